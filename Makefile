@@ -1,7 +1,9 @@
 # make            build/cairn          make test     the tests; some need root
-# make deps       install packages     make lint     formatting and static analysis
+# make static     one file to copy     make lint     formatting and static analysis
 # make demo       profile sqlite3      make install  under PREFIX, staged in DESTDIR
-# make deb        the Debian package   ARCH=arm64    any of these, for AArch64
+# make deb, rpm   packages             make image    an OCI image
+# make deps GOAL  first install the system's packages that the goal needs
+# ARCH=arm64      for AArch64          V=1           show whole commands
 # make bench, oracle, fuzz, test-vm: see docs/testing.md
 
 VERSION := 0.1.0
@@ -30,17 +32,22 @@ COMPLETION = $(PREFIX)/share/bash-completion/completions/cairn
 DEB = $(BUILD)/cairn_$(VERSION)_$(ARCH).deb
 CFLAGS ?= -O2 -g
 BPF_CC ?= clang
-BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool || echo bpftool)
+BPFTOOL ?= $(shell scripts/find-bpftool)
 PYTHON ?= /usr/bin/python3
 # For the steps that load BPF.
 SUDO ?= $(if $(filter 0,$(shell id -u)),,$(shell command -v sudo))
 # Tests may run as root, so they leave no caches in the checkout.
 PYTEST = $(PYTHON) -B -m pytest -q -rfEs --tb=short -p no:cacheprovider
 
+# A recipe that begins with $(call show,WORD) prints that word and its target, and not the command.
+show = $(if $(filter 1,$(V)),,@printf '  %-7s %s\n' '$(1)' '$@';)
+
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wmissing-prototypes $(if $(WERROR),-Werror)
 LANGUAGE := -std=gnu17 -fsigned-char -D_GNU_SOURCE -DCAIRN_VERSION='"$(VERSION)"' -I. \
 	-isystem $(BUILD)/generated
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+COMPILE = $(call show,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(call show,LD) $(CC) $(CFLAGS) $(LDFLAGS)
+ARCHIVE = $(call show,AR) rm -f $@ && $(AR) rcs $@ $^
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -I. -D__TARGET_ARCH_$(subst amd64,x86,$(ARCH)) \
 	$(SYSROOT:%=--sysroot=%) -idirafter $(SYSROOT)/usr/include/$(MACHINE)-linux-gnu
 
@@ -51,29 +58,49 @@ FOREIGN_SOURCES := $(foreach other,$(filter-out $(MACHINE),$(MACHINES)), \
 DAEMON_SOURCES := $(filter-out %/main.c $(FOREIGN_SOURCES),$(wildcard daemon/*.c daemon/*/*.c))
 LIBRARY_LIBS := -ldw -lelf -liberty -lzstd -llzma -ldeflate -lz -lm
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
-DAEMON_LIBS := -lbpf -lcap -lseccomp -lsystemd -linih -ljansson $(LIBRARY_LIBS)
+DAEMON_LIBS := -lbpf -lcap -lseccomp -linih -ljansson $(LIBRARY_LIBS)
 
 .DELETE_ON_ERROR:
-.PHONY: all deb deps demo install uninstall test lint format clean
+.PHONY: all static deb deps demo install uninstall test lint format clean
 
 all: $(BUILD)/cairn $(BUILD)/cairn-push
 
-$(BUILD)/cairn: $(BUILD)/daemon/main.o $(BUILD)/libdaemon.a $(BUILD)/libcairn.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(DAEMON_LIBS)
+CAIRN_PARTS := $(BUILD)/daemon/main.o $(BUILD)/libdaemon.a $(BUILD)/libcairn.a
+
+$(BUILD)/cairn: $(CAIRN_PARTS)
+	$(LINK) -o $@ $^ $(DAEMON_LIBS)
+
+# With --fatal-warnings, a call that makes glibc load the host's modules fails the link.
+static: $(BUILD)/static/cairn $(BUILD)/static/NOTICES
+$(BUILD)/static/cairn: $(CAIRN_PARTS)
+	@mkdir -p $(@D)
+	$(LINK) -static-pie -s -Wl,--gc-sections,--fatal-warnings,-z,now,-Map=$@.map -o $@ $^ \
+		$(DAEMON_LIBS)
+
+$(BUILD)/static/NOTICES: $(BUILD)/static/cairn scripts/list-notices LICENSE
+	$(call show,GEN) scripts/list-notices $<.map $(SYSROOT) > $@
 
 $(BUILD)/cairn-push: $(BUILD)/daemon/push/main.o $(BUILD)/libdaemon.a $(BUILD)/libcairn.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcurl -Wl,--as-needed $(LIBRARY_LIBS)
+	$(LINK) -o $@ $^ -lcurl -Wl,--as-needed $(LIBRARY_LIBS)
 
 $(BUILD)/libcairn.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 $(BUILD)/libdaemon.a: $(DAEMON_SOURCES:%.c=$(BUILD)/%.o)
 $(BUILD)/libcairn.a $(BUILD)/libdaemon.a:
-	@rm -f $@
-	$(AR) rcs $@ $^
+	$(ARCHIVE)
 
-$(SYSROOT):
-	scripts/make-sysroot $(ARCH) $@
+ifdef SYSROOT
+$(SYSROOT): | $(filter deps,$(MAKECMDGOALS))
+	$(call show,GEN) scripts/make-sysroot $(ARCH) $@
+endif
 
-$(BUILD)/%.o: %.c | $(SYSROOT)
+# Nothing is compiled until the libraries are known to be there and new enough. With `deps` among
+# the goals, that is after it has installed them, even under -j.
+PREPARED := $(BUILD)/libraries-checked
+$(PREPARED): scripts/check-libraries | $(SYSROOT) $(filter deps,$(MAKECMDGOALS))
+	@mkdir -p $(@D)
+	$(call show,CHECK) scripts/check-libraries $(CC) $(CPPFLAGS) && touch $@
+
+$(BUILD)/%.o: %.c | $(PREPARED)
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
@@ -82,15 +109,16 @@ $(BUILD)/daemon/capture/sampler.o $(BUILD)/daemon/capture/kernel_lookup.o: $(SKE
 $(BUILD)/output/html/html.o: $(wildcard output/html/*.html output/html/*.css output/html/*.js)
 
 # Linking leaves out the DWARF, which only the making of BTF needed.
-$(SKELETONS): $(BUILD)/generated/%.skel.h: bpf/%.bpf.c $(wildcard bpf/*.h) | $(SYSROOT)
+$(SKELETONS): $(BUILD)/generated/%.skel.h: bpf/%.bpf.c $(wildcard bpf/*.h) | $(PREPARED)
 	@mkdir -p $(@D)
-	$(BPF_CC) $(BPF_FLAGS) -Wall $(if $(WERROR),-Werror) -c -o $(@D)/$*.debug.o $<
-	$(BPFTOOL) gen object $(@D)/$*.o $(@D)/$*.debug.o
+	$(call show,BPF) $(BPF_CC) $(BPF_FLAGS) -Wall $(if $(WERROR),-Werror) -c \
+		-o $(@D)/$*.debug.o $< && \
+	$(BPFTOOL) gen object $(@D)/$*.o $(@D)/$*.debug.o && \
 	$(BPFTOOL) gen skeleton $(@D)/$*.o name $*_bpf > $@
 
 $(BUILD)/cairn.1 $(BUILD)/cairn-push.1 $(BUILD)/cairn.conf.5: $(BUILD)/%: docs/%.scd
 	@mkdir -p $(@D)
-	scdoc < $< > $@
+	$(call show,MAN) scdoc < $< > $@
 
 deps:
 	@scripts/install-deps
@@ -166,6 +194,6 @@ clean:
 	rm -rf $(BUILD)
 
 # Each folder of tests adds its own targets, and hangs those for every run on `test`.
--include $(sort $(wildcard tests/*/rules.mk))
+-include $(wildcard packaging/rules.mk) $(sort $(wildcard tests/*/rules.mk))
 -include $(shell find $(BUILD) \( -name deb -o -name sysroot -o -path '$(BUILD)/arm64' \) -prune \
 	-o -name '*.d' -print 2>/dev/null)

@@ -1,6 +1,6 @@
 #include "base/text.h"
 
-#include <locale.h>
+#include <iconv.h>
 #include <stdbool.h>
 #include <string.h>
 #include <wchar.h>
@@ -17,18 +17,20 @@ static bool is_inert(wchar_t character)
 /* Returns the length of the character at `text`, or 0 if it is not UTF-8. */
 static size_t decode(const char *text, wchar_t *character)
 {
-	static locale_t utf8;
+	/* This conversion is built into the C library. A UTF-8 locale is a file that hosts may
+	 * lack. */
+	static iconv_t from_utf8;
 
 	*character = (unsigned char)*text;
 	if (*character < 0x80)
 		return 1;
-	if (!utf8)
-		utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+	if (!from_utf8)
+		from_utf8 = iconv_open("WCHAR_T", "UTF-8");
 
-	locale_t previous = uselocale(utf8);
-	size_t length = mbrtowc(character, text, strnlen(text, 4), &(mbstate_t){ 0 });
-	uselocale(previous);
-	return length > 1 && length <= 4 ? length : 0;
+	char *in = (char *)text, *out = (char *)character;
+	size_t in_size = strnlen(text, 4), out_size = sizeof(*character);
+	iconv(from_utf8, &in, &in_size, &out, &out_size);
+	return in - text;
 }
 
 void text_copy_inert(char *out, size_t size, const char *text)

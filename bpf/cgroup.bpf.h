@@ -23,7 +23,7 @@ struct {
 } cgroup_rules SEC(".maps");
 
 /* Notes the names on the way up to `root_id`. Returns how many there are, or -1 if it is missed. */
-__noinline int climb_cgroups(struct cgroup_draft *path, __u64 cgroup_address, __u64 root_id)
+GLOBAL_FUNCTION int climb_cgroups(struct cgroup_draft *path, __u64 cgroup_address, __u64 root_id)
 {
 	struct cgroup *cgroup = (struct cgroup *)cgroup_address;
 
@@ -40,7 +40,7 @@ __noinline int climb_cgroups(struct cgroup_draft *path, __u64 cgroup_address, __
 	return -1;
 }
 
-__noinline int append_cgroup_name(struct cgroup_draft *path, __u32 index)
+GLOBAL_FUNCTION int append_cgroup_name(struct cgroup_draft *path, __u32 index)
 {
 	if (!path)
 		return 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/machine.h"
+#include "bpf/portable.bpf.h"
 #include HOST_BPF_HEADER
 
 enum {
@@ -62,7 +63,7 @@ static __always_inline __u32 append_user_bytes(struct sample_draft *draft, __u64
 }
 
 /* Returns whether the chain goes on. Global, so that only this short loop has to be verified. */
-__noinline int extend_chain(void)
+GLOBAL_FUNCTION int extend_chain(void)
 {
 	struct sample_draft *draft = current_draft();
 	if (!draft)

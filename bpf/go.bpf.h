@@ -18,7 +18,7 @@ static __always_inline bool read_g(__u64 address, struct go_g *g)
 }
 
 /* Returns whether a `g` is at the address. Global: it is tried more than once. */
-__noinline int read_go_thread(__u64 g_address)
+GLOBAL_FUNCTION int read_go_thread(__u64 g_address)
 {
 	struct sample_draft *draft = current_draft();
 	struct go_g g, own;
@@ -39,7 +39,7 @@ __noinline int read_go_thread(__u64 g_address)
 }
 
 /* Returns the value's offset from the thread pointer, or 0. Global: verified once. */
-__noinline __u64 find_in_tls(__u64 pointer, __u64 value)
+GLOBAL_FUNCTION __u64 find_in_tls(__u64 pointer, __u64 value)
 {
 	const __s64 step = HOST_ABI.tls_step;
 	const bool goes_down = step < 0;

@@ -89,7 +89,7 @@ static __always_inline void drop_bytes(struct sample *sample)
 }
 
 /* Global, like the next ones, so that the verifier does not multiply their paths. */
-__noinline int append_user_context(void)
+GLOBAL_FUNCTION int append_user_context(void)
 {
 	struct sample_draft *draft = current_draft();
 	if (!draft)
@@ -168,7 +168,7 @@ static __always_inline bool send_with_bytes(void *ring, struct sample_draft *dra
 	return send_in_record(ring, draft, SAMPLE_MAX_RECORD_BYTES, is_urgent);
 }
 
-__noinline int send_draft(int is_urgent)
+GLOBAL_FUNCTION int send_draft(int is_urgent)
 {
 	struct sample_draft *draft = current_draft();
 	void *ring = current_ring();
@@ -185,7 +185,7 @@ __noinline int send_draft(int is_urgent)
 	barrier_var(size);
 	if (size > sizeof(*draft) ||
 	    bpf_ringbuf_output(ring, draft, size, wakeup_flag(ring, is_urgent)) != 0)
-		__sync_fetch_and_add(&state.lost, 1);
+		atomic_add(&state.lost, 1);
 	return 0;
 }
 

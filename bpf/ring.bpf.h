@@ -49,7 +49,7 @@ static __always_inline __u64 wakeup_flag(void *ring, bool is_urgent)
  * stacks are refused first and cannot crowd out the rest. The last eighth is kept for samples
  * without their bytes. Global: its branches are verified once.
  */
-__noinline __u64 ring_allowance(void)
+GLOBAL_FUNCTION __u64 ring_allowance(void)
 {
 	void *ring = current_ring();
 	if (!ring)

@@ -127,6 +127,27 @@ enum target_kind {
 	TARGET_ALL,
 };
 
+/*
+ * target_pids has two bits for each PID, and either one makes it a target. The hook on fork can
+ * only add to a word, so it must never set a bit that cairn may be setting too: that would carry.
+ */
+enum pid_mark {
+	MARKED_BY_CAIRN = 1,
+	MARKED_BY_FORK = 2,
+	PID_MARKS = MARKED_BY_CAIRN | MARKED_BY_FORK,
+	PIDS_PER_WORD = 32,
+};
+
+static inline __attribute__((always_inline)) __u32 pid_word_index(__u32 pid)
+{
+	return pid % MAX_PID_COUNT / PIDS_PER_WORD;
+}
+
+static inline __attribute__((always_inline)) __u32 pid_marks_shift(__u32 pid)
+{
+	return pid % PIDS_PER_WORD * 2;
+}
+
 /* Fixed before loading. */
 struct sampler_settings {
 	__u32 target_kind;

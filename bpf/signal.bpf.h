@@ -27,7 +27,7 @@ struct interrupted_registers {
 };
 
 /* Returns where the handler at `pc` returns to, or 0 if there is none. Global: verified once. */
-__noinline __u64 find_restorer(__u64 pc)
+GLOBAL_FUNCTION __u64 find_restorer(__u64 pc)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct sample_draft *draft = current_draft();
@@ -45,7 +45,7 @@ __noinline __u64 find_restorer(__u64 pc)
 }
 
 /* Takes the registers from a signal frame below `top` that interrupted the sample's SP. */
-__noinline int restore_from_signal_frame(__u64 top)
+GLOBAL_FUNCTION int restore_from_signal_frame(__u64 top)
 {
 	const struct signal_layout layout = x86_64_abi.signal;
 	struct interrupted_registers saved;

@@ -10,7 +10,7 @@
 #include "bpf/go.bpf.h"
 
 /* Global: it is asked more than once. */
-__noinline __u64 find_top(__u64 sp)
+GLOBAL_FUNCTION __u64 find_top(__u64 sp)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct sample_draft *draft = current_draft();
@@ -44,12 +44,12 @@ static __always_inline __u64 search_signal_stack(const struct signal_layout layo
 }
 
 /* Returns the SP that the outermost signal on an alternate stack interrupted, or 0. */
-__noinline __u64 find_interrupted_sp(__u64 base, __u64 top, __u64 sp)
+GLOBAL_FUNCTION __u64 find_interrupted_sp(__u64 base, __u64 top, __u64 sp)
 {
 	return search_signal_stack(HOST_ABI.signal, sizeof(__u64), base, top, sp);
 }
 
-__noinline __u64 find_interrupted_sp_32(__u64 base, __u64 top, __u64 sp, int is_old)
+GLOBAL_FUNCTION __u64 find_interrupted_sp_32(__u64 base, __u64 top, __u64 sp, int is_old)
 {
 	if (is_old && HOST_32_BIT_ABI.old_signal.alignment)
 		return search_signal_stack(HOST_32_BIT_ABI.old_signal, sizeof(__u32), base, top,
@@ -58,7 +58,7 @@ __noinline __u64 find_interrupted_sp_32(__u64 base, __u64 top, __u64 sp, int is_
 }
 
 /* Returns whether there may be callers outside the bytes. Global: verified once. */
-__noinline int find_stacks(void)
+GLOBAL_FUNCTION int find_stacks(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct sample_draft *draft = current_draft();
@@ -92,7 +92,7 @@ __noinline int find_stacks(void)
 
 /* Appends the second stack from `done` bytes in to the end of that page; returns how far that is.
  */
-__noinline __u32 append_second_page(__u32 done)
+GLOBAL_FUNCTION __u32 append_second_page(__u32 done)
 {
 	struct sample_draft *draft = current_draft();
 	if (!draft)
@@ -140,7 +140,7 @@ struct page_copy {
  * Copies the stack from `done` bytes in to the end of that page, and returns how far that is.
  * Global, so that it is verified once and not for each page of each size of record.
  */
-__noinline __u32 copy_stack_page(struct page_copy *out, __u32 done)
+GLOBAL_FUNCTION __u32 copy_stack_page(struct page_copy *out, __u32 done)
 {
 	struct sample_draft *draft = current_draft();
 	if (!draft || !out)

@@ -11,8 +11,8 @@
 
 const volatile struct sampler_settings settings = {};
 
-/* A bit for each PID. Every fork sets or clears the child's, so a reused PID starts afresh. */
-__u64 target_pids[MAX_PID_COUNT / 64];
+/* Every fork sets or clears the child's marks, so a reused PID starts afresh. */
+__u64 target_pids[MAX_PID_COUNT / PIDS_PER_WORD];
 
 static __always_inline struct upid *id_at_level(struct pid *pid, __u32 level)
 {
@@ -21,7 +21,7 @@ static __always_inline struct upid *id_at_level(struct pid *pid, __u32 level)
 }
 
 /* Returns the number that cairn's namespace has for a `struct pid`, or 0. Global: verified once. */
-__noinline __u32 visible_id(__u64 pid_address)
+GLOBAL_FUNCTION __u32 visible_id(__u64 pid_address)
 {
 	struct pid *pid = (struct pid *)pid_address;
 	__u32 deepest = BPF_CORE_READ(pid, level);
@@ -61,20 +61,15 @@ static __always_inline __u32 inner_process_id(struct task_struct *task)
 	return BPF_CORE_READ(id, nr);
 }
 
-static __always_inline __u64 *word_of_pid(__u32 pid)
+static __always_inline __u64 marks_of(__u32 pid)
 {
-	return &target_pids[pid % MAX_PID_COUNT / 64];
-}
-
-static __always_inline bool is_marked(__u32 pid)
-{
-	return *word_of_pid(pid) >> pid % 64 & 1;
+	return target_pids[pid_word_index(pid)] >> pid_marks_shift(pid) & PID_MARKS;
 }
 
 /* The idle task, and tasks outside cairn's namespace, have a `pid` of 0. */
 static __always_inline bool may_be_target(__u32 pid)
 {
-	return pid != 0 && (settings.target_kind != TARGET_PIDS || is_marked(pid));
+	return pid != 0 && (settings.target_kind != TARGET_PIDS || marks_of(pid));
 }
 
 static __always_inline bool is_target(struct task_struct *task, __u32 pid,
@@ -97,9 +92,11 @@ int follow_fork(__u64 *arguments)
 
 	if (BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid) || pid == 0)
 		return 0;
-	if (is_marked(process_id(parent)))
-		__sync_fetch_and_or(word_of_pid(pid), 1ULL << pid % 64);
-	else if (is_marked(pid))
-		__sync_fetch_and_and(word_of_pid(pid), ~(1ULL << pid % 64));
+
+	__u64 old_marks = marks_of(pid);
+	__u64 new_marks = marks_of(process_id(parent)) ? old_marks | MARKED_BY_FORK : 0;
+	if (new_marks != old_marks)
+		atomic_add(&target_pids[pid_word_index(pid)], (new_marks - old_marks)
+								      << pid_marks_shift(pid));
 	return 0;
 }

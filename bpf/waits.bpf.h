@@ -79,7 +79,7 @@ static __always_inline struct thread_times *current_times(enum thread_state firs
 		.has_slept = !state.waits_since_ns || task->start_time < state.waits_since_ns,
 	};
 	if (bpf_map_update_elem(&threads, &key, &first, BPF_NOEXIST) == -E2BIG)
-		__sync_fetch_and_add(&state.lost, 1);
+		atomic_add(&state.lost, 1);
 	return bpf_map_lookup_elem(&threads, &key);
 }
 
@@ -167,7 +167,7 @@ static __always_inline __u64 weigh_wait(__u64 length_ns, __u64 period_ns, __u32 
 }
 
 /* Takes the draft if it returns true. Global: its branches are verified once. */
-__noinline int begin_wait(void)
+GLOBAL_FUNCTION int begin_wait(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_times *times = current_times(THREAD_BLOCKED);

@@ -1,9 +1,15 @@
 #include "symbolizer/demangle.h"
 
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <stdbool.h>
 #include <stdio.h>
+
+/* Debian puts this header in a folder, and Fedora does not. */
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 #include "base/array.h"
 #include "base/clock.h"

@@ -238,7 +238,7 @@ const struct ring_set *sampler_rings(const struct sampler *sampler)
 
 static _Atomic uint64_t *word_of_pid(const struct sampler *sampler, uint32_t pid)
 {
-	return (_Atomic uint64_t *)&sampler->programs->bss->target_pids[pid % MAX_PID_COUNT / 64];
+	return (_Atomic uint64_t *)&sampler->programs->bss->target_pids[pid_word_index(pid)];
 }
 
 void sampler_mark(struct sampler *sampler, uint32_t pid)
@@ -246,14 +246,15 @@ void sampler_mark(struct sampler *sampler, uint32_t pid)
 	if (sampler->descendants)
 		descendants_add(sampler->descendants, pid);
 	else
-		atomic_fetch_or(word_of_pid(sampler, pid), UINT64_C(1) << pid % 64);
+		atomic_fetch_or(word_of_pid(sampler, pid),
+				(uint64_t)MARKED_BY_CAIRN << pid_marks_shift(pid));
 }
 
 bool sampler_is_marked(const struct sampler *sampler, uint32_t pid)
 {
 	if (sampler->descendants)
 		return descendants_has(sampler->descendants, pid);
-	return atomic_load(word_of_pid(sampler, pid)) >> pid % 64 & 1;
+	return atomic_load(word_of_pid(sampler, pid)) >> pid_marks_shift(pid) & PID_MARKS;
 }
 
 static int set_rule(int map_fd, const char *path, bool is_included)

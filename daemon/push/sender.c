@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/random.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -73,13 +74,14 @@ bool sender_is_too_old(const struct sender *sender, int64_t start_ms)
 /* The random half keeps a fleet from coming back all at once. */
 static int back_off(unsigned failures)
 {
-	uint32_t limit_ms = FIRST_BACKOFF_MS;
+	uint32_t limit_ms = FIRST_BACKOFF_MS, chance = 0;
 
 	while (--failures > 0 && limit_ms < MAX_BACKOFF_MS)
 		limit_ms *= 2;
 	if (limit_ms > MAX_BACKOFF_MS)
 		limit_ms = MAX_BACKOFF_MS;
-	return sender_pause(limit_ms / 2 + arc4random_uniform(limit_ms / 2));
+	(void)!getrandom(&chance, sizeof(chance), GRND_NONBLOCK);
+	return sender_pause(limit_ms / 2 + chance % (limit_ms / 2));
 }
 
 /* Takes as many rows as fit, and at least one. */

@@ -14,7 +14,7 @@ static void run_child(int channel, char **command, const struct user *user)
 	int number = !user || user_become(user) ? 0 : errno;
 	char go;
 
-	if (read(channel, &go, 1) != 1)
+	if (write(channel, "", 1) != 1 || read(channel, &go, 1) != 1)
 		_exit(EXIT_FAILED);
 	if (!number) {
 		execvp(command[0], command);
@@ -43,6 +43,9 @@ int launch_init(struct launch *launch, char **command, const struct user *user, 
 
 	/* If it were ignored, the command's status would be thrown away. */
 	signal(SIGCHLD, SIG_DFL);
+	/* Looking up the user starts processes, which must be gone before the sampling starts. */
+	fd_release(&theirs);
+	(void)!read(ours, &(char){ 0 }, 1);
 	*launch = (struct launch){ pid, command[0], fd_move(&ours) };
 	return 0;
 }

@@ -1,12 +1,12 @@
 #include "daemon/service/history.h"
 
 #include <errno.h>
-#include <grp.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "daemon/access/user.h"
 #include "daemon/exit_status.h"
 #include "daemon/log.h"
 #include "daemon/worker/child.h"
@@ -40,12 +40,10 @@ static int64_t boot_time_ms(void)
 
 int history_init(struct history *history, const char *path, struct error *err)
 {
-	const struct group *group = getgrnam("cairn");
-
 	*history = (struct history){ .stored_ms = clock_ms(CLOCK_REALTIME),
 				     .has_crash_leftovers = true,
 				     .boot_time_ms = boot_time_ms() };
-	int rc = store_writer_init(&history->writer, path, group ? group->gr_gid : getegid(), err);
+	int rc = store_writer_init(&history->writer, path, user_service_group(), err);
 	history->writer.compact = compact_in_sandbox;
 	return rc;
 }

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
-#include <systemd/sd-daemon.h>
 
 #include "base/array.h"
 #include "daemon/capture/cgroup_tree.h"
@@ -14,6 +13,7 @@
 #include "daemon/log.h"
 #include "daemon/service/config.h"
 #include "daemon/service/history.h"
+#include "daemon/service/notify.h"
 #include "daemon/service/own_cost.h"
 #include "daemon/service/state.h"
 
@@ -294,13 +294,13 @@ static void reload(struct service *service)
 
 	if (read_config(service, &err) < 0) {
 		log_line("%s; the old settings stay", err.text);
-		sd_notify(0, "STATUS=The last reload failed; see the log");
+		notify_manager("STATUS=The last reload failed; see the log");
 		return;
 	}
 	history_set_retention(&service->history, service->config.retention);
 	apply_settings(service);
 	log_line("reloaded; sampling at %u Hz", service->supervisor.plan.rate_hz);
-	sd_notify(0, "STATUS=");
+	notify_manager("STATUS=");
 }
 
 static void set_boost(struct service *service, bool is_on)
@@ -340,7 +340,7 @@ static int serve(struct service *service)
 	publish_state(service);
 	log_line("sampling at %u Hz into %s", service->supervisor.plan.rate_hz,
 		 service->store_path);
-	sd_notify(0, "READY=1");
+	notify_manager("READY=1");
 	for (int number = 0; number != SIGTERM && number != SIGINT;
 	     number = wait_for_work(service)) {
 		if (number == SIGHUP)
@@ -352,10 +352,10 @@ static int serve(struct service *service)
 		supervisor_tend(&service->supervisor);
 		history_upkeep(&service->history);
 		publish_state(service);
-		sd_notify(0, "WATCHDOG=1");
+		notify_manager("WATCHDOG=1");
 	}
 
-	sd_notify(0, "STOPPING=1");
+	notify_manager("STOPPING=1");
 	int rc = supervisor_stop(&service->supervisor, &err);
 	if (rc < 0)
 		log_line("%s", err.text);

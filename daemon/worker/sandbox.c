@@ -80,7 +80,7 @@ int sandbox_enter(uint64_t max_memory_bytes, struct error *err)
 {
 	char text[8];
 
-	/* The first text that is not ASCII opens the files of a locale. */
+	/* The first text that is not ASCII makes iconv read its settings. */
 	text_copy_inert(text, sizeof(text), "µ");
 	if (max_memory_bytes)
 		setrlimit(RLIMIT_DATA, &(struct rlimit){ max_memory_bytes, max_memory_bytes });

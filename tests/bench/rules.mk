@@ -17,7 +17,7 @@ test-programs: $(BUILD)/tests/bench/unwinding
 $(BUILD)/tests/bench/unwinding: %: %.o $(addprefix $(BUILD)/,tests/oracle/capture.o \
 		tests/oracle/code.o tests/oracle/coverage.o tests/oracle/cpu_$(MACHINE).o \
 		daemon/pipeline/sample_view.o daemon/capture/thread_copy.o libcairn.a)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARY_LIBS)
+	$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 
 .PHONY: bench-history bench-query bench-growth bench-replay
 
@@ -46,10 +46,10 @@ bench-replay: $(BUILD)/tests/bench/replay
 	$(SUDO) $(BENCH_PYTHON) tests/bench/replay.py $<
 
 $(BUILD)/tests/bench/make_day $(BUILD)/tests/bench/grow: %: %.o $(BUILD)/libcairn.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ -lzstd -lm
+	$(LINK) -pthread -o $@ $^ -lzstd -lm
 
 $(BUILD)/tests/bench/replay: %: %.o $(BUILD)/libdaemon.a $(BUILD)/libcairn.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(DAEMON_LIBS)
+	$(LINK) -o $@ $^ $(DAEMON_LIBS)
 
 .PHONY: bench-stack-pause
 bench: bench-stack-pause
@@ -59,7 +59,7 @@ bench-stack-pause: $(BUILD)/tests/bench/paused $(BUILD)/cairn
 	$(BENCH_PYTHON) tests/bench/stack_pause.py $<
 
 $(BUILD)/tests/bench/paused: %: %.o
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
+	$(LINK) -o $@ $^
 
 # The table of docs/unwinding.md.
 .PHONY: bench-methods

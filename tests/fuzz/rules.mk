@@ -42,16 +42,15 @@ $(FUZZ_SEEDS)/made: tests/fuzz/make_seeds.py tests/fuzz/seed_program.c \
 
 $(FUZZ)/%.o: %.c
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(LANGUAGE) $(WARNINGS) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
+	$(call show,CC) $(FUZZ_CC) $(LANGUAGE) $(WARNINGS) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
 
 $(FUZZ)/libfuzzed.a: $(FUZZED_SOURCES:%.c=$(FUZZ)/%.o)
-	@rm -f $@
-	$(AR) rcs $@ $^
+	$(ARCHIVE)
 
 $(ALL_FUZZ_TARGETS:%=$(FUZZ)/%-fuzzer): $(FUZZ)/%-fuzzer: $(FUZZ)/tests/fuzz/targets/%.o \
 		$(FUZZ)/libfuzzed.a
-	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARY_LIBS)
+	$(call show,CC) $(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARY_LIBS)
 
 $(PROPERTY_TESTS): %: %.o $(addprefix $(BUILD)/sanitized/,tests/fuzz/mutate.o tests/fuzz/fuzz.o \
 		libtested.a)
-	$(CC) $(SANITIZE) $(LDFLAGS) -o $@ $^ -lcmocka $(LIBRARY_LIBS)
+	$(LINK) $(SANITIZE) -o $@ $^ -lcmocka $(LIBRARY_LIBS)

@@ -18,13 +18,13 @@ test-oracle: $(ORACLE_BUILD)/oracle $(ORACLE_BUILD)/oracle-broken
 	ORACLE_BUILD=$(ORACLE_BUILD) $(PYTEST) tests/oracle
 
 $(ORACLE_BUILD)/oracle: $(ORACLE_OBJECTS) $(BUILD)/libcairn.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ljansson $(LIBRARY_LIBS)
+	$(LINK) -o $@ $^ -ljansson $(LIBRARY_LIBS)
 
 ifeq ($(MACHINE),x86_64)
 oracle test-oracle test-programs: $(ORACLE_BUILD)/oracle-i386
 endif
 $(ORACLE_BUILD)/oracle-i386: $(ORACLE_OBJECTS:%/cpu_x86_64.o=%/cpu_i386.o) $(BUILD)/libcairn.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ljansson $(LIBRARY_LIBS)
+	$(LINK) -o $@ $^ -ljansson $(LIBRARY_LIBS)
 
 $(ORACLE_BUILD)/oracle-broken: $(ORACLE_OBJECTS) $(ORACLE_BUILD)/broken_rules.o $(BUILD)/libcairn.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--wrap=rule_cache_add -o $@ $^ -ljansson $(LIBRARY_LIBS)
+	$(LINK) -Wl,--wrap=rule_cache_add -o $@ $^ -ljansson $(LIBRARY_LIBS)

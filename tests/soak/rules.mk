@@ -15,20 +15,20 @@ soak: $(BUILD)/cairn $(SOAK_PROGRAMS)
 
 $(SOAK_BUILD)/abuse: tests/soak/abuse.c
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -fomit-frame-pointer -pthread -o $@ $<
+	$(call show,CC) $(CC) $(LANGUAGE) $(WARNINGS) -O2 -fomit-frame-pointer -pthread -o $@ $<
 
 $(SOAK_BUILD)/variant $(SOAK_BUILD)/variant.so: tests/soak/variant.c
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC $(if $(suffix $@),-shared) $(SOAK_BUILD_ID) -o $@ $<
+	$(call show,CC) $(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC $(if $(suffix $@),-shared) $(SOAK_BUILD_ID) -o $@ $<
 
 $(BUILD)/generated/ticks.skel.h: tests/soak/ticks.bpf.c
 	@mkdir -p $(@D)
-	$(BPF_CC) $(BPF_FLAGS) -Wall $(if $(WERROR),-Werror) -c -o $(@D)/ticks.o $<
+	$(call show,BPF) $(BPF_CC) $(BPF_FLAGS) -Wall $(if $(WERROR),-Werror) -c -o $(@D)/ticks.o $< && \
 	$(BPFTOOL) gen skeleton $(@D)/ticks.o name ticks_bpf > $@
 
 $(SOAK_BUILD)/count_ticks.o: $(BUILD)/generated/ticks.skel.h
 $(SOAK_BUILD)/count_ticks: $(SOAK_BUILD)/count_ticks.o
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lbpf
+	$(LINK) -o $@ $^ -lbpf
 
 tidy/tests/soak/ticks.bpf.c: TIDY_FLAGS = $(BPF_FLAGS)
 tidy/tests/soak/count_ticks.c: tests/soak/count_ticks.c $(BUILD)/generated/ticks.skel.h

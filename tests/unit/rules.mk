@@ -39,33 +39,32 @@ $(SANITIZED)/%.o: %.c
 	$(COMPILE) $(SANITIZE) -c -o $@ $<
 
 $(SANITIZED)/libtested.a: $(patsubst %.c,$(SANITIZED)/%.o,$(TESTED_SOURCES) $(UNIT_SUPPORT))
-	@rm -f $@
-	$(AR) rcs $@ $^
+	$(ARCHIVE)
 
 $(UNIT_TESTS): %: %.o $(SANITIZED)/libtested.a
-	$(CC) $(SANITIZE) $(LDFLAGS) -o $@ $^ -lcmocka -lbpf -lcap -linih $(LIBRARY_LIBS)
+	$(LINK) $(SANITIZE) -o $@ $^ -lcmocka -lbpf -lcap -linih $(LIBRARY_LIBS)
 
 # These measure time and memory too, so they have no sanitizers.
 $(UNIT_DRIVERS): %: %.o $(BUILD)/libcairn.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARY_LIBS)
+	$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 
 $(UNIT_FIXTURES)/frames: FIXTURE_FLAGS := -Wl,--eh-frame-hdr
 $(UNIT_FIXTURES)/frames-no-index: FIXTURE_FLAGS := -Wl,--no-eh-frame-hdr
 $(UNIT_FIXTURES)/frames-debug-frame: FIXTURE_FLAGS := -Wa,--defsym,DEBUG_FRAME=1 -gz
 $(filter $(UNIT_FIXTURES)/frames%,$(UNIT_FIXTURE_FILES)): tests/unit/fixtures/frames.s
 	@mkdir -p $(@D)
-	gcc -nostdlib -static -Wl,--build-id,-z,noseparate-code $(FIXTURE_FLAGS) -o $@ $<
+	$(call show,CC) gcc -nostdlib -static -Wl,--build-id,-z,noseparate-code $(FIXTURE_FLAGS) -o $@ $<
 
 $(UNIT_FIXTURES)/library-sframe.so: $(wildcard base/*.c) unwinders/walk.c binary/debug_file.c
 	@mkdir -p $(@D)
-	gcc $(LANGUAGE) -O2 -Wa,--gsframe -fPIC -shared -o $@ $^
+	$(call show,CC) gcc $(LANGUAGE) -O2 -Wa,--gsframe -fPIC -shared -o $@ $^
 
 $(UNIT_FIXTURES)/templates-gcc: FIXTURE_COMPILER := g++
 $(UNIT_FIXTURES)/templates-clang: FIXTURE_COMPILER := clang++
 $(UNIT_FIXTURES)/templates-gcc $(UNIT_FIXTURES)/templates-clang: tests/unit/fixtures/templates.cpp
 	@mkdir -p $(@D)
-	$(FIXTURE_COMPILER) -O2 -g -o $@ $<
+	$(call show,CC) $(FIXTURE_COMPILER) -O2 -g -o $@ $<
 
 $(UNIT_FIXTURES)/library-lto: $(LIBRARY_SOURCES)
 	@mkdir -p $(@D)
-	gcc $(LANGUAGE) -O2 -gdwarf-4 -flto -flto-partition=one -fPIC -shared -o $@ $^
+	$(call show,CC) gcc $(LANGUAGE) -O2 -gdwarf-4 -flto -flto-partition=one -fPIC -shared -o $@ $^

@@ -11,7 +11,7 @@ vm-run: $(BUILD)/cairn $(VM_IMAGES)/root.img
 
 $(VM_IMAGES)/agent: tests/vm/root/agent.c | $(SYSROOT)
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -o $@ $<
+	$(call show,CC) $(CC) $(LANGUAGE) $(WARNINGS) -O2 -o $@ $<
 
 ifeq ($(ARCH),arm64)
 include tests/vm/arm64/rules.mk
