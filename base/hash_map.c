@@ -84,3 +84,10 @@ void hash_map_sweep(struct hash_map *map, bool (*take)(void *pointer, void *cont
 		while (map->slots[i].number && take(map->slots[i].pointer, context))
 			clear_slot(map, i);
 }
+
+bool hash_map_free_value(void *pointer, void *context)
+{
+	(void)context;
+	free(pointer);
+	return true;
+}

@@ -40,3 +40,5 @@ void hash_map_remove(struct hash_map *map, uint64_t key);
  */
 void hash_map_sweep(struct hash_map *map, bool (*take)(void *pointer, void *context),
 		    void *context);
+/* Serves as `take`, to empty a map whose values are from malloc. */
+bool hash_map_free_value(void *pointer, void *context);

@@ -28,6 +28,13 @@ static __always_inline bool interrupted_kernel(struct bpf_perf_event_data *conte
 	return (context->regs.pstate & PSR_MODE_MASK) != PSR_MODE_EL0t;
 }
 
+/* Every interrupt, even one that serves as an NMI, is masked until they are saved. */
+static __always_inline bool has_saved_user_registers(struct bpf_perf_event_data *context,
+						     struct task_struct *task)
+{
+	return true;
+}
+
 /* The register may be signed, or hold data. */
 static __always_inline __u64 kernel_link(struct bpf_perf_event_data *context)
 {

@@ -10,6 +10,7 @@
 
 enum {
 	MAX_CGROUP_DEPTH = 64,
+	MAX_CGROUP_HIERARCHIES = 32,
 	MAX_CGROUP_NAME_BYTES = 256,
 };
 
@@ -21,6 +22,25 @@ struct {
 	__uint(key_size, sizeof(struct cgroup_rule_key));
 	__uint(value_size, 1);
 } cgroup_rules SEC(".maps");
+
+/* A task's css_set lists its cgroup in each hierarchy. Returns the one asked for, or 0. */
+GLOBAL_FUNCTION __u64 find_version_1_cgroup(__u64 set_address, __u64 hierarchy)
+{
+	struct list_head *head =
+		(void *)set_address + bpf_core_field_offset(struct css_set, cgrp_links);
+	struct list_head *node = BPF_CORE_READ(head, next);
+
+	for (int i = 0; i < MAX_CGROUP_HIERARCHIES && node != head; i++) {
+		struct cgrp_cset_link *link =
+			(void *)node - bpf_core_field_offset(struct cgrp_cset_link, cgrp_link);
+		struct cgroup *cgroup = BPF_CORE_READ(link, cgrp);
+
+		if (BPF_CORE_READ(cgroup, root, hierarchy_id) == hierarchy)
+			return (__u64)cgroup;
+		node = BPF_CORE_READ(node, next);
+	}
+	return 0;
+}
 
 /* Notes the names on the way up to `root_id`. Returns how many there are, or -1 if it is missed. */
 GLOBAL_FUNCTION int climb_cgroups(struct cgroup_draft *path, __u64 cgroup_address, __u64 root_id)
@@ -64,9 +84,13 @@ GLOBAL_FUNCTION int append_cgroup_name(struct cgroup_draft *path, __u32 index)
 
 /* Past the limits, the path is that of an ancestor. Outside the root, it is "/../". */
 static __always_inline void read_cgroup_path(struct cgroup_draft *path, struct task_struct *task,
-					     __u64 root_id)
+					     __u64 hierarchy, __u64 root_id)
 {
-	path->depth = climb_cgroups(path, (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp), root_id);
+	struct css_set *set = BPF_CORE_READ(task, cgroups);
+	__u64 cgroup = hierarchy ? find_version_1_cgroup((__u64)set, hierarchy) :
+				   (__u64)BPF_CORE_READ(set, dfl_cgrp);
+
+	path->depth = climb_cgroups(path, cgroup, root_id);
 	__builtin_memcpy(path->text, "/../", 4);
 	path->length = path->depth < 0 ? 4 : 1;
 	for (int i = 0; i < SAMPLE_MAX_CGROUP_NAMES && i < path->depth; i++)

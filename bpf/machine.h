@@ -144,6 +144,21 @@ static inline const struct stack_abi *stack_abi_of(__u32 machine)
 	return machine == EM_AARCH64 ? &aarch64_abi : &x86_64_abi;
 }
 
+/*
+ * An x86-64 hardware event is an NMI, which can strike in the kernel's first or last instructions.
+ * The user's registers at the top of the task's stack, from `saved` up to `saved_end`, are then
+ * half written, or those of the last entry. The kernel's SP shows it: it is among them (the case
+ * that perf_get_regs_user tests for), on the entry stack, or still the user's.
+ */
+static inline __attribute__((always_inline)) bool
+x86_64_has_saved_registers(__u64 kernel_sp, __u64 saved, __u64 saved_end)
+{
+	const __u64 entry_area = 0xfffffe0000000000, entry_area_bytes = 1ULL << 39;
+
+	return (__s64)kernel_sp < 0 && kernel_sp - entry_area >= entry_area_bytes &&
+	       (kernel_sp <= saved || kernel_sp > saved_end);
+}
+
 /* An i386 system call leaves no trace in the registers but this result, until it has its own. */
 static inline __attribute__((always_inline)) bool i386_awaits_result(__u64 eax)
 {

@@ -213,6 +213,7 @@ static __always_inline void finish_sample(void *context, struct sample_draft *dr
 	sample->initial_sp = task->mm->start_stack;
 	read_user_registers(task, sample);
 	if (!(task->flags & (PF_KTHREAD | PF_EXITING)) && sample->registers[REGISTER_SP] &&
+	    !(sample->flags & SAMPLE_REGISTERS_UNSAVED) &&
 	    !is_between_programs(task, sample, in_kernel)) {
 		sample->flags |= SAMPLE_HAS_USER_STACK;
 		if (in_kernel)

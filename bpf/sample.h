@@ -39,6 +39,7 @@ enum sample_flag {
 	SAMPLE_NEVER_WOKE = 1 << 11,
 	SAMPLE_IS_REMAINDER = 1 << 12, /* A thread's time on a CPU since its last sample. */
 	SAMPLE_IN_KERNEL = 1 << 13,
+	SAMPLE_REGISTERS_UNSAVED = 1 << 14, /* It struck while the kernel was saving the user's. */
 	/* The bytes are what perf copies upwards from SP, and the thread's stacks are unknown. */
 	SAMPLE_FROM_PERF = 1 << 24,
 	SAMPLE_CHAIN_DEFERRED = 1 << 25, /* The kernel walked it after the interrupt. */
@@ -160,6 +161,7 @@ struct sampler_settings {
 	__u32 copy_cgroup;
 	__u32 samples_cpu;
 	__u32 weighs_by_run_time; /* A CPU sample weighs all that its thread ran since the last. */
+	__u64 cgroup_hierarchy; /* The number of a version 1 hierarchy, or 0 for version 2. */
 	__u64 cgroup_root_id;
 	__u64 wait_period_ns; /* Zero if waits are not sampled. */
 	__u64 min_wait_ns;

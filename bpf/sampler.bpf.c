@@ -20,6 +20,8 @@ int take_sample(struct bpf_perf_event_data *context)
 	draft->sample.weight_ns =
 		settings.weighs_by_run_time ? take_run_time(now_ns) : context->sample_period;
 	draft->sample.kernel_link = kernel_link(context);
+	if (!(task->flags & PF_KTHREAD) && !has_saved_user_registers(context, task))
+		draft->sample.flags |= SAMPLE_REGISTERS_UNSAVED;
 	if (draft->sample.weight_ns)
 		finish_sample(context, draft, task, interrupted_kernel(context));
 	return 0;

@@ -78,7 +78,7 @@ static __always_inline bool is_target(struct task_struct *task, __u32 pid,
 	if (!may_be_target(pid))
 		return false;
 	if (settings.target_kind == TARGET_CGROUPS || settings.copy_cgroup)
-		read_cgroup_path(cgroup, task, settings.cgroup_root_id);
+		read_cgroup_path(cgroup, task, settings.cgroup_hierarchy, settings.cgroup_root_id);
 	return settings.target_kind != TARGET_CGROUPS || cgroup_is_included(cgroup);
 }
 

@@ -24,6 +24,15 @@ static __always_inline bool interrupted_kernel(struct bpf_perf_event_data *conte
 	return (context->regs.cs & 3) == 0;
 }
 
+static __always_inline bool has_saved_user_registers(struct bpf_perf_event_data *context,
+						     struct task_struct *task)
+{
+	__u64 saved = bpf_task_pt_regs(task);
+
+	return !interrupted_kernel(context) ||
+	       x86_64_has_saved_registers(context->regs.rsp, saved, saved + sizeof(struct pt_regs));
+}
+
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
 	__u64 descriptor = 0;

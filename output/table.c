@@ -87,11 +87,12 @@ static void write_functions(const struct table *table)
 
 static int write_tree(const struct call_tree *tree, const struct report *report, FILE *stream)
 {
-	static const char *const root_titles[] = { [GROUP_BY_NOTHING] = "Process",
-						   [GROUP_BY_PID] = "PID",
-						   [GROUP_BY_COMMAND] = "Command",
-						   [GROUP_BY_UNIT] = "Unit",
-						   [GROUP_BY_CONTAINER] = "Container" };
+	static const char *const root_titles[] = {
+		[GROUP_BY_NOTHING] = "Process",	    [GROUP_BY_PID] = "PID",
+		[GROUP_BY_COMMAND] = "Command",	    [GROUP_BY_UNIT] = "Unit",
+		[GROUP_BY_CONTAINER] = "Container", [GROUP_BY_POD] = "Pod",
+		[GROUP_BY_CGROUP] = "Cgroup"
+	};
 	SCOPED(heap) struct function_total *rows = function_totals(tree, tree->self_samples.items);
 	struct table table = { rows, tree->labels.count + 1, .unit_width = 10, .stream = stream };
 

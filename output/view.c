@@ -2,19 +2,53 @@
 
 #include <stdio.h>
 
+#include "base/container_id.h"
+
 void view_trim_task(const struct view *view, struct profile_task *task)
 {
+	bool shows_container = view->grouping == GROUP_BY_CONTAINER;
+	bool shows_pod = view->grouping == GROUP_BY_POD || shows_container;
 	bool is_shown[LABEL_COUNT] = { [LABEL_PROCESS] = true,
 				       [LABEL_THREAD] = view->threads,
 				       [LABEL_COMMAND] = view->grouping == GROUP_BY_COMMAND,
+				       [LABEL_CGROUP] = view->grouping == GROUP_BY_CGROUP,
 				       [LABEL_UNIT] = view->grouping == GROUP_BY_UNIT,
-				       [LABEL_CONTAINER] = view->grouping == GROUP_BY_CONTAINER };
+				       [LABEL_CONTAINER] = shows_container,
+				       [LABEL_CONTAINER_NAME] = shows_container,
+				       [LABEL_POD] = shows_pod,
+				       [LABEL_POD_NAME] = shows_pod };
 
 	if (view->grouping != GROUP_BY_PID)
 		task->pid = 0;
 	for (size_t i = 0; i < LABEL_COUNT; i++)
 		if (!is_shown[i] && !view->keeps_labels)
 			task->labels[i] = 0;
+}
+
+static const char *label_or(const struct profile *profile, const struct profile_task *task,
+			    enum task_label label, const char *otherwise)
+{
+	return task->labels[label] ? profile_string(profile, task->labels[label]) : otherwise;
+}
+
+static const char *pod_of(const struct profile *profile, const struct profile_task *task)
+{
+	return label_or(profile, task, LABEL_POD_NAME, label_or(profile, task, LABEL_POD, ""));
+}
+
+/* Every pod of a deployment has a container of the same name, so the pod's comes first. */
+static const char *container_group(const struct profile *profile, const struct profile_task *task,
+				   char buffer[GROUP_NAME_SIZE])
+{
+	const char *id = label_or(profile, task, LABEL_CONTAINER, ""), *pod = pod_of(profile, task);
+	const char *name = label_or(profile, task, LABEL_CONTAINER_NAME, NULL);
+
+	if (name)
+		snprintf(buffer, GROUP_NAME_SIZE, "container:%s%s%s", pod, pod[0] ? "/" : "", name);
+	else
+		snprintf(buffer, GROUP_NAME_SIZE, "container:%.*s", container_id_shown_length(id),
+			 id);
+	return id[0] ? buffer : "[no container]";
 }
 
 const char *group_name(const struct profile *profile, const struct profile_task *task,
@@ -30,13 +64,14 @@ const char *group_name(const struct profile *profile, const struct profile_task 
 		return profile_string(
 			profile, labels[labels[LABEL_COMMAND] ? LABEL_COMMAND : LABEL_PROCESS]);
 	case GROUP_BY_UNIT:
-		return labels[LABEL_UNIT] ? profile_string(profile, labels[LABEL_UNIT]) :
-					    "[no unit]";
+		return label_or(profile, task, LABEL_UNIT, "[no unit]");
 	case GROUP_BY_CONTAINER:
-		/* As short as container tools show it. */
-		snprintf(buffer, GROUP_NAME_SIZE, "container:%.12s",
-			 profile_string(profile, labels[LABEL_CONTAINER]));
-		return labels[LABEL_CONTAINER] ? buffer : "[no container]";
+		return container_group(profile, task, buffer);
+	case GROUP_BY_POD:
+		snprintf(buffer, GROUP_NAME_SIZE, "pod:%s", pod_of(profile, task));
+		return labels[LABEL_POD] ? buffer : "[no pod]";
+	case GROUP_BY_CGROUP:
+		return label_or(profile, task, LABEL_CGROUP, "[no cgroup]");
 	default:
 		return NULL;
 	}

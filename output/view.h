@@ -7,9 +7,17 @@ enum grouping {
 	GROUP_BY_NOTHING,
 	GROUP_BY_PID,
 	GROUP_BY_COMMAND,
+	/* The rest are known from a task's cgroup. */
 	GROUP_BY_UNIT,
 	GROUP_BY_CONTAINER,
+	GROUP_BY_POD,
+	GROUP_BY_CGROUP,
 };
+
+static inline bool grouping_needs_cgroups(enum grouping grouping)
+{
+	return grouping >= GROUP_BY_UNIT;
+}
 
 struct view {
 	enum grouping grouping;
@@ -25,7 +33,7 @@ struct view {
 void view_trim_task(const struct view *view, struct profile_task *task);
 
 enum {
-	GROUP_NAME_SIZE = 32
+	GROUP_NAME_SIZE = 512
 };
 
 /* Returns the name of the task's root frame, which may be in `buffer`; NULL for no grouping. */

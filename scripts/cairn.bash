@@ -37,8 +37,8 @@ _cairn() {
 		;;
 	*:--unwind) _cairn_offer 'auto fp dwarf sframe' ;;
 	*:--*since | *:--*until) _cairn_offer 'now today yesterday 15m 1h' ;;
-	record:--group-by) _cairn_offer 'unit container pid command' ;;
-	*:--group-by) _cairn_offer 'unit container pid' ;;
+	record:--group-by) _cairn_offer 'unit container pod cgroup pid command' ;;
+	*:--group-by) _cairn_offer 'unit container pod cgroup pid' ;;
 	symbolize:-e | symbolize:--exe | symbolize:--binary) _filedir ;;
 	symbolize:--format | check:--format) _cairn_offer 'text json' ;;
 	check:--rules | check:--min-coverage) ;;
@@ -48,7 +48,7 @@ _cairn() {
 	status:--format) _cairn_offer 'text json prometheus' ;;
 	*:--format) _cairn_offer 'html svg pprof text folded' ;;
 	*:--normalize) _cairn_offer 'time share none' ;;
-	*:-d | *:--duration | *:-F | *:--freq | *:--comm | *:--container) ;;
+	*:-d | *:--duration | *:-F | *:--freq | *:--comm | *:--container | *:--pod) ;;
 	*:--focus | *:--ignore | *:--thread | *:--min-wait | *:--period) ;;
 	*)
 		if [[ ${words[1]} == @(report|check|symbolize) && $cur != -* ]]; then

@@ -6,10 +6,8 @@
 #include <limits.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <sys/ioctl.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "base/array.h"
@@ -17,6 +15,7 @@
 #include "base/cursor.h"
 #include "daemon/access/debuginfod.h"
 #include "daemon/access/i386_vdso.h"
+#include "daemon/access/in_root.h"
 #include "daemon/access/proc_files.h"
 #include "daemon/capture/host.h"
 
@@ -27,14 +26,9 @@ enum {
 /* A path is first opened with O_PATH, which neither blocks on a FIFO nor wakes a device. */
 static int reopen_if_regular(int handle, struct stat *status)
 {
-	char path[32];
-
 	if (handle < 0 || fstat(handle, status) != 0 || !S_ISREG(status->st_mode))
 		return -ENOENT;
-
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	return fd < 0 ? -errno : fd;
+	return proc_reopen(handle);
 }
 
 /* Reading one of the kernel's own files can consume what it holds, or act on a device. */
@@ -64,17 +58,14 @@ static const char *without_root(int root, const char *path)
 		       NULL;
 }
 
-/* Links cannot lead out of the root, and cannot go through /proc into another process. */
 static int find_under(int root, const char *path, int flags)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC | flags,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	int handle = -1;
+	int handle = -ENOENT;
 
 	for (int tries = 0; root >= 0 && path && handle < 0 && tries < MAX_LOOKUPS; tries++) {
-		handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+		handle = in_root_find(root, path, flags);
 		/* With ".." in a path, a rename or mount anywhere on the host gives EAGAIN. */
-		if (handle < 0 && errno != EAGAIN)
+		if (handle < 0 && handle != -EAGAIN)
 			path = without_root(root, path);
 	}
 	return handle;
@@ -335,8 +326,10 @@ static bool name_kernel_code(void *context, struct kernel_name *names, size_t co
 
 void proc_access_init(struct proc_access *proc, const struct user *downloader)
 {
-	*proc = (struct proc_access){ .access = { open_file, read_memory, name_kernel_code, proc,
-						  NULL },
+	*proc = (struct proc_access){ .access = { .open = open_file,
+						  .read_memory = read_memory,
+						  .name_kernel_code = name_kernel_code,
+						  .context = proc },
 				      .mount_namespace = host_namespace("mnt"),
 				      .downloader = downloader };
 }

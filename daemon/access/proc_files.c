@@ -16,6 +16,15 @@ int proc_open(uint32_t id, const char *name, int flags)
 	return fd < 0 ? -errno : fd;
 }
 
+int proc_reopen(int handle)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return fd < 0 ? -errno : fd;
+}
+
 char *proc_thread_text(uint32_t tid, const char *name, char *out, size_t size)
 {
 	char path[64];
@@ -84,6 +93,8 @@ uint32_t proc_number(uint32_t id, const char *name, const char *field)
 bool proc_read_stat(uint32_t pid, struct proc_stat *out)
 {
 	enum {
+		STATE_FIELD = 3,
+		THREAD_COUNT_FIELD = 20,
 		START_TIME_FIELD = 22,
 		START_STACK_FIELD = 28
 	};
@@ -96,6 +107,10 @@ bool proc_read_stat(uint32_t pid, struct proc_stat *out)
 	/* The second field is the name, which may hold anything. */
 	const char *field = strrchr(text, ')');
 	for (int number = 3; field && (field = strchr(field + 1, ' ')); number++) {
+		if (number == STATE_FIELD)
+			out->is_zombie = field[1] == 'Z';
+		if (number == THREAD_COUNT_FIELD)
+			out->thread_count = strtoul(field, NULL, 10);
 		if (number == START_TIME_FIELD)
 			out->start_boot_ns =
 				strtoull(field, NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));

@@ -8,6 +8,10 @@
 /* Opens /proc/ID/NAME. Returns a descriptor or -errno. */
 int proc_open(uint32_t id, const char *name, int flags);
 
+/* Opens for reading the file that a descriptor with O_PATH stands for. Returns as proc_open does.
+ */
+int proc_reopen(int handle);
+
 /* Reads a file of one thread into `out`, and returns that. Gives "" if it cannot be read. */
 char *proc_thread_text(uint32_t tid, const char *name, char *out, size_t size);
 
@@ -23,6 +27,8 @@ uint32_t proc_number(uint32_t id, const char *name, const char *field);
 struct proc_stat {
 	uint64_t start_boot_ns; /* By CLOCK_BOOTTIME, to a tick. */
 	uint64_t initial_sp;
+	uint32_t thread_count;
+	bool is_zombie; /* Of its first thread. */
 };
 
 bool proc_read_stat(uint32_t pid, struct proc_stat *out);

@@ -14,6 +14,7 @@
 #include "bpf/sample.h"
 #include "daemon/access/activity.h"
 #include "daemon/process/mapping_report.h"
+#include "daemon/process/workload.h"
 
 enum {
 	MAX_ANCESTORS = 8
@@ -85,6 +86,9 @@ struct target_access {
 			    void *out, size_t size);
 	/* Fills in the texts of up to KERNEL_NAME_BATCH addresses. */
 	bool (*name_kernel_code)(void *context, struct kernel_name *names, size_t count);
+	/* As node_names_find. Only the worker's access has it. */
+	void (*name_workload)(void *context, const struct workload_ids *ids,
+			      struct workload_names *out);
 	void *context;
 	struct activity *activity; /* The pipeline keeps it up to date. */
 };

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/scoped.h"
 #include "daemon/access/proc_files.h"
+#include "daemon/capture/cgroup_mount.h"
 
 static uint32_t read_bytes(uint32_t id, const char *name, char *out, size_t size)
 {
@@ -48,7 +49,8 @@ static uint32_t read_mount_namespace(uint32_t tid)
 	return handle >= 0 && fstat(handle, &status) == 0 ? status.st_ino : 0;
 }
 
-bool task_facts_read(uint32_t pid, uint32_t tid, bool with_arguments, struct task_facts *out)
+bool task_facts_read(uint32_t pid, uint32_t tid, bool with_arguments, const char *cgroup_controller,
+		     struct task_facts *out)
 {
 	struct proc_stat stat;
 	if (!proc_read_stat(pid, &stat))
@@ -66,6 +68,10 @@ bool task_facts_read(uint32_t pid, uint32_t tid, bool with_arguments, struct tas
 	if (with_arguments)
 		out->argument_bytes =
 			read_bytes(live, "cmdline", out->arguments, sizeof(out->arguments));
+
+	struct cgroup_membership cgroup;
+	if (cgroup_controller && cgroup_membership_read(live, cgroup_controller, &cgroup))
+		memcpy(out->cgroup, cgroup.path, strlen(cgroup.path));
 	read_name(pid, tid, out->thread_name);
 	read_name(pid, pid, out->process_name);
 	/* Last, so that it vouches for the user: a failed read of that looks like root. */

@@ -11,9 +11,11 @@ struct task_facts {
 	char process_name[SAMPLE_NAME_SIZE];
 	char thread_name[SAMPLE_NAME_SIZE]; /* "" if the thread has gone. */
 	uint64_t initial_sp;
+	char cgroup[SAMPLE_MAX_CGROUP_BYTES]; /* As a sample has it, or "". */
 	uint32_t argument_bytes;
 	char arguments[SAMPLE_MAX_ARGUMENT_BYTES];
 };
 
-/* Returns false if the process has gone. */
-bool task_facts_read(uint32_t pid, uint32_t tid, bool with_arguments, struct task_facts *out);
+/* The cgroup is read if a controller is given. Returns false if the process has gone. */
+bool task_facts_read(uint32_t pid, uint32_t tid, bool with_arguments, const char *cgroup_controller,
+		     struct task_facts *out);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "daemon/capture/cgroup_tree.h"
+#include "daemon/process/cgroup_path.h"
 
 void cgroup_rules_deinit(struct cgroup_rules *rules)
 {
@@ -73,4 +74,22 @@ bool cgroup_rules_include_the_rest(const struct cgroup_rules *rules)
 		if (rules->list.items[i].is_included)
 			return false;
 	return true;
+}
+
+struct cgroup_ruling cgroup_rules_apply(const struct cgroup_rules *rules, const char *path)
+{
+	bool is_included = cgroup_rules_include_the_rest(rules), is_below[2] = { false, false };
+	size_t longest = 0;
+
+	for (size_t i = 0; i < rules->list.count; i++) {
+		const struct cgroup_rule *rule = &rules->list.items[i];
+
+		if (!cgroup_path_is_under(path, rule->path)) {
+			is_below[rule->is_included] |= cgroup_path_is_under(rule->path, path);
+		} else if (strlen(rule->path) > longest) {
+			longest = strlen(rule->path);
+			is_included = rule->is_included;
+		}
+	}
+	return (struct cgroup_ruling){ is_included, is_below[!is_included] };
 }

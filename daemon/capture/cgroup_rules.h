@@ -25,3 +25,10 @@ int cgroup_rules_add(struct cgroup_rules *rules, const char *path, bool is_inclu
 		     struct error *err);
 void cgroup_rules_drop_included(struct cgroup_rules *rules);
 bool cgroup_rules_include_the_rest(const struct cgroup_rules *rules);
+
+struct cgroup_ruling {
+	bool is_included;
+	bool differs_below; /* A rule for a cgroup below this one says otherwise. */
+};
+
+struct cgroup_ruling cgroup_rules_apply(const struct cgroup_rules *rules, const char *path);

@@ -3,77 +3,54 @@
 #include <errno.h>
 #include <fts.h>
 #include <limits.h>
-#include <linux/magic.h>
-#include <mntent.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 
 #include "base/error.h"
 #include "base/scoped.h"
+#include "daemon/capture/cgroup_mount.h"
 #include "daemon/process/cgroup_path.h"
-
-#define USUAL_MOUNT "/sys/fs/cgroup"
-
-enum {
-	MOUNT_SIZE = 1024,
-	TOP_CGROUP_ID = 1,
-};
 
 DEFINE_SCOPED(tree_walk, FTS, fts_close)
 
-static bool is_on(const char *path, long magic)
+/* Returns where the path begins in a line of /proc/PID/cgroup, or else all of the text. */
+static const char *skip_line_start(const struct cgroup_mount *mount, const char *text)
 {
-	struct statfs file_system;
+	char start[64];
 
-	return statfs(path, &file_system) == 0 && file_system.f_type == magic;
-}
-
-static bool find_mount(char out[MOUNT_SIZE])
-{
-	snprintf(out, MOUNT_SIZE, USUAL_MOUNT);
-	if (is_on(out, CGROUP2_SUPER_MAGIC))
-		return true;
-
-	SCOPED(stream) FILE *mounts = fopen("/proc/self/mounts", "re");
-	for (const struct mntent *entry; mounts && (entry = getmntent(mounts));) {
-		if (strcmp(entry->mnt_type, "cgroup2") == 0 &&
-		    is_on(entry->mnt_dir, CGROUP2_SUPER_MAGIC)) {
-			snprintf(out, MOUNT_SIZE, "%s", entry->mnt_dir);
-			return true;
-		}
-	}
-	return false;
-}
-
-uint64_t cgroup_tree_root_id(void)
-{
-	char mount[MOUNT_SIZE];
-	struct stat status;
-
-	return find_mount(mount) && stat(mount, &status) == 0 ? status.st_ino : TOP_CGROUP_ID;
+	snprintf(start, sizeof(start), "%u:%s:", mount->hierarchy, mount->controller);
+	return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : text;
 }
 
 const char *cgroup_tree_strip_mount(const char *path)
 {
-	char mount[MOUNT_SIZE];
+	struct cgroup_mount mount;
 
-	find_mount(mount);
-	if (strncmp(path, "0::", strlen("0::")) == 0)
-		return path + strlen("0::");
+	cgroup_mount_find(&mount);
 	if (path[0] != '/')
-		return path;
-	if (strncmp(path, mount, strlen(mount)) == 0 && cgroup_path_is_under(path, mount))
-		return path + strlen(mount);
-	return cgroup_path_is_under(path, USUAL_MOUNT) ? path + strlen(USUAL_MOUNT) : path;
+		return skip_line_start(&mount, path);
+	if (strncmp(path, mount.directory, strlen(mount.directory)) == 0 &&
+	    cgroup_path_is_under(path, mount.directory))
+		return path + strlen(mount.directory);
+	return cgroup_path_is_under(path, USUAL_CGROUP_MOUNT) ? path + strlen(USUAL_CGROUP_MOUNT) :
+								path;
+}
+
+static bool is_in_mount(const struct cgroup_mount *mount, const char *directory)
+{
+	struct stat top, status;
+
+	return stat(mount->directory, &top) == 0 && stat(directory, &status) == 0 &&
+	       status.st_dev == top.st_dev;
 }
 
 static bool directory_of(const char *path, char out[PATH_MAX])
 {
-	char mount[MOUNT_SIZE];
+	struct cgroup_mount mount;
 
-	return find_mount(mount) && snprintf(out, PATH_MAX, "%s/%s/.", mount, path) < PATH_MAX &&
-	       is_on(out, CGROUP2_SUPER_MAGIC);
+	return cgroup_mount_find(&mount) &&
+	       snprintf(out, PATH_MAX, "%s/%s/.", mount.directory, path) < PATH_MAX &&
+	       is_in_mount(&mount, out);
 }
 
 bool cgroup_tree_has(const char *path)
@@ -85,17 +62,20 @@ bool cgroup_tree_has(const char *path)
 
 int cgroup_tree_include_path(struct cgroup_rules *rules, const char *path, struct error *err)
 {
-	SCOPED(heap)
-	char *directory = is_on(path, CGROUP2_SUPER_MAGIC) ? realpath(path, NULL) : NULL;
+	struct cgroup_mount mount;
+	bool is_ours = cgroup_mount_find(&mount) && is_in_mount(&mount, path);
+	bool is_foreign = !is_ours && cgroup_mount_is_version_1(path);
+	SCOPED(heap) char *directory = is_ours ? realpath(path, NULL) : NULL;
 	const char *inside = cgroup_tree_strip_mount(directory ? directory : path);
 
-	if (!is_on(path, CGROUP_SUPER_MAGIC) && cgroup_tree_has(inside))
+	if (!is_foreign && cgroup_tree_has(inside))
 		return cgroup_rules_add(rules, inside, true, err);
-	return error_set(
-		err, -ENOENT, "%s '%s'; use the path on the '0::' line of /proc/PID/cgroup",
-		is_on(path, CGROUP_SUPER_MAGIC) ? "only version 2 cgroups can be sampled, not" :
-						  "there is no cgroup",
-		path);
+	return error_set(err, -ENOENT,
+			 "%s '%s'; use the path on the '%u:%s:' line of /proc/PID/cgroup",
+			 !is_foreign	 ? "there is no cgroup" :
+			 mount.hierarchy ? "only the cgroups of one hierarchy can be sampled, not" :
+					   "only version 2 cgroups can be sampled, not",
+			 path, mount.hierarchy, mount.controller);
 }
 
 static FTS *start_walk(char *directory)
@@ -104,64 +84,40 @@ static FTS *start_walk(char *directory)
 			FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL);
 }
 
-/* Returns how many of the topmost cgroups match, or -errno. */
-static int include_matching(struct cgroup_rules *rules,
-			    bool (*matches)(const char *path, const char *name), const char *name,
-			    struct error *err)
+/* Walks the whole tree; NULL if there is none. */
+static FTS *start_at_top(struct cgroup_mount *mount)
 {
-	char mount[MOUNT_SIZE];
-	SCOPED(tree_walk) FTS *walk = find_mount(mount) ? start_walk(mount) : NULL;
+	return cgroup_mount_find(mount) ? start_walk(mount->directory) : NULL;
+}
+
+static const char *path_of(const struct cgroup_mount *mount, const FTSENT *entry)
+{
+	return entry->fts_path + strlen(mount->directory);
+}
+
+int cgroup_tree_include_matching(struct cgroup_rules *rules,
+				 bool (*matches)(void *context, const char *path), void *context,
+				 struct error *err)
+{
+	struct cgroup_mount mount;
+	SCOPED(tree_walk) FTS *walk = start_at_top(&mount);
 	int count = 0;
 
-	for (FTSENT *entry; walk && (entry = fts_read(walk));) {
-		const char *path = entry->fts_path + strlen(mount);
-
-		if (entry->fts_info != FTS_D || !matches(path, name))
+	if (!walk)
+		return error_set(err, -ENOENT,
+				 "no cgroups are mounted; mount them at " USUAL_CGROUP_MOUNT
+				 ", or use -p");
+	for (FTSENT *entry; (entry = fts_read(walk));) {
+		if (entry->fts_info != FTS_D || !matches(context, path_of(&mount, entry)))
 			continue;
 
-		int rc = cgroup_rules_add(rules, path, true, err);
+		int rc = cgroup_rules_add(rules, path_of(&mount, entry), true, err);
 		if (rc < 0)
 			return rc;
 		fts_set(walk, entry, FTS_SKIP);
 		count++;
 	}
 	return count;
-}
-
-int cgroup_tree_include_unit(struct cgroup_rules *rules, const char *unit, struct error *err)
-{
-	int count = include_matching(rules, cgroup_path_is_in_unit, unit, err);
-
-	if (count == 0)
-		return error_set(
-			err, -ENOENT,
-			"no unit '%s' is running; systemctl list-units shows those that are", unit);
-	return count < 0 ? count : 0;
-}
-
-static bool is_in_container(const char *path, const char *id_prefix)
-{
-	struct cgroup_names names;
-
-	cgroup_path_names(path, &names);
-	return strncasecmp(names.container, id_prefix, strlen(id_prefix)) == 0;
-}
-
-int cgroup_tree_include_container(struct cgroup_rules *rules, const char *id_prefix,
-				  struct error *err)
-{
-	int count = include_matching(rules, is_in_container, id_prefix, err);
-
-	if (count == 0)
-		return error_set(
-			err, -ENOENT,
-			"no running container's ID begins with '%s'; give the ID, as docker ps or crictl ps shows it, and not the name",
-			id_prefix);
-	if (count > 1)
-		return error_set(err, -EINVAL,
-				 "%d containers' IDs begin with '%s'; give more of it", count,
-				 id_prefix);
-	return count < 0 ? count : 0;
 }
 
 void cgroup_tree_visit_processes(const char *path, void (*visit)(void *context, uint32_t pid),
@@ -185,42 +141,19 @@ void cgroup_tree_visit_processes(const char *path, void (*visit)(void *context, 
 	}
 }
 
-struct ruling {
-	bool is_included;
-	bool differs_below;
-};
-
-static struct ruling apply_rules(const struct cgroup_rules *rules, const char *path)
-{
-	bool is_included = cgroup_rules_include_the_rest(rules), is_below[2] = { false, false };
-	size_t longest = 0;
-
-	for (size_t i = 0; i < rules->list.count; i++) {
-		const struct cgroup_rule *rule = &rules->list.items[i];
-
-		if (!cgroup_path_is_under(path, rule->path)) {
-			is_below[rule->is_included] |= cgroup_path_is_under(rule->path, path);
-		} else if (strlen(rule->path) > longest) {
-			longest = strlen(rule->path);
-			is_included = rule->is_included;
-		}
-	}
-	return (struct ruling){ is_included, is_below[!is_included] };
-}
-
 int cgroup_tree_visit_included(const struct cgroup_rules *rules,
 			       int (*visit)(void *context, const char *directory, uint64_t id),
 			       void *context)
 {
-	char mount[MOUNT_SIZE];
-	SCOPED(tree_walk) FTS *walk = find_mount(mount) ? start_walk(mount) : NULL;
+	struct cgroup_mount mount;
+	SCOPED(tree_walk) FTS *walk = start_at_top(&mount);
 	int rc = 0;
 
 	for (FTSENT *entry; rc == 0 && walk && (entry = fts_read(walk));) {
 		if (entry->fts_info != FTS_D)
 			continue;
 
-		struct ruling ruling = apply_rules(rules, entry->fts_path + strlen(mount));
+		struct cgroup_ruling ruling = cgroup_rules_apply(rules, path_of(&mount, entry));
 		if (ruling.differs_below)
 			continue;
 		fts_set(walk, entry, FTS_SKIP);
@@ -232,12 +165,12 @@ int cgroup_tree_visit_included(const struct cgroup_rules *rules,
 
 void cgroup_tree_find_path(uint64_t id, char out[SAMPLE_MAX_CGROUP_BYTES])
 {
-	char mount[MOUNT_SIZE];
-	SCOPED(tree_walk) FTS *walk = find_mount(mount) ? start_walk(mount) : NULL;
+	struct cgroup_mount mount;
+	SCOPED(tree_walk) FTS *walk = start_at_top(&mount);
 
 	out[0] = '\0';
 	for (const FTSENT *entry; walk && !out[0] && (entry = fts_read(walk));)
 		if (entry->fts_info == FTS_D && entry->fts_ino == id)
 			snprintf(out, SAMPLE_MAX_CGROUP_BYTES, "%.*s/", SAMPLE_MAX_CGROUP_BYTES - 2,
-				 entry->fts_path + strlen(mount));
+				 path_of(&mount, entry));
 }

@@ -1,21 +1,20 @@
-/* The version 2 cgroups that exist now. Paths start from the mount that cairn sees. */
+/* The cgroups that exist now. Paths start from the mount that cgroup_mount.h finds. */
 #pragma once
 
 #include <stdint.h>
 
 #include "daemon/capture/cgroup_rules.h"
 
-/* The kernel's number for the cgroup that paths start from. */
-uint64_t cgroup_tree_root_id(void);
 /* Returns the cgroup's path, given that or its directory. */
 const char *cgroup_tree_strip_mount(const char *path);
 bool cgroup_tree_has(const char *path);
 
-/* Each adds rules that include what it finds, and fails if that is nothing. */
+/* Adds a rule that includes the cgroup, and fails if it does not exist. */
 int cgroup_tree_include_path(struct cgroup_rules *rules, const char *path, struct error *err);
-int cgroup_tree_include_unit(struct cgroup_rules *rules, const char *unit, struct error *err);
-int cgroup_tree_include_container(struct cgroup_rules *rules, const char *id_prefix,
-				  struct error *err);
+/* Includes the topmost cgroups that match. Returns how many they are, or -errno. */
+int cgroup_tree_include_matching(struct cgroup_rules *rules,
+				 bool (*matches)(void *context, const char *path), void *context,
+				 struct error *err);
 
 /* Visits the processes in the cgroup and below it. */
 void cgroup_tree_visit_processes(const char *path, void (*visit)(void *context, uint32_t pid),

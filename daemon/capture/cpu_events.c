@@ -154,7 +154,8 @@ int cpu_events_wakeup_fd(const struct cpu_events *events)
 	return events->epoll_fd;
 }
 
-static void drain_event(struct cpu_event *event, struct side_band_queue *queue)
+static void drain_event(const struct timer_source *source, struct cpu_event *event,
+			struct side_band_queue *queue)
 {
 	uint64_t end = perf_ring_head(event->ring);
 	uint64_t start = event->ring->data_tail;
@@ -169,7 +170,7 @@ static void drain_event(struct cpu_event *event, struct side_band_queue *queue)
 		if (header.size < sizeof(header) || header.size > sizeof(bytes))
 			break;
 		perf_ring_copy(event->ring, position, bytes, header.size);
-		if (!side_band_record_parse(bytes, header.size, &record))
+		if (!side_band_record_parse(bytes, header.size, source->has_build_ids, &record))
 			continue;
 		/* A ring too full for a mapping's record may still take a smaller one, much later.
 		 */
@@ -238,7 +239,7 @@ static void check_cpu(struct cpu_events *events, int cpu, struct side_band_queue
 	if (was_watched) {
 		if (events->source.follows_threads || is_running(event))
 			return;
-		drain_event(event, queue);
+		drain_event(&events->source, event, queue);
 		close_event(event);
 	}
 
@@ -283,6 +284,6 @@ void cpu_events_drain(struct cpu_events *events, struct side_band_queue *queue)
 		if (checks)
 			check_cpu(events, cpu, queue);
 		if (events->cpus[cpu].ring)
-			drain_event(&events->cpus[cpu], queue);
+			drain_event(&events->source, &events->cpus[cpu], queue);
 	}
 }

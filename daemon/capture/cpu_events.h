@@ -11,6 +11,7 @@ struct timer_source {
 	int (*attach)(void *context); /* Called when a CPU is added after the start. */
 	void *context;
 	uint32_t ring_bytes;
+	bool has_build_ids; /* Whether its events ask for them. */
 	bool follows_threads; /* Its events have no clock, and do not die with their CPU. */
 };
 

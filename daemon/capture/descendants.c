@@ -3,11 +3,9 @@
 #include <bpf/libbpf.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/hash_map.h"
 #include "base/scoped.h"
 #include "base/vector.h"
 #include "bpf/sample.h"
@@ -15,10 +13,10 @@
 #include "daemon/capture/host.h"
 #include "daemon/capture/perf_ring.h"
 #include "daemon/capture/perf_setup.h"
+#include "daemon/capture/thread_search.h"
 
 enum {
 	MAX_GENERATIONS = 64,
-	MAX_SEARCHES = 4,
 	STAMP_NS = 100 * 1000 * 1000,
 };
 
@@ -97,53 +95,6 @@ int descendants_protect(struct descendants *set)
 	return mprotect((void *)set->stamps, STAMPS_BYTES, PROT_READ);
 }
 
-struct search {
-	int (*visit)(void *context, uint32_t tid);
-	void *context;
-	struct hash_map seen;
-};
-
-static int visit_new_threads(struct search *search, uint32_t pid)
-{
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%u/task", pid);
-	SCOPED(directory) DIR *threads = opendir(path);
-	for (uint32_t tid; (tid = proc_next_id(threads));) {
-		if (hash_map_get(&search->seen, tid).number)
-			continue;
-		if (!hash_map_put(&search->seen, (struct hash_slot){ tid, .number = true }))
-			return -ENOMEM;
-
-		int rc = search->visit(search->context, tid);
-		if (rc < 0 && rc != -ESRCH && rc != -EACCES && rc != -ENOENT)
-			return rc;
-	}
-	return 0;
-}
-
-int descendants_visit_threads(const struct descendants *set,
-			      int (*visit)(void *context, uint32_t tid), void *context)
-{
-	struct search search = { .visit = visit, .context = context };
-	size_t known = SIZE_MAX;
-	int rc = 0;
-
-	/* Each thread takes a descriptor for each CPU. */
-	host_raise_limit(RLIMIT_NOFILE);
-	for (int i = 0; rc == 0 && i < MAX_SEARCHES && known != search.seen.count; i++) {
-		SCOPED(directory) DIR *proc = opendir("/proc");
-
-		known = search.seen.count;
-		for (uint32_t pid; rc == 0 && (pid = proc_next_id(proc));)
-			if (!set || descendants_has(set, pid) ||
-			    hash_map_get(&search.seen, proc_number(pid, "status", "PPid:")).number)
-				rc = visit_new_threads(&search, pid);
-	}
-	hash_map_deinit(&search.seen);
-	return rc;
-}
-
 static int follow_thread(void *context, uint32_t tid)
 {
 	struct descendants *set = context;
@@ -190,7 +141,8 @@ int descendants_follow(struct descendants *set, struct error *err)
 		if (host_cpu_is_online(cpu))
 			rc = add_ring(set, cpu);
 	if (rc == 0)
-		rc = descendants_visit_threads(set, follow_thread, set);
+		rc = thread_search_run((struct thread_search){ .descendants = set }, follow_thread,
+				       set);
 	return rc < 0 ? perf_setup_explain(rc, err) : 0;
 }
 

@@ -25,11 +25,3 @@ int descendants_fd(const struct descendants *set);
 void descendants_update(struct descendants *set);
 /* For a child that must not change the set. Returns 0 or -1, as mprotect does. */
 int descendants_protect(struct descendants *set);
-
-/*
- * Calls `visit` once for each thread of the set or, if that is NULL, of every process. That
- * includes those that start meanwhile, since their parents may not have been visited by then. Stops
- * at the first -errno, other than those of a thread that has gone or is not ours.
- */
-int descendants_visit_threads(const struct descendants *set,
-			      int (*visit)(void *context, uint32_t tid), void *context);

@@ -45,6 +45,26 @@ static bool may_lock_up(struct kernel_version version)
 	       !(version.minor == 3 && version.patch >= 10);
 }
 
+#define RHEL_9_VERSION "5.14.0-"
+
+static bool is_rhel_9(const char *release)
+{
+	return strncmp(release, RHEL_9_VERSION, strlen(RHEL_9_VERSION)) == 0 &&
+	       strstr(release, ".el9");
+}
+
+/*
+ * RHEL 9 took the fault in build 293, and the fix in build 399. The one release between them
+ * is 9.3, build 362, whose updates have the fix from 362.24.
+ */
+static bool rhel_9_may_lock_up(const char *release)
+{
+	struct kernel_version numbers = parse_version(release + strlen(RHEL_9_VERSION));
+	unsigned build = numbers.major, update = numbers.minor;
+
+	return build >= 293 && build < 399 && !(build == 362 && update >= 24);
+}
+
 int host_check_kernel(const char *release, const char *version, struct error *err)
 {
 	struct kernel_version kernel = parse_version(release);
@@ -58,14 +78,27 @@ int host_check_kernel(const char *release, const char *version, struct error *er
 			kernel = packaged;
 	}
 
-	if (is_before(kernel, 5, 15))
-		return error_set(err, -ENOTSUP, "Linux %s is too old; boot 5.15 or later", release);
+	if (is_rhel_9(release) && rhel_9_may_lock_up(release))
+		return error_set(
+			err, -ENOTSUP,
+			"on Linux %s, reading a stack from BPF can lock up the host; boot 5.14.0-362.24.1, or a kernel of release 9.4 or later",
+			release);
 	if (may_lock_up(kernel))
 		return error_set(
 			err, -ENOTSUP,
 			"on Linux %u.%u.%u, reading a stack from BPF can lock up the host (fixed by commit d319f344561d); boot 6.1.36, 6.3.10, 6.4 or later",
 			kernel.major, kernel.minor, kernel.patch);
 	return 0;
+}
+
+int host_check_backport(const char *release, struct error *err)
+{
+	if (!is_before(parse_version(release), 5, 15) || is_rhel_9(release))
+		return 0;
+	return error_set(
+		err, -ENOTSUP,
+		"Linux %s has BPF from later versions, and may have their fault that locks up the host; boot 5.15, 6.4 or later",
+		release);
 }
 
 long host_sysctl(const char *name, long fallback)
@@ -121,11 +154,6 @@ int host_check_rate(unsigned rate_hz, struct error *err)
 
 int host_check(unsigned rate_hz, struct error *err)
 {
-	struct utsname names;
-
-	uname(&names);
-	if (is_before(parse_version(names.release), 5, 15))
-		return host_check_kernel(names.release, names.version, err);
 	if (!proc_is_ours())
 		return error_set(
 			err, -ENOENT,

@@ -8,8 +8,13 @@
 
 struct error;
 
-/* Takes what `uname -r` and `uname -v` print. */
+/*
+ * No trial can show whether BPF may lock up the host, so these two go by what `uname -r` and
+ * `uname -v` print. The second is for a kernel that has loaded the programs. They need Linux 5.15,
+ * so an older one is a vendor's, with backports that may include the fault.
+ */
 int host_check_kernel(const char *release, const char *version, struct error *err);
+int host_check_backport(const char *release, struct error *err);
 int host_check_rate(unsigned rate_hz, struct error *err);
 /* The first is for either capture. */
 int host_check(unsigned rate_hz, struct error *err);

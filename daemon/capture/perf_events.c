@@ -10,17 +10,11 @@
 #include "daemon/capture/cgroup_tree.h"
 #include "daemon/capture/host.h"
 #include "daemon/capture/perf_ring.h"
-#include "daemon/capture/timer.h"
+#include "daemon/capture/thread_search.h"
 
 enum {
 	WAKEUPS_PER_RING = 16 /* Or fewer, if the worker can map only a smaller ring. */
 };
-
-/* An event for a whole CPU would copy the stacks of those outside cairn's PID namespace too. */
-bool perf_events_follow_threads(enum target_kind kind)
-{
-	return kind == TARGET_PIDS || (kind == TARGET_ALL && !host_sees_all_processes());
-}
 
 static struct perf_cpu *find_cpu(const struct perf_events *events, int cpu)
 {
@@ -55,12 +49,12 @@ static int open_side_band(const struct perf_events *events, int cpu)
 {
 	struct perf_event_attr attributes = event_dummy_attributes();
 
-	if (perf_events_follow_threads(events->target_kind))
+	if (perf_setup_follows_threads(events->setup, events->target_kind))
 		return host_cpu_is_online(cpu) ?
 			       perf_ring_open(cpu, events->setup->side_band_bytes / 4) :
 			       -ENODEV;
 	attributes.config = PERF_COUNT_SW_CPU_CLOCK;
-	timer_ask_for_side_band(&attributes, events->setup->side_band_bytes);
+	side_band_setup_apply(events->side_band, events->setup->side_band_bytes, &attributes);
 	return event_open(&attributes, -1, cpu, 0);
 }
 
@@ -110,7 +104,8 @@ static int add_writer(struct perf_events *events, const struct perf_cpu *cpu, in
 	if (writer.takes_samples)
 		attributes = perf_setup_attributes(events->setup, events->rate_hz);
 	else
-		timer_ask_for_side_band(&attributes, events->setup->side_band_bytes);
+		side_band_setup_apply(events->side_band, events->setup->side_band_bytes,
+				      &attributes);
 	attributes.inherit = subject >= 0 && !writer.cgroup_id;
 	if (!vector_reserve(&events->writers, events->writers.count + 1))
 		return -ENOMEM;
@@ -142,6 +137,16 @@ static int attach_thread(void *events, uint32_t tid)
 	int rc = add_to_new_cpus(events, (int)tid, false);
 
 	return rc < 0 ? rc : add_to_new_cpus(events, (int)tid, true);
+}
+
+static int attach_threads(struct perf_events *events)
+{
+	struct thread_search wanted = {
+		.descendants = events->target_kind == TARGET_PIDS ? events->descendants : NULL,
+		.cgroups = events->target_kind == TARGET_CGROUPS ? events->cgroups : NULL,
+	};
+
+	return thread_search_run(wanted, attach_thread, events);
 }
 
 static int attach_cgroup(void *context, const char *directory, uint64_t id)
@@ -187,14 +192,12 @@ int perf_events_attach(struct perf_events *events)
 
 	for (size_t i = 0; i < events->cpus.count; i++)
 		has_new_cpu |= !events->cpus.items[i].is_attached;
-	if (events->target_kind == TARGET_CGROUPS)
+	if (perf_setup_follows_threads(events->setup, events->target_kind))
+		rc = has_new_cpu ? attach_threads(events) : 0;
+	else if (events->target_kind == TARGET_CGROUPS)
 		rc = attach_cgroups(events);
-	else if (!perf_events_follow_threads(events->target_kind))
+	else
 		rc = add_to_new_cpus(events, -1, true);
-	else if (has_new_cpu)
-		rc = descendants_visit_threads(
-			events->target_kind == TARGET_PIDS ? events->descendants : NULL,
-			attach_thread, events);
 	for (size_t i = 0; i < events->cpus.count; i++)
 		events->cpus.items[i].is_attached = true;
 	return rc;

@@ -8,6 +8,7 @@
 #include "daemon/capture/cgroup_rules.h"
 #include "daemon/capture/descendants.h"
 #include "daemon/capture/perf_setup.h"
+#include "daemon/capture/side_band_setup.h"
 
 struct perf_cpu {
 	int cpu;
@@ -29,9 +30,10 @@ struct perf_totals {
 	uint64_t lost; /* Records that the rings of samples had no room for, if the kernel tells. */
 };
 
-/* Set the first five fields and zero the rest to begin. It lasts as long as the process does. */
+/* Set the first six fields and zero the rest to begin. It lasts as long as the process does. */
 struct perf_events {
 	const struct perf_setup *setup;
+	struct side_band_setup side_band;
 	unsigned rate_hz;
 	enum target_kind target_kind;
 	const struct descendants *descendants;
@@ -40,9 +42,6 @@ struct perf_events {
 	VECTOR(struct perf_cpu) cpus;
 	VECTOR(struct perf_writer) writers;
 };
-
-/* Whether events are bound to threads. They then outlive a CPU that goes offline. */
-bool perf_events_follow_threads(enum target_kind kind);
 
 /*
  * The first gives what timer_open does. Once that has worked, the second gives the CPU's ring of

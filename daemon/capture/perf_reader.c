@@ -41,6 +41,7 @@ struct perf_reader {
 	const struct perf_setup *setup;
 	uint64_t fixed_period;
 	bool follows_threads;
+	const struct cgroup_rules *only_cgroups; /* NULL if the events keep to the target. */
 	int epoll_fd;
 	struct perf_tasks tasks;
 	struct perf_losses losses;
@@ -61,7 +62,7 @@ struct perf_reader {
 	struct ring rings[];
 };
 
-int perf_reader_new(const struct perf_setup *setup, unsigned rate_hz, bool follows_threads,
+int perf_reader_new(const struct perf_setup *setup, struct perf_target target,
 		    struct task_source source, struct perf_reader **out, struct error *err)
 {
 	int cpus = libbpf_num_possible_cpus();
@@ -78,8 +79,9 @@ int perf_reader_new(const struct perf_setup *setup, unsigned rate_hz, bool follo
 	if (reader->epoll_fd < 0)
 		return error_from_errno(err, "epoll_create1");
 	reader->setup = setup;
-	reader->fixed_period = event_attributes(&setup->event, rate_hz).sample_period;
-	reader->follows_threads = follows_threads;
+	reader->fixed_period = event_attributes(&setup->event, target.rate_hz).sample_period;
+	reader->follows_threads = perf_setup_follows_threads(setup, target.kind);
+	reader->only_cgroups = setup->follows_cgroup_members ? target.cgroups : NULL;
 	reader->tasks.source = source;
 	reader->slots = MOVE(slots);
 	reader->max_rings = cpus;
@@ -150,8 +152,12 @@ static void hand_over(struct perf_reader *reader, const struct perf_sample *from
 
 	const char *arguments = perf_tasks_describe(
 		&reader->tasks, (struct task_id){ from->pid, from->tid }, from->time_ns, sample);
-	const char *cgroup =
-		from->cgroup_id ? perf_tasks_cgroup(&reader->tasks, from->cgroup_id, sample) : NULL;
+	const char *cgroup = perf_tasks_cgroup(&reader->tasks, from->cgroup_id, sample);
+
+	/* A thread's events stay with it, and with its children, when they leave the cgroup. */
+	if (reader->only_cgroups && cgroup &&
+	    !cgroup_rules_apply(reader->only_cgroups, cgroup).is_included)
+		return;
 	reader->handler(
 		reader->context, &reader->converted,
 		perf_sample_convert(reader->setup, from, arguments, cgroup, &reader->converted));

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "daemon/capture/cgroup_rules.h"
 #include "daemon/capture/perf_setup.h"
 #include "daemon/capture/perf_tasks.h"
 #include "daemon/capture/sample_ring.h"
@@ -15,7 +16,13 @@ struct perf_losses {
 	uint64_t throttles;
 };
 
-int perf_reader_new(const struct perf_setup *setup, unsigned rate_hz, bool follows_threads,
+struct perf_target {
+	enum target_kind kind;
+	const struct cgroup_rules *cgroups;
+	unsigned rate_hz;
+};
+
+int perf_reader_new(const struct perf_setup *setup, struct perf_target target,
 		    struct task_source source, struct perf_reader **out, struct error *err);
 
 /* Takes the descriptor. A CPU that has a ring keeps it. Returns 0 or -errno. */

@@ -73,7 +73,7 @@ bool perf_sample_parse(const struct perf_setup *setup, const void *record, size_
 		out->stack = cursor_bytes(&cur, room);
 		out->stack_bytes = cursor_le64(&cur);
 	}
-	if (setup->cgroups)
+	if (setup->has_cgroup_ids)
 		out->cgroup_id = cursor_le64(&cur);
 	return !cur.failed && out->stack_bytes <= room;
 }

@@ -6,11 +6,10 @@
 #include <sys/resource.h>
 
 #include "base/error.h"
+#include "daemon/capture/cgroup_mount.h"
 #include "daemon/capture/host.h"
-#include "daemon/capture/perf_events.h"
 #include "daemon/capture/perf_registers.h"
 #include "daemon/capture/sampler.h"
-#include "daemon/capture/timer.h"
 
 enum {
 	/* A record's size has 16 bits. Even a small stack takes this much of the ring. */
@@ -22,6 +21,7 @@ enum {
 	SMALL_SIDE_BAND_BYTES = 64 << 10,
 	RECORD_BYTES_WITHOUT_STACK = 2048,
 	RING_FILLS_PER_SECOND = 4,
+	READ_FORMAT_LOST = 1 << 4, /* PERF_FORMAT_LOST, which headers before Linux 6.0 lack. */
 };
 
 /* defer_callchain and defer_output, in the word of flags that follows read_format. */
@@ -35,6 +35,15 @@ static void ask_for_deferral(struct perf_event_attr *attributes)
 	memcpy(word, &flags, sizeof(flags));
 }
 
+bool perf_setup_follows_threads(const struct perf_setup *setup, enum target_kind kind)
+{
+	if (kind == TARGET_CGROUPS)
+		return setup->follows_cgroup_members;
+	/* An event for a whole CPU would copy the stacks of those outside cairn's PID namespace
+	 * too. */
+	return kind == TARGET_PIDS || !host_sees_all_processes();
+}
+
 struct perf_event_attr perf_setup_attributes(const struct perf_setup *setup, unsigned rate_hz)
 {
 	struct perf_event_attr attributes = event_attributes(&setup->event, rate_hz);
@@ -44,7 +53,8 @@ struct perf_event_attr perf_setup_attributes(const struct perf_setup *setup, uns
 				 (attributes.freq ? PERF_SAMPLE_PERIOD : 0) |
 				 (setup->reads_count ? PERF_SAMPLE_READ : 0) |
 				 PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
-				 PERF_SAMPLE_STACK_USER | (setup->cgroups ? PERF_SAMPLE_CGROUP : 0);
+				 PERF_SAMPLE_STACK_USER |
+				 (setup->has_cgroup_ids ? PERF_SAMPLE_CGROUP : 0);
 	attributes.sample_regs_user = perf_register_mask;
 	/* One word tells whether the registers still have a stack. */
 	attributes.sample_stack_user = setup->copies_stack ? STACK_BYTES : sizeof(uint64_t);
@@ -52,7 +62,7 @@ struct perf_event_attr perf_setup_attributes(const struct perf_setup *setup, uns
 	attributes.exclude_kernel = !setup->sees_kernel;
 	attributes.exclude_callchain_kernel = !setup->sees_kernel || !setup->kernel_stacks;
 	attributes.comm = attributes.comm_exec = attributes.task = attributes.sample_id_all = 1;
-	attributes.read_format = setup->counts_lost ? PERF_FORMAT_LOST : 0;
+	attributes.read_format = setup->counts_lost ? READ_FORMAT_LOST : 0;
 	if (setup->defers)
 		ask_for_deferral(&attributes);
 	return attributes;
@@ -117,6 +127,20 @@ static void plan_rings(struct perf_setup *setup, unsigned rate_hz)
 	setup->is_short_of_memory = size < wanted && size < MAX_RING_BYTES;
 }
 
+/* The IDs in perf's records are those of the hierarchy that has its controller. */
+static void plan_cgroups(struct perf_setup *setup, const struct sampler_options *options)
+{
+	struct cgroup_mount mount;
+
+	cgroup_mount_find(&mount);
+	bool is_known = cgroup_mount_is_known_to_perf(&mount);
+	setup->follows_cgroup_members = options->target_kind == TARGET_CGROUPS && !is_known &&
+					options->accepts_first_members;
+	keep_if_accepted(setup, &setup->has_cgroup_ids, options->cgroups && is_known);
+	if (setup->follows_cgroup_members || (options->cgroups && !setup->has_cgroup_ids))
+		setup->cgroup_controller = mount.controller;
+}
+
 int perf_setup_init(struct perf_setup *setup, const struct sampler_options *options,
 		    struct error *err)
 {
@@ -136,9 +160,9 @@ int perf_setup_init(struct perf_setup *setup, const struct sampler_options *opti
 
 	keep_if_accepted(setup, &setup->sees_kernel, true);
 	keep_if_accepted(setup, &setup->counts_lost, true);
+	plan_cgroups(setup, options);
 	keep_if_accepted(setup, &setup->reads_count,
-			 perf_events_follow_threads(options->target_kind));
-	keep_if_accepted(setup, &setup->cgroups, options->cgroups);
+			 perf_setup_follows_threads(setup, options->target_kind));
 	keep_if_accepted(setup, &setup->defers, !options->stack_bytes);
 	if (!setup->sees_kernel && event_is_only_in_kernel(&setup->event))
 		return error_set(
@@ -177,6 +201,6 @@ int perf_setup_explain(int rc, struct error *err)
 			"; its rings are locked memory, so raise ulimit -Hl, or end other profilers";
 	if (rc == -EBADF)
 		remedy =
-			"; to sample a cgroup, its controller perf_event must not be mounted as version 1";
+			"; it cannot tell cgroups apart while its controller is mounted as version 1, so name no cgroups, or boot with systemd.unified_cgroup_hierarchy=1";
 	return error_set(err, rc, "sampling through perf: %s%s", strerror(-rc), remedy);
 }

@@ -1,6 +1,7 @@
 /* Sampling without BPF: what this kernel lets this user ask of perf, found by trying. */
 #pragma once
 
+#include "bpf/sample.h"
 #include "daemon/capture/event.h"
 
 struct sampler_options;
@@ -20,7 +21,13 @@ struct perf_setup {
 	bool copies_stack;
 	bool kernel_stacks;
 	bool arguments;
-	bool cgroups;
+
+	/* A sample's cgroup comes in one of two ways, if it is wanted. */
+	bool has_cgroup_ids; /* In its record, from Linux 5.7. */
+	const char *cgroup_controller; /* Or from this line of /proc/PID/cgroup; else NULL. */
+	/* perf cannot bind events to the target's cgroups, so it binds them to the threads inside.
+	 */
+	bool follows_cgroup_members;
 
 	bool sees_kernel; /* Otherwise nothing that happens there is sampled. */
 	bool defers; /* The kernel walks the user's frame pointers on its way back to user mode. */
@@ -42,6 +49,8 @@ int perf_setup_init(struct perf_setup *setup, const struct sampler_options *opti
 /* Fails unless this user may sample the process or, for -1, whole CPUs and cgroups. */
 int perf_setup_check_target(int pid, struct error *err);
 
+/* Whether events are bound to threads. They then outlive a CPU that goes offline. */
+bool perf_setup_follows_threads(const struct perf_setup *setup, enum target_kind kind);
 struct perf_event_attr perf_setup_attributes(const struct perf_setup *setup, unsigned rate_hz);
 /* Describes the -errno of opening events for a target, or of mapping their rings. Returns it. */
 int perf_setup_explain(int rc, struct error *err);

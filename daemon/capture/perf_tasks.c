@@ -30,12 +30,14 @@ struct thread {
 	uint64_t described_ns; /* Zero if this program has not been. */
 	char *arguments;
 	uint32_t argument_bytes;
+	char *cgroup; /* Only if perf's records do not tell it. */
 };
 
 static bool free_thread(void *thread, void *context)
 {
 	(void)context;
 	free(((struct thread *)thread)->arguments);
+	free(((struct thread *)thread)->cgroup);
 	free(thread);
 	return true;
 }
@@ -81,6 +83,14 @@ static void set_arguments(struct thread *process, const char *arguments, uint32_
 		memcpy(process->arguments, arguments, size);
 }
 
+static void set_cgroup(struct thread *process, const char *path)
+{
+	if (!path || !path[0] || (process->cgroup && strcmp(process->cgroup, path) == 0))
+		return;
+	free(process->cgroup);
+	process->cgroup = strdup(path);
+}
+
 static bool is_named(const struct perf_tasks *tasks, const struct thread *thread)
 {
 	return thread->named_ns > tasks->doubted_ns;
@@ -120,6 +130,7 @@ static void ask_proc(struct perf_tasks *tasks, struct task_id id, struct thread 
 	if (process->task.start_ns && facts.task.start_ns < process->task.start_ns + START_SLACK_NS)
 		facts.task.start_ns = process->task.start_ns;
 	process->task = facts.task;
+	set_cgroup(process, facts.cgroup);
 	if (strcmp(process->name, facts.process_name) == 0) {
 		process->initial_sp = facts.initial_sp;
 		set_arguments(process, facts.arguments, facts.argument_bytes);
@@ -140,6 +151,7 @@ void perf_tasks_fork(struct perf_tasks *tasks, struct task_id child, struct task
 		ask_proc(tasks, parent, process, creator, time_ns);
 
 	free(thread->arguments);
+	free(thread->cgroup);
 	*thread = (struct thread){ .serial = ++tasks->serial };
 	set_name(thread, creator->name, time_ns);
 	if (child.pid == parent.pid)
@@ -150,6 +162,7 @@ void perf_tasks_fork(struct perf_tasks *tasks, struct task_id child, struct task
 	thread->task.start_ns = time_ns;
 	thread->initial_sp = process->initial_sp;
 	set_arguments(thread, process->arguments, process->argument_bytes);
+	set_cgroup(thread, process->cgroup);
 }
 
 void perf_tasks_rename(struct perf_tasks *tasks, struct task_id id, const char *name, bool is_exec,
@@ -237,14 +250,7 @@ const char *perf_tasks_describe(struct perf_tasks *tasks, struct task_id id, uin
 	return process ? process->arguments : NULL;
 }
 
-static bool free_path(void *path, void *context)
-{
-	(void)context;
-	free(path);
-	return true;
-}
-
-const char *perf_tasks_cgroup(struct perf_tasks *tasks, uint64_t id, struct sample *sample)
+static const char *path_of_cgroup(struct perf_tasks *tasks, uint64_t id)
 {
 	char *path = hash_map_get(&tasks->cgroups, id).pointer;
 
@@ -252,7 +258,7 @@ const char *perf_tasks_cgroup(struct perf_tasks *tasks, uint64_t id, struct samp
 		char found[SAMPLE_MAX_CGROUP_BYTES];
 
 		if (tasks->cgroups.count >= MAX_CGROUPS)
-			hash_map_sweep(&tasks->cgroups, free_path, NULL);
+			hash_map_sweep(&tasks->cgroups, hash_map_free_value, NULL);
 		tasks->source.find_cgroup(tasks->source.context, id, found);
 		path = strdup(found);
 		if (!path ||
@@ -261,6 +267,14 @@ const char *perf_tasks_cgroup(struct perf_tasks *tasks, uint64_t id, struct samp
 			return NULL;
 		}
 	}
-	sample->cgroup_bytes = strlen(path);
+	return path;
+}
+
+const char *perf_tasks_cgroup(struct perf_tasks *tasks, uint64_t id, struct sample *sample)
+{
+	const struct thread *process = hash_map_get(&tasks->threads, sample->task.pid).pointer;
+	const char *path = id ? path_of_cgroup(tasks, id) : process ? process->cgroup : NULL;
+
+	sample->cgroup_bytes = path ? strlen(path) : 0;
 	return path;
 }

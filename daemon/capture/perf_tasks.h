@@ -52,4 +52,5 @@ bool perf_tasks_accept_event(struct perf_tasks *tasks, struct task_id id, int cp
 /* Also sets the sample's task, names and initial SP. Returns the arguments. */
 const char *perf_tasks_describe(struct perf_tasks *tasks, struct task_id id, uint64_t time_ns,
 				struct sample *sample);
+/* For a sample that has been described. With an ID of 0, it gives what /proc told, or NULL. */
 const char *perf_tasks_cgroup(struct perf_tasks *tasks, uint64_t id, struct sample *sample);

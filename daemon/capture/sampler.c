@@ -5,10 +5,11 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 
 #include "base/array.h"
 #include "base/error.h"
-#include "daemon/capture/cgroup_tree.h"
+#include "daemon/capture/cgroup_mount.h"
 #include "daemon/capture/host.h"
 #include "daemon/capture/kernel_btf.h"
 #include "daemon/log.h"
@@ -21,6 +22,7 @@ enum {
 struct sampler {
 	struct sampler_bpf *programs;
 	struct ring_set rings;
+	struct side_band_setup side_band;
 	struct sampler_state *state; /* Shared with the children. */
 
 	/* Without the programs. */
@@ -56,7 +58,9 @@ static void configure(struct sampler *sampler, const struct sampler_options *opt
 {
 	struct sampler_bpf *programs = sampler->programs;
 	long kernel_frames = host_sysctl("perf_event_max_stack", SAMPLE_MAX_KERNEL_FRAMES);
+	struct cgroup_mount cgroups;
 
+	cgroup_mount_find(&cgroups);
 	if (kernel_frames > SAMPLE_MAX_KERNEL_FRAMES)
 		kernel_frames = SAMPLE_MAX_KERNEL_FRAMES;
 	programs->rodata->settings = (struct sampler_settings){
@@ -72,7 +76,8 @@ static void configure(struct sampler *sampler, const struct sampler_options *opt
 		.weighs_by_run_time = options->weighs_by_run_time,
 		.wait_period_ns = options->wait_period_ns,
 		.min_wait_ns = options->min_wait_ns,
-		.cgroup_root_id = cgroup_tree_root_id(),
+		.cgroup_hierarchy = cgroups.hierarchy,
+		.cgroup_root_id = cgroups.root_id,
 	};
 	bpf_map__set_max_entries(programs->maps.first_ring, sampler->rings.ring_bytes);
 	bpf_map__set_max_entries(programs->maps.drafts, libbpf_num_possible_cpus());
@@ -81,25 +86,37 @@ static void configure(struct sampler *sampler, const struct sampler_options *opt
 	configure_waits(programs, options);
 }
 
+static int explain_failed_load(int rc, struct error *err)
+{
+	/* It is the newest thing that the programs need. */
+	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_task_pt_regs, NULL) == 0 &&
+	    libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) == 1)
+		return error_set(
+			err, -ENOTSUP,
+			"this kernel's BPF cannot read a task's registers (bpf_task_pt_regs); boot Linux 5.15, RHEL 9.1 or later");
+	if (rc == -EPERM)
+		return error_set(
+			err, rc,
+			"the kernel refused to load BPF; run cairn as root on the host or in a privileged container, without kernel lockdown");
+	return error_set(err, rc, "loading BPF: %s; set CAIRN_BPF_LOG=1 to see the kernel's reason",
+			 strerror(-rc));
+}
+
 static int load(struct sampler *sampler, int types_fd, struct error *err)
 {
 	struct sampler_bpf *programs = sampler->programs;
 	int rc = kernel_btf_extract(bpf_object__btf(programs->obj), types_fd);
+	struct utsname names;
 
 	if (rc == 0)
 		rc = sampler_bpf__load(programs);
 	if (rc == 0)
 		rc = ring_set_open(&sampler->rings, bpf_map__fd(programs->maps.first_ring),
 				   bpf_map__fd(programs->maps.rings));
-	if (rc == -EPERM)
-		return error_set(
-			err, rc,
-			"the kernel refused to load BPF; run cairn as root on the host or in a privileged container, without kernel lockdown");
 	if (rc < 0)
-		return error_set(err, rc,
-				 "loading BPF: %s; set CAIRN_BPF_LOG=1 to see the kernel's reason",
-				 strerror(-rc));
-	return 0;
+		return explain_failed_load(rc, err);
+	uname(&names);
+	return host_check_backport(names.release, err);
 }
 
 static int attach(struct sampler_bpf *programs, struct error *err)
@@ -184,7 +201,8 @@ static int new_with_perf(const struct sampler_options *options, struct sampler *
 	return 0;
 }
 
-int sampler_new(const struct sampler_options *options, struct sampler **out, struct error *err)
+static int choose_capture(const struct sampler_options *options, struct sampler **out,
+			  struct error *err)
 {
 	struct error refusal = { "leave out --capture perf" };
 	int rc = event_check(&options->event, err);
@@ -202,6 +220,19 @@ int sampler_new(const struct sampler_options *options, struct sampler **out, str
 		log_line("sampling through perf (at most 64 KiB of a stack, no red zone%s): %s",
 			 (*out)->perf.sees_kernel ? "" : ", no time in the kernel", refusal.text);
 	return rc;
+}
+
+int sampler_new(const struct sampler_options *options, struct sampler **out, struct error *err)
+{
+	int rc = choose_capture(options, out, err);
+
+	if (rc < 0)
+		return rc;
+	(*out)->side_band = side_band_setup_find();
+	if ((*out)->perf.follows_cgroup_members)
+		log_line(
+			"with version 1 cgroups, perf samples those that are in the target now and their children; it misses any that join later, as after a restart");
+	return 0;
 }
 
 void sampler_free(struct sampler *sampler)
@@ -224,6 +255,11 @@ const struct perf_setup *sampler_perf_setup(const struct sampler *sampler)
 struct descendants *sampler_descendants(const struct sampler *sampler)
 {
 	return sampler->descendants;
+}
+
+struct side_band_setup sampler_side_band(const struct sampler *sampler)
+{
+	return sampler->side_band;
 }
 
 int sampler_program_fd(const struct sampler *sampler)

@@ -12,6 +12,7 @@
 #include "daemon/capture/descendants.h"
 #include "daemon/capture/perf_setup.h"
 #include "daemon/capture/ring_set.h"
+#include "daemon/capture/side_band_setup.h"
 
 struct error;
 struct sampler;
@@ -36,6 +37,8 @@ struct sampler_options {
 	bool stack_bytes;
 	bool arguments;
 	bool cgroups;
+	/* If perf cannot bind events to a cgroup, those who are in it at the start will do. */
+	bool accepts_first_members;
 };
 
 /* Nothing is sampled until perf events are opened. It logs a line if BPF has to be done without. */
@@ -45,6 +48,8 @@ void sampler_free(struct sampler *sampler);
 /* Both are NULL with BPF. */
 const struct perf_setup *sampler_perf_setup(const struct sampler *sampler);
 struct descendants *sampler_descendants(const struct sampler *sampler);
+
+struct side_band_setup sampler_side_band(const struct sampler *sampler);
 
 /* -1 without BPF. */
 int sampler_program_fd(const struct sampler *sampler);

@@ -87,7 +87,8 @@ static bool read_body(struct cursor *cur, uint32_t type, uint16_t misc,
 	}
 }
 
-bool side_band_record_parse(const void *bytes, size_t size, struct side_band_record *out)
+bool side_band_record_parse(const void *bytes, size_t size, bool asked_for_build_ids,
+			    struct side_band_record *out)
 {
 	struct cursor cur = cursor_over(bytes, size);
 	uint32_t type = cursor_le32(&cur);
@@ -96,9 +97,19 @@ bool side_band_record_parse(const void *bytes, size_t size, struct side_band_rec
 	struct cursor body = cursor_take(&cur, cursor_remaining(&cur) - sizeof(uint64_t));
 	struct side_band_record record = { .time_ns = cursor_le64(&cur), .mapping.path = "" };
 
+	/* The kernel may have set this bit for another listener. */
+	if (!asked_for_build_ids)
+		misc &= ~PERF_RECORD_MISC_MMAP_BUILD_ID;
 	if (cur.failed || stated_size != size || !read_body(&body, type, misc, &record) ||
 	    body.failed)
 		return false;
+	/* It may also have counted other listeners' fields in the size, and left that end
+	 * unwritten. */
+	if (type == PERF_RECORD_KSYMBOL) {
+		cursor_bytes(&body, -body.offset % sizeof(uint64_t));
+		if (cursor_remaining(&body))
+			record.time_ns = cursor_le64(&body);
+	}
 	*out = record;
 	return true;
 }

@@ -31,4 +31,5 @@ struct side_band_record {
  * Reads a record of an event whose sample_type is PERF_SAMPLE_TIME alone. Returns false if it is
  * broken or of no interest. The result borrows the bytes.
  */
-bool side_band_record_parse(const void *bytes, size_t size, struct side_band_record *out);
+bool side_band_record_parse(const void *bytes, size_t size, bool asked_for_build_ids,
+			    struct side_band_record *out);

@@ -2,13 +2,8 @@
 #pragma once
 
 #include "daemon/capture/event.h"
-
-enum {
-	SIDE_BAND_RING_BYTES = 256 << 10
-};
-
-/* Makes an event write the records that side_band_record.h reads. */
-void timer_ask_for_side_band(struct perf_event_attr *attributes, uint32_t ring_bytes);
+#include "daemon/capture/side_band_setup.h"
 
 /* It is not yet enabled. Returns a descriptor or -errno; -ENODEV if the CPU is offline. */
-int timer_open(const struct sampled_event *event, unsigned rate_hz, int cpu, int program_fd);
+int timer_open(const struct sampled_event *event, unsigned rate_hz,
+	       struct side_band_setup side_band, int cpu, int program_fd);

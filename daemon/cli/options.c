@@ -130,7 +130,9 @@ int target_options_set(struct target_options *target, int option, const char *va
 				       "--unit takes one name; name a slice to get several", err);
 	case OPTION_CONTAINER:
 		return option_set_once(&target->container, value,
-				       "--container takes the start of one container's ID", err);
+				       "--container takes one name, or the start of one ID", err);
+	case OPTION_POD:
+		return option_set_once(&target->pod, value, "--pod takes one name or UID", err);
 	default:
 		return 0;
 	}
@@ -138,5 +140,6 @@ int target_options_set(struct target_options *target, int option, const char *va
 
 unsigned target_options_count(const struct target_options *target)
 {
-	return (target->pids.count > 0) + !!target->cgroup + !!target->unit + !!target->container;
+	return (target->pids.count > 0) + !!target->cgroup + !!target->unit + !!target->container +
+	       !!target->pod;
 }

@@ -13,6 +13,7 @@ enum shared_option {
 	OPTION_CGROUP = 256,
 	OPTION_UNIT,
 	OPTION_CONTAINER,
+	OPTION_POD,
 	OPTION_FORMAT,
 	OPTION_THREADS,
 	OPTION_GROUP_BY,
@@ -66,6 +67,7 @@ struct target_options {
 	const char *cgroup;
 	const char *unit;
 	const char *container;
+	const char *pod;
 };
 
 /* clang-format off */
@@ -73,6 +75,7 @@ struct target_options {
 	{ "pid", required_argument, NULL, 'p' },              \
 	{ "cgroup", required_argument, NULL, OPTION_CGROUP }, \
 	{ "unit", required_argument, NULL, OPTION_UNIT },     \
+	{ "pod", required_argument, NULL, OPTION_POD },       \
 	{ "container", required_argument, NULL, OPTION_CONTAINER }
 
 #define VIEW_OPTIONS                                              \

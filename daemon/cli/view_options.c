@@ -28,10 +28,11 @@ static int set_pattern(regex_t **slot, const char *option, const char *text, str
 
 int view_options_set(struct view_options *view, int option, const char *value, struct error *err)
 {
-	static const char *const groupings[] = { [GROUP_BY_PID] = "pid",
-						 [GROUP_BY_COMMAND] = "command",
-						 [GROUP_BY_UNIT] = "unit",
-						 [GROUP_BY_CONTAINER] = "container" };
+	static const char *const groupings[] = {
+		[GROUP_BY_PID] = "pid",	  [GROUP_BY_COMMAND] = "command",
+		[GROUP_BY_UNIT] = "unit", [GROUP_BY_CONTAINER] = "container",
+		[GROUP_BY_POD] = "pod",	  [GROUP_BY_CGROUP] = "cgroup"
+	};
 	static const char *const normalizations[] = {
 		[NORMALIZE_TIME] = "time", [NORMALIZE_SHARE] = "share", [NORMALIZE_NONE] = "none"
 	};

@@ -45,6 +45,8 @@ static const struct {
 			  "of 32-bit Arm, only ARM-mode code is unwound; build it with -marm -g" },
 	[CAUSE_KERNEL_STACK_CUT] = { "kernel stack cut",
 				     "the limit is 127 frames, or the sysctl kernel.perf_event_max_stack if lower; --no-kernel keeps the user frames" },
+	[CAUSE_REGISTERS_UNSAVED] = { "entering or leaving the kernel",
+				      "a hardware event can strike before the user's registers are saved; nothing needs doing" },
 	[CAUSE_PROFILE_FULL] = { "profile is full", "record for less time, or lower -F" },
 };
 

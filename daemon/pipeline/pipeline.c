@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "daemon/pipeline/process_code.h"
-#include "daemon/pipeline/task_labels.h"
 #include "unwinders/arch.h"
 
 /* With no ceiling on memory, these limits apply. With one, each part gets a share of it. */
@@ -79,6 +78,7 @@ struct pipeline *pipeline_new(const struct pipeline_options *options,
 						  .lines = options->lines,
 						  .downloads = options->downloads };
 	kernel_names_init(&pipeline->kernel, &pipeline->locations, access);
+	pipeline->labeller.access = access;
 	pipeline->jit =
 		(struct jit_names){ .locations = &pipeline->locations,
 				    .access = access,
@@ -249,14 +249,15 @@ static bool add_frames(struct pipeline *pipeline, const struct sample_view *view
 {
 	const struct sample *sample = view->sample;
 
-	*verdict = VERDICT_EXACT;
-	if (sample->flags & SAMPLE_KERNEL_STACK_CUT) {
-		*verdict = VERDICT_INCOMPLETE;
+	bool is_marked = sample->flags & (SAMPLE_KERNEL_STACK_CUT | SAMPLE_REGISTERS_UNSAVED);
+	*verdict = is_marked ? VERDICT_INCOMPLETE : VERDICT_EXACT;
+	if (sample->flags & SAMPLE_REGISTERS_UNSAVED)
+		*stack = mark_stack(pipeline, CAUSE_REGISTERS_UNSAVED, 0);
+	else if (sample->flags & SAMPLE_KERNEL_STACK_CUT)
 		*stack = mark_stack(pipeline, CAUSE_KERNEL_STACK_CUT, 0);
-	} else if (sample->flags & SAMPLE_HAS_USER_STACK) {
+	else if (sample->flags & SAMPLE_HAS_USER_STACK)
 		*stack = process ? add_user_frames(pipeline, view, process, verdict) : 0;
-	}
-	if (!*stack && (sample->flags & (SAMPLE_KERNEL_STACK_CUT | SAMPLE_HAS_USER_STACK)))
+	if (!*stack && (is_marked || (sample->flags & SAMPLE_HAS_USER_STACK)))
 		return false;
 	if (sample->flags & SAMPLE_IS_REMAINDER)
 		return (*stack = add_mark(pipeline, 0, "[between samples]"));
@@ -337,7 +338,7 @@ static void count_sample(struct pipeline *pipeline, const struct sample_view *vi
 	if (!clip_waits(pipeline, sample, waits))
 		return;
 	if (!is_full(pipeline) && add_frames(pipeline, view, process, &key.stack, &verdict)) {
-		task = task_labels_find(profile, process, view);
+		task = task_labels_find(&pipeline->labeller, profile, process, view);
 		key.tick = profile_tick_of(profile, pipeline_wall_ms(pipeline, sample->time_ns));
 	} else {
 		verdict = VERDICT_INCOMPLETE;

@@ -11,6 +11,7 @@
 #include "daemon/pipeline/native_names.h"
 #include "daemon/pipeline/recent_stacks.h"
 #include "daemon/pipeline/tally.h"
+#include "daemon/pipeline/task_labels.h"
 #include "output/view.h"
 
 struct pipeline_options {
@@ -38,6 +39,7 @@ struct pipeline {
 	struct native_names native;
 	struct kernel_names kernel;
 	struct jit_names jit;
+	struct task_labels labeller;
 	int64_t wall_clock_offset_ns; /* The caller keeps it up to date. */
 	uint64_t end_ns; /* Likewise: no time after it counts. Zero until it is known. */
 	uint64_t swept_ns;

@@ -4,6 +4,13 @@
 #include "daemon/pipeline/sample_view.h"
 #include "daemon/process/tracker.h"
 
+/* Set the access and zero the rest to begin. It lasts as long as the process does. */
+struct task_labels {
+	const struct target_access *access;
+	struct hash_map
+		workloads; /* What the node calls each container. A full table starts again. */
+};
+
 /* The process, which may be NULL, remembers those that take work to find. */
-struct profile_task task_labels_find(struct profile *profile, struct process *process,
-				     const struct sample_view *view);
+struct profile_task task_labels_find(struct task_labels *labeller, struct profile *profile,
+				     struct process *process, const struct sample_view *view);

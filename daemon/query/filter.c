@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/capture/cgroup_tree.h"
+#include "bpf/sample.h"
 #include "daemon/log.h"
 #include "daemon/process/cgroup_path.h"
 
@@ -24,22 +24,51 @@ static bool has_pid(const struct target_options *target, uint32_t pid)
 	return target->pids.count == 0;
 }
 
+static bool is_in_container(struct filter *filter, struct workload workload)
+{
+	enum container_match match = workload_match_container(workload, filter->target.container);
+
+	filter->saw_container[match] = true;
+	return match >= (filter->wants_whole_name ? CONTAINER_IS_NAMED_SO : CONTAINER_ID_BEGINS_SO);
+}
+
+bool filter_needs_second_reading(struct filter *filter)
+{
+	if (filter->wants_whole_name || !filter->saw_container[CONTAINER_IS_NAMED_SO] ||
+	    !filter->saw_container[CONTAINER_ID_BEGINS_SO])
+		return false;
+	filter->wants_whole_name = true;
+	return true;
+}
+
+/* Beside an option that says where, a unit may be a container's own. */
+static bool is_in_unit(const struct target_options *target, const char *cgroup)
+{
+	if (target->container || target->pod || target->cgroup)
+		return cgroup_path_is_in_any_unit(cgroup, target->unit);
+	return cgroup_path_is_in_unit(cgroup, target->unit);
+}
+
 /* Returns the label by which the task fails, or LABEL_COUNT. */
-static enum task_label find_mismatch(const struct filter *filter, const struct profile *from,
+static enum task_label find_mismatch(struct filter *filter, const struct profile *from,
 				     const struct profile_task *task)
 {
 	const struct target_options *target = &filter->target;
 	const char *cgroup = profile_string(from, task->labels[LABEL_CGROUP]);
-	const char *container = profile_string(from, task->labels[LABEL_CONTAINER]);
 	const char *name = profile_string(from, task->labels[LABEL_PROCESS]);
+	struct workload workload = { profile_string(from, task->labels[LABEL_CONTAINER]),
+				     profile_string(from, task->labels[LABEL_CONTAINER_NAME]),
+				     profile_string(from, task->labels[LABEL_POD]),
+				     profile_string(from, task->labels[LABEL_POD_NAME]) };
 
 	if (target->cgroup && !cgroup_path_is_under(cgroup, target->cgroup))
 		return LABEL_CGROUP;
-	if (target->unit && !cgroup_path_is_in_unit(cgroup, target->unit))
-		return LABEL_UNIT;
-	if (target->container &&
-	    strncasecmp(container, target->container, strlen(target->container)) != 0)
+	if (target->pod && !pod_choice_takes(&filter->pod, workload, target->pod))
+		return LABEL_POD;
+	if (target->container && !is_in_container(filter, workload))
 		return LABEL_CONTAINER;
+	if (target->unit && !is_in_unit(target, cgroup))
+		return LABEL_UNIT;
 	/* The kernel keeps only the start of a name. */
 	if (!has_pid(target, task->pid) ||
 	    (filter->process_name &&
@@ -51,17 +80,25 @@ static enum task_label find_mismatch(const struct filter *filter, const struct p
 static void note_other(struct filter *filter, const struct profile *from,
 		       const struct profile_task *task, enum task_label label)
 {
-	const char *name = profile_string(from, task->labels[label]);
-	char text[256];
+	static const enum grouping groupings[LABEL_COUNT] = { [LABEL_CGROUP] = GROUP_BY_CGROUP,
+							      [LABEL_UNIT] = GROUP_BY_UNIT,
+							      [LABEL_CONTAINER] =
+								      GROUP_BY_CONTAINER,
+							      [LABEL_POD] = GROUP_BY_POD };
+	char buffer[GROUP_NAME_SIZE];
 
 	if (filter->took_any || filter->others.count > MAX_OTHERS)
 		return;
-	if (label == LABEL_PROCESS && filter->target.pids.count)
-		snprintf(text, sizeof(text), "%u (%s)", task->pid, name);
-	else if (!name[0])
-		snprintf(text, sizeof(text), "[no %s]", label == LABEL_UNIT ? "unit" : "container");
-	else
-		snprintf(text, label == LABEL_CONTAINER ? 13 : sizeof(text), "%s", name);
+
+	const char *text = group_name(from, task, groupings[label], buffer) ?:
+				   profile_string(from, task->labels[label]);
+	if (label == LABEL_PROCESS && filter->target.pids.count) {
+		snprintf(buffer, sizeof(buffer), "%u (%s)", task->pid, text);
+		text = buffer;
+	} else if (text == buffer) {
+		/* As the option takes it, without "container:" or "pod:". */
+		text = strchr(buffer, ':') + 1;
+	}
 	intern_add_string(&filter->others, text);
 }
 

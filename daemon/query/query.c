@@ -27,7 +27,8 @@ static const char help[] =
 	"      --mode MODE         cpu (the default), off-cpu or wall; those need waits = yes\n"
 	"      --comm NAME         processes of this name\n"
 	"      --unit NAME         a systemd unit or slice\n"
-	"      --container ID      a container, by the start of its ID\n"
+	"      --container NAME    a container, by its name or the start of its ID\n"
+	"      --pod POD           a Kubernetes pod: NAME, NAMESPACE/NAME or its UID\n"
 	"      --cgroup PATH       a cgroup, and those below it\n"
 	"\n"
 	"Comparing:\n"
@@ -37,7 +38,7 @@ static const char help[] =
 	"                          its end (default: it is as long as the other range)\n" NORMALIZE_HELP
 	"\n"
 	"Output (default: a table on a terminal, otherwise folded stacks):\n" VIEW_HELP
-	"      --group-by WHAT     add a root frame for each unit, container or pid\n"
+	"      --group-by WHAT     add a root frame for each unit, container, pod, cgroup or pid\n"
 	"      --timeline          show the cores in use over time, and the top consumer\n"
 	"      --store DIR         where the history is (default: " DEFAULT_STORE ")\n"
 	"\n"
@@ -140,7 +141,7 @@ static int check_options(struct query *query, struct error *err)
 	if (output->view.grouping == GROUP_BY_COMMAND)
 		return error_set(
 			err, -EINVAL,
-			"the history keeps no command lines, as they can hold secrets; group by unit, container or pid");
+			"the history keeps no command lines, as they can hold secrets; group by unit, container, pod, cgroup or pid");
 	if (query->wants_timeline &&
 	    ((output->format && strcmp(output->format, "text") != 0) ||
 	     (view_options_needs(output) & NEEDS_LINES) || compares(query)))

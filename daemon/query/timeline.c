@@ -61,7 +61,7 @@ void timeline_prepare(struct profile *profile, struct time_range range, int max_
 static uint32_t name_consumer(struct timeline *timeline, const struct profile *profile,
 			      const struct view *view, const struct profile_task *task)
 {
-	char buffer[GROUP_NAME_SIZE], text[512];
+	char buffer[GROUP_NAME_SIZE], text[2 * GROUP_NAME_SIZE];
 	const char *group = group_name(profile, task, view->grouping, buffer);
 	const char *process = profile_string(profile, task->labels[LABEL_PROCESS]);
 

@@ -24,7 +24,8 @@ static const char help[] =
 	"  -p, --pid PID[,PID]     running processes\n"
 	"      --cgroup PATH       a cgroup, and those below it\n"
 	"      --unit NAME         a systemd unit or slice\n"
-	"      --container ID      a container, by the start of its ID\n"
+	"      --container NAME    a container, by its name or the start of its ID\n"
+	"      --pod POD           a Kubernetes pod: NAME, NAMESPACE/NAME or its UID\n"
 	"  -a, --all               all processes in this PID namespace\n"
 	"  -- COMMAND...           a command; under sudo it runs as you\n"
 	"      --keep-root         run the command as root even under sudo\n"
@@ -47,7 +48,8 @@ static const char help[] =
 	"\n"
 	"Output (default: standard output if it is redirected and no command is run,\n"
 	"otherwise cairn.folded):\n" VIEW_HELP
-	"      --group-by WHAT     add a root frame for each unit, container, pid or command\n"
+	"      --group-by WHAT     add a root frame for each unit, container, pod, cgroup,\n"
+	"                          pid or command\n"
 	"      --stats FILE        write the summary as JSON\n"
 	"\n"
 	"Examples:\n"
@@ -170,15 +172,16 @@ static int check_target(const struct record_options *options, struct error *err)
 	if (count == 0 && !options->command)
 		return error_set(
 			err, -EINVAL,
-			"nothing to record; give -p PID, --unit NAME, --container ID, --cgroup PATH, -a, or -- COMMAND");
+			"nothing to record; give -p PID, --unit NAME, --container NAME, --pod POD, --cgroup PATH, -a, or -- COMMAND");
 	if (count > 0 && options->command)
 		return error_set(
 			err, -EINVAL,
 			"'%s' would be a second target; separate PIDs with commas, and limit the time with -d",
 			options->command[0]);
 	if (count > 1)
-		return error_set(err, -EINVAL,
-				 "give only one of -p, --unit, --container, --cgroup and -a");
+		return error_set(
+			err, -EINVAL,
+			"give only one of -p, --unit, --container, --pod, --cgroup and -a");
 	return 0;
 }
 

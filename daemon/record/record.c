@@ -7,10 +7,10 @@
 
 #include "base/array.h"
 #include "daemon/access/debuginfod.h"
-#include "daemon/capture/cgroup_tree.h"
 #include "daemon/capture/host.h"
 #include "daemon/exit_status.h"
 #include "daemon/log.h"
+#include "daemon/record/cgroup_targets.h"
 #include "daemon/record/launch.h"
 #include "daemon/record/progress.h"
 #include "daemon/record/results.h"
@@ -62,14 +62,8 @@ static int find_target(struct recording *recording, struct error *err)
 {
 	const struct target_options *chosen = &recording->options.target;
 	struct target *target = &recording->target;
-	int rc = 0;
+	int rc = cgroup_targets_include(&recording->cgroups, chosen, err);
 
-	if (chosen->cgroup)
-		rc = cgroup_tree_include_path(&recording->cgroups, chosen->cgroup, err);
-	if (chosen->unit)
-		rc = cgroup_tree_include_unit(&recording->cgroups, chosen->unit, err);
-	if (chosen->container)
-		rc = cgroup_tree_include_container(&recording->cgroups, chosen->container, err);
 	target->cgroups = &recording->cgroups;
 	if (recording->cgroups.list.count)
 		target->kind = TARGET_CGROUPS;
@@ -189,7 +183,8 @@ static int start(struct recording *recording, struct error *err)
 		.kernel_stacks = !view->no_kernel,
 		.stack_bytes = options->pipeline.preference != PREFER_FP,
 		.arguments = view->grouping == GROUP_BY_COMMAND,
-		.cgroups = view->grouping == GROUP_BY_UNIT || view->grouping == GROUP_BY_CONTAINER,
+		.cgroups = grouping_needs_cgroups(view->grouping),
+		.accepts_first_members = true,
 	};
 
 	supervisor->plan = (struct worker_plan){
@@ -240,7 +235,7 @@ static bool wait_for_work(struct recording *recording, int timeout_ms)
 	uint64_t elapsed_ns = elapsed_ns_of(recording);
 	struct pollfd waits[] = {
 		{ .fd = recording->signal_fd, .events = POLLIN },
-		{ .fd = recording->target.exit_fd, .events = POLLIN },
+		{ .fd = recording->target.watched.fd, .events = POLLIN },
 		{ .fd = supervisor_fd(&recording->supervisor), .events = POLLIN },
 		{ .fd = target_forks_fd(recording->supervisor.sampler), .events = POLLIN },
 	};
@@ -254,7 +249,8 @@ static bool wait_for_work(struct recording *recording, int timeout_ms)
 	target_follow_forks(recording->supervisor.sampler);
 	if (waits[0].revents && receive_signal(recording))
 		return false;
-	return !waits[1].revents || target_lives(recording);
+	return !waits[1].revents || !exit_watch_has_exited(&recording->target.watched) ||
+	       target_lives(recording);
 }
 
 static void sample(struct recording *recording)
@@ -277,14 +273,15 @@ static void sample(struct recording *recording)
 /* The command may outlast the sampling. If it ignores a signal, a second one leaves it behind. */
 static int wait_for_command(struct recording *recording)
 {
-	SCOPED(fd) int exit_fd = target_watch_process(recording->launch.pid);
+	SCOPED(exit_watch) struct exit_watch watch = NO_EXIT_WATCH;
 
-	while (exit_fd >= 0) {
-		struct pollfd waits[] = { { .fd = exit_fd, .events = POLLIN },
+	exit_watch_start(&watch, recording->launch.pid);
+	while (watch.fd >= 0) {
+		struct pollfd waits[] = { { .fd = watch.fd, .events = POLLIN },
 					  { .fd = recording->signal_fd, .events = POLLIN } };
 
 		poll(waits, ARRAY_LEN(waits), -1);
-		if (waits[0].revents)
+		if (waits[0].revents && exit_watch_has_exited(&watch))
 			break;
 
 		int signal_number = waits[1].revents ? receive_signal(recording) : 0;
@@ -299,13 +296,13 @@ static int record(struct recording *recording)
 	struct error err;
 
 	sample(recording);
-	bool is_whole_run = recording->options.command && recording->target.exit_fd < 0;
+	bool is_whole_run = recording->options.command && recording->target.watched.fd < 0;
 	recording->supervisor.watch->throttled_ns = throttling_ns(&recording->throttling);
 	bool is_finished = supervisor_stop(&recording->supervisor, &err) == 0;
 	if (!is_finished)
 		log_line("%s", err.text);
 
-	if (recording->target.kind == TARGET_PIDS && recording->target.exit_fd < 0 &&
+	if (recording->target.kind == TARGET_PIDS && recording->target.watched.fd < 0 &&
 	    target_watch_next(&recording->target, recording->supervisor.sampler, true))
 		log_line(
 			"the target has exited, and a descendant has not; with -d the run would go on");

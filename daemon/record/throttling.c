@@ -1,12 +1,9 @@
 #include "daemon/record/throttling.h"
 
-#include <limits.h>
-#include <mntent.h>
 #include <string.h>
 
 #include "base/scoped.h"
-
-DEFINE_SCOPED(mounts, FILE, endmntent)
+#include "daemon/capture/cgroup_mount.h"
 
 /* Version 2 counts microseconds, and version 1 nanoseconds. */
 static uint64_t read_throttled_ns(const char *path)
@@ -38,45 +35,31 @@ static void watch_upwards(struct throttling *throttling, const char *mount, cons
 	}
 }
 
-static void watch(struct throttling *throttling, bool is_version_1, const char *path)
+static void watch(struct throttling *throttling, const char *controller, const char *path)
 {
-	SCOPED(mounts) FILE *mounts = setmntent("/proc/self/mounts", "re");
+	char mount[CGROUP_MOUNT_SIZE];
 
-	for (const struct mntent *mount; mounts && (mount = getmntent(mounts));) {
-		if (is_version_1 ?
-			    strcmp(mount->mnt_type, "cgroup") == 0 && hasmntopt(mount, "cpu") :
-			    strcmp(mount->mnt_type, "cgroup2") == 0) {
-			watch_upwards(throttling, mount->mnt_dir, path);
-			return;
-		}
-	}
+	if (cgroup_mount_of_controller(controller, mount))
+		watch_upwards(throttling, mount, path);
 }
 
 void throttling_watch_cgroup(struct throttling *throttling, const char *path)
 {
-	watch(throttling, false, path);
+	struct cgroup_mount mount;
+
+	/* In version 1, systemd and runtimes give a cgroup the same path in every hierarchy. */
+	if (cgroup_mount_find(&mount))
+		watch(throttling, mount.hierarchy ? "cpu" : "", path);
 }
 
 void throttling_watch_process(struct throttling *throttling, uint32_t pid)
 {
-	char line[PATH_MAX];
+	struct cgroup_membership cgroup;
 
-	snprintf(line, sizeof(line), "/proc/%u/cgroup", pid);
-	SCOPED(stream) FILE *file = fopen(line, "re");
-	while (file && fgets(line, sizeof(line), file)) {
-		char *path = line;
-
-		strsep(&path, ":");
-		char *controllers = strsep(&path, ":");
-		if (!path)
-			continue;
-		*strchrnul(path, '\n') = '\0';
-		if (!controllers[0])
-			watch(throttling, false, path);
-		for (const char *name; (name = strsep(&controllers, ","));)
-			if (strcmp(name, "cpu") == 0)
-				watch(throttling, true, path);
-	}
+	if (cgroup_membership_read(pid, "cpu", &cgroup))
+		watch(throttling, "cpu", cgroup.path);
+	else if (cgroup_membership_read(pid, "", &cgroup))
+		watch(throttling, "", cgroup.path);
 }
 
 uint64_t throttling_ns(const struct throttling *throttling)

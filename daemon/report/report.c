@@ -21,7 +21,7 @@ static const char help[] =
 	"Comparing:\n"
 	"      --baseline FILE     show what changed since this profile\n" NORMALIZE_HELP "\n"
 	"Output (default: a table on a terminal, otherwise folded stacks):\n" VIEW_HELP
-	"      --group-by WHAT     add a root frame for each unit, container or pid\n"
+	"      --group-by WHAT     add a root frame for each unit, container, pod, cgroup or pid\n"
 	"      --lines             add the file and line to each frame\n"
 	"\n"
 	"Examples:\n"

@@ -4,16 +4,30 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/scoped.h"
+#include "daemon/access/proc_files.h"
 #include "daemon/exit_status.h"
+#include "daemon/worker/exit_watch.h"
 
 enum {
 	DEATH_MS = 1000
 };
+
+static void close_between(unsigned first, unsigned last)
+{
+	if (close_range(first, last, 0) == 0)
+		return;
+
+	/* The call is from Linux 5.9. */
+	SCOPED(directory) DIR *descriptors = opendir("/proc/self/fd");
+	for (uint32_t fd; (fd = proc_next_id(descriptors));)
+		if (fd >= first && fd <= last && (int)fd != dirfd(descriptors))
+			close((int)fd);
+}
 
 static void close_all_but(const int *kept_fds, size_t count)
 {
@@ -27,7 +41,7 @@ static void close_all_but(const int *kept_fds, size_t count)
 			if (kept_fds[i] >= (int)first && (unsigned)kept_fds[i] < next)
 				next = kept_fds[i];
 		if (next > first)
-			close_range(first, next - 1, 0);
+			close_between(first, next - 1);
 	}
 }
 
@@ -54,15 +68,29 @@ pid_t child_fork(const char *name, const int *kept_fds, size_t count)
 	return 0;
 }
 
+static void wait_for_exit(pid_t pid, int timeout_ms)
+{
+	SCOPED(exit_watch) struct exit_watch watch = NO_EXIT_WATCH;
+	int64_t end_ms = clock_ms(CLOCK_MONOTONIC) + timeout_ms;
+
+	if (!exit_watch_start(&watch, pid))
+		return;
+	for (int64_t left_ms = timeout_ms; left_ms > 0;
+	     left_ms = end_ms - clock_ms(CLOCK_MONOTONIC))
+		if (poll(&(struct pollfd){ .fd = watch.fd, .events = POLLIN }, 1, (int)left_ms) >
+			    0 &&
+		    exit_watch_has_exited(&watch))
+			return;
+}
+
 int child_end(pid_t pid, int patience_ms)
 {
-	SCOPED(fd) int exit_fd = (int)syscall(SYS_pidfd_open, pid, 0);
-	struct pollfd wait = { .fd = exit_fd, .events = POLLIN };
 	int status;
 
-	if (poll(&wait, 1, patience_ms) <= 0) {
-		kill(pid, SIGKILL);
-		poll(&wait, 1, DEATH_MS);
-	}
+	wait_for_exit(pid, patience_ms);
+	if (waitpid(pid, &status, WNOHANG) == pid)
+		return status;
+	kill(pid, SIGKILL);
+	wait_for_exit(pid, DEATH_MS);
 	return waitpid(pid, &status, WNOHANG) == pid ? status : -1;
 }

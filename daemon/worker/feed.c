@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "daemon/capture/perf_events.h"
-#include "daemon/capture/timer.h"
 
 static int open_cpu(void *context, int cpu)
 {
@@ -39,7 +38,8 @@ int feed_init(struct feed *feed, struct sampler *sampler, struct remote_access *
 		.attach = attach,
 		.context = feed,
 		.ring_bytes = setup ? setup->side_band_bytes : SIDE_BAND_RING_BYTES,
-		.follows_threads = setup && perf_events_follow_threads(options.target_kind),
+		.has_build_ids = sampler_side_band(sampler).build_ids,
+		.follows_threads = setup && perf_setup_follows_threads(setup, options.target.kind),
 	};
 	struct task_source tasks = { remote_access_describe_task, remote_access_find_cgroup,
 				     remote };
@@ -48,11 +48,10 @@ int feed_init(struct feed *feed, struct sampler *sampler, struct remote_access *
 			       .remote = remote,
 			       .follows_threads = source.follows_threads,
 			       .next_search_ns = UINT64_MAX };
-	if (setup && options.will_start && options.target_kind == TARGET_CGROUPS)
+	if (setup && options.will_start && options.target.kind == TARGET_CGROUPS)
 		feed->next_search_ns = clock_ns(CLOCK_MONOTONIC) + NS_PER_SECOND;
 
-	int rc = setup ? perf_reader_new(setup, options.rate_hz, source.follows_threads, tasks,
-					 &feed->reader, err) :
+	int rc = setup ? perf_reader_new(setup, options.target, tasks, &feed->reader, err) :
 			 sample_ring_new(sampler_rings(sampler), &feed->ring, err);
 	return rc == 0 && options.will_start ? cpu_events_new(source, &feed->events, err) : rc;
 }

@@ -29,8 +29,7 @@ struct feed {
 };
 
 struct feed_options {
-	enum target_kind target_kind;
-	unsigned rate_hz;
+	struct perf_target target;
 	bool will_start;
 };
 

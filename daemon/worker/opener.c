@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/cursor.h"
+#include "daemon/access/node_names.h"
 #include "daemon/access/proc_access.h"
 #include "daemon/capture/cgroup_tree.h"
 #include "daemon/capture/perf_events.h"
@@ -124,8 +125,11 @@ static int describe_task(const struct opener *opener, const struct sample_task *
 {
 	if (!may_be_target(opener, &(struct task_ref){ .ids = *task }))
 		return -EPERM;
-	return task_facts_read(task->pid, task->tid, opener->perf.setup->arguments, out) ? 0 :
-											   -ESRCH;
+
+	const struct perf_setup *setup = opener->perf.setup;
+	bool is_there = task_facts_read(task->pid, task->tid, setup->arguments,
+					setup->cgroup_controller, out);
+	return is_there ? 0 : -ESRCH;
 }
 
 static int answer_for_perf(struct opener *opener, int channel, const struct request *request)
@@ -167,7 +171,8 @@ static int open_timer(struct opener *opener, int cpu)
 {
 	if (opener->perf.setup)
 		return perf_events_open_side_band(&opener->perf, cpu);
-	return timer_open(&opener->plan->event, opener->plan->rate_hz, cpu,
+	return timer_open(&opener->plan->event, opener->plan->rate_hz,
+			  sampler_side_band(opener->sampler), cpu,
 			  sampler_program_fd(opener->sampler));
 }
 
@@ -197,6 +202,10 @@ static int answer(struct opener *opener, int channel, struct request *request)
 	case REQUEST_MEMORY:
 		reply.rc = read_code(opener, request, &reply);
 		size = offsetof(struct reply, memory) + sizeof(reply.memory);
+		break;
+	case REQUEST_NODE_NAMES:
+		node_names_find(&request->ids, &reply.names);
+		size = offsetof(struct reply, names) + sizeof(reply.names);
 		break;
 	case REQUEST_KERNEL_NAMES:
 		reply.rc = name_kernel_code(opener, request, &reply);
@@ -230,6 +239,7 @@ void opener_serve(int channel, const struct worker_plan *plan, const struct samp
 
 	proc_access_init(&opener.proc, plan->downloader);
 	opener.perf = (struct perf_events){ .setup = sampler_perf_setup(sampler),
+					    .side_band = sampler_side_band(sampler),
 					    .rate_hz = plan->rate_hz,
 					    .target_kind = plan->target->kind,
 					    .descendants = sampler_descendants(sampler),

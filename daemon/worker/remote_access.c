@@ -82,6 +82,14 @@ static bool name_kernel_code(void *context, struct kernel_name *names, size_t co
 	return true;
 }
 
+static void name_workload(void *context, const struct workload_ids *ids, struct workload_names *out)
+{
+	struct reply reply;
+
+	if (ask(context, &(struct request){ .kind = REQUEST_NODE_NAMES, .ids = *ids }, &reply) == 0)
+		*out = reply.names;
+}
+
 int remote_access_open_timer(void *remote, int cpu)
 {
 	return ask_for_descriptor(remote, &(struct request){ .kind = REQUEST_TIMER, .cpu = cpu });
@@ -150,6 +158,7 @@ void remote_access_init(struct remote_access *remote, int channel, struct activi
 	*remote = (struct remote_access){ .access = { .open = open_file,
 						      .read_memory = read_memory,
 						      .name_kernel_code = name_kernel_code,
+						      .name_workload = name_workload,
 						      .context = remote,
 						      .activity = activity },
 					  .channel = channel };

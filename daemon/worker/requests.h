@@ -18,6 +18,7 @@ enum request_kind {
 	REQUEST_FILE,
 	REQUEST_MEMORY,
 	REQUEST_KERNEL_NAMES,
+	REQUEST_NODE_NAMES,
 	REQUEST_TIMER,
 	REQUEST_SLEEPERS,
 	/* Only without BPF. */
@@ -42,6 +43,7 @@ struct request {
 			uint32_t count;
 			uint64_t addresses[KERNEL_NAME_BATCH];
 		} kernel;
+		struct workload_ids ids;
 		int cpu;
 		uint64_t end_ns;
 		struct sample_task task;
@@ -56,6 +58,7 @@ struct reply {
 	union {
 		uint8_t memory[MAX_MEMORY_READ_BYTES];
 		struct kernel_name kernel[KERNEL_NAME_BATCH];
+		struct workload_names names;
 		struct perf_totals totals;
 		struct task_facts task;
 		char cgroup[SAMPLE_MAX_CGROUP_BYTES];

@@ -1,8 +1,6 @@
 #include "daemon/worker/target.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <sys/syscall.h>
 
 #include "base/error.h"
 #include "daemon/access/proc_files.h"
@@ -10,34 +8,25 @@
 
 void target_init(struct target *target, enum target_kind kind)
 {
-	*target = (struct target){ .kind = kind, .exit_fd = -1 };
+	*target = (struct target){ .kind = kind, .watched = NO_EXIT_WATCH };
 }
 
 void target_deinit(struct target *target)
 {
-	fd_release(&target->exit_fd);
+	exit_watch_release(&target->watched);
 	vector_deinit(&target->pids);
-}
-
-int target_watch_process(uint32_t pid)
-{
-	SCOPED(fd) int fd = (int)syscall(SYS_pidfd_open, pid, 0);
-
-	return fd >= 0 && poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) == 0 ?
-		       fd_move(&fd) :
-		       -1;
 }
 
 int target_add_process(struct target *target, uint32_t id, struct error *err)
 {
 	uint32_t pid = proc_number(id, "status", "Tgid:");
-	SCOPED(fd) int fd = target_watch_process(pid);
+	SCOPED(exit_watch) struct exit_watch watch = NO_EXIT_WATCH;
 
 	if (!pid)
 		return error_set(err, -ESRCH,
 				 "there is no process %u; look up the PID again, with pidof or ps",
 				 id);
-	if (fd < 0)
+	if (!exit_watch_start(&watch, pid))
 		return error_set(err, -ESRCH,
 				 "process %u has exited; to record a short command, use -- COMMAND",
 				 id);
@@ -148,14 +137,12 @@ enum membership target_membership(const struct target *target, const struct samp
 
 static bool watch_if_target(struct target *target, const struct sampler *sampler, uint32_t pid)
 {
-	if (sampler_is_marked(sampler, pid))
-		target->exit_fd = target_watch_process(pid);
-	return target->exit_fd >= 0;
+	return sampler_is_marked(sampler, pid) && exit_watch_start(&target->watched, pid);
 }
 
 bool target_watch_next(struct target *target, const struct sampler *sampler, bool descendants)
 {
-	fd_release(&target->exit_fd);
+	exit_watch_release(&target->watched);
 	target_follow_forks(sampler);
 	while (target->next_watched < target->named_count)
 		if (watch_if_target(target, sampler, target->pids.items[target->next_watched++]))

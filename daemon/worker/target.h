@@ -3,6 +3,7 @@
 
 #include "daemon/capture/sampler.h"
 #include "daemon/process/tracker.h"
+#include "daemon/worker/exit_watch.h"
 
 struct target {
 	enum target_kind kind;
@@ -12,7 +13,7 @@ struct target {
 	size_t named_count;
 	bool may_have_children;
 	size_t next_watched;
-	int exit_fd; /* Becomes readable when the process being watched exits; or -1. */
+	struct exit_watch watched;
 };
 
 void target_init(struct target *target, enum target_kind kind);
@@ -42,11 +43,8 @@ void target_list_members(const struct target *target, struct pid_list *out);
 enum membership target_membership(const struct target *target, const struct sampler *sampler,
 				  uint32_t pid);
 
-/* Returns a descriptor that becomes readable when the process exits, or -1 if it has. */
-int target_watch_process(uint32_t pid);
-
 /*
- * Points exit_fd at a process that is still running: a named one or, if `descendants` is set,
+ * Points `watched` at a process that is still running: a named one or, if `descendants` is set,
  * any target. Returns false if there is none.
  */
 bool target_watch_next(struct target *target, const struct sampler *sampler, bool descendants);

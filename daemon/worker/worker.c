@@ -103,10 +103,9 @@ static int prepare(struct worker *worker, struct error *err)
 	remote_access_init(&worker->remote, start->opener_channel, &start->watch->activity);
 	target_list_members(plan->target, &members);
 
-	int rc = feed_init(
-		&worker->feed, start->sampler, &worker->remote,
-		(struct feed_options){ plan->target->kind, plan->rate_hz, !start->watch->stop_ns },
-		err);
+	struct perf_target target = { plan->target->kind, plan->target->cgroups, plan->rate_hz };
+	int rc = feed_init(&worker->feed, start->sampler, &worker->remote,
+			   (struct feed_options){ target, !start->watch->stop_ns }, err);
 	if (rc == 0)
 		rc = sampler_give_up_control(start->sampler, err);
 	if (rc == 0)

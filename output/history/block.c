@@ -84,10 +84,7 @@ static void cover(struct block_header *header, int64_t start_ms, int64_t end_ms)
 
 static struct block_header describe(const struct profile *profile)
 {
-	struct block_header header = { .version = profile_has_waits(profile) ?
-							  BLOCK_VERSION_WITH_WAITS :
-							  BLOCK_VERSION,
-				       .start_ms = INT64_MAX };
+	struct block_header header = { .version = payload_version(profile), .start_ms = INT64_MAX };
 
 	for (size_t i = 0; i < profile->spans.count; i++)
 		cover(&header, profile->spans.items[i].start_ms, profile->spans.items[i].end_ms);
@@ -135,7 +132,7 @@ int block_encode(struct block_codec *codec, const struct profile *profile, int z
 int block_decode(struct block_codec *codec, const struct block_header *header,
 		 const uint8_t *payload, struct profile *out)
 {
-	if (header->version != BLOCK_VERSION && header->version != BLOCK_VERSION_WITH_WAITS)
+	if (header->version < PAYLOAD_PLAIN || header->version > PAYLOAD_WITH_NAMES)
 		return -ENOTSUP;
 	if (!block_payload_is_intact(header, payload))
 		return -EBADMSG;

@@ -7,8 +7,6 @@
 #include "output/profile.h"
 
 enum {
-	BLOCK_VERSION = 1,
-	BLOCK_VERSION_WITH_WAITS = 2,
 	BLOCK_HEADER_BYTES = 64,
 	BLOCK_SIGNATURE_BYTES = 14,
 	BLOCK_MAX_BYTES = 64 << 20, /* Of the payload, compressed or not. */

@@ -8,10 +8,12 @@ enum {
 	MAX_NUMBER_BYTES = 10,
 	LOCATION_COLUMNS = 6,
 	STACK_COLUMNS = 2,
-	TASK_COLUMNS = 1 + LABEL_COUNT,
+	TASK_COLUMNS = 1 + LABEL_CONTAINER_NAME, /* The later labels are in a table of their own. */
+	NAME_COLUMNS = LABEL_COUNT - LABEL_CONTAINER_NAME,
 	SAMPLE_COLUMNS = 6,
 	WAIT_COLUMNS = 2,
 	SPAN_COLUMNS = 3,
+	MAX_COLUMNS = 6, /* Of a table that is read a row at a time. */
 	MAX_TICK_MS = 1 << 16,
 };
 
@@ -20,7 +22,7 @@ size_t payload_bound(const struct profile *profile)
 	size_t numbers = 32 + profile->spans.count * SPAN_COLUMNS +
 			 profile->locations.count * LOCATION_COLUMNS +
 			 (size_t)profile->stacks.count * STACK_COLUMNS +
-			 (size_t)profile->tasks.count * TASK_COLUMNS +
+			 (size_t)profile->tasks.count * (TASK_COLUMNS + NAME_COLUMNS) +
 			 (size_t)profile->keys.count * (SAMPLE_COLUMNS + WAIT_COLUMNS);
 
 	return numbers * MAX_NUMBER_BYTES + profile->strings.bytes.count;
@@ -78,16 +80,19 @@ static void put_stacks(uint8_t **out, const struct profile *profile)
 		put_reference(out, profile_stack(profile, id)->location, &highest);
 }
 
+static void put_labels(uint8_t **out, const struct profile *profile, size_t first, size_t end)
+{
+	for (size_t label = first; label < end; label++)
+		for (uint32_t id = 1; id <= profile->tasks.count; id++)
+			put(out, profile_task(profile, id)->labels[label]);
+}
+
 static void put_tasks(uint8_t **out, const struct profile *profile)
 {
 	put(out, profile->tasks.count);
-	for (size_t column = 0; column < TASK_COLUMNS; column++) {
-		for (uint32_t id = 1; id <= profile->tasks.count; id++) {
-			const struct profile_task *task = profile_task(profile, id);
-
-			put(out, column ? task->labels[column - 1] : task->pid);
-		}
-	}
+	for (uint32_t id = 1; id <= profile->tasks.count; id++)
+		put(out, profile_task(profile, id)->pid);
+	put_labels(out, profile, 0, LABEL_CONTAINER_NAME);
 }
 
 static void put_samples(uint8_t **out, const struct profile *profile)
@@ -128,6 +133,23 @@ static void put_waits(uint8_t **out, const struct profile *profile)
 		put(out, profile->values.items[i].longest_ns);
 }
 
+static void put_names(uint8_t **out, const struct profile *profile)
+{
+	put(out, profile->tasks.count);
+	put_labels(out, profile, LABEL_CONTAINER_NAME, LABEL_COUNT);
+}
+
+enum payload_version payload_version(const struct profile *profile)
+{
+	for (uint32_t id = 1; id <= profile->tasks.count; id++) {
+		const uint32_t *labels = profile_task(profile, id)->labels;
+
+		if (labels[LABEL_CONTAINER_NAME] || labels[LABEL_POD_NAME])
+			return PAYLOAD_WITH_NAMES;
+	}
+	return profile_has_waits(profile) ? PAYLOAD_WITH_WAITS : PAYLOAD_PLAIN;
+}
+
 size_t payload_write(const struct profile *profile, uint8_t *start)
 {
 	uint8_t *out = start;
@@ -149,8 +171,12 @@ size_t payload_write(const struct profile *profile, uint8_t *start)
 	put_stacks(&out, profile);
 	put_tasks(&out, profile);
 	put_samples(&out, profile);
-	if (profile_has_waits(profile))
+
+	enum payload_version version = payload_version(profile);
+	if (version >= PAYLOAD_WITH_WAITS)
 		put_waits(&out, profile);
+	if (version >= PAYLOAD_WITH_NAMES)
+		put_names(&out, profile);
 	return out - start;
 }
 
@@ -193,7 +219,7 @@ static inline uint32_t get_reference(struct cursor *cur, uint32_t count, uint32_
 
 struct table {
 	uint32_t rows;
-	struct cursor columns[TASK_COLUMNS];
+	struct cursor columns[MAX_COLUMNS];
 };
 
 static void skip_numbers(struct cursor *cur, uint32_t count)
@@ -296,21 +322,26 @@ static bool get_stacks(struct cursor *cur, struct profile *out)
 	return true;
 }
 
-static bool get_tasks(struct cursor *cur, struct profile *out)
+static void get_labels(struct cursor *cur, const struct profile *profile,
+		       struct profile_task *tasks, size_t first, size_t end)
 {
-	struct table table;
+	for (size_t label = first; label < end; label++)
+		for (uint32_t i = 0; i < profile->tasks.count; i++)
+			tasks[i].labels[label] = get(cur, profile->strings.count);
+}
 
-	open_table(cur, TASK_COLUMNS, &table);
-	for (uint32_t i = 0; i < table.rows; i++) {
-		struct profile_task task = { .pid = get(&table.columns[0], UINT32_MAX) };
+/* Returns the tasks, to which a later table may add; or NULL. */
+static struct profile_task *get_tasks(struct cursor *cur, struct profile *out)
+{
+	uint32_t count = get(cur, cursor_remaining(cur) / TASK_COLUMNS);
+	struct profile_task *tasks = intern_extend(&out->tasks, count);
+	if (!tasks)
+		return NULL;
 
-		for (size_t label = 0; label < LABEL_COUNT; label++)
-			task.labels[label] = get(&table.columns[1 + label], out->strings.count);
-		if (!intern_append(&out->tasks, &task))
-			return false;
-	}
-	close_table(cur, TASK_COLUMNS, &table);
-	return true;
+	for (uint32_t i = 0; i < count; i++)
+		tasks[i] = (struct profile_task){ .pid = get(cur, UINT32_MAX) };
+	get_labels(cur, out, tasks, 0, LABEL_CONTAINER_NAME);
+	return tasks;
 }
 
 static void get_waits(struct cursor *cur, struct profile_key *keys, struct profile_value *values,
@@ -367,7 +398,15 @@ int payload_read(const uint8_t *bytes, size_t size, struct profile *out)
 	out->origin_ms = (int64_t)get(&cur, PAYLOAD_MAX_TIME_MS);
 	out->tick_ms = get(&cur, MAX_TICK_MS);
 	if (!get_spans_and_strings(&cur, out) || !get_locations(&cur, out) ||
-	    !get_stacks(&cur, out) || !get_tasks(&cur, out) || !get_samples(&cur, out))
+	    !get_stacks(&cur, out))
 		return -ENOMEM;
+
+	struct profile_task *tasks = get_tasks(&cur, out);
+	if (!tasks || !get_samples(&cur, out))
+		return -ENOMEM;
+	if (cursor_remaining(&cur)) {
+		cur.failed |= get_number(&cur) != out->tasks.count;
+		get_labels(&cur, out, tasks, LABEL_CONTAINER_NAME, LABEL_COUNT);
+	}
 	return cur.failed || cursor_remaining(&cur) ? -EBADMSG : 0;
 }

@@ -59,9 +59,11 @@ enum pprof_field {
 #define PPROF_VERDICT_KEY "verdict"
 
 static const char *const pprof_label_keys[LABEL_COUNT] = {
-	[LABEL_PROCESS] = "process", [LABEL_THREAD] = "thread", [LABEL_COMMAND] = "command",
-	[LABEL_CGROUP] = "cgroup",   [LABEL_UNIT] = "unit",	[LABEL_CONTAINER] = "container",
-	[LABEL_POD] = "pod",
+	[LABEL_PROCESS] = "process",   [LABEL_THREAD] = "thread",
+	[LABEL_COMMAND] = "command",   [LABEL_CGROUP] = "cgroup",
+	[LABEL_UNIT] = "unit",	       [LABEL_CONTAINER] = "container",
+	[LABEL_POD] = "pod",	       [LABEL_CONTAINER_NAME] = "container_name",
+	[LABEL_POD_NAME] = "pod_name",
 };
 
 /* An exact stack has no such label. */

@@ -86,7 +86,8 @@ static void capture(struct replay *replay)
 	    sample_ring_new(sampler_rings(sampler), &ring, &error) < 0)
 		errx(1, "%s", error.text);
 	for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++)
-		if (ioctl(timer_open(&options.event, CAPTURE_HZ, cpu, sampler_program_fd(sampler)),
+		if (ioctl(timer_open(&options.event, CAPTURE_HZ, sampler_side_band(sampler), cpu,
+				     sampler_program_fd(sampler)),
 			  PERF_EVENT_IOC_ENABLE, 0) != 0)
 			errx(1, "cannot start the timer of CPU %d", cpu);
 	for (unsigned i = 0; i < replay->count; i++) {
@@ -177,8 +178,8 @@ static long peak_kib(void)
 static void run(struct replay *replay, unsigned rate_hz, unsigned seconds)
 {
 	struct activity activity = { 0 };
-	struct target_access access = { open_for_copy, read_for_copy, name_kernel_code, replay,
-					&activity };
+	struct target_access access = { open_for_copy, read_for_copy, name_kernel_code,
+					NULL,	       replay,	      &activity };
 	struct pipeline_options options = { .tick_ms = MS_PER_SECOND,
 					    .max_memory_bytes = 256 << 20,
 					    .max_descriptors = 512 };

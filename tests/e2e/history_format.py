@@ -14,8 +14,8 @@ SECOND = 10**9
 
 Task = collections.namedtuple(
     "Task",
-    "pid process thread command cgroup unit container pod",
-    defaults=["", "", "/", "", "", ""],
+    "pid process thread command cgroup unit container pod container_name pod_name",
+    defaults=["", "", "/", "", "", "", "", ""],
 )
 Frame = collections.namedtuple("Frame", "name kind file line binary build_id")
 Sample = collections.namedtuple(
@@ -36,7 +36,7 @@ def leb(*numbers):
 
 
 def make_block(spans, samples, version=1):
-    """A sample's frames are names, from the root."""
+    """A sample's frames are names, from the root. Names of containers and pods need version 3."""
     strings, frames, stacks, tasks, rows, second = {}, {}, {}, {}, [], 0
 
     def number(table, key):
@@ -54,7 +54,10 @@ def make_block(spans, samples, version=1):
 
     payload = leb(0, 1000, len(spans), *(field for span in spans for field in span), len(strings))
     payload += b"".join(text.encode(errors="surrogateescape") + b"\0" for text in strings)
-    for table in (frames, stacks, tasks, rows):
+    tables = [frames, stacks, [task[:8] for task in tasks], rows]
+    if version == 3:
+        tables += [[(0, 0)] * len(rows), [task[8:] for task in tasks]]
+    for table in tables:
         payload += leb(len(table), *(field for column in zip(*table) for field in column))
 
     packed = zstandard.compress(payload)
@@ -73,7 +76,7 @@ def write_segment(store, number, blocks):
     return path
 
 
-def read_payload(stream):
+def read_payload(stream, version):
     def number():
         value = shift = 0
         while (byte := stream.read(1)[0]) & 0x80:
@@ -101,10 +104,15 @@ def read_payload(stream):
     stacks = [()]
     for caller, frame in table(2, new=1):
         stacks.append((*stacks[caller - 1], frames[frame]))
-    tasks = [None] + [Task(pid, *(texts[n] for n in labels)) for pid, *labels in table(8)]
+    tasks, rows = table(8), table(6, new=1)
+    if version >= 2:
+        assert len(table(2)) == len(rows)
+    if version >= 3:
+        tasks = [task + names for task, names in zip(tasks, table(2), strict=True)]
+    tasks = [None] + [Task(pid, *(texts[n] for n in labels)) for pid, *labels in tasks]
 
     samples, ticks, period = [], 0, 0
-    for delta, task, stack, verdict, count, code in table(6, new=1):
+    for delta, task, stack, verdict, count, code in rows:
         ticks = (ticks + delta) % 2**32
         weight = code - 1 if code else count * period
         period = weight // count
@@ -122,8 +130,10 @@ def read_segment(path):
         packed = data[offset + HEADER_BYTES :][:size]
         if len(packed) < size:
             return
-        assert (signature, version, checksum) == (SIGNATURE, 1, xxhash.xxh3_64_intdigest(packed))
-        spans, samples = read_payload(io.BytesIO(zstandard.decompress(packed, plain)))
+        assert (signature, checksum) == (SIGNATURE, xxhash.xxh3_64_intdigest(packed))
+        spans, samples = read_payload(io.BytesIO(zstandard.decompress(packed, plain)), version)
+        # A block has no later version than it needs, so that earlier releases can read it.
+        assert (version == 3) == any(any(sample.task[8:]) for sample in samples)
         assert count == sum(sample.count for sample in samples)
         yield Block(offset, HEADER_BYTES + size, spans, samples)
         offset += HEADER_BYTES + size

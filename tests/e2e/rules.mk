@@ -1,19 +1,29 @@
 # Runs build/cairn on real programs. E2E takes pytest's arguments, such as E2E='-k signal'.
 
-.PHONY: test-e2e test-perf test-package
+.PHONY: test-e2e test-perf test-static test-newer-runtimes test-package
 
 PACKAGE_TESTS := tests/e2e/test_packaging.py
 
 test: test-e2e test-package
 
-test-e2e: $(BUILD)/cairn $(BUILD)/cairn-push
-	$(SUDO) env CI='$(CI)' CAIRN=$< $(PYTEST) tests/e2e --ignore $(PACKAGE_TESTS) $(E2E)
+RUN_E2E = $(SUDO) env CI='$(CI)' CAIRN=$< CAIRN_STATIC=$(BUILD)/static/cairn
+
+test-e2e: $(BUILD)/cairn $(BUILD)/cairn-push static
+	$(RUN_E2E) $(PYTEST) tests/e2e --ignore $(PACKAGE_TESTS) $(E2E)
+
+# All again with the static file. The copy has cairn-push beside it, as `cairn push` expects.
+test-static: $(BUILD)/static-test/cairn static
+	$(RUN_E2E) $(PYTEST) tests/e2e --ignore $(PACKAGE_TESTS) --ignore tests/e2e/test_make.py $(E2E)
+
+$(BUILD)/static-test/cairn: $(BUILD)/static/cairn $(BUILD)/cairn-push
+	@mkdir -p $(@D)
+	$(call show,COPY) cp $^ $(@D)
 
 # The hard cases again, without BPF.
 HARD_CASES := builds calls large_stacks signals kernel_frames kernel_names go runtimes \
 	processes mappings containers stock_programs
 test-perf: $(BUILD)/cairn
-	$(SUDO) env CI='$(CI)' CAIRN=$< CAIRN_TEST_CAPTURE=perf $(PYTEST) \
+	$(RUN_E2E) CAIRN_TEST_CAPTURE=perf $(PYTEST) \
 		$(HARD_CASES:%=tests/e2e/test_%.py) $(E2E)
 
 # Apart from the rest, since any change builds the package afresh.

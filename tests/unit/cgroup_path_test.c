@@ -8,7 +8,9 @@
 static const struct names_case {
 	const char *name;
 	const char *path;
-	struct cgroup_names want;
+	struct {
+		const char *unit, *container, *pod;
+	} want;
 } names[] = {
 	{ "the root", "/", { .unit = "" } },
 	{ "a service's own cgroup", "/system.slice/a.service/b.scope", { .unit = "a.service" } },
@@ -20,6 +22,39 @@ static const struct names_case {
 	{ "Docker without systemd", "/docker/" ID, { .container = ID } },
 	{ "Podman's monitor", "/libpod-conmon-" ID, { .unit = "" } },
 	{ "LXC", "/lxc.payload.web/system.slice", { .container = "web" } },
+	{ "a unit in LXC",
+	  "/lxc.payload.web/system.slice/nginx.service",
+	  { "web/nginx.service", "web", "" } },
+	{ "LXC 3.2", "/lxc.payload/web/init.scope", { "web/init.scope", "web", "" } },
+	{ "Proxmox", "/lxc/100/ns/system.slice/nginx.service", { "100/nginx.service", "100", "" } },
+	{ "a user's unit in LXC",
+	  "/lxc/100/user.slice/user@1.service/b.service",
+	  { "100/b.service", "100", "" } },
+	{ "LXC's monitor", "/lxc.monitor.web", { .unit = "" } },
+	{ "Proxmox's monitor", "/lxc.monitor/100", { .unit = "" } },
+	{ "Docker in LXC",
+	  "/lxc/100/ns/system.slice/docker-" ID ".scope",
+	  { "100/docker-" ID ".scope", ID, "" } },
+	{ "a unit in Docker",
+	  "/docker/" ID "/system.slice/a.service",
+	  { "0123456789ab/a.service", ID, "" } },
+	{ "nspawn as a service",
+	  "/machine.slice/systemd-nspawn@web.service/payload/system.slice/nginx.service",
+	  { "systemd-nspawn@web.service", "web", "" } },
+	{ "nspawn itself",
+	  "/machine.slice/systemd-nspawn@web.service/supervisor",
+	  { .unit = "systemd-nspawn@web.service" } },
+	{ "nspawn by hand",
+	  "/machine.slice/machine-my\\x2dweb.scope/payload",
+	  { "machine-my\\x2dweb.scope", "my-web", "" } },
+	{ "nspawn unregistered", "/machine.slice/web.scope/payload", { "web.scope", "web", "" } },
+	{ "a virtual machine",
+	  "/machine.slice/machine-qemu\\x2d1\\x2dvm.scope/libvirt",
+	  { .unit = "machine-qemu\\x2d1\\x2dvm.scope" } },
+	{ "another payload", "/system.slice/a.service/payload", { .unit = "a.service" } },
+	{ "containerd", "/default/redis", { .container = "redis" } },
+	{ "containerd for Kubernetes", "/k8s.io/" ID, { .container = ID } },
+	{ "another default", "/a.service/default/b", { .unit = "a.service" } },
 	{ "a pod", "/kubepods/burstable/pod" UID "/" ID, { "", ID, UID } },
 	{ "a pod under systemd",
 	  "/kubepods.slice/kubepods-pod1b2c3d4e_0000_4000_8000_123456789abc.slice/crio-" ID,
@@ -33,9 +68,9 @@ static void check_names(void **state)
 	struct cgroup_names found;
 
 	cgroup_path_names(row->path, &found);
-	assert_string_equal(found.unit, row->want.unit);
-	assert_string_equal(found.container, row->want.container);
-	assert_string_equal(found.pod, row->want.pod);
+	assert_string_equal(found.unit, row->want.unit ?: "");
+	assert_string_equal(found.ids.container, row->want.container ?: "");
+	assert_string_equal(found.ids.pod, row->want.pod ?: "");
 }
 
 static const struct match_case {
@@ -63,7 +98,25 @@ static void check_match(void **state)
 			 row->want);
 }
 
+static const struct match_case inner_matches[] = {
+	{ "not the host's unit", cgroup_path_is_in_unit, "nginx", false },
+	{ "not the host's slice", cgroup_path_is_in_unit, "system.slice", false },
+	{ "its container's unit", cgroup_path_is_in_unit, "100/nginx", true },
+	{ "not another container's", cgroup_path_is_in_unit, "10/nginx", false },
+	{ "some owner's unit", cgroup_path_is_in_any_unit, "nginx", true },
+	{ "a named owner stays named", cgroup_path_is_in_any_unit, "101/nginx", false },
+};
+
+static void check_inner_match(void **state)
+{
+	const struct match_case *row = *state;
+
+	assert_int_equal(row->matches("/lxc/100/ns/system.slice/nginx.service", row->wanted),
+			 row->want);
+}
+
 int main(void)
 {
-	return RUN_TABLE(names, check_names) + RUN_TABLE(matches, check_match);
+	return RUN_TABLE(names, check_names) + RUN_TABLE(matches, check_match) +
+	       RUN_TABLE(inner_matches, check_inner_match);
 }

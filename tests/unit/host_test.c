@@ -7,7 +7,8 @@
 
 #define PLAIN "#1 SMP PREEMPT_DYNAMIC"
 #define DEBIAN(version) PLAIN " Debian " version " (2023-05-08)"
-#define UNSAFE(version) "on Linux " version ", reading a stack from BPF can lock up the host"
+#define LOCKS_UP ", reading a stack from BPF can lock up the host"
+#define UNSAFE(version) "on Linux " version LOCKS_UP
 
 static const struct kernel_case {
 	const char *name;
@@ -15,9 +16,20 @@ static const struct kernel_case {
 	const char *version;
 	const char *refusal;
 } kernels[] = {
-	{ "an older major version", "4.19.0-27-amd64", DEBIAN("4.19.316-1"), "is too old" },
-	{ "the last that is too old", "5.14.21", PLAIN, "Linux 5.14.21 is too old" },
-	{ "the oldest", "5.15.0-91-generic", "#101-Ubuntu SMP", NULL },
+	{ "an older major version", "4.19.0-27-amd64", DEBIAN("4.19.316-1"), NULL },
+	{ "RHEL 8", "4.18.0-553.66.1.el8_10.x86_64", PLAIN, NULL },
+	{ "Ubuntu 22.04", "5.15.0-91-generic", "#101-Ubuntu SMP", NULL },
+	{ "RHEL 9.2", "5.14.0-284.30.1.el9_2.x86_64", PLAIN, NULL },
+	{ "RHEL 9.2 for real time", "5.14.0-284.11.1.rt14.296.el9_2.x86_64", PLAIN, NULL },
+	{ "CentOS Stream 9 before the fault", "5.14.0-292.el9.x86_64", PLAIN, NULL },
+	{ "its first with the fault", "5.14.0-293.el9.x86_64", PLAIN, LOCKS_UP },
+	{ "RHEL 9.3 as released", "5.14.0-362.8.1.el9_3.aarch64", PLAIN, LOCKS_UP },
+	{ "RHEL 9.3 before its fix", "5.14.0-362.18.1.el9_3.x86_64", PLAIN, LOCKS_UP },
+	{ "RHEL 9.3 with its fix", "5.14.0-362.24.1.el9_3.x86_64", PLAIN, NULL },
+	{ "a later build is not an update", "5.14.0-398.el9.x86_64", PLAIN, LOCKS_UP },
+	{ "CentOS Stream 9 with the fix", "5.14.0-399.el9.x86_64", PLAIN, NULL },
+	{ "RHEL 9.6", "5.14.0-570.32.1.el9_6.x86_64", PLAIN, NULL },
+	{ "another kernel on RHEL 9", "6.2.9-1.el9.elrepo.x86_64", PLAIN, UNSAFE("6.2.9") },
 	{ "the last before the fault", "5.18.19", PLAIN, NULL },
 	{ "the first with the fault", "5.19.0", PLAIN, UNSAFE("5.19.0") },
 	{ "6.0 was never fixed", "6.0.19", PLAIN, UNSAFE("6.0.19") },
@@ -54,7 +66,25 @@ static void check_kernel(void **state)
 	assert_null(strchr(err.text, '\n'));
 }
 
+static const struct backport_case {
+	const char *name;
+	const char *release;
+	bool is_known;
+} backports[] = {
+	{ "no backport", "5.15.0-91-generic", true },
+	{ "RHEL 9", "5.14.0-162.6.1.el9_1.x86_64", true },
+	{ "SLES 15 SP5", "5.14.21-150500.55.65-default", false },
+	{ "another vendor's 5.10", "5.10.134-16.al8.x86_64", false },
+};
+
+static void check_backport(void **state)
+{
+	const struct backport_case *want = *state;
+
+	assert_int_equal(host_check_backport(want->release, NULL), want->is_known ? 0 : -ENOTSUP);
+}
+
 int main(void)
 {
-	return RUN_TABLE(kernels, check_kernel);
+	return RUN_TABLE(kernels, check_kernel) + RUN_TABLE(backports, check_backport);
 }

@@ -22,6 +22,8 @@ static const struct record_case {
 	uint64_t body[MAX_WORDS];
 	size_t word_count;
 	bool is_refused;
+	bool asked_for_inodes;
+	bool is_padded; /* Its time is in the body, and the last word is junk. */
 	struct side_band_record record;
 } records[] = {
 	{ "mapping", PERF_RECORD_MMAP2, 0,
@@ -42,6 +44,16 @@ static const struct record_case {
 				   true,
 				   { .build_id = { 2, { 0xaa, 0xbb } } },
 				   "/a" } } },
+	{ "an inode under another listener's header", PERF_RECORD_MMAP2,
+	  PERF_RECORD_MISC_MMAP_BUILD_ID,
+	  WORDS(IDS, 0x1000, 0x2000, 0, PAIR(8, 1), 12, 3, 0, PATH_A), .asked_for_inodes = true,
+	  .record = { SIDE_BAND_MAPPING, .pid = 7, .tid = 8,
+		      .mapping = { 0x1000,
+				   0x3000,
+				   0,
+				   true,
+				   { .device = 0x801, .inode = 12, .generation = 3 },
+				   "/a" } } },
 	{ "fork", PERF_RECORD_FORK, 0, WORDS(PAIR(7, 1), PAIR(8, 2), TIME),
 	  .record = { SIDE_BAND_FORK, .pid = 7, .tid = 8, .parent_pid = 1, .parent_tid = 2 } },
 	{ "exit", PERF_RECORD_EXIT, 0, WORDS(PAIR(7, 0), PAIR(8, 0), TIME),
@@ -49,6 +61,9 @@ static const struct record_case {
 	{ "exec", PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, WORDS(IDS, PATH_A),
 	  .record = { SIDE_BAND_EXEC, .pid = 7, .tid = 8 } },
 	{ "kernel code", PERF_RECORD_KSYMBOL, 0, WORDS(0x1000, PAIR(32, 1), PATH_A),
+	  .record = { SIDE_BAND_KERNEL_CODE, .mapping = { 0x1000, 0x1020, .path = "/a" } } },
+	{ "kernel code, sized for another listener too", PERF_RECORD_KSYMBOL, 0,
+	  WORDS(0x1000, PAIR(32, 1), PATH_A, TIME), .is_padded = true,
 	  .record = { SIDE_BAND_KERNEL_CODE, .mapping = { 0x1000, 0x1020, .path = "/a" } } },
 	{ "lost", PERF_RECORD_LOST, 0, WORDS(5, 40), .record = { SIDE_BAND_LOST, .lost = 40 } },
 	{ "throttle", PERF_RECORD_THROTTLE, 0, WORDS(TIME, 5, 5),
@@ -89,10 +104,11 @@ static void check_record(void **state)
 	struct side_band_record got;
 
 	memcpy(words + 1, want->body, sizeof(want->body));
-	words[want->word_count + 1] = TIME;
+	words[want->word_count + 1] = want->is_padded ? NO_END : TIME;
 	for (size_t cut = 0; cut < size; cut++)
-		assert_false(side_band_record_parse(words, cut, &got));
-	assert_int_equal(side_band_record_parse(words, size, &got), !want->is_refused);
+		assert_false(side_band_record_parse(words, cut, !want->asked_for_inodes, &got));
+	assert_int_equal(side_band_record_parse(words, size, !want->asked_for_inodes, &got),
+			 !want->is_refused);
 	if (want->is_refused)
 		return;
 

@@ -5,7 +5,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct side_band_record record;
 
-	if (!side_band_record_parse(data, size, &record))
+	if (!side_band_record_parse(data, size, true, &record))
 		return 0;
 	assert(strlen(record.mapping.path) < size);
 	assert(record.mapping.identity.build_id.size <= BUILD_ID_MAX);

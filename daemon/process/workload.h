@@ -1,0 +1,51 @@
+/* The container and the pod that a task is in, and what a user may call them. */
+#pragma once
+
+#include <stdbool.h>
+
+struct error;
+
+enum {
+	WORKLOAD_ID_SIZE = 256,
+	WORKLOAD_NAME_SIZE = 320, /* Kubernetes allows 63 for a namespace and 253 for a pod. */
+};
+
+/* From the cgroup's path. In these two structs, "" stands for none or not known. */
+struct workload_ids {
+	char container[WORKLOAD_ID_SIZE]; /* LXC, nspawn and ctr have a name here. */
+	char pod[WORKLOAD_ID_SIZE];
+};
+
+/* From the node's own files. */
+struct workload_names {
+	char container[WORKLOAD_NAME_SIZE];
+	char pod[WORKLOAD_NAME_SIZE]; /* NAMESPACE/NAME */
+};
+
+struct workload {
+	const char *container_id;
+	const char *container_name;
+	const char *pod_uid;
+	const char *pod_name;
+};
+
+/* As in container tools, a whole name or ID wins over the start of another container's ID. */
+enum container_match {
+	CONTAINER_DIFFERS,
+	CONTAINER_ID_BEGINS_SO,
+	CONTAINER_IS_NAMED_SO,
+};
+
+/* `wanted` is an ID or its start, a name, or NAMESPACE/POD/NAME. */
+enum container_match workload_match_container(struct workload workload, const char *wanted);
+
+/* The pods that a search has taken. Zero it to begin. */
+struct pod_choice {
+	char first[WORKLOAD_NAME_SIZE];
+	char namesake[WORKLOAD_NAME_SIZE]; /* One in another namespace. */
+};
+
+/* `wanted` is a UID or a name, with or without NAMESPACE/ before it. */
+bool pod_choice_takes(struct pod_choice *choice, struct workload workload, const char *wanted);
+/* Fails if the name was that of pods in two namespaces. */
+int pod_choice_check(const struct pod_choice *choice, struct error *err);
