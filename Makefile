@@ -104,7 +104,8 @@ $(BUILD)/%.o: %.c | $(PREPARED)
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-$(BUILD)/daemon/capture/sampler.o $(BUILD)/daemon/capture/kernel_lookup.o: $(SKELETONS)
+SKELETON_USERS := daemon/capture/sampler.o daemon/capture/kernel_lookup.o
+$(SKELETON_USERS:%=$(BUILD)/%): $(SKELETONS)
 
 $(BUILD)/output/html/html.o: $(wildcard output/html/*.html output/html/*.css output/html/*.js)
 

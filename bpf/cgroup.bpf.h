@@ -82,7 +82,7 @@ GLOBAL_FUNCTION int append_cgroup_name(struct cgroup_draft *path, __u32 index)
 	return 0;
 }
 
-/* Past the limits, the path is that of an ancestor. Outside the root, it is "/../". */
+/* Past the limits, the path is that of an ancestor. */
 static __always_inline void read_cgroup_path(struct cgroup_draft *path, struct task_struct *task,
 					     __u64 hierarchy, __u64 root_id)
 {
@@ -91,7 +91,7 @@ static __always_inline void read_cgroup_path(struct cgroup_draft *path, struct t
 				   (__u64)BPF_CORE_READ(set, dfl_cgrp);
 
 	path->depth = climb_cgroups(path, cgroup, root_id);
-	__builtin_memcpy(path->text, "/../", 4);
+	__builtin_memcpy(path->text, OUTSIDE_CGROUP_PATH, 4);
 	path->length = path->depth < 0 ? 4 : 1;
 	for (int i = 0; i < SAMPLE_MAX_CGROUP_NAMES && i < path->depth; i++)
 		append_cgroup_name(path, path->depth - 1 - i);

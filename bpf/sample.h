@@ -167,6 +167,9 @@ struct sampler_settings {
 	__u64 min_wait_ns;
 };
 
+/* How the path begins of a cgroup that is outside the mount, as it can be seen from a container. */
+#define OUTSIDE_CGROUP_PATH "/../"
+
 struct cgroup_rule_key {
 	__u32 bits;
 	char path[CGROUP_RULE_BYTES];

@@ -49,8 +49,8 @@ static uint32_t read_mount_namespace(uint32_t tid)
 	return handle >= 0 && fstat(handle, &status) == 0 ? status.st_ino : 0;
 }
 
-bool task_facts_read(uint32_t pid, uint32_t tid, bool with_arguments, const char *cgroup_controller,
-		     struct task_facts *out)
+bool task_facts_read(uint32_t pid, uint32_t tid, bool with_arguments,
+		     const struct cgroup_mount *cgroups, struct task_facts *out)
 {
 	struct proc_stat stat;
 	if (!proc_read_stat(pid, &stat))
@@ -68,10 +68,8 @@ bool task_facts_read(uint32_t pid, uint32_t tid, bool with_arguments, const char
 	if (with_arguments)
 		out->argument_bytes =
 			read_bytes(live, "cmdline", out->arguments, sizeof(out->arguments));
-
-	struct cgroup_membership cgroup;
-	if (cgroup_controller && cgroup_membership_read(live, cgroup_controller, &cgroup))
-		memcpy(out->cgroup, cgroup.path, strlen(cgroup.path));
+	if (cgroups)
+		cgroup_mount_path_of(cgroups, live, out->cgroup);
 	read_name(pid, tid, out->thread_name);
 	read_name(pid, pid, out->process_name);
 	/* Last, so that it vouches for the user: a failed read of that looks like root. */

@@ -6,6 +6,8 @@
 
 #include "bpf/sample.h"
 
+struct cgroup_mount;
+
 struct task_facts {
 	struct sample_task task; /* One that is exiting has no mount namespace. */
 	char process_name[SAMPLE_NAME_SIZE];
@@ -16,6 +18,6 @@ struct task_facts {
 	char arguments[SAMPLE_MAX_ARGUMENT_BYTES];
 };
 
-/* The cgroup is read if a controller is given. Returns false if the process has gone. */
-bool task_facts_read(uint32_t pid, uint32_t tid, bool with_arguments, const char *cgroup_controller,
-		     struct task_facts *out);
+/* The cgroup is read if a mount is given. Returns false if the process has gone. */
+bool task_facts_read(uint32_t pid, uint32_t tid, bool with_arguments,
+		     const struct cgroup_mount *cgroups, struct task_facts *out);

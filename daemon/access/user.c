@@ -1,13 +1,21 @@
 #include "daemon/access/user.h"
 
 #include <grp.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/cursor.h"
 #include "base/scoped.h"
 #include "base/vector.h"
+
+enum {
+	MAX_ENTRY_BYTES = 4096,
+	/* In the entries of passwd(5) and group(5). */
+	NAME_FIELD = 0,
+	ID_FIELD = 2,
+	HOME_FIELD = 5,
+};
 
 DEFINE_SCOPED(command, FILE, pclose)
 
@@ -33,19 +41,29 @@ static FILE *ask_host(const char *command)
 	return popen(command, "re"); /* NOLINT(cert-env33-c) */
 }
 
+/* Splits the line that getent prints at its colons. Returns false if it has too few fields. */
+static bool ask_for_entry(const char *command, char line[MAX_ENTRY_BYTES], char **fields,
+			  size_t count)
+{
+	SCOPED(command) FILE *answer = ask_host(command);
+	char *rest = answer ? fgets(line, MAX_ENTRY_BYTES, answer) : NULL;
+
+	for (size_t i = 0; i < count; i++)
+		fields[i] = strsep(&rest, ":");
+	return rest;
+}
+
 /* Sets HOME, USER and LOGNAME. Returns false if the host has no account with this ID. */
 static bool take_account_variables(uid_t uid)
 {
-	char command[64];
+	char command[64], line[MAX_ENTRY_BYTES], *fields[HOME_FIELD + 1];
 
 	snprintf(command, sizeof(command), "getent passwd %u 2>/dev/null", uid);
-	SCOPED(command) FILE *answer = ask_host(command);
-	const struct passwd *account = answer ? fgetpwent(answer) : NULL;
-	if (!account)
+	if (!ask_for_entry(command, line, fields, ARRAY_LEN(fields)))
 		return false;
-	setenv("HOME", account->pw_dir, true);
-	setenv("USER", account->pw_name, true);
-	setenv("LOGNAME", account->pw_name, true);
+	setenv("HOME", fields[HOME_FIELD], true);
+	setenv("USER", fields[NAME_FIELD], true);
+	setenv("LOGNAME", fields[NAME_FIELD], true);
 	return true;
 }
 
@@ -75,8 +93,9 @@ bool user_become(const struct user *user)
 
 gid_t user_service_group(void)
 {
-	SCOPED(command) FILE *answer = ask_host("getent group cairn 2>/dev/null");
-	const struct group *group = answer ? fgetgrent(answer) : NULL;
+	char line[MAX_ENTRY_BYTES], *fields[ID_FIELD + 1];
 
-	return group ? group->gr_gid : getegid();
+	if (!ask_for_entry("getent group cairn 2>/dev/null", line, fields, ARRAY_LEN(fields)))
+		return getegid();
+	return strtoul(fields[ID_FIELD], NULL, 10);
 }

@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/scoped.h"
+#include "daemon/process/cgroup_path.h"
 
 enum {
 	TOP_CGROUP_ID = 1
@@ -51,6 +52,17 @@ bool cgroup_mount_of_controller(const char *controller, char out[CGROUP_MOUNT_SI
 	return false;
 }
 
+/* A container may have only a part of the hierarchy. The last mount at a place hides the others. */
+static void find_top(struct cgroup_mount *mount)
+{
+	SCOPED(stream) FILE *mounts = fopen("/proc/self/mountinfo", "re");
+	char top[CGROUP_MOUNT_SIZE], directory[CGROUP_MOUNT_SIZE];
+
+	while (mounts && fscanf(mounts, "%*s %*s %*s %1023s %1023s %*[^\n]", top, directory) == 2)
+		if (strcmp(directory, mount->directory) == 0)
+			snprintf(mount->top, sizeof(mount->top), "%s", strcmp(top, "/") ? top : "");
+}
+
 bool cgroup_mount_find(struct cgroup_mount *out)
 {
 	static const char *const controllers[] = { "", "name=systemd", "perf_event", "pids",
@@ -69,6 +81,7 @@ bool cgroup_mount_find(struct cgroup_mount *out)
 		out->controller = controllers[i];
 		out->hierarchy = own.hierarchy;
 		out->root_id = status.st_ino;
+		find_top(out);
 		return true;
 	}
 	return false;
@@ -121,4 +134,18 @@ bool cgroup_membership_read(uint32_t pid, const char *controller, struct cgroup_
 		return true;
 	}
 	return false;
+}
+
+void cgroup_mount_path_of(const struct cgroup_mount *mount, uint32_t pid,
+			  char out[SAMPLE_MAX_CGROUP_BYTES])
+{
+	struct cgroup_membership cgroup;
+
+	if (!cgroup_membership_read(pid, mount->controller, &cgroup))
+		out[0] = '\0';
+	else if (cgroup_path_is_under(cgroup.path, mount->top))
+		snprintf(out, SAMPLE_MAX_CGROUP_BYTES, "%s", cgroup.path + strlen(mount->top));
+	else /* The rest may still tell a container or a pod. */
+		snprintf(out, SAMPLE_MAX_CGROUP_BYTES, OUTSIDE_CGROUP_PATH "%.500s",
+			 cgroup.path + 1);
 }

@@ -17,6 +17,8 @@ enum {
 
 struct cgroup_mount {
 	char directory[CGROUP_MOUNT_SIZE];
+	char top[CGROUP_MOUNT_SIZE]; /* The cgroup that is mounted, as /proc/PID/cgroup would have
+					it. */
 	const char *controller; /* As /proc/PID/cgroup has it; "" for version 2. */
 	uint32_t hierarchy; /* The kernel's number for it; 0 for version 2. */
 	uint64_t root_id; /* The kernel's number for the cgroup that paths start from. */
@@ -38,3 +40,6 @@ struct cgroup_membership {
 
 /* Reads a process's line for the controller. Returns false if there is none. */
 bool cgroup_membership_read(uint32_t pid, const char *controller, struct cgroup_membership *out);
+/* Gives the path that BPF would give for the process, which starts from the mount; or "". */
+void cgroup_mount_path_of(const struct cgroup_mount *mount, uint32_t pid,
+			  char out[SAMPLE_MAX_CGROUP_BYTES]);

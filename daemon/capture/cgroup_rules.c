@@ -81,6 +81,8 @@ struct cgroup_ruling cgroup_rules_apply(const struct cgroup_rules *rules, const 
 	bool is_included = cgroup_rules_include_the_rest(rules), is_below[2] = { false, false };
 	size_t longest = 0;
 
+	if (cgroup_path_is_under(path, OUTSIDE_CGROUP_PATH))
+		return (struct cgroup_ruling){ is_included, false };
 	for (size_t i = 0; i < rules->list.count; i++) {
 		const struct cgroup_rule *rule = &rules->list.items[i];
 

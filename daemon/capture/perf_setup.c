@@ -6,7 +6,6 @@
 #include <sys/resource.h>
 
 #include "base/error.h"
-#include "daemon/capture/cgroup_mount.h"
 #include "daemon/capture/host.h"
 #include "daemon/capture/perf_registers.h"
 #include "daemon/capture/sampler.h"
@@ -130,15 +129,14 @@ static void plan_rings(struct perf_setup *setup, unsigned rate_hz)
 /* The IDs in perf's records are those of the hierarchy that has its controller. */
 static void plan_cgroups(struct perf_setup *setup, const struct sampler_options *options)
 {
-	struct cgroup_mount mount;
+	cgroup_mount_find(&setup->cgroup_mount);
 
-	cgroup_mount_find(&mount);
-	bool is_known = cgroup_mount_is_known_to_perf(&mount);
+	bool is_known = cgroup_mount_is_known_to_perf(&setup->cgroup_mount);
 	setup->follows_cgroup_members = options->target_kind == TARGET_CGROUPS && !is_known &&
 					options->accepts_first_members;
 	keep_if_accepted(setup, &setup->has_cgroup_ids, options->cgroups && is_known);
-	if (setup->follows_cgroup_members || (options->cgroups && !setup->has_cgroup_ids))
-		setup->cgroup_controller = mount.controller;
+	setup->reads_cgroups =
+		setup->follows_cgroup_members || (options->cgroups && !setup->has_cgroup_ids);
 }
 
 int perf_setup_init(struct perf_setup *setup, const struct sampler_options *options,

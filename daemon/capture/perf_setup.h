@@ -1,7 +1,7 @@
 /* Sampling without BPF: what this kernel lets this user ask of perf, found by trying. */
 #pragma once
 
-#include "bpf/sample.h"
+#include "daemon/capture/cgroup_mount.h"
 #include "daemon/capture/event.h"
 
 struct sampler_options;
@@ -24,7 +24,8 @@ struct perf_setup {
 
 	/* A sample's cgroup comes in one of two ways, if it is wanted. */
 	bool has_cgroup_ids; /* In its record, from Linux 5.7. */
-	const char *cgroup_controller; /* Or from this line of /proc/PID/cgroup; else NULL. */
+	bool reads_cgroups; /* Or from /proc. */
+	struct cgroup_mount cgroup_mount;
 	/* perf cannot bind events to the target's cgroups, so it binds them to the threads inside.
 	 */
 	bool follows_cgroup_members;

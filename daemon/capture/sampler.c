@@ -313,6 +313,9 @@ int sampler_set_cgroups(struct sampler *sampler, const struct cgroup_rules *rule
 
 	while (rc == 0 && bpf_map_get_next_key(fd, NULL, &key) == 0)
 		rc = bpf_map_delete_elem(fd, &key);
+	/* Or a rule for "/" would cover it. */
+	if (rc == 0 && !cgroup_rules_include_the_rest(rules))
+		rc = set_rule(fd, OUTSIDE_CGROUP_PATH, false);
 	/* Exclusions go in first, so that a failure halfway samples too little and not too much. */
 	for (int included = false; included <= true; included++)
 		for (size_t i = 0; rc == 0 && i < rules->list.count; i++)

@@ -44,11 +44,12 @@ static int visit_new_threads(struct search *search, uint32_t pid)
 
 static bool is_wanted(const struct search *search, uint32_t pid)
 {
-	struct cgroup_membership cgroup;
+	char path[SAMPLE_MAX_CGROUP_BYTES];
 
-	if (search->wanted.cgroups)
-		return cgroup_membership_read(pid, search->mount.controller, &cgroup) &&
-		       cgroup_rules_apply(search->wanted.cgroups, cgroup.path).is_included;
+	if (search->wanted.cgroups) {
+		cgroup_mount_path_of(&search->mount, pid, path);
+		return path[0] && cgroup_rules_apply(search->wanted.cgroups, path).is_included;
+	}
 	return !search->wanted.descendants || descendants_has(search->wanted.descendants, pid) ||
 	       hash_map_get(&search->seen, proc_number(pid, "status", "PPid:")).number;
 }

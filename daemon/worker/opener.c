@@ -128,7 +128,7 @@ static int describe_task(const struct opener *opener, const struct sample_task *
 
 	const struct perf_setup *setup = opener->perf.setup;
 	bool is_there = task_facts_read(task->pid, task->tid, setup->arguments,
-					setup->cgroup_controller, out);
+					setup->reads_cgroups ? &setup->cgroup_mount : NULL, out);
 	return is_there ? 0 : -ESRCH;
 }
 

@@ -53,3 +53,9 @@ def daemon(tmp_path, cgroup):
 @pytest.fixture(scope="session")
 def shares(tmp_path_factory):
     return build(tmp_path_factory.mktemp("shares") / "shares", "shares.c", "-g")
+
+
+@pytest.fixture(scope="session")
+def old_kernel(tmp_path_factory):
+    """A prefix, under which a command is refused what Linux 4.18 did not have."""
+    return [str(build(tmp_path_factory.mktemp("old") / "old_kernel", "old_kernel.c"))]

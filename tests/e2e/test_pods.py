@@ -121,14 +121,26 @@ CHOICES = {
 }
 
 
-@pytest.mark.parametrize("capture", ["bpf", "perf"])
+@pytest.mark.parametrize("capture", ["bpf", "perf", "an old perf"])
 @pytest.mark.parametrize("grouping", EXPECTED_ROOTS)
-def test_record_groups_by_name(record, node, cgroup, processes, capture, grouping):
-    options = ["--capture", capture, "--cgroup", "/sys/fs/cgroup", "--group-by", grouping]
-    with recording(record, *options, prefix=on_node(node, cgroup)) as cairn:
+def test_record_groups_by_name(record, node, cgroup, processes, old_kernel, capture, grouping):
+    prefix = on_node(node, cgroup) + (old_kernel if "old" in capture else [])
+    options = ["--capture", capture.split()[-1], "--cgroup", "/", "--group-by", grouping]
+    with recording(record, *options, prefix=prefix) as cairn:
         work(processes)
 
     assert roots(cairn.profile) == EXPECTED_ROOTS[grouping]
+
+
+def test_the_top_of_a_mount_leaves_out_what_is_beside_it(record, node, cgroup, tmp_path):
+    with (
+        driven(*inside(cgroup / "top", named(tmp_path / "within", "busy"))) as within,
+        driven(*inside(cgroup / "beside", named(tmp_path / "beside", "busy"))) as beside,
+        recording(record, "--cgroup", "/", prefix=on_node(node, cgroup / "top")) as cairn,
+    ):
+        work([within, beside])
+
+    assert {stack.process for stack in cairn.profile.stacks} == {"within"}
 
 
 def test_record_takes_what_is_named_and_nothing_else(record, node, cgroup, processes):
@@ -225,7 +237,9 @@ def test_a_store_written_by_the_specification_has_its_names(tmp_path):
         Task(1, "a", container=NGINX, pod=WEB_UID, container_name="nginx", pod_name="shop/web"),
         Task(2, "b", container=SIDECAR, pod=TEST_UID),
     ]
-    samples = [Sample(1000, task, ["main"], count) for count, task in enumerate(tasks, 1)]
+    samples = [
+        Sample(1000, task, ["main"], count, count * 10**7) for count, task in enumerate(tasks, 1)
+    ]
     write_segment(tmp_path, 1, [make_block([Span(1000000, 1000)], samples, version=3)])
     when = ["--since", "@0", "--until", "@2000"]
 

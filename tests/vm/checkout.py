@@ -23,6 +23,13 @@ PYTEST = (
     "/usr/bin/python3 -B -m pytest -q -rfEs --tb=short -p no:cacheprovider -p host_tools"
     " --basetemp=$SCRATCH/tests"
 )
+BUILD = pathlib.Path(CAIRN).parent
+# Between them, the two tests load every BPF program.
+WITH_NEW_CLANG = (
+    f"CAIRN={BUILD}/new-clang/cairn {PYTEST}"
+    " 'tests/e2e/test_calls.py::test_the_vdso_is_whole[-fomit-frame-pointer]'"
+    " 'tests/e2e/test_waits.py::test_a_deadlock_from_before_the_run_is_shown[wall]'"
+)
 
 
 def qemu_options(tools_socket):
@@ -42,7 +49,7 @@ def preamble(scratch):
         "ln -sfT usr/lib32 /lib32",
         *[f"{mount} host{n} {shlex.quote(path)}" for n, path in enumerate(SHARED)],
         f"mkdir -p -m 1777 {scratch}/tmp; cd {shlex.quote(str(ROOT))}",
-        "export CI=1 CAIRN=/opt/cairn PYTHONPATH=$PWD/tests/vm",
+        f"export CI=1 CAIRN=/opt/cairn CAIRN_STATIC={BUILD}/static/cairn PYTHONPATH=$PWD/tests/vm",
         f"export SCRATCH={scratch} TMPDIR={scratch}/tmp PYTEST_DISABLE_PLUGIN_AUTOLOAD=1",
     ]
 

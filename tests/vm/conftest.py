@@ -35,9 +35,14 @@ def programs(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def guest(kernel, programs, tmp_path_factory):
+def boot_settings():
+    return ""
+
+
+@pytest.fixture(scope="module")
+def guest(kernel, boot_settings, programs, tmp_path_factory):
     """One for each module and kernel, with cairn and the test programs on its PATH."""
-    with Guest(kernel, tmp_path_factory.mktemp("guest")) as guest:
+    with Guest(kernel, tmp_path_factory.mktemp("guest"), settings=boot_settings) as guest:
         for program in [CAIRN, *programs]:
             guest.copy_in(program, f"/usr/local/bin/{os.path.basename(program)}")
         yield guest

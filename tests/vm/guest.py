@@ -15,6 +15,8 @@ from harness import ROOT, run
 IMAGES = pathlib.Path(os.environ.get("VM_IMAGES", ROOT / "build" / "vm")).resolve()
 ARCH = os.environ.get("VM_ARCH", "amd64")
 KERNELS = os.environ.get("VM_KERNELS", "6.1 6.12").split()
+OLD_KERNEL = "5.10"  # Debian 11's. Its BPF is too old for cairn.
+ALL_KERNELS = [*KERNELS, OLD_KERNEL]
 USER = "alice"  # An ordinary user, who may use sudo.
 TIMEOUT = 300
 
@@ -93,11 +95,13 @@ class Job:
 class Guest:
     """Has its own copy of the root, in `directory`. As a context, it boots and then is removed.
 
-    `kernel` may be changed between boots. `options` are further pairs of words for QEMU.
+    `kernel` may be changed between boots. `options` are further pairs of words for QEMU, and
+    `settings` further words for the kernel's command line.
     """
 
-    def __init__(self, kernel, directory, cpus=THREE_CPUS, options=()):
+    def __init__(self, kernel, directory, cpus=THREE_CPUS, options=(), settings=""):
         self.kernel = kernel
+        self.settings = settings
         self.disk = directory / "disk.img"
         self.console = directory / "console.log"
         self.options = [*cpus, *options]
@@ -117,7 +121,7 @@ class Guest:
         self.disk.unlink()
 
     def qemu_command(self, port_fd):
-        settings = f"{KERNEL_SETTINGS} quiet panic=-1 maxcpus=2"
+        settings = f"{KERNEL_SETTINGS} quiet panic=-1 maxcpus=2 {self.settings}"
         options = [
             # With a thread for each CPU, QEMU can run stale code while the kernel patches itself.
             ("-accel", "tcg,thread=single"),

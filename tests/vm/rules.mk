@@ -5,6 +5,16 @@
 VM_IMAGES := $(BUILD)/vm
 VM_SETTINGS = CAIRN=$(BUILD)/cairn VM_IMAGES=$(VM_IMAGES) VM_ARCH=$(ARCH) SYSROOT=$(SYSROOT)
 
+# cairn again, with its BPF programs from another clang. Only the objects that hold those differ.
+NEW_CLANG ?= clang-19
+NEW_CLANG_OBJECTS := $(SKELETON_USERS:%=$(BUILD)/new-clang/%)
+test-vm: $(BUILD)/new-clang/cairn static
+
+$(BUILD)/new-clang/cairn: $(CAIRN_PARTS)
+	@$(MAKE) --no-print-directory BUILD=$(@D) $(SYSROOT:%=SYSROOT=%) BPF_CC=$(NEW_CLANG) \
+		$(NEW_CLANG_OBJECTS)
+	$(LINK) -o $@ $(NEW_CLANG_OBJECTS) $^ $(DAEMON_LIBS)
+
 vm-run: export SCRIPT := $(value RUN)
 vm-run: $(BUILD)/cairn $(VM_IMAGES)/root.img
 	$(VM_SETTINGS) PYTHONPATH=tests/e2e $(PYTHON) -B tests/vm/checkout.py "$$SCRIPT"

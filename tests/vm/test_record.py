@@ -1,6 +1,6 @@
 """Runs the tests of tests/e2e on each kernel.
 
-VM_E2E replaces record-tests.txt with pytest's arguments, such as VM_E2E='tests/e2e -k signal'.
+VM_E2E replaces the lists with pytest's arguments, such as VM_E2E='tests/e2e -k signal'.
 """
 
 import os
@@ -8,16 +8,22 @@ import shlex
 
 import pytest
 
-from checkout import PYTEST, run_in_checkout
+from checkout import PYTEST, WITH_NEW_CLANG, run_in_checkout
+from guest import ALL_KERNELS, OLD_KERNEL
 from harness import ROOT
 
 
-def selection():
-    lines = (ROOT / "tests" / "vm" / "record-tests.txt").read_text().splitlines()
+def selection(name):
+    lines = (ROOT / "tests" / "vm" / name).read_text().splitlines()
     chosen = [f"tests/e2e/{line}" for line in lines if line and not line.startswith("#")]
-    return shlex.split(os.environ.get("VM_E2E", "")) or chosen
+    return shlex.join(shlex.split(os.environ.get("VM_E2E", "")) or chosen)
 
 
+@pytest.mark.parametrize("kernel", ALL_KERNELS)
 def test_the_end_to_end_tests_pass(kernel):
-    if run_in_checkout(kernel, f"exec {PYTEST} {shlex.join(selection())}") != 0:
+    if kernel == OLD_KERNEL:
+        script = f"CAIRN_TEST_CAPTURE=perf {PYTEST} {selection('record-tests-without-bpf.txt')}"
+    else:
+        script = f"{PYTEST} {selection('record-tests.txt')}\n{WITH_NEW_CLANG}"
+    if run_in_checkout(kernel, script) != 0:
         pytest.fail("see the captured output", pytrace=False)

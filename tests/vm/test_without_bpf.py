@@ -1,15 +1,34 @@
-"""Sampling without BPF on Debian's kernels, neither of which can defer a callchain."""
+"""Sampling without BPF on Debian's kernels, none of which can defer a callchain."""
 
 import shlex
 
 import pytest
 
-from guest import USER
+from guest import ALL_KERNELS, OLD_KERNEL, USER
 from harness import ROOT, Profile, total
 from recording import assert_called_from_main, kernel_frames, sysctl
 from test_system import switch
 
 AS_USER = ["cairn", "record", "-F", 249, "-o", "-", "--", "load", 400]
+
+
+@pytest.fixture(scope="module", params=ALL_KERNELS)
+def kernel(request):
+    return request.param
+
+
+def test_root_gets_bpf_where_it_loads_and_otherwise_one_line_that_says_why(guest, kernel, record):
+    with guest.start("load", 1000000) as target:
+        profile = record("--capture", "auto", "-p", target.pid, "-d", 3)
+    forced = guest.run("cairn record --capture bpf -o - -- true", check=False)
+    reasons = [line for line in profile.log.splitlines() if "through perf" in line]
+
+    assert_called_from_main(profile, "work")
+    if kernel == OLD_KERNEL:
+        assert (profile.stats["capture"], forced.returncode, len(reasons)) == ("perf", 1, 1)
+        assert "bpf_task_pt_regs" in reasons[0] and "bpf_task_pt_regs" in forced.stderr
+    else:
+        assert (profile.stats["capture"], forced.returncode, reasons) == ("bpf", 0, [])
 
 
 @pytest.mark.parametrize("level", [2, 1])

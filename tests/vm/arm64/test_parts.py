@@ -4,12 +4,14 @@ The parts named "short" are for CI. VM_E2E replaces them all with pytest's argum
 """
 
 import os
+import re
 import shlex
 
 import pytest
 
-from checkout import PYTEST, run_in_checkout
+from checkout import BUILD, PYTEST, WITH_NEW_CLANG, run_in_checkout
 from guest import ONE_STEADY_CPU
+from harness import run
 
 # A file, and what pytest's -k is to choose from it.
 PARTS = {
@@ -19,6 +21,7 @@ PARTS = {
         "test_kernel_frames.py": "not execve",
         "test_builds.py": "signed or (data_alone and (sframe or pointers))",
         "test_perf.py": "unusual_shapes",
+        "test_static.py": "small or empty_root or notice",
         "test_daemon.py": "keeps_who_and_when",
         "test_stack.py": "every_thread_has or kernel_frames",
         "test_stack_core.py": "crash_first",
@@ -50,6 +53,7 @@ WITH_ORACLE = (
 SCRIPTS = {
     "whole oracle": f"{WITH_ORACLE}python3 -B -m host_tools tests/oracle/run.py",
     "short oracle": f"{WITH_ORACLE}{PYTEST} tests/oracle",
+    "short with a new clang": WITH_NEW_CLANG,
     **{name: f"{PYTEST} {shlex.join(selection(part))}" for name, part in PARTS.items()},
 }
 if chosen := os.environ.get("VM_E2E"):
@@ -62,3 +66,12 @@ def test_in_the_guest(kernel, part):
     cpus = [("-smp", 1)] if "oracle" in part else ONE_STEADY_CPU
     if run_in_checkout(kernel, SCRIPTS[part], cpus) != 0:
         pytest.fail("see the captured output", pytrace=False)
+
+
+@pytest.mark.parametrize("build", [BUILD, BUILD / "new-clang"], ids=["short", "short, new clang"])
+def test_the_only_atomic_instruction_is_one_that_linux_5_15_has(build):
+    """That is an addition which returns nothing. Later ones have a code in their last four bytes."""
+    listing = run("llvm-objdump", "--disassemble", build / "generated/sampler.o").stdout
+    codes = re.findall(r":\t(?:c3|db)(?: \w\w){3}((?: \w\w){4})", listing)
+
+    assert set(codes) == {" 00 00 00 00"}
