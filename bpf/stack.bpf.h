@@ -51,7 +51,7 @@ GLOBAL_FUNCTION __u64 find_interrupted_sp(__u64 base, __u64 top, __u64 sp)
 
 GLOBAL_FUNCTION __u64 find_interrupted_sp_32(__u64 base, __u64 top, __u64 sp, int is_old)
 {
-	if (is_old && HOST_32_BIT_ABI.old_signal.alignment)
+	if (is_old && HOST_32_BIT_ABI.old_signal.alignment != 0)
 		return search_signal_stack(HOST_32_BIT_ABI.old_signal, sizeof(__u32), base, top,
 					   sp);
 	return search_signal_stack(HOST_32_BIT_ABI.signal, sizeof(__u32), base, top, sp);

@@ -26,6 +26,16 @@ test-perf: $(BUILD)/cairn
 	$(RUN_E2E) CAIRN_TEST_CAPTURE=perf $(PYTEST) \
 		$(HARD_CASES:%=tests/e2e/test_%.py) $(E2E)
 
+# The tests that run Go, Java or Python, with conda-forge's newest of each first in PATH.
+NEWER_RUNTIMES := $(abspath $(BUILD)/newer-runtimes)
+RUNTIME_TESTS := go runtimes stock_programs second_opinion stack_core check pprof waits
+test-newer-runtimes: $(BUILD)/cairn | $(NEWER_RUNTIMES)
+	$(RUN_E2E) PATH="$(NEWER_RUNTIMES)/bin:$$PATH" CC=gcc CGO_ENABLED=1 UNIT_BUILD=$(BUILD) \
+		$(PYTEST) $(RUNTIME_TESTS:%=tests/e2e/test_%.py) tests/unit/opinions/test_go_table.py $(E2E)
+
+$(NEWER_RUNTIMES):
+	micromamba create --yes --quiet --prefix $@ --channel conda-forge go-nocgo openjdk python
+
 # Apart from the rest, since any change builds the package afresh.
 test-package: $(DEB)
 	DEB=$< $(PYTEST) $(PACKAGE_TESTS)

@@ -31,6 +31,7 @@ def build_and_sample(factory, folder, flags, c_flags=""):
     )
 
     profile = sample(directory, "--", program, env=environment)
+    profile.program = program
     # Releases differ in what they call the wrapper that a go statement makes.
     for stack in profile.stacks:
         stack.calls = [name.replace(".gowrap", ".func") for name in stack.calls]
@@ -93,8 +94,11 @@ def test_the_vdso_on_the_threads_stack(go):
 def test_the_vdso_on_the_first_threads_stack(bpf, tmp_path_factory):
     profile = build_and_sample(tmp_path_factory, "go_main_thread", [])
     chain = ["runtime.goexit", "runtime.main", "main.main", "time.Now", "time.now"]
+    # From Go 1.24, it is called through this one.
+    if profile.through("time.runtimeNow"):
+        chain.insert(-1, "time.runtimeNow")
 
-    assert total(s for s in profile.stacks if s.calls[:5] == chain and s.calls[5:]) >= 10
+    assert total(s for s in profile.stacks if s.calls[:-1][: len(chain)] == chain) >= 10
 
 
 def test_a_signal_handler(go):
@@ -190,7 +194,12 @@ def test_a_stripped_program_that_calls_c(bpf, tmp_path_factory):
     for stack in profile.stacks:
         stack.calls = ["unnamed" if name.startswith("[cgo+0x") else name for name in stack.calls]
 
-    chains = [[*root, *CALLS_C[:-1], "unnamed"] for root in GOROUTINES]
+    # Older releases of Go export all other functions, and newer ones do not.
+    outer = (
+        "c_outer" if " c_outer\n" in run("nm", "--dynamic", profile.program).stdout else "unnamed"
+    )
+
+    chains = [[*root, *CALLS_C[:-2], outer, "unnamed"] for root in GOROUTINES]
     assert_seen_or_cut(profile, *chains, at_least=100)
 
 

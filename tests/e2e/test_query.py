@@ -226,6 +226,16 @@ def test_the_version_1_store_reads_whole(tmp_path):
     assert status(copy)["samples"] == json.loads((copy / "status.json").read_text())["samples"]
 
 
+@pytest.mark.parametrize("mode", ["cpu", "off-cpu", "wall"])
+def test_the_version_2_store_reads_whole(mode):
+    fixture = FIXTURES / "store-v2"
+    options = ["--since", "@0", "--until", "@4000000000", "--mode", mode, "--group-by", "unit"]
+    profile = query(fixture / "store", *options)
+
+    assert profile.text == (fixture / f"{mode}.expected").read_text()
+    assert "warning" not in profile.log
+
+
 def test_status_of_a_store_with_no_daemon(store):
     text = run(CAIRN, "status", "--store", store).stdout
     metrics = run(CAIRN, "status", "--store", store, "--format", "prometheus").stdout

@@ -104,8 +104,9 @@ def test_java(java, tmp_path):
         return "".join(re.escape(f"void Chains.{name}_[j];") for name in names)
 
     into_java = r"jni_invoke_static;JavaCalls::call_helper;StubRoutines[^;]*_\[j\];"
+    launcher = "ThreadJavaMain;JavaMain;(invokeStaticMainWithArgs;)?"  # The last is in newer JDKs.
     pattern = (
-        f"{text_of(THREAD)}ThreadJavaMain;JavaMain;jni_CallStaticVoidMethod;{into_java}"
+        f"{text_of(THREAD)}{launcher}jni_CallStaticVoidMethod;{into_java}"
         + methods("main(java.lang.String[])", "outermost()", "throughC()")
         + "Java_Chains_throughC;calls_java;JNIEnv_::CallStaticVoidMethod;jni_CallStaticVoidMethodV;"
         + into_java

@@ -33,8 +33,8 @@ def function_ranges(path):
         )
 
     build_id = re.search(r"Build ID: (\w\w)(\w+)", run("readelf", "--notes", path).stdout)
-    debug_file = "/usr/lib/debug/.build-id/{}/{}.debug".format(*build_id.groups())
-    symbols = run("nm", "-S", path, debug_file, check=False).stdout + run("nm", "-SD", path).stdout
+    debug = ["/usr/lib/debug/.build-id/{}/{}.debug".format(*build_id.groups())] if build_id else []
+    symbols = run("nm", "-S", path, *debug, check=False).stdout + run("nm", "-SD", path).stdout
     for start, size, name in re.findall(r"^(\w+) (\w+) [TtWi] ([^@\n]+)", symbols, re.M):
         ranges[name].append(range(int(start, 16), int(start, 16) + int(size, 16)))
 

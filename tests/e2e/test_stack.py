@@ -84,7 +84,7 @@ def programs(tmp_path_factory):
     directory = tmp_path_factory.mktemp("stack")
     build(directory / "hangs", "hangs.c", *OPTIMIZED)
     build(directory / "odd_threads", "odd_threads.c", *OPTIMIZED)
-    build(directory / "at_ptrace.so", "at_ptrace.c", "-shared", "-fPIC")
+    build(directory / "at_ptrace", "at_ptrace.c")
     return directory
 
 
@@ -114,9 +114,8 @@ def interfere(programs):
     """Runs cairn, and a shell command just before one of its calls of ptrace."""
 
     def start(pid, tid, call, command):
-        settings = {"AT_THREAD": str(tid), "AT_CALL": str(call), "AT_COMMAND": command}
-        environment = {**os.environ, **settings, "LD_PRELOAD": str(programs / "at_ptrace.so")}
-        return stack("-p", pid, env=environment, check=False, start_new_session=True)
+        prefix = [programs / "at_ptrace", tid, call, command]
+        return run(*prefix, CAIRN, "stack", "-p", pid, check=False, start_new_session=True)
 
     return start
 

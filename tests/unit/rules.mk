@@ -20,6 +20,7 @@ UNIT_DRIVERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/opinions/*.c))
 test: test-unit test-opinions
 test-unit: test-cmocka
 test-programs: $(UNIT_TESTS) $(UNIT_DRIVERS)
+test-newer-runtimes: $(UNIT_DRIVERS)
 
 test-cmocka: $(UNIT_TESTS) $(UNIT_FIXTURE_FILES)
 	@failed=0; for test in $(UNIT_TESTS); do \
