@@ -34,7 +34,7 @@ cannot complete says so, and holds no invented frame. *check*, *stack* and
 *symbolize* use the same unwinders and names on binaries, cores and logs.
 
 Data goes to standard output, and everything else to standard error. Sampling
-needs Linux 5.15 or later. It is best with root and BTF; see *WITHOUT ROOT OR BPF*.
+needs Linux 4.18 or later. It is best with root and BPF; see *WITHOUT ROOT OR BPF*.
 
 # TARGETS
 
@@ -43,16 +43,52 @@ needs Linux 5.15 or later. It is best with root and BTF; see *WITHOUT ROOT OR BP
 	*pidof*(1) or *pgrep*(1) can be given in quotes.
 
 *--cgroup* _PATH_
-	A version 2 cgroup and those below it: a directory, or a path as in
-	/proc/_PID_/cgroup.
+	A cgroup and those below it: a directory, or a path as in /proc/_PID_/cgroup.
 
-*--unit* _NAME_
+*--unit* [_CONTAINER_/]_NAME_
 	A systemd unit or slice. A name with no suffix stands for the service or scope
 	and for each instance of a template: postgresql takes postgresql@15-main.service.
+	The unit is the host's, unless a container is named: 100/nginx is nginx in the
+	LXC container 100. For Docker and its like, _CONTAINER_ is the first 12 digits
+	of the ID.
 
-*--container* _ID_
-	A container, by the start of its ID. Units and containers are known from their
-	version 2 cgroups.
+*--container* _NAME_
+	The containers of this name, or else the one whose ID begins so. In Kubernetes
+	a name takes that container in every pod, and _NAMESPACE_/_POD_/_NAME_ takes one.
+
+*--pod* [_NAMESPACE_/]_NAME_
+	A Kubernetes pod, by its name or its UID. If pods of two namespaces have the
+	name, the namespace must be given.
+
+## Containers and pods
+
+A task's unit, container and pod are known from the path of its cgroup, as Docker,
+Podman, CRI-O, containerd, the kubelet, LXC and *systemd-nspawn*(1) make it. A
+container of plain containerd must have a 64-digit ID, or be in the namespace
+default, k8s.io or moby.
+
+LXC, nspawn and *ctr* put the container's name in the path. For the others, cairn
+reads these files, under its own root and then under that of PID 1. It calls no API.
+A container or pod that is in none of them goes by its ID.
+
+[[ *Name of*
+:[ *From*
+|  A pod
+:  /var/log/pods
+|  A container in a pod
+:  /var/log/containers, or /run/containerd
+|  Docker's container
+:  /var/lib/docker/containers
+|  Podman's, if root runs it
+:  /var/lib/containers/storage
+|  nerdctl's
+:  /run/containerd
+
+Under a runtime other than containerd, the kubelet names a container a moment after
+its start, so its first samples may go by its ID.
+
+cairn goes by the cgroups of version 2 if those are mounted. Otherwise it takes the
+first hierarchy of version 1 that is: systemd's, perf_event, pids or cpu.
 
 # RECORD
 
@@ -71,7 +107,8 @@ unless it was started with *nice*(1).
 	cairn is passed on; after a second one, cairn stops waiting for the command.
 
 *--keep-root*
-	Under sudo, the command runs as the user who called sudo. This keeps root.
+	Under sudo, the command runs as the user who called sudo, with the home and the
+	groups that *getent*(1) and *id*(1) give. This keeps root.
 
 ## Sampling
 
@@ -170,6 +207,16 @@ unless the period is 1.
 
 # WITHOUT ROOT OR BPF
 
+cairn tries BPF first. It needs root, BTF, and the BPF of Linux 5.15 or RHEL 9.1. On
+these kernels it is not tried or not used, because reading a stack from BPF can lock
+up the host:
+
+- Linux 5.19 to 6.3, except 6.1.36 and later, and 6.3.10 and later.
+- RHEL 9's builds 5.14.0-293 to 398, except 362.24 and later. Of the releases, that is
+  9.3 before its update 362.24.1.
+- Any other kernel before 5.15 that has the newer BPF, as SLES 15's may. Whether its
+  backports include the fault is not known.
+
 *--capture perf* takes samples from perf's own rings. What a user may sample depends on
 the sysctl kernel.perf_event_paranoid:
 
@@ -201,6 +248,17 @@ or events went unsampled. Each thread of a running process takes two
 descriptors for each CPU. A sample takes 64 KiB of a ring in locked memory, so a high
 *-F* may need a higher *ulimit -l*. The daemon looks for new cgroups once a second.
 
+perf's records tell a sample's cgroup only from Linux 5.7, and only if the controller
+perf_event is in the hierarchy that cairn goes by. Otherwise cairn reads the cgroup from
+/proc, at a process's first sample, after an exec, and every 10 seconds. A process that
+is gone by then is taken to be in its parent's cgroup.
+
+Where perf_event is in another hierarchy, as it is on most hosts with version 1
+cgroups, perf cannot keep to a cgroup either. *record* then samples the processes that
+are in the target at the start, and their children while those stay in it, and says
+so. The daemon can sample the whole host there, but refuses to start if it is given
+cgroups to include or exclude.
+
 With *--unwind fp*, a kernel that has defer_callchain walks the frame pointers when
 the thread returns to user mode, up to 510 frames. cairn finds that out by trying.
 
@@ -230,7 +288,8 @@ copied to another machine and read there.
 
 Makes a profile from the history, whether or not the daemon is running. It prints
 the range that it resolved, and any gaps and losses in it. A sample must match every
-target given; *-p* does not take in descendants. If the rate changed within the
+target given; *-p* does not take in descendants, and beside *--container*, *--pod* or
+*--cgroup*, a *--unit* may be a container's own. If the rate changed within the
 range, counts are scaled to the highest.
 
 *--since* _WHEN_, *--until* _WHEN_
@@ -502,8 +561,10 @@ These options serve *record*, *query* and *report*.
 *--threads*
 	Puts the thread's name after the process's.
 
-*--group-by* *unit*|*container*|*pid*|*command*
-	Adds a root frame: the unit, container:_ID_, pid:_N_, or the command line.
+*--group-by* *unit*|*container*|*pod*|*cgroup*|*pid*|*command*
+	Adds a root frame: the unit, container:_NAME_, pod:_NAMESPACE_/_NAME_, the
+	cgroup's path, pid:_N_, or the command line. A container in a pod is
+	container:_NAMESPACE_/_POD_/_NAME_. An ID stands in for a name that is not known.
 	Arguments can hold secrets, so only *record* has the last; read the result
 	before sharing it.
 
@@ -584,8 +645,8 @@ stores. The sample types are samples/count and cpu/nanoseconds. It holds
 binaries, build IDs and inlined calls, and from *record* also addresses and
 source lines. The summary is in its comments.
 
-The labels are *process*, *thread*, *pid*, *cgroup*, *unit*, *container* and
-*pod*; *verdict* unless the stack is exact; and *command* with *--group-by
+The labels are *process*, *thread*, *pid*, *cgroup*, *unit*, *container* (the ID),
+*container_name*, *pod* (the UID) and *pod_name*; *verdict* unless the stack is exact; and *command* with *--group-by
 command*. Kernel frames are in the mapping [kernel.kallsyms], and JIT frames in
 one that begins with [jit].
 

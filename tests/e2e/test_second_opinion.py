@@ -37,6 +37,9 @@ def function_ranges(path):
     symbols = run("nm", "-S", path, *debug, check=False).stdout + run("nm", "-SD", path).stdout
     for start, size, name in re.findall(r"^(\w+) (\w+) [TtWi] ([^@\n]+)", symbols, re.M):
         ranges[name].append(range(int(start, 16), int(start, 16) + int(size, 16)))
+    # A symbol with no size, as some C runtimes' _start, reaches as far as its FDE.
+    for start, name in re.findall(r"^(\w+) [Tt] ([^@\n]+)", symbols, re.M):
+        ranges[name] += ranges[f"[{os.path.basename(path)}+{int(start, 16):#x}]"]
 
     stubs = run("objdump", "-d", "-j.plt", "-j.plt.got", "-j.plt.sec", path, check=False).stdout
     for start, name in re.findall(r"^(\w+) <(.*@plt)>:", stubs, re.M):
