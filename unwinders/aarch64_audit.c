@@ -12,6 +12,10 @@ enum {
 	MAX_ROW_INSTRUCTIONS = 2048,
 	MAX_INSTRUCTIONS = 1024,
 	MAX_HANDOVER_INSTRUCTIONS = 48,
+};
+
+/* Apart, as a value too large for an int makes every name in its enum unsigned. */
+enum {
 	FRAME_REGISTERS = 1U << AARCH64_FP | 1U << AARCH64_LR | 1U << AARCH64_SP,
 };
 
