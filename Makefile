@@ -2,7 +2,7 @@
 # make static     one file to copy     make lint     formatting and static analysis
 # make demo       profile sqlite3      make install  under PREFIX, staged in DESTDIR
 # make deb, rpm   packages             make image    an OCI image
-# make deps GOAL  first install the system's packages that the goal needs
+# make deps GOAL  first install the system's packages that the goal needs; alone, for `make`
 # ARCH=arm64      for AArch64          V=1           show whole commands
 # make bench, oracle, fuzz, test-vm: see docs/testing.md
 
@@ -26,6 +26,17 @@ override CC := $(MACHINE)-linux-gnu-gcc-12 --sysroot=$(SYSROOT)
 AR := $(MACHINE)-linux-gnu-ar
 endif
 
+# With `deps`, a second make runs the other goals, so that none starts before the packages are in.
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+GOALS := $(filter-out deps,$(MAKECMDGOALS))
+.PHONY: deps $(GOALS)
+deps:
+	@scripts/install-deps $(if $(SYSROOT),--cross-goals,--goals) $(GOALS)
+	@$(if $(GOALS),$(MAKE) --no-print-directory $(GOALS))
+$(GOALS): deps
+	@:
+else # The rest of this file.
+
 PREFIX ?= /usr/local
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 COMPLETION = $(PREFIX)/share/bash-completion/completions/cairn
@@ -48,20 +59,25 @@ LANGUAGE := -std=gnu17 -fsigned-char -D_GNU_SOURCE -DCAIRN_VERSION='"$(VERSION)"
 COMPILE = $(call show,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(call show,LD) $(CC) $(CFLAGS) $(LDFLAGS)
 ARCHIVE = $(call show,AR) rm -f $@ && $(AR) rcs $@ $^
-BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -I. -D__TARGET_ARCH_$(subst amd64,x86,$(ARCH)) \
+# BTF names its source files, and the program should not differ with the checkout's place.
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -fdebug-compilation-dir=. -I. \
+	-D__TARGET_ARCH_$(subst amd64,x86,$(ARCH)) \
 	$(SYSROOT:%=--sysroot=%) -idirafter $(SYSROOT)/usr/include/$(MACHINE)-linux-gnu
 
 LIBRARY_SOURCES := $(wildcard base/*.c binary/*.c unwinders/*.c symbolizer/*.c output/*.c \
 	output/*/*.c)
 FOREIGN_SOURCES := $(foreach other,$(filter-out $(MACHINE),$(MACHINES)), \
 	$(wildcard daemon/capture/$(other)_*.c))
-DAEMON_SOURCES := $(filter-out %/main.c $(FOREIGN_SOURCES),$(wildcard daemon/*.c daemon/*/*.c))
+# These are not in cairn itself, which therefore builds without libcurl.
+PUSH_SOURCES := $(filter-out %/launch.c,$(wildcard daemon/push/*.c))
+DAEMON_SOURCES := $(filter-out daemon/main.c $(PUSH_SOURCES) $(FOREIGN_SOURCES), \
+	$(wildcard daemon/*.c daemon/*/*.c))
 LIBRARY_LIBS := -ldw -lelf -liberty -lzstd -llzma -ldeflate -lz -lm
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
 DAEMON_LIBS := -lbpf -lcap -lseccomp -linih -ljansson $(LIBRARY_LIBS)
 
 .DELETE_ON_ERROR:
-.PHONY: all static deb deps demo install uninstall test lint format clean
+.PHONY: all static deb demo install uninstall test lint format clean
 
 all: $(BUILD)/cairn $(BUILD)/cairn-push
 
@@ -72,7 +88,7 @@ $(BUILD)/cairn: $(CAIRN_PARTS)
 
 # With --fatal-warnings, a call that makes glibc load the host's modules fails the link.
 static: $(BUILD)/static/cairn $(BUILD)/static/NOTICES
-$(BUILD)/static/cairn: $(CAIRN_PARTS)
+$(BUILD)/static/cairn: $(CAIRN_PARTS) $(BUILD)/packaging/elfutils_search.o
 	@mkdir -p $(@D)
 	$(LINK) -static-pie -s -Wl,--gc-sections,--fatal-warnings,-z,now,-Map=$@.map -o $@ $^ \
 		$(DAEMON_LIBS)
@@ -80,7 +96,7 @@ $(BUILD)/static/cairn: $(CAIRN_PARTS)
 $(BUILD)/static/NOTICES: $(BUILD)/static/cairn scripts/list-notices LICENSE
 	$(call show,GEN) scripts/list-notices $<.map $(SYSROOT) > $@
 
-$(BUILD)/cairn-push: $(BUILD)/daemon/push/main.o $(BUILD)/libdaemon.a $(BUILD)/libcairn.a
+$(BUILD)/cairn-push: $(PUSH_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/libdaemon.a $(BUILD)/libcairn.a
 	$(LINK) -o $@ $^ -lcurl -Wl,--as-needed $(LIBRARY_LIBS)
 
 $(BUILD)/libcairn.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
@@ -89,16 +105,19 @@ $(BUILD)/libcairn.a $(BUILD)/libdaemon.a:
 	$(ARCHIVE)
 
 ifdef SYSROOT
-$(SYSROOT): | $(filter deps,$(MAKECMDGOALS))
+$(SYSROOT):
 	$(call show,GEN) scripts/make-sysroot $(ARCH) $@
 endif
 
-# Nothing is compiled until the libraries are known to be there and new enough. With `deps` among
-# the goals, that is after it has installed them, even under -j.
+# Nothing is compiled until the libraries are known to be there and new enough.
 PREPARED := $(BUILD)/libraries-checked
-$(PREPARED): scripts/check-libraries | $(SYSROOT) $(filter deps,$(MAKECMDGOALS))
+$(PREPARED): scripts/check-libraries | $(SYSROOT)
 	@mkdir -p $(@D)
 	$(call show,CHECK) scripts/check-libraries $(CC) $(CPPFLAGS) && touch $@
+
+$(PUSH_SOURCES:%.c=$(BUILD)/%.o): | $(BUILD)/push-libraries-checked
+$(BUILD)/push-libraries-checked: scripts/check-libraries | $(PREPARED)
+	$(call show,CHECK) scripts/check-libraries --push $(CC) $(CPPFLAGS) && touch $@
 
 $(BUILD)/%.o: %.c | $(PREPARED)
 	@mkdir -p $(@D)
@@ -121,14 +140,12 @@ $(BUILD)/cairn.1 $(BUILD)/cairn-push.1 $(BUILD)/cairn.conf.5: $(BUILD)/%: docs/%
 	@mkdir -p $(@D)
 	$(call show,MAN) scdoc < $< > $@
 
-deps:
-	@scripts/install-deps
-
-demo: all
+demo: $(BUILD)/cairn
 	@SUDO='$(SUDO)' scripts/demo $(BUILD)
 
-install: all $(BUILD)/cairn.1 $(BUILD)/cairn-push.1 $(BUILD)/cairn.conf.5
-	install -D -m 755 $(BUILD)/cairn '$(DESTDIR)$(PREFIX)/bin/cairn'
+# Installs all but cairn-push's files, with $(1) as the program. The rpm uses this too.
+define install_cairn
+	install -D -m 755 $(1) '$(DESTDIR)$(PREFIX)/bin/cairn'
 	install -D -m 644 $(BUILD)/cairn.1 '$(DESTDIR)$(PREFIX)/share/man/man1/cairn.1'
 	install -D -m 644 $(BUILD)/cairn.conf.5 '$(DESTDIR)$(PREFIX)/share/man/man5/cairn.conf.5'
 	install -D -m 644 scripts/cairn.bash '$(DESTDIR)$(COMPLETION)'
@@ -136,6 +153,10 @@ install: all $(BUILD)/cairn.1 $(BUILD)/cairn-push.1 $(BUILD)/cairn.conf.5
 	sed 's|/usr/bin/cairn|$(PREFIX)/bin/cairn|' systemd/cairn.service | \
 		install -D -m 644 /dev/stdin '$(DESTDIR)$(UNITDIR)/cairn.service'
 	install -D -m 644 systemd/cairn.conf '$(DESTDIR)$(PREFIX)/share/doc/cairn/examples/cairn.conf'
+endef
+
+install: all $(BUILD)/cairn.1 $(BUILD)/cairn-push.1 $(BUILD)/cairn.conf.5
+	$(call install_cairn,$(BUILD)/cairn)
 	install -D -m 755 $(BUILD)/cairn-push '$(DESTDIR)$(PREFIX)/bin/cairn-push'
 	install -D -m 644 $(BUILD)/cairn-push.1 '$(DESTDIR)$(PREFIX)/share/man/man1/cairn-push.1'
 	sed 's|/usr/bin/cairn|$(PREFIX)/bin/cairn|' systemd/cairn-push.service | \
@@ -165,7 +186,8 @@ tracked = $(shell find . -name .git -prune -o -path './build*' -prune -o -name '
 C_FILES = $(call tracked,*.[ch]) $(call tracked,*.cpp)
 TIDY_TARGETS := $(patsubst ./%,tidy/%,$(call tracked,*.c))
 TIDY_TARGETS := $(filter-out $(FOREIGN_SOURCES:%=tidy/%),$(TIDY_TARGETS))
-SHELL_FILES = $(shell grep -rlE '^\#!/bin/(ba)?sh' scripts tests .ci debian) scripts/cairn.bash
+SHELL_FILES = $(shell grep -rlE '^\#!/bin/(ba)?sh' scripts tests .ci debian packaging) \
+	scripts/cairn.bash
 
 lint: $(TIDY_TARGETS)
 	@clang-format --dry-run -Werror $(C_FILES)
@@ -198,3 +220,5 @@ clean:
 -include $(wildcard packaging/rules.mk) $(sort $(wildcard tests/*/rules.mk))
 -include $(shell find $(BUILD) \( -name deb -o -name sysroot -o -name newer-runtimes -o -path '$(BUILD)/arm64' \) -prune \
 	-o -name '*.d' -type f -print 2>/dev/null)
+
+endif # No `deps` among the goals.
