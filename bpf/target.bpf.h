@@ -26,9 +26,14 @@ GLOBAL_FUNCTION __u32 visible_id(__u64 pid_address)
 	struct pid *pid = (struct pid *)pid_address;
 	__u32 deepest = BPF_CORE_READ(pid, level);
 
-	for (__u32 level = 0; level <= deepest && level <= MAX_PID_NAMESPACE_LEVEL; level++) {
+	for (__u32 level = 0; level <= MAX_PID_NAMESPACE_LEVEL; level++) {
 		struct upid *id = id_at_level(pid, level);
 
+		/* Or clang joins the two bounds into one, which older verifiers cannot see an end
+		 * to. */
+		barrier_var(deepest);
+		if (level > deepest)
+			break;
 		if (BPF_CORE_READ(id, ns, ns.inum) == settings.pid_namespace)
 			return BPF_CORE_READ(id, nr);
 	}

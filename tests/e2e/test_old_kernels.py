@@ -3,8 +3,6 @@
 import os
 import subprocess
 
-import pytest
-
 from driving import (
     SHELL,
     assert_runs,

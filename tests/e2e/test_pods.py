@@ -1,4 +1,4 @@
-"""Containers and pods by name. The node's files are made up, in a mount namespace of cairn's own."""
+"""Containers and pods by name. The node's files are made up, in cairn's own mount namespace."""
 
 import contextlib
 import json
@@ -74,7 +74,7 @@ def node(tmp_path):
 
 
 def on_node(node, cgroup):
-    """A prefix. The test's cgroup becomes the top one, so no search leads to another's processes."""
+    """A prefix. The test's cgroup becomes the top one, so no search leads to other processes."""
     mounts = [f"mount --bind {node}/{name} /{name}" for name in ("var", "run")]
     return in_mount_namespace(
         "; ".join([*mounts, f"mount --bind {cgroup} /sys/fs/cgroup", 'exec "$@"'])
@@ -130,6 +130,16 @@ def test_record_groups_by_name(record, node, cgroup, processes, old_kernel, capt
         work(processes)
 
     assert roots(cairn.profile) == EXPECTED_ROOTS[grouping]
+
+
+def test_a_cgroup_is_sampled_with_all_that_a_sample_can_hold(record, cgroup, tmp_path):
+    program = named(tmp_path / "app", "busy")
+    with driven(*inside(cgroup / "a.service", program)) as app:
+        for grouping, root in (("unit", "a.service"), ("command", str(program))):
+            options = ["--cgroup", cgroup, "--mode", "wall", "--group-by", grouping]
+            with recording(record, *options) as cairn:
+                app.tell("work 30")
+            assert {stack.process for stack in cairn.profile.through("busy")} == {root}
 
 
 def test_the_top_of_a_mount_leaves_out_what_is_beside_it(record, node, cgroup, tmp_path):

@@ -24,11 +24,11 @@ PYTEST = (
     " --basetemp=$SCRATCH/tests"
 )
 BUILD = pathlib.Path(CAIRN).parent
-# Between them, the two tests load every BPF program.
+# The verifier skips what a run's settings turn off. Between them, these tests turn everything on.
 WITH_NEW_CLANG = (
-    f"CAIRN={BUILD}/new-clang/cairn {PYTEST}"
-    " 'tests/e2e/test_calls.py::test_the_vdso_is_whole[-fomit-frame-pointer]'"
-    " 'tests/e2e/test_waits.py::test_a_deadlock_from_before_the_run_is_shown[wall]'"
+    f"CAIRN={BUILD}/new-clang/cairn {PYTEST} tests/e2e/test_kernel_names.py"
+    " 'tests/e2e/test_containers.py::test_cairn_in_a_pid_namespace_sees_only_that[-p 2]'"
+    " 'tests/e2e/test_pods.py::test_a_cgroup_is_sampled_with_all_that_a_sample_can_hold'"
 )
 
 
@@ -47,6 +47,7 @@ def preamble(scratch):
     return [
         "exec 2>&1",
         "ln -sfT usr/lib32 /lib32",
+        "modprobe 9pnet_virtio",  # Before Linux 5.17, mounting does not load it.
         *[f"{mount} host{n} {shlex.quote(path)}" for n, path in enumerate(SHARED)],
         f"mkdir -p -m 1777 {scratch}/tmp; cd {shlex.quote(str(ROOT))}",
         f"export CI=1 CAIRN=/opt/cairn CAIRN_STATIC={BUILD}/static/cairn PYTHONPATH=$PWD/tests/vm",

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from guest import ALL_KERNELS, OLD_KERNEL, USER
-from harness import ROOT, Profile, total
+from harness import ROOT, SYS_PPOLL, Profile, total
 from recording import assert_called_from_main, kernel_frames, sysctl
 from test_system import switch
 
@@ -92,11 +92,12 @@ def test_the_service_runs_without_btf(guest):
 
 
 # Each online CPU has two rings. The worker sees to the others before it comes to CPU 2.
+IS_WAITING = f'grep -q "^{SYS_PPOLL} " /proc/$worker/syscall'
 HOTPLUG = f"""
-    until worker=$(pgrep --exact cairn-worker) && grep -q poll /proc/$worker/wchan; do :; done
+    until worker=$(pgrep --exact cairn-worker) && {IS_WAITING}; do :; done
     {switch(1, 0)}; {switch(1, 1)}; {switch(2, 1)}
     until [ $(ls -l /proc/$worker/fd | grep -c perf_event) = 6 ]; do sleep 0.1; done
-    until grep -q poll /proc/$worker/wchan; do :; done
+    until {IS_WAITING}; do :; done
     taskset -c 1 first 300
     taskset -c 2 second 300
 """

@@ -70,7 +70,7 @@ def test_in_the_guest(kernel, part):
 
 @pytest.mark.parametrize("build", [BUILD, BUILD / "new-clang"], ids=["short", "short, new clang"])
 def test_the_only_atomic_instruction_is_one_that_linux_5_15_has(build):
-    """That is an addition which returns nothing. Later ones have a code in their last four bytes."""
+    """That is an addition which returns nothing. The others have a code in their last 4 bytes."""
     listing = run("llvm-objdump", "--disassemble", build / "generated/sampler.o").stdout
     codes = re.findall(r":\t(?:c3|db)(?: \w\w){3}((?: \w\w){4})", listing)
 
