@@ -53,8 +53,12 @@ static __always_inline bool is_in_system_call(struct task_struct *task)
 	return number >= 0;
 }
 
-/* The kernel saves them at the top of the task's stack whenever it is entered from user mode. */
-static __always_inline void read_user_registers(struct task_struct *task, struct sample *sample)
+/*
+ * The kernel saves them at the top of the task's stack whenever it is entered from user mode. This
+ * is not inlined, as its copy would then count against the 512 bytes that a chain of BPF calls may
+ * use.
+ */
+static __noinline void read_user_registers(struct task_struct *task, struct sample *sample)
 {
 	struct pt_regs saved;
 	__u64 *out = sample->registers;
