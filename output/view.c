@@ -41,9 +41,9 @@ static const char *container_group(const struct profile *profile, const struct p
 				   char buffer[GROUP_NAME_SIZE])
 {
 	const char *id = label_or(profile, task, LABEL_CONTAINER, ""), *pod = pod_of(profile, task);
-	const char *name = label_or(profile, task, LABEL_CONTAINER_NAME, NULL);
+	const char *name = label_or(profile, task, LABEL_CONTAINER_NAME, "");
 
-	if (name)
+	if (name[0])
 		snprintf(buffer, GROUP_NAME_SIZE, "container:%s%s%s", pod, pod[0] ? "/" : "", name);
 	else
 		snprintf(buffer, GROUP_NAME_SIZE, "container:%.*s", container_id_shown_length(id),

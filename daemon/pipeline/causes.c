@@ -28,7 +28,7 @@ static const struct {
 	[CAUSE_OTHER_STACK] = { "callers are outside the copied stack",
 				"on a fiber's or a signal handler's own stack, the rest needs frame pointers; build with -fno-omit-frame-pointer" },
 	[CAUSE_PERF_COPY] = { "callers are outside perf's copy of the stack",
-			      "perf copies at most 64 KiB of one stack, up to the first page that is not in memory; use --capture bpf, as root" },
+			      "perf copies at most 64 KiB of one stack, up to the first page that is not in memory; use --capture bpf, as root, where cairn check says that BPF works" },
 	[CAUSE_NO_CHAIN] = { "no callchain from the kernel",
 			     "the thread had not returned to where it entered the kernel; leave out --unwind fp" },
 	[CAUSE_PAGE_ABSENT] = { "stack page not in memory",

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -33,6 +34,9 @@ static void close_all_but(const int *kept_fds, size_t count)
 {
 	int null = open("/dev/null", O_RDWR);
 
+	/* A bare root has no such file, and the child must still not keep the terminal. */
+	if (null < 0)
+		null = eventfd(0, EFD_NONBLOCK);
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		dup2(null, fd);
 	for (unsigned first = STDERR_FILENO + 1, next = 0; next != UINT32_MAX; first = next + 1) {

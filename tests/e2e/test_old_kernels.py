@@ -8,6 +8,7 @@ from driving import (
     assert_runs,
     driven,
     in_container,
+    in_mount_namespace,
     make_root,
     named,
     recording,
@@ -42,10 +43,11 @@ def test_the_run_ends_with_the_last_thread_of_an_unreaped_target(record, old_ker
     assert_runs(record.read(), "app", "busy")
 
 
-def test_the_worker_inherits_no_descriptor(record, old_kernel, tmp_path):
+def test_the_worker_inherits_no_descriptor_even_with_no_dev_null(record, old_kernel, tmp_path):
     secret = tmp_path / "secret"
     secret.touch()
-    prefix = ["sh", "-c", f'exec "$@" 3< {secret} 9< {secret}', "sh", *old_kernel]
+    script = f'mount -t tmpfs none /dev; exec "$@" < {secret} 3< {secret} 9< {secret}'
+    prefix = [*in_mount_namespace(script), *old_kernel]
     with driven(*SHELL) as shell, recording(record, *AUTO, "-p", shell.pid, prefix=prefix) as cairn:
         assert os.readlink(f"/proc/{cairn.pid}/fd/9") == str(secret)
         assert str(secret) not in cairn.open_files()

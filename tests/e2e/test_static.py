@@ -41,10 +41,11 @@ def test_it_records_in_an_empty_root(bpf, tmp_path, capture):
 def test_a_user_from_a_directory_service_is_found_without_loading_its_module(bpf, open_directory):
     loaders, settings = open_directory / "loaders", open_directory / "nsswitch.conf"
     module = open_directory / "libnss_remote.so.2"
-    build(module, "nss_module.c", "-shared", "-fPIC", f'-DLOADERS="{loaders}"')
+    build(module, "nss_module.c", "-shared", "-fPIC")
     settings.write_text("passwd: remote\ngroup: remote\n")
     prefix = in_mount_namespace(f'mount --bind {settings} /etc/nsswitch.conf; exec "$@"')
     variables = ["SUDO_UID=54321", "SUDO_GID=54321", f"LD_LIBRARY_PATH={open_directory}"]
+    variables.append(f"LOADERS={loaders}")
     script = "echo $USER $HOME; grep Groups: /proc/self/status"
     command = [STATIC, "record", "-o", open_directory / "out", "--", "sh", "-c", script]
     result = run(*prefix, "env", *variables, *command, cwd="/")
