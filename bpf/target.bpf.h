@@ -29,8 +29,7 @@ GLOBAL_FUNCTION __u32 visible_id(__u64 pid_address)
 	for (__u32 level = 0; level <= MAX_PID_NAMESPACE_LEVEL; level++) {
 		struct upid *id = id_at_level(pid, level);
 
-		/* Or clang joins the two bounds into one, which older verifiers cannot see an end
-		 * to. */
+		/* Otherwise clang joins the two bounds, and older verifiers see no end. */
 		barrier_var(deepest);
 		if (level > deepest)
 			break;

@@ -53,8 +53,10 @@ needs Linux 4.18 or later. It is best with root and BPF; see *WITHOUT ROOT OR BP
 	of the ID.
 
 *--container* _NAME_
-	The containers of this name, or else the one whose ID begins so. In Kubernetes
-	a name takes that container in every pod, and _NAMESPACE_/_POD_/_NAME_ takes one.
+	The containers of this name, or the one whose ID begins so. In Kubernetes a name
+	takes that container in every pod, and _NAMESPACE_/_POD_/_NAME_ takes one. If the
+	text is both a name and the start of an ID, *record* takes the name and *query*
+	asks which is meant. container:_NAME_, as *--group-by* shows it, is always the name.
 
 *--pod* [_NAMESPACE_/]_NAME_
 	A Kubernetes pod, by its name or its UID. If pods of two namespaces have the
@@ -80,7 +82,7 @@ A container or pod that is in none of them goes by its ID.
 |  Docker's container
 :  /var/lib/docker/containers
 |  Podman's, if root runs it
-:  /var/lib/containers/storage
+:  /var/lib/containers/storage, or /run/containers/storage
 |  nerdctl's
 :  /run/containerd
 
@@ -207,13 +209,12 @@ unless the period is 1.
 
 # WITHOUT ROOT OR BPF
 
-cairn tries BPF first. It needs root, BTF, and the BPF of Linux 5.15 or RHEL 9.1. On
-these kernels it is not tried or not used, because reading a stack from BPF can lock
+cairn tries BPF first. It needs root, BTF, and the BPF of Linux 5.15 or RHEL 9.1. cairn
+does not use it on these kernels, because reading a stack from BPF can lock
 up the host:
 
 - Linux 5.19 to 6.3, except 6.1.36 and later, and 6.3.10 and later.
-- RHEL 9's builds 5.14.0-293 to 398, except 362.24 and later. Of the releases, that is
-  9.3 before its update 362.24.1.
+- RHEL 9.3 before 5.14.0-362.24.1, and CentOS Stream 9 from 5.14.0-293 to 398.
 - Any other kernel before 5.15 that has the newer BPF, as SLES 15's may. Whether its
   backports include the fault is not known.
 

@@ -14,6 +14,7 @@
 
 #define HEX "0123456789abcdef"
 #define CONTAINERD_TASKS "run/containerd/io.containerd.runtime.v2.task"
+#define PODMAN_LISTS "containers/storage/overlay-containers"
 
 enum {
 	MAX_JSON_BYTES = 16 << 20
@@ -51,7 +52,9 @@ static json_t *read_json(int root, const char *path)
 	if (!stream)
 		return NULL;
 	fd_move(&fd);
-	return json_loadf(stream, 0, NULL);
+	/* An unlimited rlimit is too large for an integer, and a health check may have printed a
+	 * NUL. */
+	return json_loadf(stream, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
 }
 
 static bool set_name(char out[WORKLOAD_NAME_SIZE], const char *name)
@@ -98,7 +101,8 @@ static bool name_by_kubelet(int root, const char *id, char out[WORKLOAD_NAME_SIZ
 	       set_name(out, strrchr(name, '_') + 1);
 }
 
-/* It has a directory for each of its own namespaces, and in those one for each container. */
+/* containerd has a directory for each of its own namespaces, and in those one for each container.
+ */
 static bool name_by_containerd(int root, const char *id, char out[WORKLOAD_NAME_SIZE])
 {
 	SCOPED(directory) DIR *namespaces = list_under(root, CONTAINERD_TASKS);
@@ -130,11 +134,9 @@ static bool name_by_docker(int root, const char *id, char out[WORKLOAD_NAME_SIZE
 	return name && set_name(out, name + (name[0] == '/'));
 }
 
-static bool name_by_podman(int root, const char *id, char out[WORKLOAD_NAME_SIZE])
+static bool name_in_list(int root, const char *path, const char *id, char out[WORKLOAD_NAME_SIZE])
 {
-	SCOPED(json_tree)
-	json_t *all =
-		read_json(root, "var/lib/containers/storage/overlay-containers/containers.json");
+	SCOPED(json_tree) json_t *all = read_json(root, path);
 
 	for (size_t i = 0; i < json_array_size(all); i++) {
 		const json_t *container = json_array_get(all, i);
@@ -145,6 +147,14 @@ static bool name_by_podman(int root, const char *id, char out[WORKLOAD_NAME_SIZE
 						     json_object_get(container, "names"), 0)));
 	}
 	return false;
+}
+
+/* Podman lists apart the containers that are removed when they stop, as those of a unit are. */
+static bool name_by_podman(int root, const char *id, char out[WORKLOAD_NAME_SIZE])
+{
+	return name_in_list(root, "var/lib/" PODMAN_LISTS "/containers.json", id, out) ||
+	       name_in_list(root, "var/lib/" PODMAN_LISTS "/volatile-containers.json", id, out) ||
+	       name_in_list(root, "run/" PODMAN_LISTS "/volatile-containers.json", id, out);
 }
 
 /* In a pod, Docker and CRI-O have names of their own making, which its owner would not know. */

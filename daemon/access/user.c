@@ -38,7 +38,12 @@ bool user_behind_sudo(struct user *out)
 /* The commands hold only constants and numbers, so the shell runs no text from outside. */
 static FILE *ask_host(const char *command)
 {
-	return popen(command, "re"); /* NOLINT(cert-env33-c) */
+	char script[128];
+
+	/* The caller's PATH may lack the system's directories, and comes last as this may be root.
+	 */
+	snprintf(script, sizeof(script), "PATH=/usr/bin:/bin:$PATH; %s 2> /dev/null", command);
+	return popen(script, "re"); /* NOLINT(cert-env33-c) */
 }
 
 /* Splits the line that getent prints at its colons. Returns false if it has too few fields. */
@@ -58,7 +63,7 @@ static bool take_account_variables(uid_t uid)
 {
 	char command[64], line[MAX_ENTRY_BYTES], *fields[HOME_FIELD + 1];
 
-	snprintf(command, sizeof(command), "getent passwd %u 2>/dev/null", uid);
+	snprintf(command, sizeof(command), "getent passwd %u", uid);
 	if (!ask_for_entry(command, line, fields, ARRAY_LEN(fields)))
 		return false;
 	setenv("HOME", fields[HOME_FIELD], true);
@@ -70,7 +75,7 @@ static bool take_account_variables(uid_t uid)
 static bool take_groups(const struct user *user, bool has_account)
 {
 	SCOPED(command)
-	FILE *answer = has_account ? ask_host("id -G -- \"$USER\" 2>/dev/null") : NULL;
+	FILE *answer = has_account ? ask_host("id -G -- \"$USER\"") : NULL;
 	SCOPED(vector) VECTOR(gid_t) groups = { 0 };
 	bool ok = !has_account || vector_push(&groups, user->gid);
 
@@ -95,7 +100,7 @@ gid_t user_service_group(void)
 {
 	char line[MAX_ENTRY_BYTES], *fields[ID_FIELD + 1];
 
-	if (!ask_for_entry("getent group cairn 2>/dev/null", line, fields, ARRAY_LEN(fields)))
+	if (!ask_for_entry("getent group cairn", line, fields, ARRAY_LEN(fields)))
 		return getegid();
 	return strtoul(fields[ID_FIELD], NULL, 10);
 }

@@ -97,7 +97,7 @@ int host_check_backport(const char *release, struct error *err)
 		return 0;
 	return error_set(
 		err, -ENOTSUP,
-		"Linux %s has BPF from later versions, and may have their fault that locks up the host; boot 5.15, 6.4 or later",
+		"Linux %s has BPF from later versions, and may have their fault that locks up the host; boot a kernel that is known to be safe, such as 6.4 or later",
 		release);
 }
 

@@ -231,7 +231,7 @@ int sampler_new(const struct sampler_options *options, struct sampler **out, str
 	(*out)->side_band = side_band_setup_find();
 	if ((*out)->perf.follows_cgroup_members)
 		log_line(
-			"with version 1 cgroups, perf samples those that are in the target now and their children; it misses any that join later, as after a restart");
+			"with version 1 cgroups, perf samples the processes that are in the target now and their children; it misses any that join later, as after a restart");
 	return 0;
 }
 
@@ -313,7 +313,7 @@ int sampler_set_cgroups(struct sampler *sampler, const struct cgroup_rules *rule
 
 	while (rc == 0 && bpf_map_get_next_key(fd, NULL, &key) == 0)
 		rc = bpf_map_delete_elem(fd, &key);
-	/* Or a rule for "/" would cover it. */
+	/* Otherwise a rule for "/" would also cover the cgroups outside the mount. */
 	if (rc == 0 && !cgroup_rules_include_the_rest(rules))
 		rc = set_rule(fd, OUTSIDE_CGROUP_PATH, false);
 	/* Exclusions go in first, so that a failure halfway samples too little and not too much. */

@@ -37,7 +37,7 @@ struct sampler_options {
 	bool stack_bytes;
 	bool arguments;
 	bool cgroups;
-	/* If perf cannot bind events to a cgroup, those who are in it at the start will do. */
+	/* If perf cannot bind events to a cgroup, the processes in it at the start will do. */
 	bool accepts_first_members;
 };
 

@@ -103,8 +103,7 @@ bool side_band_record_parse(const void *bytes, size_t size, bool asked_for_build
 	if (cur.failed || stated_size != size || !read_body(&body, type, misc, &record) ||
 	    body.failed)
 		return false;
-	/* It may also have counted other listeners' fields in the size, and left that end
-	 * unwritten. */
+	/* With several listeners the kernel makes these too long. The time follows the name. */
 	if (type == PERF_RECORD_KSYMBOL) {
 		cursor_bytes(&body, -body.offset % sizeof(uint64_t));
 		if (cursor_remaining(&body))

@@ -16,7 +16,7 @@ static const struct {
 	[CAUSE_WRONG_UNWIND_DATA] = { "wrong unwind data in ",
 				      "the last frame's .cfi directives do not match its code, or its stack is corrupt; tell its authors" },
 	[CAUSE_UNREADABLE] = { "cannot read ",
-			       "it is broken, or was gone or replaced before it could be opened; keep it in place while recording" },
+			       "it is broken, or it or its container was gone before it could be opened; keep both in place while recording" },
 	[CAUSE_UNKNOWN_CODE] = { "code in no known mapping",
 				 "the process was gone before its mappings could be read; start recording earlier" },
 	[CAUSE_MAPPINGS_LOST] = { "mapping records were lost",

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <link.h>
 #include <sys/auxv.h>
+#include <sys/sysmacros.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -154,26 +155,77 @@ static struct image *find_image(const struct images *images, uint64_t key)
 	return hash_map_get(&images->by_key, key).pointer;
 }
 
+static uint64_t key_of_inode(const struct mapped_file *file)
+{
+	const struct file_identity *identity = &file->identity;
+	uint64_t stamp[] = { identity->device, identity->inode, identity->generation };
+
+	return XXH3_64bits_withSeed(file->path, strlen(file->path),
+				    XXH3_64bits(stamp, sizeof(stamp)));
+}
+
+/*
+ * Where the kernel gives no build ID, this is how a file is known whose container has gone. The
+ * image's descriptor keeps the inode from being used again, and shows whether it has been written.
+ */
+static struct image *find_by_inode(const struct images *images, const struct mapped_file *file)
+{
+	struct image *image = hash_map_get(&images->by_inode_key, key_of_inode(file)).pointer;
+	struct stat now;
+
+	if (!image || fstat(image->binary->file->fd, &now) != 0)
+		return NULL;
+
+	const struct stat *then = &image->binary->file->status;
+	bool is_untouched = timespec_ns(now.st_ctim) == timespec_ns(then->st_ctim);
+	bool is_only_deleted = now.st_nlink == 0 && now.st_size == then->st_size &&
+			       timespec_ns(now.st_mtim) == timespec_ns(then->st_mtim);
+	bool was_so_when_mapped = timespec_ns(then->st_ctim) <= file_time_of(file->mapped_ns);
+	return (is_untouched || is_only_deleted) && was_so_when_mapped ? image : NULL;
+}
+
+static int open_image(struct images *images, const struct task_ref *task,
+		      const struct mapped_file *file, struct image **out)
+{
+	SCOPED(elf_file) struct elf_file *elf = NULL;
+	int rc = open_elf(images->settings.access, task, file, &elf);
+	if (rc < 0)
+		return rc;
+
+	uint64_t key = key_of_file(elf, file->path);
+	struct image *image = find_image(images, key);
+	if (!image) {
+		image = add_image(images, task, key, file->path, MOVE(elf));
+		if (!image)
+			return -ENOMEM;
+		if (!file->identity.build_id.size) {
+			image->inode_key = key_of_inode(file);
+			hash_map_put(&images->by_inode_key,
+				     (struct hash_slot){ image->inode_key, .pointer = image });
+		}
+	}
+	*out = image;
+	return 0;
+}
+
 int images_open(struct images *images, const struct task_ref *task, struct mapped_file *file,
 		struct image **out)
 {
 	if (!file->image_key && file->identity.build_id.size)
 		file->image_key = key_of_build(&file->identity.build_id, file->path);
 
+	/* On btrfs, whose device is not a real one, all snapshots of a file have the same inode. */
+	bool is_inode_sure = major(file->identity.device) != 0;
 	struct image *image = find_image(images, file->image_key);
-	if (!image) {
-		SCOPED(elf_file) struct elf_file *elf = NULL;
-		int rc = open_elf(images->settings.access, task, file, &elf);
-		if (rc < 0)
-			return rc;
+	if (!image && is_inode_sure)
+		image = find_by_inode(images, file);
 
-		file->image_key = key_of_file(elf, file->path);
-		image = find_image(images, file->image_key);
-		if (!image)
-			image = add_image(images, task, file->image_key, file->path, MOVE(elf));
-	}
+	int rc = image ? 0 : open_image(images, task, file, &image);
+	if (rc == -ENOENT)
+		image = find_by_inode(images, file);
 	if (!image)
-		return -ENOMEM;
+		return rc < 0 ? rc : -ENOMEM;
+	file->image_key = image->key;
 	*out = image;
 	return 0;
 }
@@ -225,6 +277,8 @@ static bool close_if_old(void *pointer, void *context)
 	    eviction->used_before_ns)
 		return false;
 	images->settings.settle(images->settings.context, image);
+	if (hash_map_get(&images->by_inode_key, image->inode_key).pointer == image)
+		hash_map_remove(&images->by_inode_key, image->inode_key);
 	images->descriptors -= binary_descriptors(image->binary);
 	image_free(image);
 	return true;
@@ -306,4 +360,5 @@ void images_deinit(struct images *images)
 {
 	evict((struct eviction){ images, UINT64_MAX, false });
 	hash_map_deinit(&images->by_key);
+	hash_map_deinit(&images->by_inode_key);
 }

@@ -14,6 +14,7 @@
 
 struct image {
 	uint64_t key; /* The same whenever this file is opened. */
+	uint64_t inode_key; /* Of the mapping that it was opened for; 0 if that had a build ID. */
 	uint64_t last_used_ns;
 	/* Its descriptors pin mounts of the namespace that it was opened in, whoever else uses it.
 	 */
@@ -50,6 +51,7 @@ struct image_settings {
 struct images {
 	struct image_settings settings;
 	struct hash_map by_key;
+	struct hash_map by_inode_key;
 	unsigned descriptors;
 	uint64_t epoch; /* Changes whenever a pointer to an image may have gone stale. */
 	bool lacks_i386_vdso;

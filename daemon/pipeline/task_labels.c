@@ -95,12 +95,6 @@ static void ask_node(const struct target_access *access, struct known_workload *
 		memcpy(known->names.pod, found.pod, sizeof(found.pod));
 }
 
-static bool lacks_a_name(const uint32_t *labels)
-{
-	return (labels[LABEL_CONTAINER] && !labels[LABEL_CONTAINER_NAME]) ||
-	       (labels[LABEL_POD] && !labels[LABEL_POD_NAME]);
-}
-
 static void label_cgroup(struct task_labels *labeller, struct profile *profile,
 			 const struct sample_view *view, uint32_t *labels)
 {
@@ -123,7 +117,8 @@ static void label_cgroup(struct task_labels *labeller, struct profile *profile,
 		labels[LABEL_CONTAINER_NAME] = labels[LABEL_POD_NAME] = 0;
 	}
 
-	struct known_workload *known = lacks_a_name(labels) && labeller->access->name_workload ?
+	bool may_have_name = labels[LABEL_CONTAINER] || labels[LABEL_POD];
+	struct known_workload *known = may_have_name && labeller->access->name_workload ?
 					       find_workload(labeller, path, time_ns) :
 					       NULL;
 	if (!known)

@@ -3,7 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/container_id.h"
 #include "base/error.h"
+#include "daemon/log.h"
+
+#define ROOT_FRAME_PREFIX "container:"
 
 /* Returns what follows `directory` and a '/' in the text; all of it if it does not begin so. */
 static const char *skip_directory(const char *text, const char *directory, size_t length)
@@ -15,14 +19,58 @@ static const char *skip_directory(const char *text, const char *directory, size_
 
 enum container_match workload_match_container(struct workload workload, const char *wanted)
 {
-	const char *name = skip_directory(wanted, workload.pod_name, strlen(workload.pod_name));
+	const char *id = workload.container_id;
+	bool is_as_shown = strncmp(wanted, ROOT_FRAME_PREFIX, strlen(ROOT_FRAME_PREFIX)) == 0;
 
-	if (strcasecmp(workload.container_id, wanted) == 0 ||
-	    (workload.container_name[0] && strcmp(workload.container_name, name) == 0))
+	wanted += is_as_shown ? strlen(ROOT_FRAME_PREFIX) : 0;
+
+	const char *name = skip_directory(wanted, workload.pod_name, strlen(workload.pod_name));
+	size_t length = strlen(wanted);
+	if (length && (strcasecmp(id, wanted) == 0 ||
+		       (name[0] && strcmp(workload.container_name, name) == 0)))
 		return CONTAINER_IS_NAMED_SO;
-	return strncasecmp(workload.container_id, wanted, strlen(wanted)) == 0 ?
-		       CONTAINER_ID_BEGINS_SO :
-		       CONTAINER_DIFFERS;
+	if (!length || (is_as_shown && (int)length != container_id_shown_length(id)))
+		return CONTAINER_DIFFERS;
+	return strncasecmp(id, wanted, length) == 0 ? CONTAINER_ID_BEGINS_SO : CONTAINER_DIFFERS;
+}
+
+bool container_choice_takes(struct container_choice *choice, struct workload workload,
+			    const char *wanted)
+{
+	enum container_match match = workload_match_container(workload, wanted);
+
+	choice->has_named |= match == CONTAINER_IS_NAMED_SO;
+	if (match != CONTAINER_ID_BEGINS_SO)
+		return match == CONTAINER_IS_NAMED_SO;
+
+	if (!choice->begun_id[0])
+		snprintf(choice->begun_id, sizeof(choice->begun_id), "%s", workload.container_id);
+	choice->has_more_begun |= strcmp(choice->begun_id, workload.container_id) != 0;
+	if (!choice->begun_name[0])
+		snprintf(choice->begun_name, sizeof(choice->begun_name), "%s",
+			 strlen(workload.container_id) == CONTAINER_ID_LENGTH ?
+				 workload.container_name :
+				 workload.container_id);
+	return true;
+}
+
+int container_choice_check(const struct container_choice *choice, const char *wanted,
+			   struct error *err)
+{
+	if (choice->has_named && choice->begun_id[0])
+		return error_set(
+			err, -EINVAL,
+			"'%s' is one container's name, and the start of another's ID; write " ROOT_FRAME_PREFIX
+			"%s for the first, or more of the ID for the second",
+			wanted, wanted);
+	if (choice->has_more_begun)
+		return error_set(err, -EINVAL,
+				 "several containers' IDs begin with '%s'; give more of it",
+				 wanted);
+	if (choice->begun_name[0])
+		log_line("taking the container %s, whose ID begins with '%s'", choice->begun_name,
+			 wanted);
+	return 0;
 }
 
 static bool is_in_pod(struct workload workload, const char *wanted)

@@ -29,15 +29,35 @@ struct workload {
 	const char *pod_name;
 };
 
-/* As in container tools, a whole name or ID wins over the start of another container's ID. */
 enum container_match {
 	CONTAINER_DIFFERS,
 	CONTAINER_ID_BEGINS_SO,
 	CONTAINER_IS_NAMED_SO,
 };
 
-/* `wanted` is an ID or its start, a name, or NAMESPACE/POD/NAME. */
+/*
+ * `wanted` is an ID or its start, a name, or NAMESPACE/POD/NAME. With "container:" before it, as in
+ * a root frame, it is not the start of an ID unless that is the one shown there.
+ */
 enum container_match workload_match_container(struct workload workload, const char *wanted);
+
+/* The containers that a search has taken. Zero it to begin. */
+struct container_choice {
+	bool has_named;
+	/* The first whose ID only begins so. */
+	char begun_id[WORKLOAD_ID_SIZE];
+	char begun_name[WORKLOAD_NAME_SIZE];
+	bool has_more_begun;
+};
+
+bool container_choice_takes(struct container_choice *choice, struct workload workload,
+			    const char *wanted);
+/*
+ * Fails if the text was the start of an ID, and fitted another container too. It logs the name of a
+ * container that was taken by the start of its ID, in case the text was meant as another's name.
+ */
+int container_choice_check(const struct container_choice *choice, const char *wanted,
+			   struct error *err);
 
 /* The pods that a search has taken. Zero it to begin. */
 struct pod_choice {

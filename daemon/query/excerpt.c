@@ -127,9 +127,8 @@ static void log_account(struct excerpt *excerpt, const struct history_reader *re
 			 (NS_PER_SECOND + excerpt->period_ns / 2) / excerpt->period_ns);
 }
 
-/* Gives the length of the ticks that it began with. Returns 0 or -ENOMEM. */
-static int gather(struct excerpt *excerpt, struct history_reader *reader, enum excerpt_kind kind,
-		  uint32_t *wanted_tick_ms)
+int excerpt_read(struct excerpt *excerpt, struct history_reader *reader, enum excerpt_kind kind,
+		 struct error *err)
 {
 	struct time_range range = excerpt->range, held = range_of(store_extent(&reader->store));
 	struct selection selection = { .since_ms = range.since * MS_PER_SECOND,
@@ -159,7 +158,7 @@ static int gather(struct excerpt *excerpt, struct history_reader *reader, enum e
 	mallopt(M_MMAP_THRESHOLD, LARGE_TABLE_BYTES);
 	merger_init(&merger, &excerpt->profile, selection);
 
-	*wanted_tick_ms = excerpt->profile.tick_ms;
+	uint32_t wanted_tick_ms = excerpt->profile.tick_ms;
 	int rc = store_read(&reader->store, &merger, STORE_ANY_ORDER, on_segment, reader);
 	/* At the highest rate a sample is one count, so rounding loses no stack. */
 	if (!is_timeline && merger.shortest_period_ns < merger.longest_period_ns)
@@ -168,25 +167,8 @@ static int gather(struct excerpt *excerpt, struct history_reader *reader, enum e
 		excerpt->period_ns = NS_PER_US;
 	merger_deinit(&merger);
 	malloc_trim(0);
-	return rc;
-}
-
-int excerpt_read(struct excerpt *excerpt, struct history_reader *reader, enum excerpt_kind kind,
-		 struct error *err)
-{
-	uint32_t wanted_tick_ms;
-	int rc = gather(excerpt, reader, kind, &wanted_tick_ms);
-
-	if (rc == 0 && filter_needs_second_reading(&reader->filter)) {
-		profile_deinit(&excerpt->profile);
-		excerpt->period_ns = 0;
-		rc = gather(excerpt, reader, kind, &wanted_tick_ms);
-	}
 	if (rc < 0)
 		return error_set(err, -ENOMEM, "out of memory; narrow the range, or add a filter");
-	rc = pod_choice_check(&reader->filter.pod, err);
-	if (rc < 0)
-		return rc;
 	if (reader->flawed_segments > MAX_LOGGED_SEGMENTS)
 		log_line("warning: %u more segments are like those",
 			 reader->flawed_segments - MAX_LOGGED_SEGMENTS);

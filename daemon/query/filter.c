@@ -24,24 +24,15 @@ static bool has_pid(const struct target_options *target, uint32_t pid)
 	return target->pids.count == 0;
 }
 
-static bool is_in_container(struct filter *filter, struct workload workload)
+int filter_check_choices(const struct filter *filter, struct error *err)
 {
-	enum container_match match = workload_match_container(workload, filter->target.container);
+	int rc = pod_choice_check(&filter->pod, err);
 
-	filter->saw_container[match] = true;
-	return match >= (filter->wants_whole_name ? CONTAINER_IS_NAMED_SO : CONTAINER_ID_BEGINS_SO);
+	return rc < 0 ? rc :
+			container_choice_check(&filter->container, filter->target.container, err);
 }
 
-bool filter_needs_second_reading(struct filter *filter)
-{
-	if (filter->wants_whole_name || !filter->saw_container[CONTAINER_IS_NAMED_SO] ||
-	    !filter->saw_container[CONTAINER_ID_BEGINS_SO])
-		return false;
-	filter->wants_whole_name = true;
-	return true;
-}
-
-/* Beside an option that says where, a unit may be a container's own. */
+/* With --container, --pod or --cgroup, the unit may be a container's own. */
 static bool is_in_unit(const struct target_options *target, const char *cgroup)
 {
 	if (target->container || target->pod || target->cgroup)
@@ -65,7 +56,8 @@ static enum task_label find_mismatch(struct filter *filter, const struct profile
 		return LABEL_CGROUP;
 	if (target->pod && !pod_choice_takes(&filter->pod, workload, target->pod))
 		return LABEL_POD;
-	if (target->container && !is_in_container(filter, workload))
+	if (target->container &&
+	    !container_choice_takes(&filter->container, workload, target->container))
 		return LABEL_CONTAINER;
 	if (target->unit && !is_in_unit(target, cgroup))
 		return LABEL_UNIT;

@@ -210,7 +210,7 @@ static int read_excerpts(struct query *query, struct error *err)
 				err, -ENODATA,
 				"that leaves nothing to compare; choose two ranges that the store holds");
 	}
-	return rc;
+	return rc < 0 ? rc : filter_check_choices(&query->reader.filter, err);
 }
 
 int query_main(int argc, char **argv)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/container_id.h"
 #include "base/error.h"
 #include "daemon/access/node_names.h"
 #include "daemon/capture/cgroup_tree.h"
@@ -9,21 +10,23 @@
 
 struct search {
 	const char *wanted;
-	enum container_match match;
+	struct container_choice container;
 	struct pod_choice pod;
 	/* Of the cgroup in hand. */
-	struct cgroup_names names;
-	struct workload_names node_names;
+	struct workload_ids ids;
+	struct workload_names names;
 };
 
-static struct workload describe(struct search *search, const char *path)
+/* Asking the node takes time, so the cgroups below a container share one answer. */
+static struct workload describe(struct search *search, const struct workload_ids *ids)
 {
-	const struct workload_ids *ids = &search->names.ids;
-
-	cgroup_path_names(path, &search->names);
-	node_names_find(ids, &search->node_names);
-	return (struct workload){ ids->container, search->node_names.container, ids->pod,
-				  search->node_names.pod };
+	if (strcmp(ids->container, search->ids.container) != 0 ||
+	    strcmp(ids->pod, search->ids.pod) != 0) {
+		search->ids = *ids;
+		node_names_find(ids, &search->names);
+	}
+	return (struct workload){ search->ids.container, search->names.container, search->ids.pod,
+				  search->names.pod };
 }
 
 static bool is_in_unit(void *search, const char *path)
@@ -44,39 +47,56 @@ static int include_unit(struct cgroup_rules *rules, const char *unit, struct err
 	return count < 0 ? count : 0;
 }
 
-static bool is_in_container(void *context, const char *path)
+static bool has_name(void *context, const char *path)
 {
 	struct search *search = context;
+	struct cgroup_names found;
 
-	return workload_match_container(describe(search, path), search->wanted) == search->match;
+	cgroup_path_names(path, &found);
+	return workload_match_container(describe(search, &found.ids), search->wanted) ==
+	       CONTAINER_IS_NAMED_SO;
 }
 
+static bool has_start_of_id(void *context, const char *path)
+{
+	struct search *search = context;
+	struct cgroup_names found;
+
+	cgroup_path_names(path, &found);
+	struct workload unnamed = { found.ids.container, "", "", "" };
+	return workload_match_container(unnamed, search->wanted) != CONTAINER_DIFFERS &&
+	       container_choice_takes(&search->container, describe(search, &found.ids),
+				      search->wanted);
+}
+
+/* As in container tools, a name wins over the start of an ID. */
 static int include_container(struct cgroup_rules *rules, const char *wanted, struct error *err)
 {
-	struct search search = { .wanted = wanted, .match = CONTAINER_IS_NAMED_SO };
-	int count = cgroup_tree_include_matching(rules, is_in_container, &search, err);
+	struct search search = { .wanted = wanted };
+	bool looks_like_id = strspn(wanted, "0123456789abcdef") >= SHORT_CONTAINER_ID_LENGTH;
+	/* For a usual ID, the order is the other way round: that spares looking up every name. */
+	int count = cgroup_tree_include_matching(rules, looks_like_id ? has_start_of_id : has_name,
+						 &search, err);
 
-	if (count != 0)
-		return count < 0 ? count : 0;
-	search.match = CONTAINER_ID_BEGINS_SO;
-	count = cgroup_tree_include_matching(rules, is_in_container, &search, err);
+	if (count == 0)
+		count = cgroup_tree_include_matching(
+			rules, looks_like_id ? has_name : has_start_of_id, &search, err);
 	if (count == 0)
 		return error_set(
 			err, -ENOENT,
 			"no running container's ID begins with '%s', and none is known by that name; give the ID, as docker ps or crictl ps shows it",
 			wanted);
-	if (count > 1)
-		return error_set(err, -EINVAL,
-				 "%d containers' IDs begin with '%s'; give more of it", count,
-				 wanted);
-	return count < 0 ? count : 0;
+	return count < 0 ? count : container_choice_check(&search.container, wanted, err);
 }
 
 static bool is_in_pod(void *context, const char *path)
 {
 	struct search *search = context;
+	struct cgroup_names found;
 
-	return pod_choice_takes(&search->pod, describe(search, path), search->wanted);
+	cgroup_path_names(path, &found);
+	found.ids.container[0] = '\0';
+	return pod_choice_takes(&search->pod, describe(search, &found.ids), search->wanted);
 }
 
 static int include_pod(struct cgroup_rules *rules, const char *wanted, struct error *err)

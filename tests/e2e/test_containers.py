@@ -99,6 +99,38 @@ def test_a_container_that_is_gone_is_marked_and_borrows_no_names(record, twins):
     assert "on_the_host" not in cairn.profile.text
 
 
+@pytest.mark.parametrize("change", ["none", "deleted afterwards", "rewritten before"])
+def test_without_build_ids_a_file_is_known_from_an_earlier_container(
+    record, old_kernel, tmp_path, change
+):
+    root = make_root(tmp_path / "root")
+    program, other = named(root / "app", "first"), named(tmp_path / "other", "second")
+    enter = f'mount --bind {root} {root}; cd {root}; pivot_root . old; exec "$@"'
+    container = [*in_mount_namespace(enter), "/app"]
+
+    with driven(*container) as earlier, driven(*SHELL) as shell:
+        options = ["--group-by", "pid", "-p", f"{earlier.pid},{shell.pid}"]
+        with recording(record, *options, prefix=[*old_kernel, "--only-build-ids"]) as cairn:
+            earlier.send("work 1000000")
+            wait_until(lambda: any(path.endswith("/app") for path in cairn.open_files()))
+            with cairn.stopped():
+                earlier.process.kill()
+                earlier.process.wait()
+                if change == "rewritten before":
+                    program.write_bytes(other.read_bytes())
+                shell.tell(shlex.join([*container, "40"]))
+                if change == "deleted afterwards":
+                    program.unlink()
+
+    later = [s for s in cairn.profile.stacks if s.process != f"pid:{earlier.pid}"]
+    known = total(s for s in later if s.calls[-1:] == ["first"] and not s.is_marked)
+    marked = total(s for s in later if "[incomplete: cannot read app]" in s.frames)
+    if change == "rewritten before":
+        assert known == 0 and marked >= 20, cairn.profile.text
+    else:
+        assert known >= 20 and marked == 0, cairn.profile.text
+
+
 def test_a_target_in_a_pid_namespace_has_the_pid_that_the_user_sees(record, tmp_path):
     with driven(*NEW_PID_NAMESPACE, named(tmp_path / "app", "inside")) as target:
         pid = youngest(target.pid)

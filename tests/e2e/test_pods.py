@@ -3,11 +3,12 @@
 import contextlib
 import json
 import os
+import shutil
 
 import pytest
 
 from driving import driven, in_mount_namespace, named, recording
-from harness import CAIRN, run, total
+from harness import CAIRN, run, total, wait_until
 from history_format import Sample, Span, Task, make_block, read_samples, write_segment
 from service import inside, query
 
@@ -51,6 +52,11 @@ def link_log(node, pod, namespace, name, container):
     (node / "var/log/containers" / f"{pod}_{namespace}_{name}-{container}.log").symlink_to("gone")
 
 
+def name_in_docker(node, name):
+    config = {"ID": DB, "State": {"Health": {"Log": [{"Output": "\0"}]}}, "Name": f"/{name}"}
+    write_json(node / f"var/lib/docker/containers/{DB}/config.v2.json", config)
+
+
 @pytest.fixture
 def node(tmp_path):
     """The files as the kubelet, containerd, Docker and Podman write them."""
@@ -64,12 +70,12 @@ def node(tmp_path):
         ("default", TOOL, {"nerdctl/name": "tool"}),
     ):
         task = top / "run/containerd/io.containerd.runtime.v2.task" / namespace / container
-        write_json(task / "config.json", {"annotations": notes})
-    write_json(top / f"var/lib/docker/containers/{DB}/config.v2.json", {"ID": DB, "Name": "/db"})
-    write_json(
-        top / "var/lib/containers/storage/overlay-containers/containers.json",
-        [{"id": "f" * 64, "names": ["other"]}, {"id": CACHE, "names": ["cache"]}],
-    )
+        process = {"rlimits": [{"type": "RLIMIT_CORE", "hard": 2**64 - 1}]}
+        write_json(task / "config.json", {"process": process, "annotations": notes})
+    name_in_docker(top, "db")
+    podman = top / "var/lib/containers/storage/overlay-containers"
+    write_json(podman / "containers.json", [{"id": "f" * 64, "names": ["other"]}])
+    write_json(podman / "volatile-containers.json", [{"id": CACHE, "names": ["cache"]}])
     return top
 
 
@@ -113,9 +119,11 @@ CHOICES = {
     f"--pod {TEST_UID}": {"test-nginx"},
     "--container nginx": {"nginx", "test-nginx"},
     "--container test/web/nginx": {"test-nginx"},
-    "--container db": {"db"},
+    "--container container:db": {"db"},
+    "--container container:db0000000000": {"prefixed"},
     "--container db0": {"prefixed"},
-    "--container 100": {"lxc-nginx"},
+    "--container container:100": {"lxc-nginx"},
+    "--container cache": {"cache"},
     "--unit nginx": {"host-nginx"},
     "--unit 100/nginx": {"lxc-nginx"},
 }
@@ -154,7 +162,8 @@ def test_the_top_of_a_mount_leaves_out_what_is_beside_it(record, node, cgroup, t
 
 
 def test_record_takes_what_is_named_and_nothing_else(record, node, cgroup, processes):
-    for choice, wanted in CHOICES.items():
+    by_name = {"--container db": {"db"}, "--container 100": {"lxc-nginx"}}
+    for choice, wanted in {**CHOICES, **by_name}.items():
         with recording(record, *choice.split(), prefix=on_node(node, cgroup)) as cairn:
             work(processes)
         assert {stack.process for stack in cairn.profile.stacks} == wanted, choice
@@ -180,16 +189,24 @@ def test_the_history_keeps_names_when_the_node_has_lost_them(daemon, node, cgrou
 
     for grouping, wanted in EXPECTED_ROOTS.items():
         assert roots(daemon.query("--group-by", grouping)) == wanted
-    for choice, wanted in {**CHOICES, "--container 100 --unit nginx": {"lxc-nginx"}}.items():
+    for choice, wanted in {
+        **CHOICES,
+        "--container container:100 --unit nginx": {"lxc-nginx"},
+    }.items():
         assert {stack.process for stack in daemon.query(*choice.split()).stacks} == wanted, choice
     units = roots(daemon.query("--group-by", "unit"))
     assert (units["host-nginx"], units["lxc-nginx"]) == ({"nginx.service"}, {"100/nginx.service"})
     stored = {s.task[6:] for s in read_samples(daemon.store) if s.task.process == "nginx"}
     assert stored == {(NGINX, WEB_UID, "nginx", "shop/web")}
 
-    ambiguous = run(CAIRN, "query", "--store", daemon.store, "--pod", "web", check=False)
-    assert (ambiguous.returncode, ambiguous.stdout) == (1, "")
-    assert "both shop/web and test/web" in ambiguous.stderr
+    for choice, complaint in {
+        "--pod web": "both shop/web and test/web",
+        "--container db": "write container:db for the first",
+        "--container 10": "several containers' IDs begin with '10'",
+    }.items():
+        result = run(CAIRN, "query", "--store", daemon.store, *choice.split(), check=False)
+        assert (result.returncode, result.stdout) == (1, "") and complaint in result.stderr
+    assert "taking the container cache, whose ID begins" in daemon.query("--container", "c2").log
     assert "shop/web" in daemon.query("--pod", "wbe").log
 
     pprof = daemon.store / "out.pb.gz"
@@ -199,21 +216,25 @@ def test_the_history_keeps_names_when_the_node_has_lost_them(daemon, node, cgrou
     assert back == daemon.query("--group-by", "container").text
 
 
-def test_a_name_that_comes_after_the_start_is_found(daemon, node, cgroup, tmp_path):
-    late = "a4" * 32
-    daemon.cgroup = "/sys/fs/cgroup"
-    command = inside(cgroup / in_pod(WEB_UID, late), named(tmp_path / "app", "busy"))
-    with driven(*command) as app, daemon.running(prefix=on_node(node, cgroup)):
-        while not daemon.query().stacks:
-            app.tell("work 50")
-        link_log(node, "web", "shop", "late", late)
-        # It asks again within as long as it has known the container.
-        for _ in range(1000):
-            app.tell("work 50")
-            if daemon.query("--container", "late").stacks:
-                break
+def work_until_stored(daemon, app, *choice):
+    def is_stored():
+        app.tell("work 50")
+        return daemon.query(*choice).stacks
 
-    wanted = {"container:a4a4a4a4a4a4", "container:shop/web/late"}
+    wait_until(is_stored)
+
+
+def test_a_name_that_comes_or_changes_after_the_start_is_found(daemon, node, cgroup, tmp_path):
+    shutil.rmtree(node / "var/lib/docker")
+    daemon.cgroup = "/sys/fs/cgroup"
+    command = inside(cgroup / "docker" / DB, named(tmp_path / "app", "busy"))
+    with driven(*command) as app, daemon.running(prefix=on_node(node, cgroup)):
+        work_until_stored(daemon, app)
+        for name in ("late", "renamed"):
+            name_in_docker(node, name)
+            work_until_stored(daemon, app, "--container", name)
+
+    wanted = {"container:c10000000000", "container:late", "container:renamed"}
     assert roots(daemon.query("--group-by", "container")) == {"app": wanted}
 
 

@@ -45,9 +45,9 @@ def test_a_user_from_a_directory_service_is_found_without_loading_its_module(bpf
     settings.write_text("passwd: remote\ngroup: remote\n")
     prefix = in_mount_namespace(f'mount --bind {settings} /etc/nsswitch.conf; exec "$@"')
     variables = ["SUDO_UID=54321", "SUDO_GID=54321", f"LD_LIBRARY_PATH={open_directory}"]
-    variables.append(f"LOADERS={loaders}")
-    script = "echo $USER $HOME; grep Groups: /proc/self/status"
-    command = [STATIC, "record", "-o", open_directory / "out", "--", "sh", "-c", script]
+    variables += [f"LOADERS={loaders}", "PATH=/nowhere"]
+    script = "echo $USER $HOME; /bin/grep Groups: /proc/self/status"
+    command = [STATIC, "record", "-o", open_directory / "out", "--", "/bin/sh", "-c", script]
     result = run(*prefix, "env", *variables, *command, cwd="/")
 
     assert result.stdout.split() == ["remote", "/home/remote", "Groups:", "7777", "54321"]
@@ -56,11 +56,11 @@ def test_a_user_from_a_directory_service_is_found_without_loading_its_module(bpf
 
 def test_each_library_has_its_notice():
     notices = STATIC.with_name("NOTICES").read_text()
-    listed = set(re.findall(r"^    (\S+) \S+$", notices.split("========")[0], re.M))
+    listed = set(re.findall(r"^    (\S+?-dev)\S* \S+$", notices.split("========")[0], re.M))
     lesser = {"libc6-dev", "libelf-dev", "libdw-dev", "libbpf-dev", "libiberty-dev"}
 
     assert lesser | {"libseccomp-dev"} <= listed
     for package in lesser | {"libseccomp-dev"}:
-        assert f"======== doc/{package}/copyright" in notices
+        assert re.search(rf"======== doc/{package}(-\w+-cross)?/copyright", notices)
     for licence in ("LGPL-2.1", "LGPL-3", "GPL-3"):
         assert f"======== common-licenses/{licence}\n" in notices

@@ -8,7 +8,7 @@ SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit
 TESTED_SOURCES := $(LIBRARY_SOURCES) daemon/capture/side_band_record.c $(wildcard daemon/process/*.c) \
 	daemon/capture/host.c daemon/capture/cgroup_rules.c daemon/capture/cgroup_tree.c \
 	daemon/capture/cgroup_mount.c daemon/access/proc_files.c daemon/access/in_root.c \
-	daemon/cli/values.c daemon/query/when.c daemon/service/config.c \
+	daemon/log.c daemon/cli/values.c daemon/query/when.c daemon/service/config.c \
 	daemon/capture/ring_set.c daemon/capture/sample_ring.c
 UNIT_SUPPORT := $(wildcard tests/unit/support/*.c)
 UNIT_TESTS := $(patsubst %.c,$(SANITIZED)/%,$(wildcard tests/unit/*_test.c))
