@@ -157,8 +157,7 @@ static struct image *find_image(const struct images *images, uint64_t key)
 
 static uint64_t key_of_inode(const struct mapped_file *file)
 {
-	const struct file_identity *identity = &file->identity;
-	uint64_t stamp[] = { identity->device, identity->inode, identity->generation };
+	uint64_t stamp[] = { file->identity.device, file->identity.inode };
 
 	return XXH3_64bits_withSeed(file->path, strlen(file->path),
 				    XXH3_64bits(stamp, sizeof(stamp)));
@@ -174,6 +173,9 @@ static struct image *find_by_inode(const struct images *images, const struct map
 	struct stat now;
 
 	if (!image || fstat(image->binary->file->fd, &now) != 0)
+		return NULL;
+	if (image->generation && file->identity.generation &&
+	    image->generation != file->identity.generation)
 		return NULL;
 
 	const struct stat *then = &image->binary->file->status;
@@ -200,6 +202,7 @@ static int open_image(struct images *images, const struct task_ref *task,
 			return -ENOMEM;
 		if (!file->identity.build_id.size) {
 			image->inode_key = key_of_inode(file);
+			image->generation = file->identity.generation;
 			hash_map_put(&images->by_inode_key,
 				     (struct hash_slot){ image->inode_key, .pointer = image });
 		}

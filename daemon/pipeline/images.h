@@ -14,7 +14,9 @@
 
 struct image {
 	uint64_t key; /* The same whenever this file is opened. */
-	uint64_t inode_key; /* Of the mapping that it was opened for; 0 if that had a build ID. */
+	/* Of the mapping that it was opened for. Both are 0 if that had a build ID. */
+	uint64_t inode_key;
+	uint64_t generation; /* /proc does not tell it. */
 	uint64_t last_used_ns;
 	/* Its descriptors pin mounts of the namespace that it was opened in, whoever else uses it.
 	 */
