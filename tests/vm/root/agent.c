@@ -14,8 +14,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -131,7 +131,7 @@ static void wait_for_job(int port)
 	int status = -1;
 
 	read_all(port, &job, sizeof(job));
-	struct pollfd ending = { .fd = pidfd_open(job.pid, 0), .events = POLLIN };
+	struct pollfd ending = { .fd = (int)syscall(SYS_pidfd_open, job.pid, 0), .events = POLLIN };
 	if (poll(&ending, 1, receive_number(port)) > 0)
 		waitpid(job.pid, &status, 0);
 	close(ending.fd);
