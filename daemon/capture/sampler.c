@@ -32,8 +32,16 @@ struct sampler {
 
 DEFINE_SCOPED(sampler, struct sampler, sampler_free)
 
+static void quieten_libbpf(void)
+{
+	if (!getenv("CAIRN_BPF_LOG"))
+		libbpf_set_print(NULL);
+}
+
 bool sampler_has_switch_in_tracepoint(void)
 {
+	quieten_libbpf();
+
 	struct btf *types = btf__load_vmlinux_btf();
 	bool is_there = types && btf__find_by_name(types, "btf_trace_sched_exit_tp") > 0;
 
@@ -149,8 +157,7 @@ static int new_with_bpf(const struct sampler_options *options, struct sampler **
 	int rc = host_check_bpf(err);
 	if (rc < 0)
 		return rc;
-	if (!getenv("CAIRN_BPF_LOG"))
-		libbpf_set_print(NULL);
+	quieten_libbpf();
 
 	SCOPED(fd) int types_fd = memfd_create("cairn-types", MFD_CLOEXEC);
 	if (types_fd < 0)

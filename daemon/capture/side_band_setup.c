@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 
 #include "base/scoped.h"
 #include "daemon/capture/event.h"
@@ -58,6 +59,24 @@ static bool has_heard(const struct listener *listener, bool with_build_id)
 }
 
 /*
+ * Maps a file that has a build ID: a copy in memory of cairn's first page. A perf that is following
+ * cairn hears of it too, and may take the device's major number for the size of a build ID. That of
+ * a disk can crash it; this file's is 0.
+ */
+static void map_harmless_file(void)
+{
+	SCOPED(fd) int program = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	SCOPED(fd) int copy = memfd_create("cairn-trial", MFD_CLOEXEC);
+
+	if (sendfile(copy, program, NULL, getpagesize()) < 0)
+		return;
+
+	void *page = mmap(NULL, getpagesize(), PROT_READ | PROT_EXEC, MAP_PRIVATE, copy, 0);
+	if (page != MAP_FAILED)
+		munmap(page, getpagesize());
+}
+
+/*
  * Most kernels from 5.12 on use one header for all who listen to a mapping. Once an event has asked
  * for a build ID, the header tells each later listener that its inode is one too, and a
  * `perf record` beside cairn loses its symbols. So this asks between two plain listeners, and sees
@@ -69,11 +88,8 @@ static bool build_ids_harm_nobody(void)
 	SCOPED(listener)
 	struct listener asker = listen_with((struct side_band_setup){ .build_ids = true });
 	SCOPED(listener) struct listener after = listen_with((struct side_band_setup){ 0 });
-	SCOPED(fd) int program = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-	void *page = mmap(NULL, getpagesize(), PROT_READ | PROT_EXEC, MAP_PRIVATE, program, 0);
 
-	if (page != MAP_FAILED)
-		munmap(page, getpagesize());
+	map_harmless_file();
 	return has_heard(&asker, true) && has_heard(&before, false) && has_heard(&after, false);
 }
 

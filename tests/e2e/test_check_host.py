@@ -64,7 +64,9 @@ def test_record_does_as_was_foretold(bpf, open_directory, cgroup, user):
 
 def test_without_btf(bpf):
     script = 'mount -t tmpfs none /sys/kernel/btf && exec "$@"'
-    facts, _ = host("unshare", "--mount", "sh", "-c", script, "sh", CAIRN)
+    command = ["unshare", "--mount", "sh", "-c", script, "sh", CAIRN]
+    facts, _ = host(*command)
 
+    assert run(*command, "check").stderr == ""
     assert not facts["btf"] and facts["features"]["perf"]["works"]
     assert "CONFIG_DEBUG_INFO_BTF" in facts["features"]["bpf"]["remedy"]
