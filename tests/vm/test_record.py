@@ -27,3 +27,14 @@ def test_the_end_to_end_tests_pass(kernel):
         script = f"{PYTEST} {selection('record-tests.txt')}\n{WITH_NEW_CLANG}"
     if run_in_checkout(kernel, script) != 0:
         pytest.fail("see the captured output", pytrace=False)
+
+
+def test_a_kernel_that_shares_perfs_header_is_asked_for_no_build_ids():
+    """The guests with all updates have the fix, and so cannot show the fault."""
+    script = f"""
+        strace -f -v -o $TMPDIR/calls -e perf_event_open $CAIRN record -o /dev/null -- true
+        grep CPU_CLOCK $TMPDIR/calls | grep -q build_id=0
+        {PYTEST} tests/e2e/test_beside_perf.py tests/e2e/test_containers.py -k 'beside or overlayfs'
+    """
+    if run_in_checkout("6.1-frozen", script) != 0:
+        pytest.fail("see the captured output", pytrace=False)
