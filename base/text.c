@@ -17,8 +17,7 @@ static bool is_inert(wchar_t character)
 /* Returns the length of the character at `text`, or 0 if it is not UTF-8. */
 static size_t decode(const char *text, wchar_t *character)
 {
-	/* This conversion is built into the C library. A UTF-8 locale is a file that hosts may
-	 * lack. */
+	/* The C library has this conversion built in, whereas a host may lack a UTF-8 locale. */
 	static iconv_t from_utf8;
 
 	*character = (unsigned char)*text;

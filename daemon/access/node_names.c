@@ -52,8 +52,7 @@ static json_t *read_json(int root, const char *path)
 	if (!stream)
 		return NULL;
 	fd_move(&fd);
-	/* An unlimited rlimit is too large for an integer, and a health check may have printed a
-	 * NUL. */
+	/* An unlimited rlimit overflows an integer, and a health check's output may hold a NUL. */
 	return json_loadf(stream, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
 }
 
@@ -101,8 +100,7 @@ static bool name_by_kubelet(int root, const char *id, char out[WORKLOAD_NAME_SIZ
 	       set_name(out, strrchr(name, '_') + 1);
 }
 
-/* containerd has a directory for each of its own namespaces, and in those one for each container.
- */
+/* containerd keeps a container's files under NAMESPACE/ID, and the namespace is not known here. */
 static bool name_by_containerd(int root, const char *id, char out[WORKLOAD_NAME_SIZE])
 {
 	SCOPED(directory) DIR *namespaces = list_under(root, CONTAINERD_TASKS);

@@ -8,8 +8,7 @@
 /* Opens /proc/ID/NAME. Returns a descriptor or -errno. */
 int proc_open(uint32_t id, const char *name, int flags);
 
-/* Opens for reading the file that a descriptor with O_PATH stands for. Returns as proc_open does.
- */
+/* Opens for reading the file behind a descriptor with O_PATH. Returns as proc_open does. */
 int proc_reopen(int handle);
 
 /* Reads a file of one thread into `out`, and returns that. Gives "" if it cannot be read. */

@@ -40,8 +40,7 @@ static FILE *ask_host(const char *command)
 {
 	char script[128];
 
-	/* The caller's PATH may lack the system's directories, and comes last as this may be root.
-	 */
+	/* The system's directories come first: PATH may lack them, and this may run as root. */
 	snprintf(script, sizeof(script), "PATH=/usr/bin:/bin:$PATH; %s 2> /dev/null", command);
 	return popen(script, "re"); /* NOLINT(cert-env33-c) */
 }

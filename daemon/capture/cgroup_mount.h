@@ -17,8 +17,7 @@ enum {
 
 struct cgroup_mount {
 	char directory[CGROUP_MOUNT_SIZE];
-	char top[CGROUP_MOUNT_SIZE]; /* The cgroup that is mounted, as /proc/PID/cgroup would have
-					it. */
+	char top[CGROUP_MOUNT_SIZE]; /* The mounted cgroup, as /proc/PID/cgroup would have it. */
 	const char *controller; /* As /proc/PID/cgroup has it; "" for version 2. */
 	uint32_t hierarchy; /* The kernel's number for it; 0 for version 2. */
 	uint64_t root_id; /* The kernel's number for the cgroup that paths start from. */

@@ -38,8 +38,7 @@ bool perf_setup_follows_threads(const struct perf_setup *setup, enum target_kind
 {
 	if (kind == TARGET_CGROUPS)
 		return setup->follows_cgroup_members;
-	/* An event for a whole CPU would copy the stacks of those outside cairn's PID namespace
-	 * too. */
+	/* An event for a whole CPU would also copy stacks from outside cairn's PID namespace. */
 	return kind == TARGET_PIDS || !host_sees_all_processes();
 }
 

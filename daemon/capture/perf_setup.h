@@ -26,8 +26,7 @@ struct perf_setup {
 	bool has_cgroup_ids; /* In its record, from Linux 5.7. */
 	bool reads_cgroups; /* Or from /proc. */
 	struct cgroup_mount cgroup_mount;
-	/* perf cannot bind events to the target's cgroups, so it binds them to the threads inside.
-	 */
+	/* perf cannot bind events to the target's cgroups, so they go on the threads inside. */
 	bool follows_cgroup_members;
 
 	bool sees_kernel; /* Otherwise nothing that happens there is sampled. */

@@ -43,8 +43,7 @@ static void listener_release(struct listener *listener)
 	fd_release(&listener->fd);
 }
 
-/* Whether it heard of a mapping, in a record whose header says that it has a build ID or has none.
- */
+/* Whether it got a mapping record whose header's flag for a build ID equals `with_build_id`. */
 static bool has_heard(const struct listener *listener, bool with_build_id)
 {
 	uint64_t end = listener->ring ? perf_ring_head(listener->ring) : 0;

@@ -7,8 +7,8 @@
 /* Set the access and zero the rest to begin. It lasts as long as the process does. */
 struct task_labels {
 	const struct target_access *access;
-	struct hash_map
-		workloads; /* What the node calls each container. A full table starts again. */
+	/* What the node calls each container. A full table starts again. */
+	struct hash_map workloads;
 };
 
 /* The process, which may be NULL, remembers those that take work to find. */
