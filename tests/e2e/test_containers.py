@@ -111,8 +111,8 @@ def test_without_build_ids_a_file_is_known_from_an_earlier_container(
     with driven(*container) as earlier, driven(*SHELL) as shell:
         options = ["--group-by", "pid", "-p", f"{earlier.pid},{shell.pid}"]
         with recording(record, *options, prefix=[*old_kernel, "--only-build-ids"]) as cairn:
-            earlier.send("work 1000000")
-            wait_until(lambda: any(path.endswith("/app") for path in cairn.open_files()))
+            earlier.tell("work 40")
+            cairn.catch_up()
             with cairn.stopped():
                 earlier.process.kill()
                 earlier.process.wait()
