@@ -6,11 +6,13 @@ from guest import KERNELS, Guest
 from harness import CAIRN, ROOT, build
 from recording import GuestRecorder
 
+LONGEST_MODULES = ("test_record", "test_service")  # They start first, so that none runs on alone.
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The tests that share a guest stay together. Guests run side by side, one to a core."""
-    items.sort(key=lambda item: item.path.stem != "test_service")  # The longest starts first.
+    items.sort(key=lambda item: item.path.stem not in LONGEST_MODULES)
     for item in items:
         kernel = item.callspec.params.get("kernel", "") if hasattr(item, "callspec") else ""
         item.add_marker(pytest.mark.xdist_group(item.path.stem + kernel))

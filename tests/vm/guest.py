@@ -26,6 +26,10 @@ THREE_CPUS = [("-smp", 3)]
 # than one, QEMU 7.2 hangs.
 ONE_STEADY_CPU = [("-smp", 1), ("-icount", "shift=1")]
 
+# QEMU translates a program again at each new address, so with random ones a command takes three
+# times as long to start. Tests of mappings keep random ones, as fixed ones can hide a fault.
+FIXED_ADDRESSES = "norandmaps"
+
 # A busy host stalls the guest's clocks, and on x86 the kernel would fall back on a slow one.
 # Arm's own algorithm for signing pointers is slow to emulate, and any other sets the same bits.
 QEMU, KERNEL_SETTINGS = {

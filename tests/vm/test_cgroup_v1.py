@@ -2,7 +2,7 @@
 
 import pytest
 
-from guest import KERNELS, OLD_KERNEL
+from guest import FIXED_ADDRESSES, KERNELS, OLD_KERNEL
 from recording import assert_called_from_main
 
 CONTAINER = "c0ffee".ljust(64, "0")
@@ -18,7 +18,7 @@ def boot_settings(kernel):
     """On the old kernel, version 2 is mounted too, with no controller, as on Ubuntu 20.04."""
     only_version_1 = int(kernel != OLD_KERNEL)
     return (
-        "systemd.unified_cgroup_hierarchy=0"
+        f"{FIXED_ADDRESSES} systemd.unified_cgroup_hierarchy=0"
         f" systemd.legacy_systemd_cgroup_controller={only_version_1}"
     )
 

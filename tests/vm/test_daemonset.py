@@ -8,7 +8,7 @@ import pathlib
 import pytest
 import yaml
 
-from guest import Guest
+from guest import FIXED_ADDRESSES, Guest
 from harness import ROOT, Profile, build, run, total
 from installed import STORE, eventually
 from kubelet import Pod
@@ -85,7 +85,7 @@ def in_kernel(profile):
 
 @pytest.fixture(scope="module")
 def node(tmp_path_factory):
-    with Guest("6.1", tmp_path_factory.mktemp("guest")) as guest:
+    with Guest("6.1", tmp_path_factory.mktemp("guest"), settings=FIXED_ADDRESSES) as guest:
         # As if other root processes had used up the allowance for perf's rings.
         guest.run("sysctl kernel.perf_event_mlock_kb=0")
         assert guest.read("/proc/sys/kernel/perf_event_paranoid") == "3\n"

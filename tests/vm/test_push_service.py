@@ -1,6 +1,6 @@
 """cairn-push.service, set up as its manual says, with a server on the guest's loopback."""
 
-from guest import Guest
+from guest import FIXED_ADDRESSES, Guest
 from harness import DEB
 from installed import Service, eventually
 from pprof_format import Pprof
@@ -18,7 +18,7 @@ DROP_IN = "[Service]\nLoadCredential=token:/etc/cairn/token\n"
 
 
 def test_it_is_optional_unprivileged_and_removed_with_the_package(tmp_path):
-    with Guest("6.1", tmp_path) as guest:
+    with Guest("6.1", tmp_path, settings=FIXED_ADDRESSES) as guest:
 
         def show(name):
             return guest.run(f"systemctl show --value -p {name} cairn-push").stdout.strip()

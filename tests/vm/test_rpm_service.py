@@ -3,7 +3,7 @@
 import os
 import pathlib
 
-from guest import Guest
+from guest import FIXED_ADDRESSES, Guest
 from installed import CONFIG, Service
 from recording import assert_called_from_main
 
@@ -12,7 +12,7 @@ FOREVER_MS = 1000000
 
 
 def test_install_upgrade_and_erase(programs, tmp_path):
-    with Guest("6.1", tmp_path) as guest:
+    with Guest("6.1", tmp_path, settings=FIXED_ADDRESSES) as guest:
         service = Service(guest, tmp_path)
         guest.copy_in(programs[0], "/usr/local/bin/load")
         guest.copy_in(RPM, "/tmp/cairn.rpm")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from guest import USER, Guest
+from guest import FIXED_ADDRESSES, USER, Guest
 from harness import DEB, ROOT, build, run, total
 from installed import ALL_TIME, CONFIG, STORE, Service, eventually
 from recording import assert_called_from_main, kernel_frames
@@ -16,7 +16,7 @@ LOAD = str(ROOT / "tests" / "vm" / "fixtures" / "load.c")
 @pytest.fixture(scope="module")
 def service(programs, tmp_path_factory):
     directory = tmp_path_factory.mktemp("service")
-    with Guest("6.1", directory) as guest:
+    with Guest("6.1", directory, settings=FIXED_ADDRESSES) as guest:
         for program in programs:
             guest.copy_in(program, f"/usr/local/bin/{program.name}")
         guest.run(f"chmod 700 /home/{USER}")
