@@ -208,6 +208,12 @@ tidy/%: TIDY_FLAGS = $(LANGUAGE)
 tidy/%: % $(SKELETONS)
 	@$(TIDY) $(TIDY_FLAGS)
 
+# They print only their errors, as CI runs them beside tests whose report must come last.
+.PHONY: other-builds
+other-builds:
+	@$(MAKE) WERROR=1 CC=clang BUILD=$(BUILD)/clang all test-programs > /dev/null
+	@$(MAKE) WERROR=1 ARCH=arm64 BUILD=$(BUILD)/arm64 static > /dev/null
+
 format:
 	@clang-format -i $(C_FILES)
 	black --quiet --line-length 100 tests
