@@ -5,7 +5,7 @@ import pytest
 from guest import FIXED_ADDRESSES, USER, Guest
 from harness import DEB, ROOT, build, run, total
 from installed import ALL_TIME, CONFIG, STORE, Service, eventually
-from recording import assert_called_from_main, kernel_frames
+from recording import assert_called_from_main, kernel_frames, sysctl
 
 FOREVER_MS = 1000000
 MAX_LOSS_SECONDS = 10
@@ -37,6 +37,13 @@ def configure(service, guest):
     guest.write(CONFIG, original)
     service.systemctl("reload")
     service.wait_for_status(rate_hz=19)
+
+
+@pytest.fixture
+def random_addresses(guest):
+    """Undoes FIXED_ADDRESSES, for a test of how the daemon finds the files that a program maps."""
+    with sysctl(guest, "kernel.randomize_va_space", 2):
+        yield
 
 
 def copy_home(guest, *files):
@@ -77,6 +84,7 @@ def test_a_unit_has_whole_stacks_with_named_kernel_frames(service):
         ], stack
 
 
+@pytest.mark.usefixtures("random_addresses")
 def test_a_program_in_a_private_home_is_named_from_its_debug_file(service, guest, tmp_path):
     program, debug = build(tmp_path / "mine", LOAD, "-Dwork=my_work"), tmp_path / "mine.debug"
     run("objcopy", "--only-keep-debug", program, debug)
@@ -88,6 +96,7 @@ def test_a_program_in_a_private_home_is_named_from_its_debug_file(service, guest
     assert_called_from_main(profile, "my_work")
 
 
+@pytest.mark.usefixtures("random_addresses")
 def test_a_program_that_has_gone_before_it_is_looked_at_is_named(service, guest, tmp_path):
     copy_home(guest, build(tmp_path / "brief", LOAD, "-Dwork=brief_work"))
     worker = service.child("cairn-worker")
