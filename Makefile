@@ -208,7 +208,8 @@ tidy/%: TIDY_FLAGS = $(LANGUAGE)
 tidy/%: % $(SKELETONS)
 	@$(TIDY) $(TIDY_FLAGS)
 
-# They print only their errors, as CI runs them beside tests whose report must come last.
+# Builds with clang and for AArch64. Only errors are printed: CI runs this beside a test suite, and
+# a failed test must stay in the last lines of the log.
 .PHONY: other-builds
 other-builds:
 	@$(MAKE) WERROR=1 CC=clang BUILD=$(BUILD)/clang all test-programs > /dev/null

@@ -6,7 +6,8 @@ from guest import KERNELS, Guest
 from harness import CAIRN, ROOT, build
 from recording import GuestRecorder
 
-LONGEST_MODULES = ("test_record", "test_service")  # They start first, so that none runs on alone.
+# These start first. Started last, they would still be running with the other cores idle.
+LONGEST_MODULES = ("test_record", "test_service")
 
 
 @pytest.hookimpl(tryfirst=True)

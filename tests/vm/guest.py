@@ -26,8 +26,9 @@ THREE_CPUS = [("-smp", 3)]
 # than one, QEMU 7.2 hangs.
 ONE_STEADY_CPU = [("-smp", 1), ("-icount", "shift=1")]
 
-# QEMU translates a program again at each new address, so with random ones a command takes three
-# times as long to start. Tests of mappings keep random ones, as fixed ones can hide a fault.
+# A kernel setting that turns address randomization off. Commands then start three times as fast,
+# since QEMU reuses the code that it has translated. Not for tests of how cairn follows mappings:
+# with every process laid out alike, an outdated mapping can still give the right names.
 FIXED_ADDRESSES = "norandmaps"
 
 # A busy host stalls the guest's clocks, and on x86 the kernel would fall back on a slow one.
