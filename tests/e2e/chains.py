@@ -13,6 +13,11 @@ MAIN = [*LIBC_START, "main"]
 THREAD = [CLONE, "start_thread"]
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 FRAME_POINTERS = "-fno-omit-frame-pointer"
+READS_CLOCK_OFTEN = "-DSPINS_PER_CLOCK_READ=400"
+# The compiler's start files have no CFI, so a step out of them cannot be exact.
+WITHOUT_TABLES = {"_init", "_fini", "frame_dummy", "__do_global_dtors_aux"}
+WITHOUT_TABLES |= {"register_tm_clones", "deregister_tm_clones", "call_weak_fn"}
+WITHOUT_TABLES |= {"__kernel_clock_gettime"} if IS_ARM else set()  # Nor has Arm's vDSO.
 PERF_COPY = "[incomplete: callers are outside perf's copy of the stack]"
 # A prime, so that samples do not keep step with the kernel's tick.
 RATE = 3989
@@ -22,6 +27,10 @@ PERF_MISSES_PARENTS = list(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 
 def needs_bpf(reason):
     return pytest.mark.skipif(CAPTURE == "perf", reason=reason)
+
+
+def lacks_a_table(calls):
+    return not WITHOUT_TABLES.isdisjoint(calls)
 
 
 def is_cut_by_perf(stack):

@@ -11,6 +11,7 @@ SIGNATURE = bytes.fromhex("5c2a4d1838000000") + b"cairn\0"
 HEADER = struct.Struct("<14sHqqQIIQ")
 HEADER_BYTES = 64
 SECOND = 10**9
+EXACT, FRAME_POINTER, INCOMPLETE = range(3)
 
 Task = collections.namedtuple(
     "Task",
@@ -19,7 +20,7 @@ Task = collections.namedtuple(
 )
 Frame = collections.namedtuple("Frame", "name kind file line binary build_id")
 Sample = collections.namedtuple(
-    "Sample", "second task frames count weight verdict", defaults=[1, SECOND // 19, 0]
+    "Sample", "second task frames count weight verdict", defaults=[1, SECOND // 19, EXACT]
 )
 Span = collections.namedtuple("Span", "start_ms length_ms lost", defaults=[0])
 Block = collections.namedtuple("Block", "offset size spans samples")

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from chains import FRAME_POINTERS, MAIN, NO_TABLES, SOURCES, assert_only, assert_seen, assert_whole
-from chains import build_and_sample, sample
+from chains import READS_CLOCK_OFTEN, build_and_sample, lacks_a_table, sample
 from harness import FIXTURES, IS_ARM, build, run, total
 
 OWN = ["main", "outer", *["middle"] * 20, "inner"]
@@ -127,7 +127,7 @@ def test_tables_that_no_header_leads_to_give_a_mark(bpf, tmp_path):
     ids=["eh_frame", "frame pointers", "sframe", "debug_frame"],
 )
 def test_each_kind_of_unwind_data_alone(bpf, tmp_path, flags, section, method):
-    program = build(tmp_path / "chain", SOURCE, *flags)
+    program = build(tmp_path / "chain", SOURCE, READS_CLOCK_OFTEN, *flags)
     if section != ".eh_frame":
         run("objcopy", *WITHOUT_CFI, program)
     assert {".eh_frame", ".sframe", ".debug_frame", None} & {None, *sections(program)} == {
@@ -138,9 +138,11 @@ def test_each_kind_of_unwind_data_alone(bpf, tmp_path, flags, section, method):
     profile = sample(tmp_path, "--", program)
     assert_whole(profile, CHAIN)
     assert_done_by(profile, method)
-    assert profile.stats["frame_pointer" if method == "fp" else "exact"] >= total(
-        profile.through("inner")
-    )
+    stacks = profile.through("inner")
+    by_pointer = total(stack for stack in stacks if method == "fp" or lacks_a_table(stack.calls))
+    assert profile.through("clock_gettime")
+    assert profile.stats["frame_pointer"] >= by_pointer
+    assert profile.stats["exact"] >= total(stacks) - by_pointer
 
 
 def test_debug_frame_in_the_debug_file(bpf, tmp_path):

@@ -9,14 +9,19 @@ import time
 
 import pytest
 
+from chains import READS_CLOCK_OFTEN, lacks_a_table
 from harness import LIBC_START, ROOT, TIMEOUT, build, run, running, total, wait_until
 from history_format import SECOND, Sample, Span, Task, make_block, read_samples, read_segment
-from history_format import write_segment
+from history_format import EXACT, FRAME_POINTER, write_segment
 from service import inside, query
 
 SIXTY = [*LIBC_START, "main", "sixty"]
 CONTAINER = "c0ffee" + "1" * 58
 POD = "1b2c3d4e-0000-4000-8000-123456789abc"
+
+
+def names_in(sample):
+    return [frame.name for frame in sample.frames]
 
 
 def test_samples_reach_a_query_by_themselves_beside_a_record(daemon, shares, record):
@@ -34,7 +39,8 @@ def test_samples_reach_a_query_by_themselves_beside_a_record(daemon, shares, rec
 
 
 def test_each_sample_keeps_who_and_when_and_outlives_its_binary(daemon, tmp_path):
-    program = build(tmp_path / "shares", "shares.c", "-Wl,--build-id=0x0123456789abcdef")
+    flags = [READS_CLOCK_OFTEN, "-Wl,--build-id=0x0123456789abcdef"]
+    program = build(tmp_path / "shares", "shares.c", *flags)
     scope = f"cri-containerd-{CONTAINER}.scope"
     below = f"kubepods.slice/kubepods-pod{POD.replace('-', '_')}.slice/{scope}"
     with daemon.running():
@@ -45,14 +51,16 @@ def test_each_sample_keeps_who_and_when_and_outlives_its_binary(daemon, tmp_path
     program.unlink()
     moved = daemon.store.rename(tmp_path / "elsewhere")
 
-    samples = [s for s in read_samples(moved) if "sixty" in [frame.name for frame in s.frames]]
+    samples = [sample for sample in read_samples(moved) if "sixty" in names_in(sample)]
     cgroup = f"/{daemon.cgroup.name}/{below}"
     assert sum(sample.count for sample in samples) >= 50
+    assert any("clock_gettime" in names_in(sample) for sample in samples)
     for sample in samples:
         assert sample.task == Task(
             target.pid, "shares", "shares", "", cgroup, scope, CONTAINER, POD
         )
-        assert start <= sample.second <= end and sample.verdict == 0
+        assert start <= sample.second <= end
+        assert sample.verdict == (FRAME_POINTER if lacks_a_table(names_in(sample)) else EXACT)
         assert sample.weight == sample.count * (SECOND // 499)
         assert sample.frames[3][4:] == (str(program), "0123456789abcdef")
     query(moved, "--container", "c0ffee").assert_chain(SIXTY)

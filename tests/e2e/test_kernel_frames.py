@@ -5,7 +5,7 @@ import re
 import pytest
 
 from chains import MAIN, THREAD, assert_only, assert_seen, build_and_sample, starting_with
-from chains import is_cut_by_perf
+from chains import is_cut_by_perf, lacks_a_table
 from harness import CAPTURE, IS_ARM, total
 
 if IS_ARM:
@@ -16,10 +16,6 @@ else:
     SYSTEM_CALL = "entry_SYSCALL_64[^;]*;do_syscall_64"
     USER_FAULT, KERNEL_FAULT = "asm_exc_page_fault;exc_page_fault", "asm_exc_page_fault"
     INTERRUPT = "asm_sysvec_[^;]*;sysvec_"
-# The compiler's start files have no CFI, so a step out of them cannot be exact.
-WITHOUT_TABLES = {"_init", "_fini", "frame_dummy", "__do_global_dtors_aux"}
-WITHOUT_TABLES |= {"register_tm_clones", "deregister_tm_clones", "call_weak_fn"}
-WITHOUT_TABLES |= {"__kernel_clock_gettime"} if IS_ARM else set()  # Nor has Arm's vDSO.
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +60,7 @@ def test_an_interrupt_that_hit_the_kernel(profile):
 
 
 def test_none_is_marked(profile):
-    in_stubs = total(stack for stack in profile.stacks if WITHOUT_TABLES & set(stack.calls))
+    in_stubs = total(stack for stack in profile.stacks if lacks_a_table(stack.calls))
     # A stack that is growing has no page at its pointer yet, and perf then copies nothing.
     cut = total(stack for stack in profile.through("exc_page_fault_[k]") if is_cut_by_perf(stack))
 

@@ -10,7 +10,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness import CAIRN, FIXTURES, run
-from history_format import SECOND, Sample, Span, Task, make_block, write_segment
+from history_format import INCOMPLETE, SECOND, Sample, Span, Task, make_block, write_segment
 from service import query, status
 
 NIGHT = calendar.timegm((2026, 12, 20, 3, 0, 0))
@@ -33,7 +33,7 @@ def minute(number, lost=0, version=1):
         samples.append(Sample(second, POSTGRES, ["main", "write", "sys_write_[k]"], 20, SECOND))
         samples.append(Sample(second, NGINX, ["main", "serve"], 10, SECOND // 2))
         if number == 12:
-            samples.append(Sample(second, SHELL, ["main"], 60, 3 * SECOND, verdict=2))
+            samples.append(Sample(second, SHELL, ["main"], 60, 3 * SECOND, verdict=INCOMPLETE))
     return make_block([Span(start * 1000, 60000, lost)], samples, version)
 
 
