@@ -6,7 +6,9 @@ import pytest
 
 from chains import SOURCES, THREAD, assert_only, assert_seen, assert_seen_or_cut, is_cut_by_perf
 from chains import sample, text_of
-from harness import IS_ARM, ROOT, run, total
+from harness import ROOT, run, total
+
+STRIP = "-ldflags=-s -w"
 
 
 def build_and_sample(factory, folder, flags, c_flags=""):
@@ -32,6 +34,7 @@ def build_and_sample(factory, folder, flags, c_flags=""):
 
     profile = sample(directory, "--", program, env=environment)
     profile.program = program
+    profile.is_stripped = STRIP in flags
     # Releases differ in what they call the wrapper that a go statement makes.
     for stack in profile.stacks:
         stack.calls = [name.replace(".gowrap", ".func") for name in stack.calls]
@@ -55,7 +58,7 @@ def assert_below(profile, chain, *pieces):
     assert total(found) >= 3, f"{chain} {pieces}"
 
 
-@pytest.fixture(scope="module", params=[[], ["-ldflags=-s -w"]], ids=["plain", "stripped"])
+@pytest.fixture(scope="module", params=[[], [STRIP]], ids=["plain", "stripped"])
 def go(bpf, tmp_path_factory, request):
     return build_and_sample(tmp_path_factory, "go", request.param)
 
@@ -106,7 +109,10 @@ def test_a_signal_handler(go):
 
 
 def test_a_deferred_call_under_a_fault(go):
-    panic = "sigpanic panicmem gopanic" if IS_ARM else "sigpanic gopanic"
+    # Some releases inline panicmem. cairn then shows it only if the program has its DWARF.
+    is_called = bool(go.through("runtime.panicmem"))
+    assert is_called or go.through("runtime.panicmem_[i]") or go.is_stripped
+    panic = "sigpanic panicmem gopanic" if is_called else "sigpanic gopanic"
     assert_below(go, case("panics", "faults"), panic)
     assert total(s for s in go.through("main.recovers") if s.calls[-1] == "main.frameless") >= 10
 
