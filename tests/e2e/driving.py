@@ -11,9 +11,9 @@ import signal
 import subprocess
 import tempfile
 
-from chains import is_cut_by_perf, is_in_signal_switch
+from chains import PERF_COPY, is_in_signal_switch
 from harness import LIBC_START, TIMEOUT, build, child_named, run, running, total, wait_until
-from harness import CAPTURE, IS_ARM, MACHINE, waits_for_samples
+from harness import IS_ARM, MACHINE, waits_for_samples
 
 MAIN = [*LIBC_START, "main"]
 NO_BUILD_ID = "-Wl,--build-id=none"
@@ -174,7 +174,7 @@ def of_process(profile, name):
 
 def is_cut_at_new_page(stack):
     """A new process passes over stack pages before it writes them, and perf's copy ends there."""
-    return is_cut_by_perf(stack) and "enter" not in stack.calls
+    return stack.calls[:1] == [PERF_COPY] and "enter" not in stack.calls
 
 
 def is_in_copy_on_write(stack):
@@ -182,9 +182,9 @@ def is_in_copy_on_write(stack):
     return {"[incomplete: stack page not in memory]", "do_wp_page_[k]"} <= set(stack.frames)
 
 
-def is_marked_at_start(stack):
+def is_marked_at_start(stack, capture):
     """Nor can perf tell whose the registers are while execve is halfway through clearing them."""
-    in_execve = CAPTURE == "perf" and stack.frames[-1] == "load_elf_binary_[k]"
+    in_execve = capture == "perf" and stack.frames[-1] == "load_elf_binary_[k]"
     return (
         is_cut_at_new_page(stack) or is_in_copy_on_write(stack) or (stack.is_marked and in_execve)
     )
@@ -197,11 +197,16 @@ def assert_runs(profile, process, name, at_least=20):
     assert total(inside) >= at_least, profile.text + profile.log
     for stack in inside:
         assert stack.calls[: len(MAIN) + 2] == [*MAIN, "enter", name], stack
-    assert not [s for s in stacks if s.is_marked and not is_marked_at_start(s)], profile.log
+    marked = [s for s in stacks if s.is_marked and not is_marked_at_start(s, profile.capture)]
+    assert not marked, profile.log
 
 
 def assert_none_incomplete(profile):
-    excused = [s for s in profile.stacks if is_marked_at_start(s) or is_in_signal_switch(s)]
+    excused = [
+        stack
+        for stack in profile.stacks
+        if is_marked_at_start(stack, profile.capture) or is_in_signal_switch(stack)
+    ]
     marked = [s.line for s in profile.stacks if s.is_marked and s not in excused]
     assert profile.stats["incomplete"] == total(excused), marked
     assert total(filter(is_in_signal_switch, excused)) <= 5, profile.log

@@ -107,6 +107,8 @@ class Profile:
         self.stacks = [Stack(line) for line in text.split("\n")[:-1]]
         self.stats = stats
         self.log = log
+        # Some tests choose perf whatever the suite's capture is.
+        self.capture = stats["capture"] if stats else CAPTURE
 
     def through(self, name):
         return [stack for stack in self.stacks if name in stack.frames]

@@ -28,6 +28,22 @@ class GuestRecorder:
         return self.read(self.guest.run(*self.command(*arguments)).stderr)
 
 
+def wait_for_sampling(pid):
+    """Starts no process: one that spans the start of sampling may be gone before it is read."""
+    return f"""
+        has_ring() {{
+            read -r children < /proc/{pid}/task/{pid}/children
+            for child in $children; do
+                while read -r mapping; do
+                    case $mapping in *perf_event*) return 0; esac
+                done < /proc/$child/maps
+            done
+            return 1
+        }}
+        until has_ring; do :; done
+    """
+
+
 @contextlib.contextmanager
 def sysctl(guest, name, value):
     path = "/proc/sys/" + name.replace(".", "/")

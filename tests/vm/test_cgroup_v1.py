@@ -3,7 +3,7 @@
 import pytest
 
 from guest import FIXED_ADDRESSES, KERNELS, OLD_KERNEL
-from recording import assert_called_from_main
+from recording import assert_called_from_main, wait_for_sampling
 
 CONTAINER = "c0ffee".ljust(64, "0")
 
@@ -60,10 +60,23 @@ def test_the_whole_host_is_grouped_by_unit(record, kernel):
 
 
 def test_a_child_that_leaves_the_cgroup_is_left_out(guest, record):
-    script = "while :; do systemd-run --quiet --scope second 300; load 300; done"
-    guest.run("systemd-run", "--quiet", "--unit=parent", "sh", "-c", script)
-    profile = record("--capture", "perf", "-F", 49, "-d", 10, "--unit", "parent")
-    guest.run("systemctl stop parent")
+    """The child outlives the run, since cairn reads its new cgroup from /proc."""
+    script = """
+        read -r _ < /tmp/start
+        systemd-run --quiet --scope --unit=child second 10000000 &
+        until pgrep --parent $$ --exact second; do sleep 0.1; done
+        load 1000
+        touch /tmp/done
+        wait
+    """
+    guest.write("/tmp/parent.sh", script)
+    guest.run("mkfifo /tmp/start; systemd-run --quiet --unit=parent sh /tmp/parent.sh")
+    with guest.start(*record.command("--capture", "perf", "-F", 49, "--unit", "parent")) as cairn:
+        guest.run(wait_for_sampling(cairn.pid) + "echo > /tmp/start")
+        guest.wait_until("test -e /tmp/done")
+        cairn.signal("INT")
+        profile = record.read(cairn.wait().stderr)
+    guest.run("systemctl stop parent child.scope")
 
     assert profile.through("work") and not profile.through("second_work"), profile.text
 

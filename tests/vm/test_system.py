@@ -5,6 +5,7 @@ import pytest
 from guest import USER
 from harness import total
 from recording import RING_WAS_FULL, assert_called_from_main, kernel_frames, sysctl
+from recording import wait_for_sampling
 
 SYSTEM_CALL = ["entry_SYSCALL_64_after_hwframe", "do_syscall_64"]
 # For a script that cairn runs. The supervisor stops too, or it would take the worker for hung.
@@ -195,22 +196,6 @@ def test_a_cgroup_target_is_a_unit_and_nothing_else(guest, record):
 
     assert_called_from_main(profile, "first_work", at_least=10)
     assert {stack.process for stack in profile.stacks} <= {"first", "(first)"}
-
-
-def wait_for_sampling(pid):
-    """Starts no process: one that spans the start of sampling may be gone before it is read."""
-    return f"""
-        has_ring() {{
-            read -r children < /proc/{pid}/task/{pid}/children
-            for child in $children; do
-                while read -r mapping; do
-                    case $mapping in *perf_event*) return 0; esac
-                done < /proc/$child/maps
-            done
-            return 1
-        }}
-        until has_ring; do :; done
-    """
 
 
 def test_all_processes_include_kernel_threads_and_not_the_idle_task(guest, record):
