@@ -130,15 +130,22 @@ def test_a_handler_on_another_stack_is_marked(bpf, tmp_path):
     assert_only(profile, whole, marked, watched=["work", "large_work"])
 
 
-@pytest.mark.parametrize("flags, kept", [([], 55), ([FRAME_POINTERS], 100)], ids=["cfi", "fp"])
-def test_beyond_64_kib_the_stack_is_marked(bpf, tmp_path, flags, kept):
-    profile = sample_with_perf(tmp_path, "wide.c", *flags, arguments=[100])
-    chains = [root + test_large_stacks.wide(100) for root in test_large_stacks.ROOTS]
+@pytest.mark.parametrize("flags", [[], [FRAME_POINTERS]], ids=["cfi", "fp"])
+def test_beyond_64_kib_the_stack_is_marked(bpf, tmp_path, flags):
+    """Frame pointers go on up to perf's limit on frames, which counts the kernel's frames too."""
+    limit = int(pathlib.Path("/proc/sys/kernel/perf_event_max_stack").read_text())
+    # So deep that every sample in a system call reaches the usual limit, 127.
+    depth, in_copy = 124, 55
+    profile = sample_with_perf(tmp_path, "wide.c", *flags, arguments=[depth])
+    chains = [root + test_large_stacks.wide(depth) for root in test_large_stacks.ROOTS]
 
     assert_only(profile, may_be_marked=chains)
     stacks = profile.through("work")
     assert total(stacks) >= 20
-    assert all(s.calls[0] == PERF_COPY and s.calls.count("wide") >= kept for s in stacks)
+    for stack in stacks:
+        room = limit - len(stack.frames[stack.frames.index("work") :])
+        kept = max(in_copy, min(depth, room)) if flags else in_copy
+        assert stack.calls[0] == PERF_COPY and stack.calls.count("wide") >= kept, stack
 
 
 @pytest.mark.skipif(IS_ARM, reason="the program is x86-64 assembly")
