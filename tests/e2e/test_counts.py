@@ -1,16 +1,21 @@
 """Samples are in proportion to CPU time."""
 
 import math
+import re
 
+from driving import of_process
 from harness import LIBC_START, build, total
 
 
 def test_a_split_of_60_30_10_is_reported_within_sampling_error(record, tmp_path):
-    profile = record("--", build(tmp_path / "shares", "shares.c"), 20)
+    """perf times the program, whose own CPU clock runs short when it is preempted very often."""
+    timer = ["perf", "stat", "--event", "task-clock", "--field-separator", ";"]
+    profile = record("--", *timer, build(tmp_path / "shares", "shares.c"), 40)
+    seconds = float(re.search(r"([\d.]+);msec;task-clock", profile.log)[1]) / 1000
 
-    samples = total(profile.stacks)
-    assert samples == profile.stats["samples"]
-    assert abs(samples - 2 * 999) <= 0.03 * 2 * 999
+    assert total(profile.stacks) == profile.stats["samples"]
+    samples = total(of_process(profile, "shares"))
+    assert abs(samples - seconds * 999) <= 0.03 * seconds * 999
     for name, share in (("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1)):
         profile.assert_chain([*LIBC_START, "main", name])
         deviation = math.sqrt(samples * share * (1 - share))
