@@ -235,7 +235,8 @@ the sysctl kernel.perf_event_paranoid:
 This capture has limits, and a stack that meets one is marked as incomplete:
 
 - perf copies at most 64 KiB, from the stack pointer up to the first page that is not
-  in memory. Frame pointers carry a stack on, up to kernel.perf_event_max_stack frames.
+  in memory. On x86-64, frame pointers carry a stack on, up to
+  kernel.perf_event_max_stack frames. The kernel's frames count towards that limit.
 - It copies only the current stack. That leaves out the callers of a handler on
   *sigaltstack*(2), and of code on Go's system stack: cgo and much of the collector.
 - It copies no red zone, where some assembly keeps its stack pointer, as OpenSSL's
