@@ -1,6 +1,7 @@
 """Go programs: the goroutine's callers are there, on whichever stack the thread is."""
 
 import os
+import re
 
 import pytest
 
@@ -34,6 +35,7 @@ def build_and_sample(factory, folder, flags, c_flags=""):
 
     profile = sample(directory, "--", program, env=environment)
     profile.program = program
+    profile.environment = environment
     profile.is_stripped = STRIP in flags
     # Releases differ in what they call the wrapper that a go statement makes.
     for stack in profile.stacks:
@@ -108,11 +110,20 @@ def test_a_signal_handler(go):
     assert_below(go, [*case("signalSelf", "raise"), "syscall.Tgkill"], "sigtramp sigtrampgo")
 
 
+def sigpanic_calls_panicmem(environment):
+    """Whether the compiler inlines that call depends on Go's release and on the architecture."""
+    archive = run("go", "list", "-export", "-f", "{{.Export}}", "runtime", env=environment).stdout
+    code = run("go", "tool", "objdump", "-s", r"^runtime\.sigpanic$", archive.strip()).stdout
+    return bool(re.search(r"R_CALL\w*:runtime\.panicmem\b", code))
+
+
 def test_a_deferred_call_under_a_fault(go):
-    # Some releases inline panicmem. cairn then shows it only if the program has its DWARF.
-    is_called = bool(go.through("runtime.panicmem"))
-    assert is_called or go.through("runtime.panicmem_[i]") or go.is_stripped
-    panic = "sigpanic panicmem gopanic" if is_called else "sigpanic gopanic"
+    if sigpanic_calls_panicmem(go.environment):
+        panic = "sigpanic panicmem gopanic"
+    else:
+        panic = "sigpanic gopanic"
+        # An inlined call is shown only if the program has its DWARF.
+        assert go.through("runtime.panicmem_[i]") or go.is_stripped
     assert_below(go, case("panics", "faults"), panic)
     assert total(s for s in go.through("main.recovers") if s.calls[-1] == "main.frameless") >= 10
 
