@@ -8,8 +8,8 @@ from harness import LIBC_START, build, total
 
 
 def test_a_split_of_60_30_10_is_reported_within_sampling_error(record, tmp_path):
-    """perf times the program, whose own CPU clock runs short when it is preempted very often."""
-    timer = ["perf", "stat", "--event", "task-clock", "--field-separator", ";"]
+    # The program's own CPU clock reads low on a busy machine, so perf measures its time.
+    timer = ["env", "LC_ALL=C", "perf", "stat", "--event", "task-clock", "--field-separator", ";"]
     profile = record("--", *timer, build(tmp_path / "shares", "shares.c"), 40)
     seconds = float(re.search(r"([\d.]+);msec;task-clock", profile.log)[1]) / 1000
 

@@ -29,7 +29,10 @@ class GuestRecorder:
 
 
 def wait_for_sampling(pid):
-    """Starts no process: one that spans the start of sampling may be gone before it is read."""
+    """Shell code that waits until the cairn with this PID is sampling.
+
+    It starts no process, since one that spans the start of sampling may be gone before it is read.
+    """
     return f"""
         has_ring() {{
             read -r children < /proc/{pid}/task/{pid}/children
