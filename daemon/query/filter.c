@@ -40,9 +40,9 @@ static bool is_in_unit(const struct target_options *target, const char *cgroup)
 	return cgroup_path_is_in_unit(cgroup, target->unit);
 }
 
-/* Returns the label by which the task fails, or LABEL_COUNT. */
-static enum task_label find_mismatch(struct filter *filter, const struct profile *from,
-				     const struct profile_task *task)
+/* Returns the first check that the task fails, or FILTER_CHECK_COUNT. */
+static enum filter_check find_mismatch(struct filter *filter, const struct profile *from,
+				       const struct profile_task *task)
 {
 	const struct target_options *target = &filter->target;
 	const char *cgroup = profile_string(from, task->labels[LABEL_CGROUP]);
@@ -53,38 +53,44 @@ static enum task_label find_mismatch(struct filter *filter, const struct profile
 				     profile_string(from, task->labels[LABEL_POD_NAME]) };
 
 	if (target->cgroup && !cgroup_path_is_under(cgroup, target->cgroup))
-		return LABEL_CGROUP;
+		return FILTER_CHECK_CGROUP;
 	if (target->pod && !pod_choice_takes(&filter->pod, workload, target->pod))
-		return LABEL_POD;
+		return FILTER_CHECK_POD;
 	if (target->container &&
 	    !container_choice_takes(&filter->container, workload, target->container))
-		return LABEL_CONTAINER;
+		return FILTER_CHECK_CONTAINER;
 	if (target->unit && !is_in_unit(target, cgroup))
-		return LABEL_UNIT;
+		return FILTER_CHECK_UNIT;
 	/* The kernel keeps only the start of a name. */
 	if (!has_pid(target, task->pid) ||
 	    (filter->process_name &&
 	     strncmp(name, filter->process_name, SAMPLE_NAME_SIZE - 1) != 0))
-		return LABEL_PROCESS;
-	return LABEL_COUNT;
+		return FILTER_CHECK_PROCESS;
+	return FILTER_CHECK_COUNT;
 }
 
 static void note_other(struct filter *filter, const struct profile *from,
-		       const struct profile_task *task, enum task_label label)
+		       const struct profile_task *task, enum filter_check failed)
 {
-	static const enum grouping groupings[LABEL_COUNT] = { [LABEL_CGROUP] = GROUP_BY_CGROUP,
-							      [LABEL_UNIT] = GROUP_BY_UNIT,
-							      [LABEL_CONTAINER] =
-								      GROUP_BY_CONTAINER,
-							      [LABEL_POD] = GROUP_BY_POD };
+	static const enum grouping groupings[FILTER_CHECK_COUNT] = {
+		[FILTER_CHECK_CGROUP] = GROUP_BY_CGROUP,
+		[FILTER_CHECK_POD] = GROUP_BY_POD,
+		[FILTER_CHECK_CONTAINER] = GROUP_BY_CONTAINER,
+		[FILTER_CHECK_UNIT] = GROUP_BY_UNIT,
+	};
 	char buffer[GROUP_NAME_SIZE];
 
-	if (filter->took_any || filter->others.count > MAX_OTHERS)
+	if (failed > filter->furthest_check) {
+		filter->furthest_check = failed;
+		intern_deinit(&filter->others);
+	}
+	if (filter->took_any || failed < filter->furthest_check ||
+	    filter->others.count > MAX_OTHERS)
 		return;
 
-	const char *text = group_name(from, task, groupings[label], buffer) ?:
-				   profile_string(from, task->labels[label]);
-	if (label == LABEL_PROCESS && filter->target.pids.count) {
+	const char *text = group_name(from, task, groupings[failed], buffer) ?:
+				   profile_string(from, task->labels[LABEL_PROCESS]);
+	if (failed == FILTER_CHECK_PROCESS && filter->target.pids.count) {
 		snprintf(buffer, sizeof(buffer), "%u (%s)", task->pid, text);
 		text = buffer;
 	} else if (text == buffer) {
@@ -97,9 +103,9 @@ static void note_other(struct filter *filter, const struct profile *from,
 bool filter_choose(void *context, const struct profile *from, struct profile_task *task)
 {
 	struct filter *filter = context;
-	enum task_label mismatch = find_mismatch(filter, from, task);
+	enum filter_check mismatch = find_mismatch(filter, from, task);
 
-	if (mismatch != LABEL_COUNT) {
+	if (mismatch != FILTER_CHECK_COUNT) {
 		note_other(filter, from, task, mismatch);
 		return false;
 	}

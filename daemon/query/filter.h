@@ -4,6 +4,16 @@
 #include "daemon/cli/options.h"
 #include "daemon/process/workload.h"
 
+/* In the order in which a task is checked. */
+enum filter_check {
+	FILTER_CHECK_CGROUP,
+	FILTER_CHECK_POD,
+	FILTER_CHECK_CONTAINER,
+	FILTER_CHECK_UNIT,
+	FILTER_CHECK_PROCESS,
+	FILTER_CHECK_COUNT,
+};
+
 struct filter {
 	struct target_options target;
 	const char *process_name;
@@ -11,7 +21,8 @@ struct filter {
 	bool took_any;
 	struct container_choice container;
 	struct pod_choice pod;
-	/* Names of the kind that was asked for, from tasks that were passed over. */
+	/* The latest check that any task has failed, and what those tasks had instead. */
+	enum filter_check furthest_check;
 	struct intern_table others;
 };
 

@@ -86,6 +86,8 @@ def test_filters(store, arguments, processes):
         (["--cgroup", "/system"], POSTGRES.cgroup),
         (["--container", "f1c"], f"[no container], {ID[:12]}"),
         (["-p", "1"], "10 (postgres), 20 (nginx)"),
+        (["--container", "4f1c", "--comm", "ngin"], "nginx\n"),
+        (["--unit", "postgresql", "--comm", "nginx"], "postgres\n"),
     ],
 )
 def test_a_filter_that_matches_nothing_lists_what_there_is(store, arguments, others):
