@@ -125,12 +125,15 @@ static void plan_rings(struct perf_setup *setup, unsigned rate_hz)
 	setup->is_short_of_memory = size < wanted && size < MAX_RING_BYTES;
 }
 
-/* The IDs in perf's records are those of the hierarchy that has its controller. */
+/*
+ * The IDs in perf's records are those of the hierarchy that has its controller. They lead to paths
+ * only if that is mounted.
+ */
 static void plan_cgroups(struct perf_setup *setup, const struct sampler_options *options)
 {
-	cgroup_mount_find(&setup->cgroup_mount);
+	bool is_known = cgroup_mount_find(&setup->cgroup_mount) &&
+			cgroup_mount_is_known_to_perf(&setup->cgroup_mount);
 
-	bool is_known = cgroup_mount_is_known_to_perf(&setup->cgroup_mount);
 	setup->follows_cgroup_members = options->target_kind == TARGET_CGROUPS && !is_known &&
 					options->accepts_first_members;
 	keep_if_accepted(setup, &setup->has_cgroup_ids, options->cgroups && is_known);
@@ -197,7 +200,8 @@ int perf_setup_explain(int rc, struct error *err)
 		remedy =
 			"; its rings are locked memory, so raise ulimit -Hl, or end other profilers";
 	if (rc == -EBADF)
-		remedy =
-			"; it cannot tell cgroups apart while its controller is mounted as version 1, so name no cgroups, or boot with systemd.unified_cgroup_hierarchy=1";
+		return error_set(
+			err, rc,
+			"perf cannot tell cgroups apart while its controller is mounted as version 1; name no cgroups, or boot with systemd.unified_cgroup_hierarchy=1");
 	return error_set(err, rc, "sampling through perf: %s%s", strerror(-rc), remedy);
 }

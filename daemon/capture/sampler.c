@@ -157,7 +157,6 @@ static int new_with_bpf(const struct sampler_options *options, struct sampler **
 	int rc = host_check_bpf(err);
 	if (rc < 0)
 		return rc;
-	quieten_libbpf();
 
 	SCOPED(fd) int types_fd = memfd_create("cairn-types", MFD_CLOEXEC);
 	if (types_fd < 0)
@@ -231,8 +230,9 @@ static int choose_capture(const struct sampler_options *options, struct sampler 
 
 int sampler_new(const struct sampler_options *options, struct sampler **out, struct error *err)
 {
-	int rc = choose_capture(options, out, err);
+	quieten_libbpf();
 
+	int rc = choose_capture(options, out, err);
 	if (rc < 0)
 		return rc;
 	(*out)->side_band = side_band_setup_find();
