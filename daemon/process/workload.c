@@ -1,5 +1,6 @@
 #include "daemon/process/workload.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -7,7 +8,14 @@
 #include "base/error.h"
 #include "daemon/log.h"
 
-#define ROOT_FRAME_PREFIX "container:"
+/* Root frames begin so, and a user may copy one into an option. */
+#define CONTAINER_PREFIX "container:"
+#define POD_PREFIX "pod:"
+
+static const char *skip_prefix(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : text;
+}
 
 /* Returns what follows `directory` and a '/' in the text; all of it if it does not begin so. */
 static const char *skip_directory(const char *text, const char *directory, size_t length)
@@ -17,13 +25,18 @@ static const char *skip_directory(const char *text, const char *directory, size_
 		       text;
 }
 
-enum container_match workload_match_container(struct workload workload, const char *wanted)
+/* Where the ID is a name, a number in it is not cut short: 100 and 1000 are two containers. */
+static bool is_start_of_id(const char *id, const char *start, size_t length)
 {
-	const char *id = workload.container_id;
-	bool is_as_shown = strncmp(wanted, ROOT_FRAME_PREFIX, strlen(ROOT_FRAME_PREFIX)) == 0;
+	return strncasecmp(id, start, length) == 0 &&
+	       (strlen(id) == CONTAINER_ID_LENGTH || !isdigit((unsigned char)id[length - 1]) ||
+		!isdigit((unsigned char)id[length]));
+}
 
-	wanted += is_as_shown ? strlen(ROOT_FRAME_PREFIX) : 0;
-
+enum container_match workload_match_container(struct workload workload, const char *text)
+{
+	const char *id = workload.container_id, *wanted = skip_prefix(text, CONTAINER_PREFIX);
+	bool is_as_shown = wanted != text;
 	const char *name = skip_directory(wanted, workload.pod_name, strlen(workload.pod_name));
 	size_t length = strlen(wanted);
 	if (length && (strcasecmp(id, wanted) == 0 ||
@@ -31,7 +44,7 @@ enum container_match workload_match_container(struct workload workload, const ch
 		return CONTAINER_IS_NAMED_SO;
 	if (!length || (is_as_shown && (int)length != container_id_shown_length(id)))
 		return CONTAINER_DIFFERS;
-	return strncasecmp(id, wanted, length) == 0 ? CONTAINER_ID_BEGINS_SO : CONTAINER_DIFFERS;
+	return is_start_of_id(id, wanted, length) ? CONTAINER_ID_BEGINS_SO : CONTAINER_DIFFERS;
 }
 
 bool container_choice_takes(struct container_choice *choice, struct workload workload,
@@ -60,7 +73,7 @@ int container_choice_check(const struct container_choice *choice, const char *wa
 	if (choice->has_named && choice->begun_id[0])
 		return error_set(
 			err, -EINVAL,
-			"'%s' is one container's name, and the start of another's ID; write " ROOT_FRAME_PREFIX
+			"'%s' is one container's name, and the start of another's ID; write " CONTAINER_PREFIX
 			"%s for the first, or more of the ID for the second",
 			wanted, wanted);
 	if (choice->has_more_begun)
@@ -85,7 +98,7 @@ static bool is_in_pod(struct workload workload, const char *wanted)
 
 bool pod_choice_takes(struct pod_choice *choice, struct workload workload, const char *wanted)
 {
-	if (!is_in_pod(workload, wanted))
+	if (!is_in_pod(workload, skip_prefix(wanted, POD_PREFIX)))
 		return false;
 	if (workload.pod_name[0] && strcmp(choice->first, workload.pod_name) != 0)
 		snprintf(choice->first[0] ? choice->namesake : choice->first, WORKLOAD_NAME_SIZE,

@@ -36,10 +36,10 @@ enum container_match {
 };
 
 /*
- * `wanted` is an ID or its start, a name, or NAMESPACE/POD/NAME. With "container:" before it, as in
+ * `text` is an ID or its start, a name, or NAMESPACE/POD/NAME. With "container:" before it, as in
  * a root frame, it is not the start of an ID unless that is the one shown there.
  */
-enum container_match workload_match_container(struct workload workload, const char *wanted);
+enum container_match workload_match_container(struct workload workload, const char *text);
 
 /* The containers that a search has taken. Zero it to begin. */
 struct container_choice {
@@ -65,7 +65,7 @@ struct pod_choice {
 	char namesake[WORKLOAD_NAME_SIZE]; /* One in another namespace. */
 };
 
-/* `wanted` is a UID or a name, with or without NAMESPACE/ before it. */
+/* `wanted` is a UID or a name. NAMESPACE/ may stand before it, and "pod:" before both. */
 bool pod_choice_takes(struct pod_choice *choice, struct workload workload, const char *wanted);
 /* Fails if the name was that of pods in two namespaces. */
 int pod_choice_check(const struct pod_choice *choice, struct error *err);

@@ -39,6 +39,7 @@ PROCESSES = {
     "unnamed": (f"docker/{UNNAMED}", "container:c40000000000", "[no pod]"),
     "lxc-nginx": ("lxc/100/ns/system.slice/nginx.service", "container:100", "[no pod]"),
     "lxc-other": ("lxc.payload.100-with-a-long-name", "container:100-with-a-long-name", "[no pod]"),
+    "lxc-next": ("lxc/1000", "container:1000", "[no pod]"),
     "host-nginx": ("system.slice/nginx.service", "[no container]", "[no pod]"),
 }
 
@@ -116,6 +117,7 @@ EXPECTED_ROOTS = {
 }
 CHOICES = {
     "--pod shop/web": {"nginx", "sidecar"},
+    "--pod pod:shop/web": {"nginx", "sidecar"},
     f"--pod {TEST_UID}": {"test-nginx"},
     "--container nginx": {"nginx", "test-nginx"},
     "--container test/web/nginx": {"test-nginx"},
@@ -123,6 +125,7 @@ CHOICES = {
     "--container container:db0000000000": {"prefixed"},
     "--container db0": {"prefixed"},
     "--container container:100": {"lxc-nginx"},
+    "--container 100-with": {"lxc-other"},
     "--container cache": {"cache"},
     "--unit nginx": {"host-nginx"},
     "--unit 100/nginx": {"lxc-nginx"},
@@ -148,6 +151,17 @@ def test_a_cgroup_is_sampled_with_all_that_a_sample_can_hold(record, cgroup, tmp
             with recording(record, *options) as cairn:
                 app.tell("work 30")
             assert {stack.process for stack in cairn.profile.through("busy")} == {root}
+
+
+@pytest.mark.parametrize("capture", ["bpf", "perf"])
+def test_a_unit_is_known_where_no_cgroups_are_mounted(record, cgroup, tmp_path, capture):
+    prefix = in_mount_namespace('mount -t tmpfs none /sys/fs/cgroup; exec "$@"')
+    with driven(*inside(cgroup / "a.service", named(tmp_path / "app", "busy"))) as app:
+        options = ["--capture", capture, "-p", app.pid, "--group-by", "unit"]
+        with recording(record, *options, prefix=prefix) as cairn:
+            app.tell("work 30")
+
+    assert roots(cairn.profile) == {"app": {"a.service"}}
 
 
 def test_the_top_of_a_mount_leaves_out_what_is_beside_it(record, node, cgroup, tmp_path):
@@ -182,6 +196,12 @@ def test_record_refuses_a_pod_that_is_not_one(record, node, cgroup, processes, p
     assert result.returncode == 1 and complaint in result.stderr
 
 
+def test_a_containers_number_is_not_short_for_a_longer_one(record, node, cgroup):
+    (cgroup / "lxc/1000").mkdir(parents=True)
+    result = run(*on_node(node, cgroup), *record.command("--container", 100, "-d", 1), check=False)
+    assert result.returncode == 1 and "no running container" in result.stderr
+
+
 def test_the_history_keeps_names_when_the_node_has_lost_them(daemon, node, cgroup, processes):
     daemon.cgroup = "/sys/fs/cgroup"
     with daemon.running(prefix=on_node(node, cgroup)):
@@ -202,12 +222,13 @@ def test_the_history_keeps_names_when_the_node_has_lost_them(daemon, node, cgrou
     for choice, complaint in {
         "--pod web": "both shop/web and test/web",
         "--container db": "write container:db for the first",
-        "--container 10": "several containers' IDs begin with '10'",
+        "--container a": "several containers' IDs begin with 'a'",
     }.items():
         result = run(CAIRN, "query", "--store", daemon.store, *choice.split(), check=False)
         assert (result.returncode, result.stdout) == (1, "") and complaint in result.stderr
     assert "taking the container cache, whose ID begins" in daemon.query("--container", "c2").log
     assert "shop/web" in daemon.query("--pod", "wbe").log
+    assert not daemon.query("--container", "10").stacks
 
     pprof = daemon.store / "out.pb.gz"
     daemon.query("-o", pprof)
