@@ -6,9 +6,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/container_id.h"
 #include "base/error.h"
 #include "base/scoped.h"
 #include "daemon/capture/cgroup_mount.h"
+#include "daemon/log.h"
 #include "daemon/process/cgroup_path.h"
 
 DEFINE_SCOPED(tree_walk, FTS, fts_close)
@@ -173,4 +175,43 @@ void cgroup_tree_find_path(uint64_t id, char out[SAMPLE_MAX_CGROUP_BYTES])
 		if (entry->fts_info == FTS_D && entry->fts_ino == id)
 			snprintf(out, SAMPLE_MAX_CGROUP_BYTES, "%.*s/", SAMPLE_MAX_CGROUP_BYTES - 2,
 				 path_of(&mount, entry));
+}
+
+/* Goes by its first process, so a cgroup that was left behind empty does not count. */
+static bool is_unknown_to_version_2(const char *directory)
+{
+	char path[PATH_MAX], line[32];
+	struct cgroup_membership cgroup;
+	struct cgroup_names names;
+
+	snprintf(path, sizeof(path), "%s/cgroup.procs", directory);
+	SCOPED(stream) FILE *list = fopen(path, "re");
+	if (!list || !fgets(line, sizeof(line), list) ||
+	    !cgroup_membership_read(strtoul(line, NULL, 10), "", &cgroup))
+		return false;
+	cgroup_path_names(cgroup.path, &names);
+	return !names.ids.container[0];
+}
+
+void cgroup_tree_warn_of_unseen_containers(void)
+{
+	struct cgroup_mount ours, systemd;
+	bool has_both = cgroup_mount_find(&ours) && ours.hierarchy == 0 &&
+			cgroup_mount_of_controller("name=systemd", systemd.directory);
+	SCOPED(tree_walk) FTS *walk = has_both ? start_walk(systemd.directory) : NULL;
+
+	for (const FTSENT *entry; walk && (entry = fts_read(walk));) {
+		struct cgroup_names names;
+		const char *id = names.ids.container;
+
+		if (entry->fts_info != FTS_D)
+			continue;
+		cgroup_path_names(path_of(&systemd, entry), &names);
+		if (id[0] && is_unknown_to_version_2(entry->fts_path)) {
+			log_line(
+				"cairn cannot tell containers such as %.*s, or their pods, from the host: they have cgroups only of version 1; upgrade their runtime, or run cairn so: unshare --mount sh -c 'umount %s && cairn ...'",
+				container_id_shown_length(id), id, ours.directory);
+			return;
+		}
+	}
 }

@@ -29,3 +29,6 @@ int cgroup_tree_visit_included(const struct cgroup_rules *rules,
 			       void *context);
 /* Gives the path as a sample has it, or "". */
 void cgroup_tree_find_path(uint64_t id, char out[SAMPLE_MAX_CGROUP_BYTES]);
+
+/* Where both versions are mounted, older runtimes may put a container only in version 1. */
+void cgroup_tree_warn_of_unseen_containers(void);

@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "daemon/access/debuginfod.h"
+#include "daemon/capture/cgroup_tree.h"
 #include "daemon/capture/host.h"
 #include "daemon/exit_status.h"
 #include "daemon/log.h"
@@ -62,8 +63,12 @@ static int find_target(struct recording *recording, struct error *err)
 {
 	const struct target_options *chosen = &recording->options.target;
 	struct target *target = &recording->target;
-	int rc = cgroup_targets_include(&recording->cgroups, chosen, err);
+	enum grouping grouping = recording->options.output.view.grouping;
 
+	if (chosen->container || chosen->pod || grouping_needs_cgroups(grouping))
+		cgroup_tree_warn_of_unseen_containers();
+
+	int rc = cgroup_targets_include(&recording->cgroups, chosen, err);
 	target->cgroups = &recording->cgroups;
 	if (recording->cgroups.list.count)
 		target->kind = TARGET_CGROUPS;

@@ -134,6 +134,7 @@ static int read_config(struct service *service, struct error *err)
 	if (service->chosen_rate_hz)
 		config.rate_hz = service->chosen_rate_hz;
 	warn_of_absent_cgroups(&config.cgroups);
+	cgroup_tree_warn_of_unseen_containers();
 	config_deinit(&service->config);
 	service->config = config;
 	return 0;

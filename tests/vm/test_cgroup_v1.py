@@ -1,11 +1,13 @@
 """Hosts whose cgroups are of version 1, as RHEL 8 and Amazon Linux 2 have them."""
 
+import re
+
 import pytest
 
 from guest import FIXED_ADDRESSES, KERNELS, OLD_KERNEL
 from recording import assert_called_from_main, wait_for_sampling
 
-CONTAINER = "c0ffee".ljust(64, "0")
+CONTAINER, OLD_CONTAINER = "c0ffee".ljust(64, "0"), "decade".ljust(64, "0")
 
 
 @pytest.fixture(scope="module", params=[KERNELS[0], OLD_KERNEL])
@@ -48,6 +50,7 @@ def test_a_unit_or_a_container_is_sampled_and_nothing_else(record, kernel):
 
             assert_called_from_main(profile, f"{name}_work", at_least=5)
             assert {stack.process for stack in profile.stacks} == {name}
+            assert "only of version 1" not in profile.log
             assert ("it misses any that join later" in profile.log) == (capture == "perf")
 
 
@@ -57,6 +60,24 @@ def test_the_whole_host_is_grouped_by_unit(record, kernel):
 
         assert {s.process for s in profile.through("first_work")} == {"target.service"}
         assert {s.process for s in profile.through("second_work")} == {f"docker-{CONTAINER}.scope"}
+
+
+def test_a_container_that_is_only_in_version_1_is_found_or_reported(guest, record, kernel):
+    """Older runc puts a container in systemd's hierarchy of version 1, and not in version 2."""
+    top = f"/sys/fs/cgroup/systemd/docker/{OLD_CONTAINER}"
+    script = f"mkdir -p {top}; echo $$ > {top}/cgroup.procs; exec load 10000000"
+    command = "cairn record --capture perf -F 49 -d 3 --container decade -o -"
+    with guest.start("sh", "-c", script) as app:
+        guest.wait_until(f"grep -q . {top}/cgroup.procs")
+        result = guest.run(command, check=False)
+        if kernel == OLD_KERNEL:
+            assert result.returncode == 1 and f"such as {OLD_CONTAINER[:12]}," in result.stderr
+            remedy = re.search("unshare .*'", result.stderr)[0]
+            result = guest.run(remedy.replace("cairn ...", command))
+        app.signal("KILL")
+
+    assert "only of version 1" not in result.stderr
+    assert {line.split(";")[0] for line in result.stdout.splitlines()} == {"load"}
 
 
 def test_a_child_that_leaves_the_cgroup_is_left_out(guest, record):
