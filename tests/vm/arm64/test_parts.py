@@ -21,6 +21,7 @@ PARTS = {
         "test_kernel_frames.py": "not execve",
         "test_builds.py": "signed or (data_alone and (sframe or pointers))",
         "test_perf.py": "unusual_shapes",
+        "test_beside_perf.py": "ordinary",
         "test_static.py": "small or empty_root or notice",
         "test_daemon.py": "keeps_who_and_when",
         "test_stack.py": "every_thread_has or kernel_frames",
