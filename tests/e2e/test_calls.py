@@ -173,12 +173,12 @@ def test_a_retpoline_is_whole_or_marked(bpf, tmp_path, compiler, flags, thunk):
     flags = ["-fcf-protection=none", *flags.split()]
     profile = build_and_sample(tmp_path, "indirect.c", *flags, compiler=compiler)
     caller = [*MAIN, "calls_pointer"]
-    # A function jumps to the return thunk, which so takes its place.
-    thunks = [[*caller, thunk], [*caller, "__x86_return_thunk"]]
+    # Each function ends with a jump to the return thunk, which so takes its place.
+    returns = [[*chain, "__x86_return_thunk"] for chain in (caller, MAIN, MAIN[:-1])]
 
     assert_seen(profile, caller)
-    assert profile.through(thunk)
-    assert_only(profile, [[*caller, "target"]], thunks)
+    assert total(profile.through(thunk)) >= 10
+    assert_only(profile, [[*caller, "target"]], [[*caller, thunk], *returns])
 
 
 def test_a_return_address_that_a_uretprobe_rewrote_is_marked(bpf, tmp_path):
