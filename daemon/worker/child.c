@@ -94,7 +94,14 @@ int child_end(pid_t pid, int patience_ms)
 	wait_for_exit(pid, patience_ms);
 	if (waitpid(pid, &status, WNOHANG) == pid)
 		return status;
+
+	int64_t end_ms = clock_ms(CLOCK_MONOTONIC) + DEATH_MS;
+	pid_t reaped;
+
 	kill(pid, SIGKILL);
 	wait_for_exit(pid, DEATH_MS);
-	return waitpid(pid, &status, WNOHANG) == pid ? status : -1;
+	/* If it is traced, as by strace, it can be reaped only once the tracer has seen it end. */
+	while ((reaped = waitpid(pid, &status, WNOHANG)) == 0 && clock_ms(CLOCK_MONOTONIC) < end_ms)
+		nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS }, NULL);
+	return reaped == pid ? status : -1;
 }

@@ -1,10 +1,12 @@
 """The worker's confinement, and what its death or a hang costs."""
 
+import ctypes
 import errno
 import os
 import signal
 import socket
 import subprocess
+import time
 
 import pytest
 
@@ -18,6 +20,7 @@ CALLS = {"open": 2, "getpid": 39, "socket": 41, "fork": 57, "execve": 59, "opena
 if IS_ARM:
     CALLS = {"getpid": 172, "socket": 198, "fork": 220, "execve": 221, "openat": 56, "bpf": 280}
 AT_FDCWD = -100
+PTRACE_SEIZE = 0x4206
 
 
 @pytest.fixture(scope="module")
@@ -146,6 +149,19 @@ def test_the_file_that_a_worker_died_in_is_set_aside(daemon, shares, tmp_path):
     assert daemon.query("--comm", "fatal").stacks
     assert not daemon.query("--comm", "fatal").through("sixty")
     daemon.query("--comm", "shares").assert_chain(SIXTY, at_least=10)
+
+
+def test_a_traced_worker_is_reaped_when_its_tracer_lets_it_go(daemon):
+    with daemon.running():
+        worker = daemon.worker
+        assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, worker, None, None) == 0
+        os.kill(worker, signal.SIGKILL)
+        # Long enough for the daemon's first try to fail.
+        time.sleep(0.05)
+        os.waitpid(worker, 0)
+        wait_until(lambda: "the worker died" in daemon.log)
+
+        assert "died (Killed)" in daemon.log and not os.path.exists(f"/proc/{worker}")
 
 
 def test_no_file_is_blamed_for_the_death_of_the_opener(daemon, shares):
