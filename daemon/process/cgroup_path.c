@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/container_id.h"
+#include "base/prefix.h"
 
 #define HEX "0123456789abcdef"
 
@@ -27,11 +28,6 @@ struct descent {
 static bool matches(const char *pattern, const char *name)
 {
 	return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
-}
-
-static const char *after_prefix(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
 /* As in docker-ID.scope, cri-containerd-ID.scope, crio-ID, libpod-ID.scope and docker/ID. */

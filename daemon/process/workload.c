@@ -6,16 +6,12 @@
 
 #include "base/container_id.h"
 #include "base/error.h"
+#include "base/prefix.h"
 #include "daemon/log.h"
 
 /* Root frames begin so, and a user may copy one into an option. */
 #define CONTAINER_PREFIX "container:"
 #define POD_PREFIX "pod:"
-
-static const char *skip_prefix(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : text;
-}
 
 /* Returns what follows `directory` and a '/' in the text; all of it if it does not begin so. */
 static const char *skip_directory(const char *text, const char *directory, size_t length)
@@ -25,7 +21,7 @@ static const char *skip_directory(const char *text, const char *directory, size_
 		       text;
 }
 
-/* Where the ID is a name, a number in it is not cut short: 100 and 1000 are two containers. */
+/* LXC and nspawn have names for IDs. A number in a name must be given whole: 100 is not 1000. */
 static bool is_start_of_id(const char *id, const char *start, size_t length)
 {
 	return strncasecmp(id, start, length) == 0 &&
@@ -35,7 +31,8 @@ static bool is_start_of_id(const char *id, const char *start, size_t length)
 
 enum container_match workload_match_container(struct workload workload, const char *text)
 {
-	const char *id = workload.container_id, *wanted = skip_prefix(text, CONTAINER_PREFIX);
+	const char *id = workload.container_id;
+	const char *wanted = after_prefix(text, CONTAINER_PREFIX) ?: text;
 	bool is_as_shown = wanted != text;
 	const char *name = skip_directory(wanted, workload.pod_name, strlen(workload.pod_name));
 	size_t length = strlen(wanted);
@@ -98,7 +95,7 @@ static bool is_in_pod(struct workload workload, const char *wanted)
 
 bool pod_choice_takes(struct pod_choice *choice, struct workload workload, const char *wanted)
 {
-	if (!is_in_pod(workload, skip_prefix(wanted, POD_PREFIX)))
+	if (!is_in_pod(workload, after_prefix(wanted, POD_PREFIX) ?: wanted))
 		return false;
 	if (workload.pod_name[0] && strcmp(choice->first, workload.pod_name) != 0)
 		snprintf(choice->first[0] ? choice->namesake : choice->first, WORKLOAD_NAME_SIZE,
