@@ -87,21 +87,26 @@ static void wait_for_exit(pid_t pid, int timeout_ms)
 			return;
 }
 
-int child_end(pid_t pid, int patience_ms)
+/* Returns its wait status, or -1 if the time runs out. */
+static int reap(pid_t pid, int timeout_ms)
 {
+	int64_t end_ms = clock_ms(CLOCK_MONOTONIC) + timeout_ms;
+	pid_t reaped;
 	int status;
 
-	wait_for_exit(pid, patience_ms);
-	if (waitpid(pid, &status, WNOHANG) == pid)
-		return status;
-
-	int64_t end_ms = clock_ms(CLOCK_MONOTONIC) + DEATH_MS;
-	pid_t reaped;
-
-	kill(pid, SIGKILL);
-	wait_for_exit(pid, DEATH_MS);
+	wait_for_exit(pid, timeout_ms);
 	/* If it is traced, as by strace, it can be reaped only once the tracer has seen it end. */
 	while ((reaped = waitpid(pid, &status, WNOHANG)) == 0 && clock_ms(CLOCK_MONOTONIC) < end_ms)
 		nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS }, NULL);
 	return reaped == pid ? status : -1;
+}
+
+int child_end(pid_t pid, int patience_ms)
+{
+	int status = reap(pid, patience_ms);
+
+	if (status >= 0)
+		return status;
+	kill(pid, SIGKILL);
+	return reap(pid, DEATH_MS);
 }
