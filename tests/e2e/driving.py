@@ -84,6 +84,12 @@ def status(pid):
     return {key: value.strip() for key, value in (line.split(":", 1) for line in lines)}
 
 
+def seize(tid):
+    """Becomes the thread's tracer, without stopping it. Returns whether that was allowed."""
+    ptrace_seize = 0x4206
+    return ctypes.CDLL(None).ptrace(ptrace_seize, tid, None, None) == 0
+
+
 def children(pid):
     return [int(word) for word in run("pgrep", "--parent", pid, check=False).stdout.split()]
 

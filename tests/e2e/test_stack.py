@@ -1,7 +1,6 @@
 """cairn stack -p, on threads in known states."""
 
 import contextlib
-import ctypes
 import json
 import os
 import pathlib
@@ -12,11 +11,11 @@ import subprocess
 
 import pytest
 
+from driving import seize
 from harness import CAIRN, FIXTURES, IS_ARM, build, run, running, wait_until
 from stack_report import MAIN_ROOT, OPTIMIZED, THREAD_ROOT, calls, refusal, report_of, stack
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-PTRACE_SEIZE = 0x4206
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 STATES = {
     "hangs": "S",
@@ -262,7 +261,7 @@ def test_a_process_that_starts_another_program_meanwhile_is_refused(interfere, t
 
 
 def test_a_running_thread_that_another_tracer_holds_says_so(hangs):
-    if ctypes.CDLL(None).ptrace(PTRACE_SEIZE, hangs.tids["spinner"], None, None) != 0:
+    if not seize(hangs.tids["spinner"]):
         pytest.skip("ptrace is not allowed")
     try:
         groups = by_name(report_of("-p", hangs.pid))

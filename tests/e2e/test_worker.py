@@ -1,6 +1,5 @@
 """The worker's confinement, and what its death or a hang costs."""
 
-import ctypes
 import errno
 import os
 import signal
@@ -10,7 +9,7 @@ import time
 
 import pytest
 
-from driving import assert_runs, driven, named, recording, status
+from driving import assert_runs, driven, named, recording, seize, status
 from harness import LIBC_START, build, child_named, cpu_seconds, run, running, total, wait_until
 from harness import IS_ARM, waits_for_samples
 from service import inside
@@ -20,7 +19,6 @@ CALLS = {"open": 2, "getpid": 39, "socket": 41, "fork": 57, "execve": 59, "opena
 if IS_ARM:
     CALLS = {"getpid": 172, "socket": 198, "fork": 220, "execve": 221, "openat": 56, "bpf": 280}
 AT_FDCWD = -100
-PTRACE_SEIZE = 0x4206
 
 
 @pytest.fixture(scope="module")
@@ -154,9 +152,9 @@ def test_the_file_that_a_worker_died_in_is_set_aside(daemon, shares, tmp_path):
 def test_a_traced_worker_is_reaped_when_its_tracer_lets_it_go(daemon):
     with daemon.running():
         worker = daemon.worker
-        assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, worker, None, None) == 0
+        assert seize(worker)
         os.kill(worker, signal.SIGKILL)
-        # Long enough for the daemon's first try to fail.
+        # The daemon cannot reap the worker until this process, its tracer, has waited for it.
         time.sleep(0.05)
         os.waitpid(worker, 0)
         wait_until(lambda: "the worker died" in daemon.log)
