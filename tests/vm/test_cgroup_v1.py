@@ -68,7 +68,7 @@ def test_a_container_that_is_only_in_version_1_is_found_or_reported(guest, recor
     script = f"mkdir -p {top}; echo $$ > {top}/cgroup.procs; exec load 10000000"
     command = "cairn record --capture perf -F 49 -d 3 --container decade -o -"
     with guest.start("sh", "-c", script) as app:
-        guest.wait_until(f"grep -q . {top}/cgroup.procs")
+        guest.wait_until(f"grep -qx load /proc/$(cat {top}/cgroup.procs)/comm")
         result = guest.run(command, check=False)
         if kernel == OLD_KERNEL:
             assert result.returncode == 1 and f"such as {OLD_CONTAINER[:12]}," in result.stderr
