@@ -57,12 +57,13 @@ needs Linux 4.18 or later. It is best with root and BPF; see *WITHOUT ROOT OR BP
 	takes that container in every pod, and _NAMESPACE_/_POD_/_NAME_ takes one. If the
 	text is both a name and the start of an ID, *record* takes the name and *query*
 	asks which is meant. container:_NAME_, as *--group-by* shows it, is always the name.
-	The name of an LXC or nspawn container is also its ID, but a number in it cannot be
-	cut short: 100 does not take 1000.
+	The start of an LXC or nspawn container's name also selects it, unless that splits a
+	number: 100 does not select 1000.
 
 *--pod* [_NAMESPACE_/]_NAME_
 	A Kubernetes pod, by its name or its UID. If pods of two namespaces have the
-	name, the namespace must be given. pod: may come first, as *--group-by* shows it.
+	name, the namespace must be given. The form that *--group-by* shows,
+	pod:_NAMESPACE_/_NAME_, works too.
 
 ## Containers and pods
 
@@ -95,8 +96,8 @@ cairn goes by the cgroups of version 2 if those are mounted. Otherwise it takes 
 first hierarchy of version 1 that is: systemd's, perf_event, pids or cpu.
 
 Where both versions are mounted, older runtimes may put a container only in version 1.
-cairn then takes its processes for the host's, and says so if it finds one when it
-starts. To go by version 1 for one command, hide the other:
+Its processes then count as the host's. cairn warns if it finds such a container when it
+starts. To use version 1 for one command, hide version 2 from it:
 
 	unshare --mount sh -c 'umount /sys/fs/cgroup/unified && cairn record --pod web'
 
@@ -575,10 +576,9 @@ These options serve *record*, *query* and *report*.
 	Adds a root frame: the unit, container:_NAME_, pod:_NAMESPACE_/_NAME_, the
 	cgroup's path, pid:_N_, or the command line. A container in a pod is
 	container:_NAMESPACE_/_POD_/_NAME_. An ID stands in for a name that is not known.
-	A container that runs in a unit of the host, as nspawn's do, counts as that unit;
-	*cgroup* tells its own units apart.
-	Arguments can hold secrets, so only *record* has the last; read the result
-	before sharing it.
+	By *unit*, a container that runs within a unit of the host, as nspawn's do, is one
+	group; use *cgroup* to see the units inside it. Arguments can hold secrets, so only
+	*record* has *command*; read the result before sharing it.
 
 *--no-kernel*
 	Leaves out kernel frames. Their samples count for the last user frame.

@@ -177,7 +177,7 @@ void cgroup_tree_find_path(uint64_t id, char out[SAMPLE_MAX_CGROUP_BYTES])
 				 path_of(&mount, entry));
 }
 
-/* Goes by its first process, so a cgroup that was left behind empty does not count. */
+/* Whether version 2 shows this version 1 cgroup's first process in no container. False if empty. */
 static bool is_unknown_to_version_2(const char *directory)
 {
 	char path[PATH_MAX], line[32];

@@ -21,7 +21,10 @@ struct filter {
 	bool took_any;
 	struct container_choice container;
 	struct pod_choice pod;
-	/* The latest check that any task has failed, and what those tasks had instead. */
+	/*
+	 * For the message when nothing matches: the check that stopped the tasks which got
+	 * furthest, and their names of that kind.
+	 */
 	enum filter_check furthest_check;
 	struct intern_table others;
 };
