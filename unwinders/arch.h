@@ -80,6 +80,8 @@ struct arch {
 	 * NULL. */
 	bool (*is_false_cfa_offset)(const struct elf_file *file, uint64_t elf_vaddr,
 				    uint64_t last_row_size, int32_t offset);
+	/* Whether the instruction before `pc` makes a system call; or NULL. */
+	bool (*follows_system_call)(const struct elf_file *file, uint64_t pc);
 	/* Makes the rule for code that has no table, from its instructions. */
 	struct unwind_rule (*infer_rule)(const struct elf_file *file, uint64_t pc, bool is_return);
 	/* The rule just after a call, before the callee has done anything. May be NULL. */

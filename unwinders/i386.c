@@ -205,6 +205,7 @@ const struct arch arch_i386 = {
 	.libgcc_columns = 18,
 	.recognize = recognize,
 	.audit_rule = x86_audit_rule,
+	.follows_system_call = x86_follows_system_call,
 	.infer_rule = x86_infer_rule,
 	.rule_after_call = rule_after_call,
 	.go_frame_rule = go_frame_rule,

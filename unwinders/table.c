@@ -153,6 +153,11 @@ bool unwind_table_rule(struct unwind_table *table, uint64_t pc, bool is_return,
 	return true;
 }
 
+bool unwind_table_follows_system_call(const struct unwind_table *table, uint64_t pc)
+{
+	return table->arch->follows_system_call(table->binary->file, pc);
+}
+
 const struct rule_cache *unwind_table_cache(const struct unwind_table *table)
 {
 	return &table->cache;

@@ -31,6 +31,9 @@ DEFINE_SCOPED(unwind_table, struct unwind_table, unwind_table_free)
 bool unwind_table_rule(struct unwind_table *table, uint64_t pc, bool is_return,
 		       struct unwind_rule *out);
 
+/* Only for an architecture that has `follows_system_call`. */
+bool unwind_table_follows_system_call(const struct unwind_table *table, uint64_t pc);
+
 /* Returns a row that is valid until the next call, or NULL. `method` is DWARF or SFrame. */
 const struct unwind_row *unwind_table_row(struct unwind_table *table, enum unwind_method method,
 					  uint64_t elf_vaddr);

@@ -161,6 +161,22 @@ static enum unwind_stop drop_unproven_frames(struct walk *walk, enum unwind_stop
 	return region && region->kind == REGION_UNREADABLE ? STOP_UNREADABLE : stop;
 }
 
+/*
+ * Through perf, a system call is a guess from the registers, and a page fault or an interrupt can
+ * leave the same signs: after `call *%rcx`, for one. The code before the PC must confirm it.
+ */
+static bool is_in_system_call(struct walk *walk)
+{
+	const struct snapshot *snapshot = walk->snapshot;
+
+	if (!snapshot->in_system_call || !snapshot->is_bare || !snapshot->arch->follows_system_call)
+		return snapshot->in_system_call;
+
+	const struct code_region *region = walk_find_region(walk, walk->next.pc - 1);
+	return region && region->kind == REGION_BINARY &&
+	       unwind_table_follows_system_call(region->table, walk->next.pc - region->bias);
+}
+
 void unwind_stack(const struct snapshot *snapshot, const struct code_map *code,
 		  enum unwind_preference preference, struct unwound_stack *out)
 {
@@ -178,7 +194,7 @@ void unwind_stack(const struct snapshot *snapshot, const struct code_map *code,
 
 	out->count = 0;
 	walk_move_to(&walk, &snapshot->registers);
-	walk.next.is_return = snapshot->in_system_call || signal_switch_is_returning(&walk);
+	walk.next.is_return = is_in_system_call(&walk) || signal_switch_is_returning(&walk);
 	out->stop = walk_frames(&walk);
 	if (signal_switch_tore(&walk)) {
 		out->count = 1;

@@ -41,6 +41,16 @@ bool x86_follows_call(const struct elf_file *file, const struct x86_context *con
 	return false;
 }
 
+/* Linux makes an i386 `sysenter` return to the end of an `int $0x80` too. */
+bool x86_follows_system_call(const struct elf_file *file, uint64_t pc)
+{
+	static const uint8_t syscall_code[] = { 0x0f, 0x05 }, int_0x80_code[] = { 0xcd, 0x80 };
+	uint8_t code[sizeof(syscall_code)] = { 0 };
+
+	elf_file_read_vaddr(file, pc - sizeof(code), code, sizeof(code));
+	return memcmp(code, file->is_64_bit ? syscall_code : int_0x80_code, sizeof(code)) == 0;
+}
+
 /* For i386, assemblers pad with lea 0(%esi), %esi, and the same of %edi. */
 static bool is_idle_lea(const uint8_t *code, size_t length)
 {

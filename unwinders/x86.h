@@ -19,6 +19,7 @@ struct x86_context x86_read_context(const struct elf_file *file, uint64_t pc, bo
 bool x86_starts_back(const struct x86_context *context, size_t distance, const uint8_t *code,
 		     size_t size);
 bool x86_follows_call(const struct elf_file *file, const struct x86_context *context, uint64_t pc);
+bool x86_follows_system_call(const struct elf_file *file, uint64_t pc);
 
 struct unwind_rule x86_infer_rule(const struct elf_file *file, uint64_t pc, bool is_return);
 void x86_audit_rule(const struct elf_file *file, const struct rule_site *site,

@@ -209,6 +209,7 @@ const struct arch arch_x86_64 = {
 	.recognize = recognize,
 	.audit_rule = x86_audit_rule,
 	.is_false_cfa_offset = is_false_cfa_offset,
+	.follows_system_call = x86_follows_system_call,
 	.infer_rule = x86_infer_rule,
 	.rule_after_call = rule_after_call,
 	.entry_code_size = x86_entry_code_size,

@@ -23,7 +23,10 @@ void perf_registers_read(const uint64_t *values, uint64_t abi, bool in_kernel, b
 		out->registers[dwarf_numbers[i]] = values[i];
 	if (abi == PERF_SAMPLE_REGS_ABI_32)
 		out->flags |= SAMPLE_IS_32_BIT;
-	/* perf does not tell why the kernel was entered, but `syscall` leaves its return in rcx. */
+	/*
+	 * perf does not tell why the kernel was entered, but `syscall` leaves its return in rcx.
+	 * That is only a guess, which the unwinder checks against the code.
+	 */
 	if (in_kernel && (abi == PERF_SAMPLE_REGS_ABI_32 ?
 				  i386_awaits_result(out->registers[REGISTER_AX]) :
 				  out->registers[REGISTER_CX] == out->registers[REGISTER_PC]))

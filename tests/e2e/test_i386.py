@@ -69,6 +69,14 @@ def test_handlers_threads_and_the_vdso(bpf, tmp_path, program):
         assert stack.calls == [*MAIN, "calls_stub", "toascii@plt"]
 
 
+def test_through_perf_a_page_fault_is_not_taken_for_a_system_call(bpf, tmp_path):
+    program = build_i386(tmp_path, SOURCES / "like_a_system_call.c")
+    profile = record(tmp_path, program, "--capture", "perf")
+
+    assert not profile.through("just_before")
+    assert_seen(profile, [*MAIN, "on_own_page"])
+
+
 def test_a_storm_of_signals(bpf, tmp_path):
     program = build_i386(tmp_path, SOURCES / "signal_storm.c", "-Wl,-z,now")
 

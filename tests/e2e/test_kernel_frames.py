@@ -87,3 +87,11 @@ def test_a_system_call_from_the_entry_code_is_not_taken_for_the_end_of_execve(bp
 
     assert count(profile, ["_start"], SYSTEM_CALL) >= 10
     assert not [stack for stack in profile.stacks if "getppid" in stack.line and not stack.calls]
+
+
+@pytest.mark.skipif(IS_ARM, reason="the program is x86 assembly")
+def test_a_page_fault_is_not_taken_for_a_system_call(bpf, tmp_path):
+    profile = build_and_sample(tmp_path, "like_a_system_call.c")
+
+    assert not profile.through("just_before")
+    assert count(profile, [*MAIN, "on_own_page"], USER_FAULT) >= 10
