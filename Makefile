@@ -64,14 +64,14 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -fdebug-compilation-dir=. -I. \
 	-D__TARGET_ARCH_$(subst amd64,x86,$(ARCH)) \
 	$(SYSROOT:%=--sysroot=%) -idirafter $(SYSROOT)/usr/include/$(MACHINE)-linux-gnu
 
-LIBRARY_SOURCES := $(wildcard base/*.c binary/*.c unwinders/*.c symbolizer/*.c output/*.c \
-	output/*/*.c)
+sources_in = $(sort $(shell find $(1) -name '*.c'))
+LIBRARY_SOURCES := $(call sources_in,base binary unwinders symbolizer output)
 FOREIGN_SOURCES := $(foreach other,$(filter-out $(MACHINE),$(MACHINES)), \
-	$(wildcard daemon/capture/$(other)_*.c))
+	$(wildcard daemon/capture/perf/$(other)_*.c))
 # These are not in cairn itself, which therefore builds without libcurl.
-PUSH_SOURCES := $(filter-out %/launch.c,$(wildcard daemon/push/*.c))
-DAEMON_SOURCES := $(filter-out daemon/main.c $(PUSH_SOURCES) $(FOREIGN_SOURCES), \
-	$(wildcard daemon/*.c daemon/*/*.c))
+PUSH_SOURCES := $(filter-out %/launch.c,$(call sources_in,commands/push))
+DAEMON_SOURCES := $(filter-out commands/main.c $(PUSH_SOURCES) $(FOREIGN_SOURCES), \
+	$(call sources_in,daemon commands))
 LIBRARY_LIBS := -ldw -lelf -liberty -lzstd -llzma -ldeflate -lz -lm
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
 DAEMON_LIBS := -lbpf -lcap -lseccomp -linih -ljansson $(LIBRARY_LIBS)
@@ -81,7 +81,7 @@ DAEMON_LIBS := -lbpf -lcap -lseccomp -linih -ljansson $(LIBRARY_LIBS)
 
 all: $(BUILD)/cairn $(BUILD)/cairn-push
 
-CAIRN_PARTS := $(BUILD)/daemon/main.o $(BUILD)/libdaemon.a $(BUILD)/libcairn.a
+CAIRN_PARTS := $(BUILD)/commands/main.o $(BUILD)/libdaemon.a $(BUILD)/libcairn.a
 
 $(BUILD)/cairn: $(CAIRN_PARTS)
 	$(LINK) -o $@ $^ $(DAEMON_LIBS)
@@ -123,7 +123,7 @@ $(BUILD)/%.o: %.c | $(PREPARED)
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-SKELETON_USERS := daemon/capture/sampler.o daemon/capture/kernel_lookup.o
+SKELETON_USERS := daemon/capture/sampler.o daemon/host/kernel_lookup.o
 $(SKELETON_USERS:%=$(BUILD)/%): $(SKELETONS)
 
 $(BUILD)/output/html/html.o: $(wildcard output/html/*.html output/html/*.css output/html/*.js)
@@ -171,8 +171,8 @@ uninstall:
 		'$(DESTDIR)$(PREFIX)/share/doc/cairn/examples/cairn.conf'
 
 # It is built in a copy, because dpkg-buildpackage cleans the tree and writes beside it.
-PACKAGED := Makefile README.md base binary bpf daemon debian docs output scripts symbolizer \
-	systemd unwinders
+PACKAGED := Makefile README.md base binary bpf commands daemon debian docs output scripts \
+	symbolizer systemd unwinders
 deb: $(DEB)
 $(DEB): $(shell find $(PACKAGED) -type f) | $(SYSROOT)
 	rm -rf $(BUILD)/deb

@@ -1,7 +1,7 @@
 /* One perf event on each online CPU: the timer that runs the BPF program, and the side band. */
 #pragma once
 
-#include "daemon/process/side_band_queue.h"
+#include "daemon/host/side_band_queue.h"
 
 struct cpu_events;
 struct error;

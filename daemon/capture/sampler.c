@@ -9,10 +9,10 @@
 
 #include "base/array.h"
 #include "base/error.h"
-#include "daemon/capture/cgroup_mount.h"
-#include "daemon/capture/host.h"
-#include "daemon/capture/kernel_btf.h"
-#include "daemon/log.h"
+#include "base/log.h"
+#include "daemon/capture/bpf/kernel_btf.h"
+#include "daemon/host/cgroup_mount.h"
+#include "daemon/host/host.h"
 #include "sampler.skel.h"
 
 enum {

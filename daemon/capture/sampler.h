@@ -8,11 +8,11 @@
 #include <stdint.h>
 
 #include "base/scoped.h"
-#include "daemon/capture/cgroup_rules.h"
-#include "daemon/capture/descendants.h"
-#include "daemon/capture/perf_setup.h"
-#include "daemon/capture/ring_set.h"
+#include "daemon/capture/bpf/ring_set.h"
+#include "daemon/capture/perf/descendants.h"
+#include "daemon/capture/perf/perf_setup.h"
 #include "daemon/capture/side_band_setup.h"
+#include "daemon/host/cgroup_rules.h"
 
 struct error;
 struct sampler;

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "base/hash_map.h"
-#include "daemon/access/target_access.h"
-#include "daemon/process/address_space.h"
+#include "daemon/host/target_access.h"
+#include "daemon/pipeline/address_space.h"
 #include "symbolizer/source.h"
 #include "symbolizer/symbolizer.h"
 

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "daemon/pipeline/locations.h"
-#include "daemon/process/tracker.h"
+#include "daemon/pipeline/tracker.h"
 
 struct jit_names {
 	struct locations *locations;

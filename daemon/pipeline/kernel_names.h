@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "daemon/access/target_access.h"
+#include "daemon/host/target_access.h"
 #include "daemon/pipeline/locations.h"
 #include "symbolizer/jit_symbols.h"
 #include "symbolizer/kernel_symbols.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/pipeline/images.h"
-#include "daemon/process/tracker.h"
+#include "daemon/pipeline/tracker.h"
 
 struct process_code {
 	struct images *images;

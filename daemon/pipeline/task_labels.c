@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "base/scoped.h"
-#include "daemon/process/cgroup_path.h"
+#include "daemon/host/cgroup_path.h"
 
 enum {
 	COMMAND_LABEL_SIZE = 1000,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/pipeline/sample_view.h"
-#include "daemon/process/tracker.h"
+#include "daemon/pipeline/tracker.h"
 
 /* Set the access and zero the rest to begin. It lasts as long as the process does. */
 struct task_labels {

@@ -10,8 +10,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/scoped.h"
-#include "daemon/capture/host.h"
-#include "daemon/cli/values.h"
+#include "base/values.h"
+#include "daemon/host/host.h"
 
 enum {
 	DEFAULT_RATE_HZ = 19,

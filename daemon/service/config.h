@@ -1,7 +1,7 @@
 /* The daemon's settings, from an INI file in which every key is optional. */
 #pragma once
 
-#include "daemon/capture/cgroup_rules.h"
+#include "daemon/host/cgroup_rules.h"
 #include "output/history/store_writer.h"
 
 #define DEFAULT_CONFIG_PATH "/etc/cairn/cairn.conf"

@@ -6,11 +6,11 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "daemon/access/user.h"
-#include "daemon/exit_status.h"
-#include "daemon/log.h"
-#include "daemon/worker/child.h"
-#include "daemon/worker/sandbox.h"
+#include "base/exit_status.h"
+#include "base/log.h"
+#include "daemon/host/user.h"
+#include "daemon/sandbox/child.h"
+#include "daemon/sandbox/sandbox.h"
 
 enum {
 	MAX_COMPACTION_MS = 15 * MS_PER_SECOND,

@@ -2,7 +2,7 @@
 
 #include <sys/resource.h>
 
-#include "daemon/access/proc_files.h"
+#include "daemon/host/proc_files.h"
 
 static int64_t timeval_ms(struct timeval time)
 {

@@ -1,7 +1,7 @@
 /* What the daemon's own processes use. */
 #pragma once
 
-#include "daemon/worker/supervisor.h"
+#include "daemon/run/supervisor.h"
 
 int64_t own_cpu_ms(const struct supervisor *supervisor);
 /* The proportional set size, which takes a millisecond or so to find. */

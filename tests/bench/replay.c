@@ -11,12 +11,12 @@
 #include <linux/perf_event.h>
 
 #include "base/error.h"
-#include "daemon/access/proc_access.h"
-#include "daemon/capture/sample_ring.h"
+#include "daemon/capture/bpf/sample_ring.h"
+#include "daemon/capture/bpf/timer.h"
 #include "daemon/capture/sampler.h"
-#include "daemon/capture/timer.h"
+#include "daemon/host/proc_access.h"
 #include "daemon/pipeline/pipeline.h"
-#include "daemon/worker/block_sender.h"
+#include "daemon/run/block_sender.h"
 #include "tests/unit/support/random.h"
 
 enum {

@@ -16,7 +16,7 @@ test-programs: $(BUILD)/tests/bench/unwinding
 
 $(BUILD)/tests/bench/unwinding: %: %.o $(addprefix $(BUILD)/,tests/oracle/capture.o \
 		tests/oracle/code.o tests/oracle/coverage.o tests/oracle/cpu_$(MACHINE).o \
-		daemon/pipeline/sample_view.o daemon/capture/thread_copy.o libcairn.a)
+		daemon/pipeline/sample_view.o daemon/host/thread_copy.o libcairn.a)
 	$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 
 .PHONY: bench-history bench-query bench-growth bench-replay

@@ -2,7 +2,7 @@
 
 #include <err.h>
 
-#include "daemon/capture/thread_copy.h"
+#include "daemon/host/thread_copy.h"
 #include "daemon/pipeline/sample_view.h"
 #include "tests/oracle/memory.h"
 

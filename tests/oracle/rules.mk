@@ -4,7 +4,7 @@
 .PHONY: oracle test-oracle
 
 ORACLE_BUILD := $(BUILD)/tests/oracle
-ORACLE_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,daemon/pipeline/sample_view.c daemon/capture/thread_copy.c \
+ORACLE_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,daemon/pipeline/sample_view.c daemon/host/thread_copy.c \
 	tests/oracle/cpu_$(MACHINE).c \
 	$(filter-out %/broken_rules.c tests/oracle/cpu_%,$(wildcard tests/oracle/*.c)))
 

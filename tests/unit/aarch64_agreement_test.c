@@ -2,7 +2,7 @@
 #include "binary/frame_section.h"
 #include "tests/unit/support/files.h"
 #include "tests/unit/support/unit.h"
-#include "unwinders/aarch64.h"
+#include "unwinders/aarch64/aarch64.h"
 #include "unwinders/cfi.h"
 #include "unwinders/table.h"
 

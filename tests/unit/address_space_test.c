@@ -1,4 +1,4 @@
-#include "daemon/process/address_space.h"
+#include "daemon/pipeline/address_space.h"
 
 #include "tests/unit/support/random.h"
 #include "tests/unit/support/unit.h"

@@ -1,4 +1,4 @@
-#include "daemon/process/cgroup_path.h"
+#include "daemon/host/cgroup_path.h"
 
 #include "tests/unit/support/unit.h"
 

@@ -2,7 +2,7 @@
 
 #include "tests/unit/support/unit.h"
 #include "unwinders/expression.h"
-#include "unwinders/x86_64.h"
+#include "unwinders/x86/x86_64.h"
 
 #define MINUS(number) DW_OP_const1s, 256 - (number)
 #define LOWEST DW_OP_lit1, DW_OP_const1u, 63, DW_OP_shl

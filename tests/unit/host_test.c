@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "daemon/capture/host.h"
+#include "daemon/host/host.h"
 #include "tests/unit/support/unit.h"
 
 #define PLAIN "#1 SMP PREEMPT_DYNAMIC"

@@ -1,5 +1,5 @@
 /* The walk that stands in for openat2 must give what is wanted, and so must the kernel's own. */
-#include "daemon/access/in_root.h"
+#include "daemon/host/in_root.h"
 
 #include <errno.h>
 #include <fcntl.h>

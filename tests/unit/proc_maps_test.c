@@ -1,6 +1,6 @@
 #include <sys/sysmacros.h>
 
-#include "daemon/process/proc_maps.h"
+#include "daemon/host/proc_maps.h"
 #include "tests/unit/support/unit.h"
 
 static const struct line_case {

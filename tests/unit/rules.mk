@@ -4,12 +4,7 @@
 
 SANITIZED := $(BUILD)/sanitized
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-# The daemon's parsers and host checks need neither BPF nor the rest of the daemon.
-TESTED_SOURCES := $(LIBRARY_SOURCES) daemon/capture/side_band_record.c $(wildcard daemon/process/*.c) \
-	daemon/capture/host.c daemon/capture/cgroup_rules.c daemon/capture/cgroup_tree.c \
-	daemon/capture/cgroup_mount.c daemon/access/proc_files.c daemon/access/in_root.c \
-	daemon/log.c daemon/cli/values.c daemon/query/when.c daemon/service/config.c \
-	daemon/capture/ring_set.c daemon/capture/sample_ring.c
+TESTED_SOURCES := $(LIBRARY_SOURCES) $(DAEMON_SOURCES)
 UNIT_SUPPORT := $(wildcard tests/unit/support/*.c)
 UNIT_TESTS := $(patsubst %.c,$(SANITIZED)/%,$(wildcard tests/unit/*_test.c))
 UNIT_FIXTURES := $(BUILD)/unit-fixtures
@@ -40,11 +35,13 @@ $(SANITIZED)/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -c -o $@ $<
 
+$(SKELETON_USERS:%=$(SANITIZED)/%): $(SKELETONS)
+
 $(SANITIZED)/libtested.a: $(patsubst %.c,$(SANITIZED)/%.o,$(TESTED_SOURCES) $(UNIT_SUPPORT))
 	$(ARCHIVE)
 
 $(UNIT_TESTS): %: %.o $(SANITIZED)/libtested.a
-	$(LINK) $(SANITIZE) -o $@ $^ -lcmocka -lbpf -lcap -linih $(LIBRARY_LIBS)
+	$(LINK) $(SANITIZE) -o $@ $^ -lcmocka $(DAEMON_LIBS)
 
 # These measure time and memory too, so they have no sanitizers.
 $(UNIT_DRIVERS): %: %.o $(BUILD)/libcairn.a

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/capture/sample_ring.h"
+#include "daemon/capture/bpf/sample_ring.h"
 #include "tests/unit/support/unit.h"
 
 enum {

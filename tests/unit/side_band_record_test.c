@@ -1,7 +1,7 @@
 /* Layouts: perf_event_open(2). Each record ends in its time. */
 #include <linux/perf_event.h>
 
-#include "daemon/capture/side_band_record.h"
+#include "daemon/host/side_band_record.h"
 #include "tests/unit/support/unit.h"
 
 #define PAIR(low, high) ((uint64_t)(high) << 32 | (low))

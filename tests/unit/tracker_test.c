@@ -1,7 +1,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "daemon/process/tracker.h"
+#include "daemon/pipeline/tracker.h"
 #include "tests/unit/support/unit.h"
 
 enum {

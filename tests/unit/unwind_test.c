@@ -4,7 +4,7 @@
 #include "tests/unit/support/files.h"
 #include "tests/unit/support/unit.h"
 #include "unwinders/unwind.h"
-#include "unwinders/x86_64.h"
+#include "unwinders/x86/x86_64.h"
 
 #define INCOMPLETE(reason) .verdict = VERDICT_INCOMPLETE, .stop = STOP_##reason
 /* The selectors in a signal frame, 0x002b000000000033. */

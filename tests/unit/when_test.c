@@ -1,4 +1,4 @@
-#include "daemon/query/when.h"
+#include "commands/shared/when.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "daemon/process/proc_maps.h"
+#include "daemon/host/proc_maps.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,4 +1,4 @@
-#include "daemon/capture/side_band_record.h"
+#include "daemon/host/side_band_record.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -2,8 +2,8 @@
 #include "binary/frame_section.h"
 #include "tests/unit/opinions/driver.h"
 #include "unwinders/cfi.h"
-#include "unwinders/x86.h"
-#include "unwinders/x86_reader.h"
+#include "unwinders/x86/reader.h"
+#include "unwinders/x86/x86.h"
 
 static void check(const struct frame_entry *entry, uint64_t pc, bool is_return)
 {

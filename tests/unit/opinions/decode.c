@@ -1,7 +1,7 @@
 /* decode FILE: for each address read, prints the length of the instruction and whether it is plain.
  */
+#include "unwinders/x86/decode.h"
 #include "tests/unit/opinions/driver.h"
-#include "unwinders/x86_decode.h"
 
 int main(int argc, char **argv)
 {

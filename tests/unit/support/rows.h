@@ -2,7 +2,7 @@
 #pragma once
 
 #include "unwinders/row.h"
-#include "unwinders/x86_64.h"
+#include "unwinders/x86/x86_64.h"
 
 enum {
 	ALL_REGISTERS = (2 << X86_RIP) - 1,

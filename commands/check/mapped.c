@@ -1,0 +1,196 @@
+#include "commands/check/mapped.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/error.h"
+#include "daemon/host/proc_files.h"
+#include "daemon/host/proc_maps.h"
+#include "daemon/pipeline/images.h"
+#include "daemon/sandbox/child.h"
+#include "daemon/sandbox/opener.h"
+#include "daemon/sandbox/remote_access.h"
+#include "daemon/sandbox/requests.h"
+
+enum {
+	MAX_VDSO_BYTES = 64 << 10
+};
+
+struct opened_path {
+	int fd;
+	char *path;
+};
+
+/* The sandbox cannot ask for a descriptor's path, so the search keeps those that it opened. */
+struct debug_finder {
+	struct debug_opener opener;
+	VECTOR(struct opened_path) opened;
+};
+
+static void debug_finder_release(struct debug_finder *finder)
+{
+	for (size_t i = 0; i < finder->opened.count; i++)
+		free(finder->opened.items[i].path);
+	vector_deinit(&finder->opened);
+}
+
+static int open_debug_file(void *context, enum debug_origin origin, const char *path)
+{
+	struct debug_finder *finder = context;
+	int fd = images_open_debug_file(&finder->opener, origin, path);
+
+	if (fd >= 0 && vector_reserve(&finder->opened, finder->opened.count + 1))
+		finder->opened.items[finder->opened.count++] =
+			(struct opened_path){ fd, strdup(path) };
+	return fd;
+}
+
+static const char *path_of(const struct debug_finder *finder, const struct elf_file *file)
+{
+	for (size_t i = finder->opened.count; file && i-- > 0;)
+		if (finder->opened.items[i].fd == file->fd && finder->opened.items[i].path)
+			return finder->opened.items[i].path;
+	return "";
+}
+
+static int copy_vdso(const struct target_access *access, const struct task_ref *task,
+		     const struct mapping_report *mapping)
+{
+	SCOPED(fd) int fd = memfd_create("vdso", MFD_CLOEXEC);
+	uint8_t bytes[MAX_MEMORY_READ_BYTES];
+
+	if (mapping->end - mapping->start > MAX_VDSO_BYTES)
+		return -EFBIG;
+	for (uint64_t at = mapping->start; at < mapping->end; at += sizeof(bytes))
+		if (!access->read_memory(access->context, task, at, bytes, sizeof(bytes)) ||
+		    write(fd, bytes, sizeof(bytes)) != sizeof(bytes))
+			return -EPERM;
+	return fd_move(&fd);
+}
+
+static int open_mapping(const struct target_access *access, const struct task_ref *task,
+			const struct mapping_report *mapping)
+{
+	size_t size = strlen(mapping->path) + 1;
+	SCOPED(heap) struct mapped_file *file = malloc(sizeof(*file) + size);
+
+	if (!file)
+		return -ENOMEM;
+	*file = (struct mapped_file){ .start = mapping->start,
+				      .end = mapping->end,
+				      .identity = mapping->identity };
+	memcpy(file->path, mapping->path, size);
+	return images_open_raw(access, task, file);
+}
+
+/* Some runtimes keep generated code in a memfd, in shared memory or in another file. */
+static bool is_generated(int fd, const char *path)
+{
+	char magic[SELFMAG];
+
+	if (fd < 0)
+		return fd == -ENOEXEC || strncmp(path, "/memfd:", strlen("/memfd:")) == 0 ||
+		       strncmp(path, "/dev/zero", strlen("/dev/zero")) == 0;
+	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
+}
+
+/* Returns its size if it is generated code. */
+static uint64_t visit_mapping(const struct target_access *access, const struct task_ref *task,
+			      const struct mapping_report *mapping,
+			      const struct mapped_visitor *visitor)
+{
+	const char *path = mapping->path;
+	bool is_vdso = strcmp(path, VDSO_PATH) == 0;
+
+	if (!is_vdso && path[0] != '/')
+		return !path[0] || strncmp(path, "[anon", strlen("[anon")) == 0 ?
+			       mapping->end - mapping->start :
+			       0;
+
+	SCOPED(fd)
+	int fd = is_vdso ? copy_vdso(access, task, mapping) : open_mapping(access, task, mapping);
+	if (is_generated(fd, path))
+		return mapping->end - mapping->start;
+
+	struct stat status;
+	struct error err;
+	if (fd < 0 || fstat(fd, &status) != 0) {
+		error_set(&err, 0, "cannot open the mapping '%s'; use sudo", path);
+		visitor->failure(visitor->context, path, &err);
+		return 0;
+	}
+
+	SCOPED(debug_finder)
+	struct debug_finder finder = { .opener = { access, task, status.st_uid } };
+	struct debug_search search = { open_debug_file, &finder, visitor->directories.paths.items,
+				       visitor->directories.paths.count };
+	SCOPED(binary) struct binary *binary = NULL;
+	if (local_binary_adopt(fd_move(&fd), path, &search, &binary, &err) < 0)
+		visitor->failure(visitor->context, path, &err);
+	else
+		visitor->binary(visitor->context, binary, path,
+				path_of(&finder, binary->debug.main));
+	return 0;
+}
+
+int mapped_visit(const struct mapped_process *process, const struct mapped_visitor *visitor,
+		 uint64_t *generated_bytes, struct error *err)
+{
+	struct activity activity = { 0 };
+	struct remote_access remote;
+	size_t capacity = 0, count = 0;
+
+	remote_access_init(&remote, process->channel, &activity);
+
+	struct file_request request = { .kind = FILE_MAPS, .task = process->task };
+	SCOPED(stream) FILE *maps = target_open_stream(&remote.access, &request);
+	SCOPED(heap) char *line = NULL;
+	*generated_bytes = 0;
+	for (; maps && getline(&line, &capacity, maps) > 0; count++) {
+		struct mapping_report mapping;
+
+		line[strcspn(line, "\n")] = '\0';
+		if (proc_maps_parse_line(line, &mapping) && mapping.is_executable)
+			*generated_bytes +=
+				visit_mapping(&remote.access, &process->task, &mapping, visitor);
+	}
+	if (count == 0)
+		return error_set(err, -ENOENT,
+				 "process %u maps nothing: it has exited, or is a kernel thread",
+				 process->task.ids.pid);
+	return 0;
+}
+
+int mapped_process_init(struct mapped_process *process, uint32_t id, struct error *err)
+{
+	uint32_t pid = proc_number(id, "status", "Tgid:");
+	uint32_t tid = pid ? proc_live_thread(pid, pid) : 0;
+	SCOPED(fd) int maps = proc_open(tid, "maps", O_RDONLY);
+	SCOPED(fd) int mounts = proc_open(tid, "ns/mnt", O_PATH);
+	struct stat status = { 0 };
+
+	if (maps == -EACCES || maps == -EPERM)
+		return error_set(err, maps, "no permission to read process %u; use sudo", id);
+	if (maps < 0)
+		return error_set(err, maps, "there is no process %u, or it has exited", id);
+	if (mounts >= 0)
+		fstat(mounts, &status);
+
+	*process = (struct mapped_process){ .task.ids = { .pid = pid,
+							  .tid = tid,
+							  .uid = proc_number(pid, "status", "Uid:"),
+							  .mount_namespace = status.st_ino } };
+	process->channel = opener_start_for_process(pid, &process->opener);
+	if (process->channel < 0)
+		return error_set(err, process->channel,
+				 "cannot read process %u: %s; give fewer at once", id,
+				 strerror(-process->channel));
+	return 0;
+}
+
+void mapped_process_deinit(struct mapped_process *process)
+{
+	close(process->channel);
+	child_end(process->opener, 0);
+}

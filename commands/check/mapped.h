@@ -1,0 +1,30 @@
+/* The code that a running process has mapped, opened as a recording would open it. */
+#pragma once
+
+#include "commands/shared/local_binary.h"
+#include "daemon/host/target_access.h"
+
+#define VDSO_PATH "[vdso]"
+
+struct mapped_process {
+	struct task_ref task;
+	int channel;
+	pid_t opener;
+};
+
+/* Starts an opener, so that the rest works in the sandbox. */
+int mapped_process_init(struct mapped_process *process, uint32_t id, struct error *err);
+void mapped_process_deinit(struct mapped_process *process);
+
+struct mapped_visitor {
+	/* `debug_path` is "" if the binary has no debug file. */
+	void (*binary)(void *context, struct binary *binary, const char *path,
+		       const char *debug_path);
+	void (*failure)(void *context, const char *path, const struct error *err);
+	void *context;
+	struct debug_directories directories;
+};
+
+/* `generated_bytes` gets the size of the executable memory that no ELF file backs. */
+int mapped_visit(const struct mapped_process *process, const struct mapped_visitor *visitor,
+		 uint64_t *generated_bytes, struct error *err);

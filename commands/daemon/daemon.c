@@ -1,0 +1,388 @@
+#include "commands/daemon/daemon.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "base/array.h"
+#include "base/exit_status.h"
+#include "base/log.h"
+#include "commands/shared/capture_option.h"
+#include "daemon/host/cgroup_tree.h"
+#include "daemon/host/host.h"
+#include "daemon/service/config.h"
+#include "daemon/service/history.h"
+#include "daemon/service/notify.h"
+#include "daemon/service/own_cost.h"
+#include "daemon/service/state.h"
+
+enum {
+	BOOST_RATE_HZ = 99,
+	BOOST_SECONDS = 60,
+	READ_INTERVAL_MS = 2000,
+	MEMORY_CHECK_MS = 60 * MS_PER_SECOND,
+};
+
+static const char help[] =
+	"Usage: cairn daemon [OPTION]...\n"
+	"\n"
+	"Sample all processes at a low rate, and keep the history for 'cairn query'.\n"
+	"\n"
+	"      --config FILE       the settings (default: " DEFAULT_CONFIG_PATH ")\n"
+	"      --check-config      only read the settings, and exit with 1 if they are bad\n"
+	"      --store DIR         where to keep the history (default: " DEFAULT_STORE ")\n"
+	"      --cgroup PATH       sample only this cgroup, in place of include_cgroups\n"
+	"  -F, --freq HZ           samples a second on each CPU, in place of rate (default: 19)\n" CAPTURE_HELP
+	"\n"
+	"SIGHUP reads the settings again, SIGUSR1 raises the rate to 99 Hz for a minute, and\n"
+	"SIGTERM stores the last samples and exits.\n"
+	"\n"
+	"Examples:\n"
+	"  sudo systemctl enable --now cairn\n"
+	"  sudo cairn daemon --store /tmp/history --cgroup system.slice/nginx.service\n";
+
+enum {
+	OPTION_CONFIG = FIRST_OWN_OPTION,
+	OPTION_CHECK_CONFIG,
+	OPTION_CAPTURE,
+};
+
+static const struct option long_options[] = {
+	{ "help", no_argument, NULL, 'h' },
+	{ "config", required_argument, NULL, OPTION_CONFIG },
+	{ "check-config", no_argument, NULL, OPTION_CHECK_CONFIG },
+	{ "capture", required_argument, NULL, OPTION_CAPTURE },
+	{ "store", required_argument, NULL, OPTION_STORE },
+	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
+	{ "freq", required_argument, NULL, 'F' },
+	{ 0 },
+};
+
+struct service {
+	const char *config_path;
+	bool only_checks;
+	const char *store_path;
+	struct target_options chosen;
+	unsigned chosen_rate_hz;
+	enum capture capture;
+
+	struct config config;
+	struct target target;
+	bool has_history;
+	struct history history;
+	struct supervisor supervisor;
+	int signal_fd;
+	int64_t boost_until_ms; /* Zero if there is none. */
+
+	struct daemon_state state;
+	int64_t started_ms;
+	int64_t memory_due_ms;
+};
+
+static void service_release(struct service *service)
+{
+	supervisor_deinit(&service->supervisor);
+	sampler_free(service->supervisor.sampler);
+	if (service->has_history)
+		history_deinit(&service->history);
+	target_deinit(&service->target);
+	config_deinit(&service->config);
+	fd_release(&service->signal_fd);
+}
+
+static int set_option(void *context, int option, const char *value, struct error *err)
+{
+	struct service *service = context;
+
+	if (option == OPTION_CAPTURE)
+		return option_capture(value, &service->capture, err);
+	if (option == OPTION_CONFIG)
+		service->config_path = value;
+	if (option == OPTION_CHECK_CONFIG)
+		service->only_checks = true;
+	if (option == OPTION_STORE)
+		service->store_path = value;
+	return option == 'F' ? option_rate(value, &service->chosen_rate_hz, err) :
+			       target_options_set(&service->chosen, option, value, err);
+}
+
+static void warn_of_absent_cgroups(const struct cgroup_rules *rules)
+{
+	for (size_t i = 0; i < rules->list.count; i++)
+		if (!cgroup_tree_has(rules->list.items[i].path))
+			log_line(
+				"there is no cgroup %s yet; a service's path is like /system.slice/NAME.service",
+				rules->list.items[i].path);
+}
+
+/* After a failure, the settings are as they were. */
+static int read_config(struct service *service, struct error *err)
+{
+	struct config config;
+	int rc = config_init(&config, service->config_path, err);
+
+	if (rc == 0 && service->chosen.cgroup) {
+		cgroup_rules_drop_included(&config.cgroups);
+		rc = cgroup_tree_include_path(&config.cgroups, service->chosen.cgroup, err);
+	}
+	if (rc < 0) {
+		config_deinit(&config);
+		return rc;
+	}
+
+	if (service->chosen_rate_hz)
+		config.rate_hz = service->chosen_rate_hz;
+	warn_of_absent_cgroups(&config.cgroups);
+	cgroup_tree_warn_of_unseen_containers();
+	config_deinit(&service->config);
+	service->config = config;
+	return 0;
+}
+
+static unsigned boosted_rate_hz(const struct config *config)
+{
+	return config->rate_hz > BOOST_RATE_HZ ? config->rate_hz : BOOST_RATE_HZ;
+}
+
+/* What it samples is fixed when it is loaded. After a failure, the old one stays. */
+static int renew_sampler(struct service *service, struct error *err)
+{
+	const struct config *config = &service->config;
+	struct sampler *old = service->supervisor.sampler;
+	struct sampler_options sampling = {
+		.capture = service->capture,
+		.target_kind = TARGET_CGROUPS,
+		.wait_period_ns = config->waits ? NS_PER_SECOND / config->rate_hz : 0,
+		.min_wait_ns = config->waits ? config->min_wait_ns : 0,
+		.lost_before = old ? sampler_lost(old) : 0,
+		.rate_hz = boosted_rate_hz(config),
+		.kernel_stacks = true,
+		.stack_bytes = true,
+		.cgroups = true
+	};
+
+	if (old && sampler_settings(old)->wait_period_ns == sampling.wait_period_ns &&
+	    sampler_settings(old)->min_wait_ns == sampling.min_wait_ns)
+		return 0;
+
+	int rc = sampler_new(&sampling, &service->supervisor.sampler, err);
+	if (rc < 0 && !old && config->waits) {
+		log_line("%s; only CPU time is sampled", err->text);
+		sampling.wait_period_ns = sampling.min_wait_ns = 0;
+		rc = sampler_new(&sampling, &service->supervisor.sampler, err);
+	}
+	if (rc == 0)
+		sampler_free(old);
+	return rc;
+}
+
+/* Call it while no worker samples. */
+static int start_sampling(struct service *service, struct error *err)
+{
+	const struct config *config = &service->config;
+	struct supervisor *supervisor = &service->supervisor;
+
+	service->target.kind = config->cgroups.list.count ? TARGET_CGROUPS : TARGET_ALL;
+	service->target.cgroups = &config->cgroups;
+	supervisor->plan = (struct worker_plan){
+		.rate_hz = service->boost_until_ms ? boosted_rate_hz(config) : config->rate_hz,
+		.pipeline = { .inlines = config->inline_frames,
+			      .tick_ms = MS_PER_SECOND,
+			      .max_memory_bytes = config->max_memory_bytes },
+		.target = &service->target,
+		.read_interval_ms = READ_INTERVAL_MS,
+		.max_memory_bytes = config->max_memory_bytes,
+	};
+
+	int rc = renew_sampler(service, err);
+	if (rc < 0 && !supervisor->sampler)
+		return rc;
+	if (rc < 0)
+		log_line("%s; waits are recorded as they were", err->text);
+
+	rc = sampler_set_cgroups(supervisor->sampler, &config->cgroups, err);
+	return rc < 0 ? rc : supervisor_start(supervisor, err);
+}
+
+static int catch_signals(struct service *service, struct error *err)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGHUP);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+
+	service->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	return service->signal_fd < 0 ? error_from_errno(err, "signalfd") : 0;
+}
+
+static int start(struct service *service, struct error *err)
+{
+	int rc = catch_signals(service, err);
+
+	if (rc == 0)
+		rc = read_config(service, err);
+	if (rc == 0)
+		rc = host_check(service->config.rate_hz, err);
+	if (rc < 0)
+		return rc;
+
+	service->has_history = true;
+	rc = history_init(&service->history, service->store_path, err);
+	if (rc < 0)
+		return rc;
+
+	history_set_retention(&service->history, service->config.retention);
+	service->supervisor.handle_block = history_add_block;
+	service->supervisor.context = &service->history;
+	return start_sampling(service, err);
+}
+
+static void publish_state(struct service *service)
+{
+	const struct supervisor *supervisor = &service->supervisor;
+	const struct sample_counts *counts = &supervisor->ledger.counts;
+	int64_t *values = service->state.values;
+	int64_t now_ms = clock_ms(CLOCK_MONOTONIC);
+
+	values[STATE_PID] = getpid();
+	values[STATE_UPDATED_MS] = clock_ms(CLOCK_REALTIME);
+	values[STATE_STORED_MS] = service->history.stored_ms;
+	values[STATE_WRITE_ERRNO] = service->history.write_errno;
+	values[STATE_RATE_HZ] = supervisor->plan.rate_hz;
+	values[STATE_MAX_AGE_SECONDS] = service->config.retention.max_age_ms / MS_PER_SECOND;
+	values[STATE_MAX_BYTES] = (int64_t)service->config.retention.max_bytes;
+	values[STATE_SAMPLES] = (int64_t)(counts->samples - supervisor->lost_in_store);
+	for (size_t i = 0; i < VERDICT_COUNT; i++)
+		values[STATE_EXACT + i] =
+			(int64_t)(counts->verdicts[i] - supervisor->unstored_verdicts[i]);
+	values[STATE_LOST_IN_RING] = (int64_t)sampler_lost(supervisor->sampler);
+	values[STATE_LOST_IN_WORKER] = (int64_t)counts->lost;
+	values[STATE_LOST_IN_STORE] = (int64_t)supervisor->lost_in_store;
+	values[STATE_WORKER_RESTARTS] = supervisor->restarts;
+	values[STATE_FILES_SET_ASIDE] = set_aside_count(&supervisor->set_aside);
+	values[STATE_RUNNING_MS] = now_ms - service->started_ms;
+	values[STATE_CPU_MS] = own_cpu_ms(supervisor);
+	/* It grows most at first. */
+	if (now_ms >= service->memory_due_ms || values[STATE_RUNNING_MS] < MEMORY_CHECK_MS) {
+		values[STATE_MEMORY_BYTES] = own_memory_bytes(supervisor);
+		values[STATE_CPUS] = sysconf(_SC_NPROCESSORS_ONLN);
+		service->memory_due_ms = now_ms + MEMORY_CHECK_MS;
+	}
+	state_write(&service->state, service->history.writer.status_fd);
+}
+
+/* A worker's rate and limits are fixed, so new ones take a new worker. That is milliseconds. */
+static void apply_settings(struct service *service)
+{
+	struct error err;
+
+	if (supervisor_stop(&service->supervisor, &err) < 0)
+		log_line("%s", err.text);
+	if (start_sampling(service, &err) < 0)
+		log_line("%s; trying again", err.text);
+}
+
+static void reload(struct service *service)
+{
+	struct error err;
+
+	if (read_config(service, &err) < 0) {
+		log_line("%s; the old settings stay", err.text);
+		notify_manager("STATUS=The last reload failed; see the log");
+		return;
+	}
+	history_set_retention(&service->history, service->config.retention);
+	apply_settings(service);
+	log_line("reloaded; sampling at %u Hz", service->supervisor.plan.rate_hz);
+	notify_manager("STATUS=");
+}
+
+static void set_boost(struct service *service, bool is_on)
+{
+	bool changes = is_on != !!service->boost_until_ms;
+
+	service->boost_until_ms =
+		is_on ? clock_ms(CLOCK_MONOTONIC) + BOOST_SECONDS * MS_PER_SECOND : 0;
+	if (changes)
+		apply_settings(service);
+	log_line("sampling at %u Hz%s", service->supervisor.plan.rate_hz,
+		 is_on ? " for a minute" : " again");
+}
+
+/* Returns a signal, or 0. */
+static int wait_for_work(const struct service *service)
+{
+	struct pollfd waits[] = { { .fd = service->signal_fd, .events = POLLIN },
+				  { .fd = supervisor_fd(&service->supervisor), .events = POLLIN } };
+	int64_t timeout_ms = supervisor_timeout_ms(&service->supervisor);
+	int64_t boost_left_ms = service->boost_until_ms - clock_ms(CLOCK_MONOTONIC);
+	struct signalfd_siginfo info = { 0 };
+
+	if (service->boost_until_ms && boost_left_ms < timeout_ms)
+		timeout_ms = boost_left_ms > 0 ? boost_left_ms : 0;
+	poll(waits, ARRAY_LEN(waits), (int)timeout_ms);
+	if (waits[0].revents)
+		(void)!read(service->signal_fd, &info, sizeof(info));
+	return (int)info.ssi_signo;
+}
+
+static int serve(struct service *service)
+{
+	struct error err;
+
+	history_upkeep(&service->history);
+	publish_state(service);
+	log_line("sampling at %u Hz into %s", service->supervisor.plan.rate_hz,
+		 service->store_path);
+	notify_manager("READY=1");
+	for (int number = 0; number != SIGTERM && number != SIGINT;
+	     number = wait_for_work(service)) {
+		if (number == SIGHUP)
+			reload(service);
+		if (number == SIGUSR1)
+			set_boost(service, true);
+		if (service->boost_until_ms && clock_ms(CLOCK_MONOTONIC) >= service->boost_until_ms)
+			set_boost(service, false);
+		supervisor_tend(&service->supervisor);
+		history_upkeep(&service->history);
+		publish_state(service);
+		notify_manager("WATCHDOG=1");
+	}
+
+	notify_manager("STOPPING=1");
+	int rc = supervisor_stop(&service->supervisor, &err);
+	if (rc < 0)
+		log_line("%s", err.text);
+	history_close(&service->history);
+	publish_state(service);
+	return rc < 0 ? EXIT_FAILED : EXIT_DONE;
+}
+
+int daemon_main(int argc, char **argv)
+{
+	static const struct command_syntax syntax = { "daemon",	    help,	   "F:",
+						      long_options, OPERANDS_NONE, set_option };
+	SCOPED(service)
+	struct service service = { .store_path = DEFAULT_STORE,
+				   .signal_fd = -1,
+				   .state.values[STATE_STARTED_MS] = clock_ms(CLOCK_REALTIME),
+				   .started_ms = clock_ms(CLOCK_MONOTONIC) };
+	struct error err;
+
+	target_init(&service.target, TARGET_ALL);
+	int status = options_read(&syntax, argc, argv, &service);
+	if (status != OPTIONS_READ)
+		return status;
+	if ((service.only_checks ? read_config(&service, &err) : start(&service, &err)) < 0) {
+		log_line("%s", err.text);
+		return EXIT_FAILED;
+	}
+	return service.only_checks ? EXIT_DONE : serve(&service);
+}

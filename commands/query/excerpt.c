@@ -1,0 +1,181 @@
+#include "commands/query/excerpt.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/scoped.h"
+#include "commands/query/coverage.h"
+#include "commands/query/timeline.h"
+#include "commands/shared/verdicts.h"
+#include "output/history/store_writer.h"
+
+enum {
+	/* A running daemon may not have stored the last few seconds yet. That is no gap. */
+	UNSTORED_SECONDS = 10,
+	MAX_LOGGED_SEGMENTS = 5,
+	TIMELINE_ROWS = 60,
+	HEAT_MAP_CELLS = 1000,
+	MAX_HEAT_MAP_KEYS = 1500000, /* A key takes about 100 bytes on its way to the page. */
+	LARGE_TABLE_BYTES = 2 << 20,
+};
+
+int history_reader_open(struct history_reader *reader, struct error *err)
+{
+	int rc = store_init(&reader->store, reader->path, err);
+	SCOPED(fd)
+	int status_fd = rc < 0 ? -1 : store_open_status(&reader->store, &reader->has_writer);
+
+	return rc;
+}
+
+void history_reader_deinit(struct history_reader *reader)
+{
+	filter_deinit(&reader->filter);
+	store_deinit(&reader->store);
+}
+
+static void on_segment(void *context, const struct store_segment *segment, int rc,
+		       const struct segment_report *report)
+{
+	struct history_reader *reader = context;
+	bool is_being_written = segment->is_open && reader->has_writer;
+	unsigned damaged = report->damaged_blocks + (report->ends_early && !is_being_written);
+	char name[SEGMENT_NAME_SIZE];
+
+	reader->missed_segments |= rc < 0;
+	if ((rc == 0 && !damaged && !report->later_blocks) ||
+	    reader->flawed_segments++ >= MAX_LOGGED_SEGMENTS)
+		return;
+
+	store_segment_name(segment, name);
+	if (rc < 0)
+		log_line("cannot read %s/%s: %s%s", reader->path, name, strerror(-rc),
+			 rc == -EACCES ? "; use sudo, or join the group cairn" : "");
+	if (damaged)
+		log_line("warning: %s/%s: skipped %u torn or corrupt block%s", reader->path, name,
+			 damaged, plural(damaged));
+	if (report->later_blocks)
+		log_line("warning: %s/%s is from a later release; upgrade cairn to read it",
+			 reader->path, name);
+}
+
+static struct time_range range_of(struct store_extent extent)
+{
+	return (struct time_range){ extent.start_ms / MS_PER_SECOND,
+				    (extent.end_ms + MS_PER_SECOND - 1) / MS_PER_SECOND };
+}
+
+static void log_holdings(const struct history_reader *reader)
+{
+	struct store_extent extent = store_extent(&reader->store);
+	char when[WHEN_TEXT_SIZE];
+
+	if (extent.start_ms != extent.end_ms)
+		log_line("the store holds %s", time_range_format(range_of(extent), when));
+	else if (reader->has_writer)
+		log_line("the store is empty so far; the daemon adds to it every few seconds");
+	else
+		log_line("the store is empty; start the service (systemctl start cairn)");
+}
+
+static void log_gaps(const struct excerpt *excerpt, const struct history_reader *reader)
+{
+	const struct profile *profile = &excerpt->profile;
+	time_t stored = profile->spans.items[profile->spans.count - 1].end_ms / MS_PER_SECOND;
+	struct time_range range = excerpt->range;
+
+	if (range.until > reader->now)
+		range.until = reader->now;
+	if (reader->has_writer && stored < range.until && reader->now - stored <= UNSTORED_SECONDS)
+		range.until = stored;
+	coverage_log_gaps(profile, range);
+}
+
+static void log_account(struct excerpt *excerpt, const struct history_reader *reader)
+{
+	struct profile *profile = &excerpt->profile;
+	uint64_t lost = coverage_sort(profile), verdicts[PROFILE_VERDICT_COUNT];
+	uint64_t samples = profile_count_verdicts(profile, verdicts);
+	char when[WHEN_TEXT_SIZE], shares[VERDICTS_TEXT_SIZE];
+
+	log_line("%s: %" PRIu64 " sample%s", time_range_format(excerpt->range, when), samples,
+		 plural(samples));
+	if (samples)
+		log_line("stacks: %s", verdicts_format(verdicts, shares));
+	if (lost)
+		log_line("%" PRIu64
+			 " samples of all processes were lost in that time; see cairn status",
+			 lost);
+	if (profile->spans.count)
+		log_gaps(excerpt, reader);
+	if (!samples && !filter_log_mismatch(&reader->filter))
+		log_holdings(reader);
+	if (reader->mode != MODE_CPU)
+		log_line(
+			"%s",
+			profile_has_waits(profile) ?
+				"counts are microseconds, and a wait belongs to the time when it ended" :
+				"no waits are stored for that; the daemon records them with waits = yes in cairn.conf");
+	else if (excerpt->period_ns)
+		log_line("the rate changed in that time, so counts are scaled to %" PRIu64
+			 " Hz throughout",
+			 (NS_PER_SECOND + excerpt->period_ns / 2) / excerpt->period_ns);
+}
+
+int excerpt_read(struct excerpt *excerpt, struct history_reader *reader, enum excerpt_kind kind,
+		 struct error *err)
+{
+	struct time_range range = excerpt->range, held = range_of(store_extent(&reader->store));
+	struct selection selection = { .since_ms = range.since * MS_PER_SECOND,
+				       .until_ms = range.until * MS_PER_SECOND,
+				       .stacks = kind != EXCERPT_TIMELINE,
+				       .waits = reader->mode != MODE_CPU,
+				       .only_waits = reader->mode == MODE_OFF_CPU,
+				       .choose = filter_choose,
+				       .context = &reader->filter };
+	bool is_timeline = kind >= EXCERPT_TIMELINE;
+	struct merger merger;
+
+	excerpt->held = (struct time_range){ held.since > range.since ? held.since : range.since,
+					     held.until < range.until ? held.until : range.until };
+	profile_init(&excerpt->profile);
+	excerpt->profile.measure = mode_measure(reader->mode);
+	if (kind != EXCERPT_STACKS) {
+		selection.until_ms = excerpt->held.until * MS_PER_SECOND;
+		timeline_prepare(&excerpt->profile, excerpt->held,
+				 is_timeline ? TIMELINE_ROWS : HEAT_MAP_CELLS);
+	}
+	if (kind == EXCERPT_TIMED_STACKS)
+		selection.max_keys = MAX_HEAT_MAP_KEYS;
+	reader->filter.took_any = false;
+	/* glibc would raise this, and tables that grow in the heap leave holes as large as they
+	 * were. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_TABLE_BYTES);
+	merger_init(&merger, &excerpt->profile, selection);
+
+	uint32_t wanted_tick_ms = excerpt->profile.tick_ms;
+	int rc = store_read(&reader->store, &merger, STORE_ANY_ORDER, on_segment, reader);
+	/* At the highest rate a sample is one count, so rounding loses no stack. */
+	if (!is_timeline && merger.shortest_period_ns < merger.longest_period_ns)
+		excerpt->period_ns = merger.shortest_period_ns;
+	if (reader->mode != MODE_CPU)
+		excerpt->period_ns = NS_PER_US;
+	merger_deinit(&merger);
+	malloc_trim(0);
+	if (rc < 0)
+		return error_set(err, -ENOMEM, "out of memory; narrow the range, or add a filter");
+	if (reader->flawed_segments > MAX_LOGGED_SEGMENTS)
+		log_line("warning: %u more segments are like those",
+			 reader->flawed_segments - MAX_LOGGED_SEGMENTS);
+	log_account(excerpt, reader);
+	if (excerpt->profile.tick_ms > wanted_tick_ms)
+		log_line("with so many distinct stacks, the page's timeline has steps of %" PRIu64
+			 " s; for finer ones narrow the range, or add a filter",
+			 (uint64_t)excerpt->profile.tick_ms / MS_PER_SECOND);
+	return 0;
+}

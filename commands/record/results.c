@@ -1,0 +1,185 @@
+#include "commands/record/results.h"
+
+#include <errno.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "commands/record/summary.h"
+
+enum question {
+	/* One of these two comes first, and gives the profile its last form. */
+	QUESTION_SUMMARY,
+	QUESTION_SUMMARY_OF_WHOLE_RUN,
+	QUESTION_STATS,
+	QUESTION_FIRST_PROFILE,
+};
+
+static int add_default_profile(struct results *results, const struct user *owner, struct error *err)
+{
+	struct encoding encoding;
+
+	if (!results->options->command && !isatty(STDOUT_FILENO) && results->stats.stream != stdout)
+		return destinations_add(&results->profiles, "-", owner, err);
+	encoding_choose("", results->options->output.format, &encoding, NULL);
+	snprintf(results->default_name, sizeof(results->default_name), "cairn%s",
+		 encoding.format->extensions[0]);
+
+	int rc = destinations_add(&results->profiles, results->default_name, owner, err);
+	if (rc == 0)
+		results->profiles.list.items[0].keeps_old = true;
+	return rc;
+}
+
+int results_init(struct results *results, const struct record_options *options,
+		 struct supervisor *supervisor, const struct user *owner, struct error *err)
+{
+	const struct view_options *output = &options->output;
+	int rc = 0;
+
+	*results = (struct results){ .options = options, .supervisor = supervisor };
+	if (options->stats_path)
+		rc = destination_init(&results->stats, options->stats_path, owner, err);
+	if (rc == 0 && output->outputs.count == 0)
+		rc = add_default_profile(results, owner, err);
+	for (size_t i = 0; rc == 0 && i < output->outputs.count; i++)
+		rc = destinations_add(&results->profiles, output->outputs.items[i], owner, err);
+	for (size_t i = 0; rc == 0 && results->stats.path && i < results->profiles.list.count; i++)
+		if (strcmp(results->profiles.list.items[i].path ?: "", results->stats.path) == 0)
+			rc = error_set(err, -EINVAL,
+				       "the profile and --stats both go to '%s'; give each its own",
+				       results->stats.path);
+	return rc;
+}
+
+void results_deinit(struct results *results)
+{
+	destinations_deinit(&results->profiles);
+	destination_deinit(&results->stats);
+}
+
+static struct profile_measure measure_of(const struct record_options *options)
+{
+	struct profile_measure measure = { .weight_unit = "count" };
+
+	if (!options->event.kind)
+		return mode_measure(options->output.mode);
+	snprintf(measure.type, sizeof(measure.type), "%s", options->event.kind->unit);
+	memcpy(measure.count_unit, measure.type, sizeof(measure.count_unit));
+	return measure;
+}
+
+static int conclude(struct results *results, const struct summary *summary,
+		    struct pipeline *pipeline)
+{
+	const struct worker_watch *watch = results->supervisor->watch;
+	struct profile_span span = { pipeline_wall_ms(pipeline, watch->start_ns),
+				     pipeline_wall_ms(pipeline, watch->stop_ns), summary->lost };
+	char note[NARROWING_NOTE_SIZE];
+	size_t size;
+	SCOPED(stream) FILE *text = open_memstream(&results->summary, &size);
+
+	pipeline->profile.measure = measure_of(results->options);
+	pipeline->profile.spans.count = 0;
+	if (!text || !profile_add_span(&pipeline->profile, span))
+		return -ENOMEM;
+	summary_write_text(summary, text);
+	if (view_options_narrow(&results->options->output, &pipeline->profile, note) < 0)
+		return -ENOMEM;
+	if (note[0])
+		fprintf(text, "%s\n", note);
+	return 0;
+}
+
+/* A command's arguments may hold secrets, and so stay out of it. */
+static const char *title_of(const struct record_options *options, char *out, size_t size)
+{
+	const struct target_options *target = &options->target;
+	const char *name = target->unit ?: target->container ?: target->cgroup;
+
+	if (options->command)
+		name = basename(options->command[0]);
+	if (target->pids.count)
+		snprintf(out, size, "PID %u%s", target->pids.items[0],
+			 target->pids.count > 1 ? " and others" : "");
+	else
+		text_copy_inert(out, size, name ?: "All processes");
+	return out;
+}
+
+/* This runs in the worker, which sees the supervisor as it was at the fork. */
+int results_answer(void *context, struct pipeline *pipeline, unsigned question, FILE *stream)
+{
+	struct results *results = context;
+	const struct view_options *output = &results->options->output;
+	const struct supervisor *supervisor = results->supervisor;
+	struct summary summary = {
+		.pipeline = pipeline,
+		.lost = sampler_lost(supervisor->sampler) + pipeline->tally.counts.lost,
+		.elapsed_ns = supervisor->watch->stop_ns - supervisor->watch->start_ns,
+		.event = results->options->event,
+		.perf = sampler_perf_setup(supervisor->sampler),
+		.rate_hz = results->options->rate_hz,
+		.throttled_ns = supervisor->watch->throttled_ns,
+		.has_waits = output->mode != MODE_CPU,
+		.worker_restarts = supervisor->restarts,
+	};
+	struct encoding encoding;
+
+	if (question <= QUESTION_SUMMARY_OF_WHOLE_RUN) {
+		pipeline->profile.is_whole_run = question == QUESTION_SUMMARY_OF_WHOLE_RUN;
+		return conclude(results, &summary, pipeline) == 0 &&
+				       fputs(results->summary, stream) >= 0 ?
+			       0 :
+			       -ENOMEM;
+	}
+	if (question == QUESTION_STATS)
+		return summary_write_json(&summary, stream);
+
+	const char *name = results->profiles.list.items[question - QUESTION_FIRST_PROFILE].name;
+	char title[256];
+	struct report report = { &pipeline->profile, &output->view, NULL,
+				 title_of(results->options, title, sizeof(title)),
+				 results->summary };
+	int rc = encoding_choose(name, output->format, &encoding, NULL);
+	return rc < 0 ? rc : encoding_write(&encoding, &report, stream);
+}
+
+struct asking {
+	struct supervisor *supervisor;
+	unsigned question;
+};
+
+static int ask_worker(void *context, FILE *stream)
+{
+	const struct asking *asking = context;
+
+	return supervisor_ask(asking->supervisor, asking->question, stream);
+}
+
+static bool log_summary(struct supervisor *supervisor, enum question question)
+{
+	SCOPED(heap) char *text = NULL;
+	size_t size;
+	FILE *stream = open_memstream(&text, &size);
+	int rc = stream ? supervisor_ask(supervisor, question, stream) : -ENOMEM;
+
+	if (stream && fclose(stream) == 0)
+		log_lines(text);
+	if (rc < 0)
+		log_line("cannot finish the profile: %s", strerror(-rc));
+	return rc == 0;
+}
+
+bool results_write(struct results *results, bool is_whole_run)
+{
+	struct asking asking = { results->supervisor, QUESTION_FIRST_PROFILE };
+	bool ok = log_summary(results->supervisor,
+			      is_whole_run ? QUESTION_SUMMARY_OF_WHOLE_RUN : QUESTION_SUMMARY);
+
+	for (size_t i = 0; i < results->profiles.list.count; i++, asking.question++)
+		ok &= destination_write(&results->profiles.list.items[i], ask_worker, &asking);
+	asking.question = QUESTION_STATS;
+	if (results->stats.name)
+		ok &= destination_write(&results->stats, ask_worker, &asking);
+	return ok;
+}

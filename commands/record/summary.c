@@ -1,0 +1,336 @@
+#include "commands/record/summary.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <jansson.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "commands/shared/verdicts.h"
+#include "daemon/pipeline/runtimes.h"
+
+enum {
+	MAX_LOGGED_CAUSES = 3,
+	MAX_LISTED_CAUSES = 100,
+	NOTE_SIZE = 1400,
+	/* Samples are said to fall short if this many periods, and this share, have none. */
+	MIN_MISSED_PERIODS = 5,
+	MIN_MISSED_PERCENT = 25,
+};
+
+typedef void note_handler(void *context, const char *note);
+
+DEFINE_SCOPED(json, json_t, json_decref)
+
+static const char *name_remedy(enum name_gap gap, const char *path)
+{
+	const struct runtime *runtime = runtime_of_path(path);
+
+	switch (gap) {
+	case NAME_WRONG_DEBUG_FILE:
+		return "the debug file that was found is from another build; get the matching one";
+	case NAME_UNREADABLE_FILE:
+		return cause_remedy(CAUSE_UNREADABLE, path);
+	case NAME_NO_JIT_SYMBOL:
+		return runtime && runtime->for_names ?
+			       runtime->for_names :
+			       "make the runtime write /tmp/perf-PID.map or a jitdump";
+	case NAME_JIT_FILE_REFUSED:
+		return "its perf map or jitdump was refused; it must be a regular file of the process's user, within the size limit";
+	case NAME_KERNEL_HIDDEN:
+		return "the kernel hides its addresses; set the sysctl kernel.kptr_restrict to 1 or 0";
+	default:
+		if (strcmp(path, "[kernel]") == 0)
+			return "that code was unloaded before the recording ended";
+		if (strcmp(path, "vdso") == 0)
+			return "install the kernel's debug symbols";
+		return "install its debug symbols (on Debian, PACKAGE-dbgsym), or use --debug-dir or --debuginfod";
+	}
+}
+
+static bool is_jit(enum name_gap gap)
+{
+	return gap == NAME_NO_JIT_SYMBOL || gap == NAME_JIT_FILE_REFUSED;
+}
+
+static void note_interpreters(const struct pipeline *pipeline, note_handler *handle, void *context)
+{
+	const struct tally *tally = &pipeline->tally;
+	char note[NOTE_SIZE];
+
+	for (size_t i = 0; i < tally->binaries.count; i++) {
+		const struct binary_count *count = &tally->binaries.items[i];
+		const struct runtime *runtime =
+			runtime_of_path(profile_string(&pipeline->profile, count->binary));
+
+		if (!runtime || !runtime->is_interpreter ||
+		    count->samples * 20 < tally->counts.samples)
+			continue;
+		snprintf(
+			note, sizeof(note),
+			"%s is an interpreter: its stacks show C frames unless it writes a perf map%s%s",
+			runtime->name, runtime->for_names ? "; " : "",
+			runtime->for_names ? runtime->for_names : "");
+		handle(context, note);
+		return;
+	}
+}
+
+static const char *explain_no_samples(const struct summary *summary)
+{
+	if (summary->has_waits)
+		return "no thread waited long enough; record for longer, or lower --min-wait";
+	if (summary->event.period)
+		return "too few such events happened; record for longer, or lower --period";
+	return "the target used no CPU, or too little to be sampled; put it under load, record for longer, or raise -F";
+}
+
+/* perf times each thread apart, so the part of a period that a thread leaves is never sampled. */
+static bool describe_shortfall(const struct summary *summary, char note[NOTE_SIZE])
+{
+	const struct tally *tally = &summary->pipeline->tally;
+	uint64_t period =
+		summary->event.kind ? summary->event.period : NS_PER_SECOND / summary->rate_hz;
+	uint64_t due = period ? tally->counted_by_perf / period : 0;
+	uint64_t taken = tally->counts.samples + summary->lost;
+
+	if (!summary->perf || !due || summary->worker_restarts || tally->counts.throttles ||
+	    due < taken + MIN_MISSED_PERIODS || (due - taken) * 100 < due * MIN_MISSED_PERCENT)
+		return false;
+	if (summary->event.kind)
+		snprintf(note, NOTE_SIZE,
+			 "the samples cover only %" PRIu64 "%% of the target's %" PRIu64
+			 " %s: perf misses threads that have fewer than one period; lower --period",
+			 taken * 100 / due, tally->counted_by_perf, summary->event.kind->name);
+	else
+		snprintf(
+			note, NOTE_SIZE,
+			"the samples cover only %" PRIu64
+			"%% of the target's %.2f s of CPU time: perf misses %sthreads that run for less than one period; raise -F, or use BPF, with sudo",
+			taken * 100 / due, (double)tally->counted_by_perf / NS_PER_SECOND,
+			summary->perf->sees_kernel ? "" : "time in the kernel, and ");
+	return true;
+}
+
+static void visit_notes(const struct summary *summary, note_handler *handle, void *context)
+{
+	const struct pipeline *pipeline = summary->pipeline;
+	const struct tally *tally = &pipeline->tally;
+	char note[NOTE_SIZE];
+
+	if (describe_shortfall(summary, note))
+		handle(context, note);
+	else if (tally->counts.samples == 0 && summary->lost == 0)
+		handle(context, explain_no_samples(summary));
+	if (summary->worker_restarts)
+		handle(context,
+		       "the worker was replaced; samples from before that may lack lines, inlined calls and JIT names, and their causes are not listed");
+	else if (summary->lost)
+		handle(context,
+		       summary->event.period ?
+			       "cairn fell behind and lost samples; raise --period, or give it CPU time" :
+			       "cairn fell behind and lost samples; lower -F, or give it CPU time");
+	if (summary->lost && summary->perf && summary->perf->is_short_of_memory)
+		handle(context,
+		       "the limit on locked memory kept perf's rings small; raise ulimit -Hl");
+	if (tally->counts.side_band_gaps)
+		handle(context,
+		       "records of mappings were missed, so the processes' maps were read again");
+	if (summary->throttled_ns) {
+		snprintf(
+			note, sizeof(note),
+			"a cgroup's CPU quota throttled the target for %.2f s, summed over the CPUs; raise its cpu.max, or CPUQuota",
+			(double)summary->throttled_ns / NS_PER_SECOND);
+		handle(context, note);
+	}
+	if (tally->counts.throttles)
+		handle(context,
+		       summary->event.period ?
+			       "the kernel throttled sampling, so counts are too low; raise --period" :
+			       "the kernel throttled sampling, so counts are too low; lower -F");
+	for (size_t i = 0; i < pipeline->native.oversized.count && i < MAX_LOGGED_CAUSES; i++) {
+		snprintf(
+			note, sizeof(note),
+			"%s has more than 1 GiB of DWARF, so it has no lines or inlined calls; build it with -g1",
+			profile_string(&pipeline->profile, pipeline->native.oversized.items[i]));
+		handle(context, note);
+	}
+	note_interpreters(pipeline, handle, context);
+}
+
+static void write_note(void *stream, const char *note)
+{
+	fprintf(stream, "%s\n", note);
+}
+
+static void write_causes(const struct pipeline *pipeline, FILE *stream)
+{
+	const struct tally *tally = &pipeline->tally;
+
+	for (size_t i = 0; i < tally->incomplete.count && i < MAX_LOGGED_CAUSES; i++) {
+		const struct incomplete_count *count = &tally->incomplete.items[i];
+		const char *path = profile_string(&pipeline->profile, count->binary);
+		char reason[CAUSE_TEXT_SIZE];
+
+		cause_describe(count->cause, path, reason);
+		fprintf(stream, "%5.1f%% incomplete, %s: %s\n",
+			honest_percent(count->samples, tally->counts.samples), reason,
+			cause_remedy(count->cause, path));
+	}
+
+	/* A missing flag or sysctl is easy to mend, so it is named however many come before it. */
+	for (size_t i = 0, logged = 0; i < tally->binaries.count; i++) {
+		const struct binary_count *count = &tally->binaries.items[i];
+		const char *path = profile_string(&pipeline->profile, count->binary);
+		bool is_setting = is_jit(count->gap) || count->gap == NAME_KERNEL_HIDDEN;
+
+		if (count->gap == NAME_KNOWN ||
+		    (!is_setting && (count->samples * 100 < tally->counts.samples ||
+				     logged++ >= MAX_LOGGED_CAUSES)))
+			continue;
+		fprintf(stream, "%5.1f%% have unnamed %sframes in %s: %s\n",
+			honest_percent(count->samples, tally->counts.samples),
+			is_jit(count->gap) ? "JIT " : "", path, name_remedy(count->gap, path));
+	}
+}
+
+static void write_states(const struct profile *profile, FILE *stream)
+{
+	double seconds[PROFILE_STATE_COUNT] = { 0 };
+
+	for (uint32_t id = 1; id <= profile->keys.count; id++)
+		seconds[profile_key(profile, id)->state] +=
+			(double)profile->values.items[id - 1].weight_ns / NS_PER_SECOND;
+	fputs("time of all threads: ", stream);
+	if (seconds[PROFILE_RUNNING] > 0)
+		fprintf(stream, "%.2f s running, ", seconds[PROFILE_RUNNING]);
+	fprintf(stream,
+		"%.2f s waiting for a CPU, %.2f s blocked, and %.2f s in threads that never woke; counts are microseconds\n",
+		seconds[PROFILE_QUEUED], seconds[PROFILE_BLOCKED], seconds[PROFILE_PARKED]);
+}
+
+int summary_write_text(const struct summary *summary, FILE *stream)
+{
+	const struct sample_counts *counts = &summary->pipeline->tally.counts;
+	char shares[VERDICTS_TEXT_SIZE];
+	char pace[64];
+
+	if (summary->event.period)
+		snprintf(pace, sizeof(pace), "with a period of %" PRIu64, summary->event.period);
+	else
+		snprintf(pace, sizeof(pace), "at %u Hz", summary->rate_hz);
+	fprintf(stream, "%" PRIu64 " sample%s in %.1f s %s, %" PRIu64 " lost\n", counts->samples,
+		plural(counts->samples), (double)summary->elapsed_ns / NS_PER_SECOND, pace,
+		summary->lost);
+	if (counts->samples && summary->event.kind)
+		fprintf(stream, "they stand for %" PRIu64 " %s, which is what the counts are\n",
+			profile_total(&summary->pipeline->profile).weight_ns,
+			summary->event.kind->name);
+	if (counts->samples && summary->has_waits)
+		write_states(&summary->pipeline->profile, stream);
+	if (counts->samples) {
+		fprintf(stream, "stacks: %s\n", verdicts_format(counts->verdicts, shares));
+		write_causes(summary->pipeline, stream);
+	}
+	visit_notes(summary, write_note, stream);
+	return 0;
+}
+
+static json_t *cause_json(const char *reason, const char *path, uint64_t samples,
+			  const char *remedy)
+{
+	return json_pack("{s:s, s:s?, s:I, s:s}", "reason", reason, "binary", path[0] ? path : NULL,
+			 "samples", (json_int_t)samples, "remedy", remedy);
+}
+
+static json_t *incomplete_json(const struct pipeline *pipeline)
+{
+	const struct profile *profile = &pipeline->profile;
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < pipeline->tally.incomplete.count && i < MAX_LISTED_CAUSES; i++) {
+		const struct incomplete_count *count = &pipeline->tally.incomplete.items[i];
+		const char *path = profile_string(profile, count->binary);
+		char reason[CAUSE_TEXT_SIZE];
+
+		cause_describe(count->cause, path, reason);
+		json_array_append_new(list, cause_json(reason, path, count->samples,
+						       cause_remedy(count->cause, path)));
+	}
+	return list;
+}
+
+static json_t *unnamed_json(const struct pipeline *pipeline)
+{
+	static const char *const reasons[] = { [NAME_NO_SYMBOL] = "no symbol",
+					       [NAME_WRONG_DEBUG_FILE] =
+						       "debug file of another build",
+					       [NAME_UNREADABLE_FILE] = "unreadable file",
+					       [NAME_NO_JIT_SYMBOL] = "no JIT symbol",
+					       [NAME_JIT_FILE_REFUSED] = "JIT file refused",
+					       [NAME_KERNEL_HIDDEN] = "kernel addresses hidden" };
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < pipeline->tally.binaries.count; i++) {
+		const struct binary_count *count = &pipeline->tally.binaries.items[i];
+		const char *path = profile_string(&pipeline->profile, count->binary);
+
+		if (count->gap != NAME_KNOWN && json_array_size(list) < MAX_LISTED_CAUSES)
+			json_array_append_new(list,
+					      cause_json(reasons[count->gap], path, count->samples,
+							 name_remedy(count->gap, path)));
+	}
+	return list;
+}
+
+static void append_note(void *list, const char *note)
+{
+	json_array_append_new(list, json_string(note));
+}
+
+static void set_count(json_t *object, const char *key, uint64_t count)
+{
+	json_object_set_new(object, key, json_integer((json_int_t)count));
+}
+
+int summary_write_json(const struct summary *summary, FILE *stream)
+{
+	const struct tally *tally = &summary->pipeline->tally;
+	SCOPED(json) json_t *root = json_object();
+	json_t *steps = json_object(), *notes = json_array();
+
+	set_count(root, "samples", tally->counts.samples);
+	set_count(root, "lost", summary->lost);
+	set_count(root, "exact", tally->counts.verdicts[VERDICT_EXACT]);
+	set_count(root, "frame_pointer", tally->counts.verdicts[VERDICT_FRAME_POINTER]);
+	set_count(root, "incomplete", tally->counts.verdicts[VERDICT_INCOMPLETE]);
+	set_count(steps, "fp", tally->counts.steps[METHOD_FP]);
+	set_count(steps, "dwarf", tally->counts.steps[METHOD_DWARF]);
+	set_count(steps, "sframe", tally->counts.steps[METHOD_SFRAME]);
+	set_count(steps, "go", tally->counts.steps[METHOD_GO]);
+	json_object_set_new(root, "steps", steps);
+
+	json_object_set_new(root, "capture", json_string(summary->perf ? "perf" : "bpf"));
+	set_count(root, "deferred_chains", tally->counts.deferred_chains);
+	set_count(root, "rate_hz", summary->event.period ? 0 : summary->rate_hz);
+	set_count(root, "period", summary->event.period);
+	set_count(root, "duration_ms", summary->elapsed_ns / NS_PER_MS);
+	set_count(root, "without_user_stack", tally->counts.without_user_stack);
+	set_count(root, "without_stack_bytes", tally->counts.without_bytes);
+	set_count(root, "side_band_gaps", tally->counts.side_band_gaps);
+	set_count(root, "side_band_lost", tally->counts.side_band_lost);
+	set_count(root, "throttles", tally->counts.throttles);
+	set_count(root, "quota_throttled_ms", summary->throttled_ns / NS_PER_MS);
+	json_object_set_new(root, "unit",
+			    json_string(summary->pipeline->profile.measure.count_unit));
+	set_count(root, "worker_restarts", summary->worker_restarts);
+	json_object_set_new(root, "incomplete_causes", incomplete_json(summary->pipeline));
+	json_object_set_new(root, "unnamed_causes", unnamed_json(summary->pipeline));
+	visit_notes(summary, append_note, notes);
+	json_object_set_new(root, "notes", notes);
+
+	if (json_dumpf(root, stream, JSON_INDENT(2)) != 0)
+		return errno ? -errno : -ENOMEM;
+	fputc('\n', stream);
+	return 0;
+}

@@ -1,0 +1,21 @@
+/* How far to trust a profile: a few lines for people, and the same as JSON. */
+#pragma once
+
+#include "daemon/capture/perf/perf_setup.h"
+#include "daemon/pipeline/pipeline.h"
+
+struct summary {
+	const struct pipeline *pipeline; /* Finished. */
+	uint64_t lost; /* In the kernel and in the pipeline. */
+	uint64_t elapsed_ns;
+	uint64_t throttled_ns; /* By a CPU quota. */
+	bool has_waits;
+	struct sampled_event event;
+	const struct perf_setup *perf; /* NULL with BPF. */
+	unsigned rate_hz;
+	unsigned worker_restarts;
+};
+
+/* Both return 0 or -errno. */
+int summary_write_text(const struct summary *summary, FILE *stream);
+int summary_write_json(const struct summary *summary, FILE *stream);

@@ -1,0 +1,175 @@
+#include "commands/report/report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/exit_status.h"
+#include "base/log.h"
+#include "base/scoped.h"
+#include "commands/shared/presenting.h"
+#include "commands/shared/verdicts.h"
+#include "output/input.h"
+
+static const char help[] =
+	"Usage: cairn report FILE [OPTION]...\n"
+	"\n"
+	"Show, convert or compare profiles: pprof or folded stacks, from any tool. - is standard input.\n"
+	"\n"
+	"Comparing:\n"
+	"      --baseline FILE     show what changed since this profile\n" NORMALIZE_HELP "\n"
+	"Output (default: a table on a terminal, otherwise folded stacks):\n" VIEW_HELP
+	"      --group-by WHAT     add a root frame for each unit, container, pod, cgroup or pid\n"
+	"      --lines             add the file and line to each frame\n"
+	"\n"
+	"Examples:\n"
+	"  cairn report cairn.folded -o cairn.html\n"
+	"  cairn report app.pb.gz --focus 'parse|lex' --ignore malloc\n"
+	"  cairn report new.pb.gz --baseline old.pb.gz -o changes.html -o changes.txt\n";
+
+enum {
+	OPTION_BASELINE = FIRST_OWN_OPTION
+};
+
+static const struct option long_options[] = {
+	{ "help", no_argument, NULL, 'h' },
+	{ "baseline", required_argument, NULL, OPTION_BASELINE },
+	{ "normalize", required_argument, NULL, OPTION_NORMALIZE },
+	{ "lines", no_argument, NULL, OPTION_LINES },
+	VIEW_OPTIONS,
+	{ 0 },
+};
+
+struct reporting {
+	const char *paths[SIDE_COUNT];
+	struct profile profiles[SIDE_COUNT];
+	struct presenter presenter;
+};
+
+static void reporting_release(struct reporting *reporting)
+{
+	presenter_deinit(&reporting->presenter);
+	for (size_t side = 0; side < SIDE_COUNT; side++)
+		profile_deinit(&reporting->profiles[side]);
+}
+
+static int set_option(void *context, int option, const char *value, struct error *err)
+{
+	struct reporting *reporting = context;
+
+	if (option == OPTION_OPERAND && reporting->paths[SIDE_NEW])
+		return error_set(
+			err, -EINVAL,
+			"'%s' is a second profile; to compare, put --baseline before the older one",
+			value);
+	if (option == OPTION_OPERAND)
+		reporting->paths[SIDE_NEW] = value;
+	if (option == OPTION_BASELINE)
+		return option_set_once(&reporting->paths[SIDE_BASELINE], value,
+				       "--baseline takes one profile", err);
+	return view_options_set(&reporting->presenter.options, option, value, err);
+}
+
+static bool is_standard_input(const char *path)
+{
+	return path && strcmp(path, "-") == 0;
+}
+
+static int check_usage(const struct reporting *reporting, struct error *err)
+{
+	const char *const *paths = reporting->paths;
+
+	if (is_standard_input(paths[SIDE_NEW]) && is_standard_input(paths[SIDE_BASELINE]))
+		return error_set(
+			err, -EINVAL,
+			"standard input holds only one profile; name a file for the other");
+	return view_options_check(&reporting->presenter.options, paths[SIDE_BASELINE], err);
+}
+
+static void log_contents(const char *path, const struct profile *profile, bool rounded)
+{
+	uint64_t verdicts[PROFILE_VERDICT_COUNT], all = profile_count_verdicts(profile, verdicts);
+
+	if (!all)
+		log_line("%s holds no samples", path);
+	else if (verdicts[PROFILE_INCOMPLETE])
+		log_line("%s: %" PRIu64 " %s, of which %.1f%% are marked incomplete", path, all,
+			 profile->measure.count_unit,
+			 honest_percent(verdicts[PROFILE_INCOMPLETE], all));
+	else
+		log_line("%s: %" PRIu64 " %s", path, all, profile->measure.count_unit);
+	/* They hold what the stacks cannot tell, such as how many samples were lost. */
+	for (size_t i = 0; i < profile->comments.count; i++)
+		log_line("  %s", profile_string(profile, profile->comments.items[i]));
+	if (rounded)
+		log_line(
+			"warning: %s has counts with fractions, and each was rounded; if they are small, multiply them first",
+			path);
+}
+
+static int read_profile(const char *path, const struct view *view, struct profile *profile,
+			struct error *err)
+{
+	SCOPED(fd)
+	int fd = is_standard_input(path) ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	bool rounded;
+
+	if (fd < 0)
+		return error_from_errno(err, "cannot read '%s'", path);
+
+	int rc = input_read(fd, profile, &rounded, err);
+	if (rc < 0)
+		return error_wrap(err, rc, "cannot read '%s'", path);
+	if (view->grouping && profile->tasks.count &&
+	    !profile_task(profile, 1)->labels[LABEL_PROCESS])
+		return error_set(
+			err, -EINVAL,
+			"'%s' does not tell its processes apart; give --group-by when recording, or record to .pb.gz",
+			path);
+	log_contents(path, profile, rounded);
+	return 0;
+}
+
+int report_main(int argc, char **argv)
+{
+	static const struct command_syntax syntax = {
+		"report", help, "o:", long_options, OPERANDS_ANYWHERE, set_option
+	};
+	SCOPED(reporting) struct reporting reporting = { 0 };
+	const struct view_options *options = &reporting.presenter.options;
+	const char *const *paths = reporting.paths;
+	struct profile *profiles[SIDE_COUNT] = { 0 };
+	struct error err;
+
+	int status = options_read(&syntax, argc, argv, &reporting);
+	if (status != OPTIONS_READ)
+		return status;
+	if (!paths[SIDE_NEW])
+		error_set(&err, 0, "no profile was given; try cairn report cairn.folded");
+	if (!paths[SIDE_NEW] || check_usage(&reporting, &err) < 0)
+		return usage_error(&err);
+
+	char title[512];
+	snprintf(title, sizeof(title), "%s%s%s", basename(paths[SIDE_NEW]),
+		 paths[SIDE_BASELINE] ? " against " : "",
+		 paths[SIDE_BASELINE] ? basename(paths[SIDE_BASELINE]) : "");
+
+	int rc = presenter_open(&reporting.presenter, &err);
+	for (size_t side = 0; rc == 0 && side < SIDE_COUNT; side++) {
+		if (!paths[side])
+			continue;
+		profile_init(profiles[side] = &reporting.profiles[side]);
+		rc = read_profile(paths[side], &options->view, profiles[side], &err);
+	}
+	if (rc < 0) {
+		log_line("%s", err.text);
+		return EXIT_FAILED;
+	}
+
+	return presenter_present(&reporting.presenter, title, profiles,
+				 (uint64_t[SIDE_COUNT]){ 0 }) ?
+		       EXIT_DONE :
+		       EXIT_FAILED;
+}

@@ -1,0 +1,147 @@
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/scoped.h"
+#include "commands/shared/options.h"
+
+static int set_pattern(regex_t **slot, const char *option, const char *text, struct error *err)
+{
+	char problem[128];
+
+	if (*slot || !text[0])
+		return error_set(err, -EINVAL, "%s takes one pattern; join several with |", option);
+
+	SCOPED(heap) regex_t *pattern = malloc(sizeof(*pattern));
+	int code = pattern ? regcomp(pattern, text, REG_EXTENDED | REG_NOSUB) : REG_ESPACE;
+	if (code == 0) {
+		*slot = MOVE(pattern);
+		return 0;
+	}
+	regerror(code, pattern, problem, sizeof(problem));
+	return error_set(err, -EINVAL,
+			 "%s '%s': %s; put \\ before any of ( [ { + * ? that stands for itself",
+			 option, text, problem);
+}
+
+int view_options_set(struct view_options *view, int option, const char *value, struct error *err)
+{
+	static const char *const groupings[] = {
+		[GROUP_BY_PID] = "pid",	  [GROUP_BY_COMMAND] = "command",
+		[GROUP_BY_UNIT] = "unit", [GROUP_BY_CONTAINER] = "container",
+		[GROUP_BY_POD] = "pod",	  [GROUP_BY_CGROUP] = "cgroup"
+	};
+	static const char *const normalizations[] = {
+		[NORMALIZE_TIME] = "time", [NORMALIZE_SHARE] = "share", [NORMALIZE_NONE] = "none"
+	};
+	static const char *const modes[] = {
+		[MODE_CPU] = "cpu", [MODE_OFF_CPU] = "off-cpu", [MODE_WALL] = "wall"
+	};
+	int choice = 0;
+
+	view->view.threads |= option == OPTION_THREADS;
+	view->view.no_kernel |= option == OPTION_NO_KERNEL;
+	view->view.lines |= option == OPTION_LINES;
+	switch (option) {
+	case 'o':
+		return vector_push(&view->outputs, value) ? 0 : error_no_memory(err);
+	case OPTION_FOCUS:
+		return set_pattern(&view->narrowing.focus, "--focus", value, err);
+	case OPTION_IGNORE:
+		return set_pattern(&view->narrowing.ignore, "--ignore", value, err);
+	case OPTION_THREAD:
+		return option_set_once(&view->narrowing.thread, value, "--thread takes one name",
+				       err);
+	case OPTION_FORMAT:
+		view->format = value;
+		break;
+	case OPTION_GROUP_BY:
+		choice = option_choice("--group-by", value, groupings, ARRAY_LEN(groupings), err);
+		view->view.grouping = choice;
+		break;
+	case OPTION_MODE:
+		choice = option_choice("--mode", value, modes, ARRAY_LEN(modes), err);
+		view->mode = choice;
+		view->view.period_ns = choice == MODE_CPU ? 0 : NS_PER_US;
+		break;
+	case OPTION_NORMALIZE:
+		choice = option_choice("--normalize", value, normalizations,
+				       ARRAY_LEN(normalizations), err);
+		view->normalization = choice;
+		break;
+	default:
+		break;
+	}
+	return choice < 0 ? choice : 0;
+}
+
+static void pattern_free(regex_t *pattern)
+{
+	if (pattern)
+		regfree(pattern);
+	free(pattern);
+}
+
+void view_options_deinit(struct view_options *view)
+{
+	vector_deinit(&view->outputs);
+	pattern_free(MOVE(view->narrowing.focus));
+	pattern_free(MOVE(view->narrowing.ignore));
+}
+
+/* One past the last is the default output, for which only --format can speak. */
+static const char *output_name(const struct view_options *view, size_t index)
+{
+	return index < view->outputs.count ? view->outputs.items[index] : "";
+}
+
+int view_options_check(const struct view_options *view, bool compares, struct error *err)
+{
+	if (view->normalization && !compares)
+		return error_set(err, -EINVAL,
+				 "--normalize is for a comparison; give a baseline too");
+	for (size_t i = 0; i <= view->outputs.count; i++) {
+		struct encoding encoding;
+		int rc = encoding_choose(output_name(view, i), view->format, &encoding, err);
+
+		if (rc < 0)
+			return rc;
+		if (compares && !encoding.format->compares)
+			return error_set(
+				err, -EINVAL,
+				"%s cannot hold a comparison; write .html, .svg, .txt or .folded",
+				encoding.format->name);
+	}
+	return 0;
+}
+
+unsigned view_options_needs(const struct view_options *view)
+{
+	unsigned needs =
+		(view->view.lines ? NEEDS_LINES : 0) | (view->narrowing.thread ? NEEDS_TASKS : 0);
+	struct encoding encoding;
+
+	for (size_t i = 0; i <= view->outputs.count; i++)
+		if (encoding_choose(output_name(view, i), view->format, &encoding, NULL) == 0)
+			needs |= encoding.format->needs;
+	return needs;
+}
+
+int view_options_narrow(const struct view_options *view, struct profile *profile,
+			char note[NARROWING_NOTE_SIZE])
+{
+	uint64_t all = profile_total(profile).samples;
+
+	note[0] = '\0';
+	if (!narrowing_is_set(&view->narrowing) || !all)
+		return 0;
+
+	int rc = profile_narrow(profile, &view->narrowing);
+	uint64_t kept = profile_total(profile).samples;
+	snprintf(note, NARROWING_NOTE_SIZE, "the filters keep %" PRIu64 " of %" PRIu64 " samples%s",
+		 kept, all,
+		 kept ? "" : "; look up the names without --focus, --ignore and --thread");
+	return rc;
+}

@@ -1,0 +1,354 @@
+#include "commands/stack/live_process.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "daemon/host/proc_files.h"
+#include "daemon/sandbox/child.h"
+
+enum {
+	PATIENCE_SECONDS = 2,
+	USUAL_STACK_BYTES = 64 << 10,
+	/* Fields of /proc/PID/stat, as proc(5) numbers them. */
+	STAT_STATE = 3,
+	STAT_FLAGS = 9,
+	STAT_START_TIME = 22,
+	STAT_START_STACK = 28,
+	FLAG_IO_WORKER = 0x10,
+	FLAG_FORKED_WITHOUT_EXEC = 0x40,
+	FLAG_KERNEL_THREAD = 0x200000,
+};
+
+struct thread_stat {
+	char name[SAMPLE_NAME_SIZE];
+	char state; /* Zero if it is gone. */
+	uint64_t fields[STAT_START_STACK + 1];
+};
+
+static struct thread_stat read_stat(uint32_t tid)
+{
+	struct thread_stat stat = { 0 };
+	char text[2048];
+	const char *open = strchr(proc_thread_text(tid, "stat", text, sizeof(text)), '(');
+	char *next = strrchr(text, ')');
+
+	if (!open || !next || strlen(next) < strlen(") S"))
+		return stat;
+	snprintf(stat.name, sizeof(stat.name), "%.*s", (int)(next - open - 1), open + 1);
+	stat.state = next[2];
+	next += strlen(") S");
+	for (size_t field = STAT_STATE + 1; field <= STAT_START_STACK; field++)
+		stat.fields[field] = strtoull(next, &next, 10);
+	return stat;
+}
+
+/* Returns the last number on the line of /proc/PID/status that begins with `field`. */
+static uint64_t read_status(uint32_t tid, const char *field)
+{
+	char path[32];
+	SCOPED(heap) char *line = NULL;
+	size_t capacity = 0;
+
+	snprintf(path, sizeof(path), "/proc/%u/status", tid);
+	SCOPED(stream) FILE *status = fopen(path, "re");
+	while (status && getline(&line, &capacity, status) > 0)
+		if (strncmp(line, field, strlen(field)) == 0 && strchr(line, '\t'))
+			return strtoull(strrchr(line, '\t'), NULL, 10);
+	return 0;
+}
+
+/* Returns an errno. */
+typedef int copy_step(const struct live_process *process, struct still_thread *thread);
+
+/*
+ * Whatever may wait for the target has a process of its own. Its exit is the only way to let go of
+ * a thread that never stops, and it finishes its work even if cairn is killed or suspended.
+ */
+static int run_apart(copy_step *step, const struct live_process *process,
+		     struct still_thread *thread)
+{
+	pid_t copier = fork();
+
+	if (copier < 0)
+		return errno;
+	if (copier == 0) {
+		sigset_t signals;
+
+		setsid();
+		sigfillset(&signals);
+		sigdelset(&signals, SIGALRM);
+		sigprocmask(SIG_SETMASK, &signals, NULL);
+		prctl(PR_SET_NAME, "cairn-copier");
+		signal(SIGALRM, SIG_DFL);
+		alarm(PATIENCE_SECONDS);
+		_exit(step(process, thread));
+	}
+
+	int status = child_end(copier, 2 * PATIENCE_SECONDS * 1000);
+	return status >= 0 && WIFEXITED(status) ? WEXITSTATUS(status) : ETIMEDOUT;
+}
+
+static int touch_memory(const struct live_process *process, struct still_thread *unused)
+{
+	pid_t tid = (pid_t)process->task.ids.tid;
+	uint8_t byte;
+
+	(void)unused;
+	read_process_memory(&tid, process->initial_sp, &byte, sizeof(byte));
+	return 0;
+}
+
+/* A thread that hangs with the lock of the address space makes every reader hang too. */
+static void probe_memory(struct live_process *process)
+{
+	process->is_memory_stuck = run_apart(touch_memory, process, NULL) == ETIMEDOUT;
+}
+
+static int copy_apart(copy_step *step, struct live_process *process, struct still_thread *thread)
+{
+	if (process->is_memory_stuck)
+		return ETIMEDOUT;
+
+	int failure = run_apart(step, process, thread);
+	if (failure == ETIMEDOUT)
+		probe_memory(process);
+	return failure;
+}
+
+static int find_machine(struct live_process *process, uint32_t tid, struct error *err)
+{
+	SCOPED(fd) int fd = proc_open(tid, "exe", O_RDONLY);
+	Elf32_Ehdr header; /* Both classes begin alike. */
+
+	if (fd < 0 || read(fd, &header, sizeof(header)) != sizeof(header))
+		return error_set(err, -EACCES, "its program cannot be read; run cairn as root");
+	process->machine =
+		machine_find(header.e_machine, header.e_ident[EI_CLASS] == ELFCLASS64, err);
+	/* A pause would make some of its system calls fail. */
+	if (process->machine && process->machine->arch == &arch_arm)
+		return error_set(err, -ENOEXEC,
+				 "it is a 32-bit Arm process; use cairn record, or --core");
+	return process->machine ? 0 : -ENOEXEC;
+}
+
+static void identify(struct live_process *process, uint32_t pid, uint32_t tid)
+{
+	SCOPED(fd) int mounts = proc_open(tid, "ns/mnt", O_PATH);
+	struct thread_stat leader = read_stat(pid);
+	uint64_t booted_ns =
+		leader.fields[STAT_START_TIME] * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	uint64_t age_ns = clock_ns(CLOCK_BOOTTIME) - booted_ns;
+	struct stat status = { 0 };
+
+	if (mounts >= 0)
+		fstat(mounts, &status);
+	process->task.ids = (struct sample_task){ .pid = pid,
+						  .tid = tid,
+						  .inner_pid = read_status(pid, "NStgid:"),
+						  .uid = read_status(pid, "Uid:"),
+						  .mount_namespace = status.st_ino,
+						  .start_ns = clock_ns(CLOCK_MONOTONIC) - age_ns };
+	process->initial_sp = read_stat(tid).fields[STAT_START_STACK];
+	memcpy(process->name, leader.name, sizeof(process->name));
+}
+
+int live_process_open(struct live_process *process, uint32_t id, struct error *err)
+{
+	uint32_t pid = read_status(id, "Tgid:");
+	if (!pid)
+		return error_set(err, -ESRCH, "there is no such process");
+	if (read_stat(pid).fields[STAT_FLAGS] & FLAG_KERNEL_THREAD)
+		return error_set(err, -EINVAL, "it is a kernel thread; see /proc/%u/stack", pid);
+
+	uint32_t tid = proc_live_thread(pid, pid);
+	if (!tid)
+		return error_set(err, -ESRCH,
+				 "it has exited, and its parent has not waited for it");
+
+	/* Opening this takes the same permission as ptrace. */
+	SCOPED(fd) int memory = proc_open(tid, "mem", O_RDONLY);
+	if (memory < 0)
+		return error_set(
+			err, memory,
+			"%s; run cairn as root, or as the process's user with kernel.yama.ptrace_scope at 0",
+			strerror(-memory));
+
+	identify(process, pid, tid);
+	probe_memory(process);
+
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%u/task", pid);
+	SCOPED(directory) DIR *threads = opendir(path);
+	for (uint32_t next; (next = proc_next_id(threads));)
+		if (!vector_push(&process->tids, next))
+			return error_no_memory(err);
+	return find_machine(process, tid, err);
+}
+
+bool live_process_runs_new_program(const struct live_process *process, uint32_t tid)
+{
+	uint64_t initial_sp = read_stat(tid).fields[STAT_START_STACK];
+
+	return initial_sp && initial_sp != process->initial_sp;
+}
+
+void live_process_deinit(struct live_process *process)
+{
+	vector_deinit(&process->tids);
+}
+
+/* The text is "running", "-1 SP PC", or a call's number and arguments and then SP and PC. */
+static uint64_t parse_call(const struct machine *machine, const char *text, struct sample *sample)
+{
+	struct cursor cur = cursor_over(text, strlen(text));
+	uint8_t numbers[CALL_ARGUMENTS + 2] = { [CALL_ARGUMENTS] = machine->arch->sp,
+						machine->arch->pc };
+	bool is_in_call = !cursor_accept(&cur, "-1");
+	uint64_t known = 0;
+
+	memcpy(numbers, machine->call_arguments, CALL_ARGUMENTS);
+	if (is_in_call) {
+		cursor_digits(&cur, 10);
+		sample->flags |= SAMPLE_IN_SYSTEM_CALL;
+	}
+	for (size_t i = is_in_call ? 0 : CALL_ARGUMENTS; i < sizeof(numbers); i++) {
+		cursor_expect(&cur, " 0x");
+		sample->registers[numbers[i]] = cursor_digits(&cur, 16);
+		known |= UINT64_C(1) << numbers[i];
+	}
+	return cur.failed || !sample->registers[machine->arch->sp] ? 0 : known;
+}
+
+static int copy_asleep(const struct live_process *process, struct still_thread *thread)
+{
+	pid_t tid = (pid_t)thread->tid;
+
+	still_thread_copy_stack(thread, process->machine, (struct thread_facts){ 0 },
+				(struct memory_reader){ read_process_memory, &tid });
+	return 0;
+}
+
+void live_process_look(struct live_process *process, uint32_t tid, struct still_thread *out)
+{
+	uint64_t sleeps = read_status(tid, "voluntary_ctxt_switches:");
+	struct thread_stat stat = read_stat(tid);
+	char call[256], call_after[256];
+
+	memset(out, 0, offsetof(struct still_thread, record.tail));
+	out->tid = tid;
+	out->state = stat.state;
+	memcpy(out->name, stat.name, sizeof(out->name));
+	out->record.sample.initial_sp = process->initial_sp;
+	if (stat.fields[STAT_FLAGS] & FLAG_IO_WORKER) {
+		proc_thread_text(tid, "stack", out->kernel_stack, sizeof(out->kernel_stack));
+		out->known_registers = machine_all_registers(process->machine);
+		return;
+	}
+
+	uint64_t known =
+		parse_call(process->machine, proc_thread_text(tid, "syscall", call, sizeof(call)),
+			   &out->record.sample);
+	if (!known)
+		return;
+	proc_thread_text(tid, "stack", out->kernel_stack, sizeof(out->kernel_stack));
+	out->pause_error = copy_apart(copy_asleep, process, out);
+	if (out->pause_error)
+		return;
+	/* Had it woken meanwhile, it would be running now, or have gone to sleep once more. */
+	if (strcmp(call, proc_thread_text(tid, "syscall", call_after, sizeof(call_after))) == 0 &&
+	    sleeps == read_status(tid, "voluntary_ctxt_switches:"))
+		out->known_registers = known;
+	else
+		out->kernel_stack[0] = '\0';
+}
+
+/* The base of its first segment: the second word of a struct user_desc. */
+static uint64_t i386_thread_pointer(pid_t tid)
+{
+	uint32_t segment[4] = { 0 };
+
+	ptrace(PTRACE_GETREGSET, tid, NT_386_TLS, &(struct iovec){ segment, sizeof(segment) });
+	return segment[1];
+}
+
+static void copy_paused(const struct live_process *process, const struct register_set *set,
+			struct thread_facts facts, struct still_thread *thread)
+{
+	const struct arch *arch = process->machine->arch;
+	struct sample *sample = &thread->record.sample;
+	uint64_t old_sp = sample->registers[arch->sp], old_pc = sample->registers[arch->pc];
+	pid_t tid = (pid_t)thread->tid;
+
+	thread->known_registers = 0;
+	*sample = (struct sample){ .initial_sp = process->initial_sp };
+
+	uint64_t known = machine_read_registers(process->machine, set, sample, &facts);
+	uint64_t pc = sample->registers[arch->pc];
+	if (sample->registers[arch->sp] != old_sp ||
+	    (pc != old_pc && pc + process->machine->rewound_bytes != old_pc))
+		thread->kernel_stack[0] = '\0';
+	if (arch == &arch_i386)
+		facts.thread_pointer = i386_thread_pointer(tid);
+	still_thread_copy_stack(thread, process->machine, facts,
+				(struct memory_reader){ read_process_memory, &tid });
+	thread->known_registers = known;
+}
+
+/* Returns an errno. Seizing sends no signal, so the tracer's death at any point leaves none. */
+static int trace(const struct live_process *process, struct still_thread *thread)
+{
+	const struct machine *machine = process->machine;
+	pid_t tid = (pid_t)thread->tid;
+	struct thread_facts facts = { .forked_without_exec = read_stat(tid).fields[STAT_FLAGS] &
+							     FLAG_FORKED_WITHOUT_EXEC };
+	struct register_set set;
+	struct iovec registers = { &set, sizeof(set) };
+	char call[256] = "";
+	siginfo_t stop;
+
+	/* Page faults are better taken before the thread waits for them. */
+	for (size_t offset = 0; offset < USUAL_STACK_BYTES; offset += SAMPLE_PAGE_SIZE)
+		((volatile uint8_t *)thread)[offset] = ((uint8_t *)thread)[offset];
+	/* On a busy host, most of a pause would be the tracer's wait for a CPU. This takes root. */
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
+	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0)
+		return errno;
+	if (machine->restart_call)
+		proc_thread_text(tid, "syscall", call, sizeof(call));
+
+	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+	/* Without WNOWAIT, a signal that was on its way would be lost if the tracer died. */
+	if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) != 0 ||
+	    waitid(P_PID, tid, &stop, WSTOPPED | WEXITED | WNOWAIT | __WALL) != 0 ||
+	    ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &registers) != 0)
+		return errno;
+	if (registers.iov_len != (size_t)machine->slot_count * machine->word_size)
+		return ENOEXEC;
+
+	/* Even a signal that it ignores wakes a traced thread. A stopped one was woken before. */
+	bool was_stopped = stop.si_status >> 8 && (stop.si_status & 0xff) != SIGTRAP;
+	if (!was_stopped && machine_restart_call(machine, &set))
+		ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &registers);
+	if (machine->restart_call && stop.si_status == (PTRACE_EVENT_STOP << 8 | SIGTRAP))
+		machine->restart_call(tid, call, &set);
+	if (machine->thread_pointer_set)
+		ptrace(PTRACE_GETREGSET, tid, machine->thread_pointer_set,
+		       &(struct iovec){ &facts.thread_pointer, machine->word_size });
+	copy_paused(process, &set, facts, thread);
+	thread->paused_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
+	ptrace(PTRACE_DETACH, tid, NULL, (long)(stop.si_status >> 8 ? 0 : stop.si_status));
+	return 0;
+}
+
+void live_process_pause(struct live_process *process, struct still_thread *thread)
+{
+	thread->pause_error = copy_apart(trace, process, thread);
+}

@@ -1,0 +1,19 @@
+/* The stacks of a running process. The sandboxed worker asks for its threads one at a time. */
+#pragma once
+
+#include <jansson.h>
+
+#include "commands/stack/live_process.h"
+#include "commands/stack/options.h"
+
+struct live_link {
+	struct live_process *process;
+	struct still_thread *thread; /* Shared. The worker can only read it. */
+	int channel;
+};
+
+/* The side that may ptrace: answers until the worker is gone. */
+void live_stacks_serve(const struct live_link *link);
+/* The worker's side. Fills in the report that the manual describes. */
+int live_stacks_describe(const struct live_link *link, const struct stack_options *options,
+			 const struct target_access *access, json_t **out, struct error *err);

@@ -1,0 +1,393 @@
+#include "commands/stack/stack_set.h"
+
+#include <inttypes.h>
+#include <limits.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "commands/stack/core_access.h"
+#include "commands/stack/deep_stack.h"
+#include "daemon/pipeline/causes.h"
+#include "daemon/pipeline/process_code.h"
+#include "daemon/pipeline/sample_view.h"
+
+#define OTHER_ABI_PREFIX "__ia32_sys_"
+
+enum {
+	MAX_FRAMES = 1 << 20, /* In all distinct stacks. */
+	MAX_DESCRIPTORS = 512,
+};
+
+struct fault {
+	char reason[CAUSE_TEXT_SIZE];
+	const char *remedy;
+};
+
+bool stack_set_init(struct stack_set *set, const struct machine *machine,
+		    const struct target_access *access, struct debug_directories directories)
+{
+	struct pipeline_options options = { .inlines = true,
+					    .lines = true,
+					    .debug_directories = directories.paths.items,
+					    .debug_directory_count = directories.paths.count,
+					    .max_descriptors = MAX_DESCRIPTORS };
+
+	*set = (struct stack_set){
+		.pipeline = pipeline_new(&options, access, (struct side_band_source){ 0 }),
+		.machine = machine,
+		.time_ns = clock_ns(CLOCK_MONOTONIC),
+		.keys.key_size = sizeof(struct stack_key),
+	};
+	return set->pipeline;
+}
+
+static struct process_code code_of(struct stack_set *set)
+{
+	return (struct process_code){ &set->pipeline->images, &set->process, set->time_ns, false };
+}
+
+static bool read_word(void *context, uint64_t address, uint64_t *out)
+{
+	const struct stack_set *set = context;
+	size_t size = set->machine->word_size;
+
+	*out = 0;
+	return set->all_memory.read(set->all_memory.context, address, out, size) == size;
+}
+
+/* The kernel runs some threads for a process, such as io_uring's. They never leave it. */
+static bool is_kernel_worker(const struct stack_set *set, const struct still_thread *thread)
+{
+	const __u64 *registers = thread->record.sample.registers;
+
+	return thread->known_registers && !thread->has_crashed &&
+	       !registers[set->machine->arch->sp] && !registers[set->machine->arch->pc];
+}
+
+static const struct code_region *find_code(void *context, uint64_t runtime_addr)
+{
+	struct stack_set *set = context;
+	struct process_code code = code_of(set);
+	const struct code_region *region = process_code_find(&code, runtime_addr);
+
+	set->met_unknown_code |= !region;
+	return region;
+}
+
+bool stack_set_unwind(struct stack_set *set, const struct still_thread *thread)
+{
+	struct unwound_stack *unwound = &set->pipeline->unwound;
+	struct code_map map = { find_code, set };
+	struct sample_view view;
+
+	images_trim(&set->pipeline->images);
+	unwound->count = set->omitted_frames = 0;
+	set->met_unknown_code = false;
+	if (is_kernel_worker(set, thread))
+		return true;
+	if (!thread->known_registers || !sample_view_init(&view, &thread->record, thread->size))
+		return false;
+
+	view.snapshot.arch = set->machine->arch;
+	view.snapshot.registers.known = thread->known_registers;
+	view.snapshot.may_have_jumped_astray = true;
+	view.snapshot.read_elsewhere = set->all_memory.read ? read_word : NULL;
+	view.snapshot.elsewhere = set;
+	unwind_stack(&view.snapshot, &map, PREFER_AUTO, unwound);
+	if (unwound->stop == STOP_TOO_DEEP)
+		set->omitted_frames =
+			deep_stack_finish(&view.snapshot, &map, &set->deep_steps, unwound);
+
+	/* Only a register leads from a Go thread's own stack to its goroutine. */
+	for (size_t i = 0; i < unwound->count; i++)
+		if (unwound->frames[i].rule.method == METHOD_GO)
+			return false;
+	return unwound->verdict == VERDICT_EXACT;
+}
+
+static struct fault fault_of_pause(const struct still_thread *thread)
+{
+	if (thread->pause_error == EPERM)
+		return (struct fault){ "the thread could not be paused for its registers",
+				       "detach the debugger or tracer that holds it" };
+	if (thread->pause_error == ESRCH || thread->state == 'Z' || thread->state == 'X')
+		return (struct fault){ "the thread has exited", "nothing needs doing" };
+	if (thread->pause_error == ETIMEDOUT)
+		return (struct fault){ "the thread or its memory did not answer in time",
+				       "look for a thread that is stuck in the kernel" };
+	if (thread->state == 'D')
+		return (struct fault){ "most registers are out of reach in uninterruptible sleep",
+				       "cairn record --mode off-cpu reads them through BPF" };
+
+	struct fault fault = { .remedy = "try again" };
+	snprintf(fault.reason, sizeof(fault.reason), "the thread could not be paused: %s",
+		 strerror(thread->pause_error));
+	return fault;
+}
+
+/* The words that record has for a cause, except where they would mislead here. */
+static struct fault fault_of_stop(const struct stack_set *set, const struct still_thread *thread,
+				  const char *path)
+{
+	const struct unwound_stack *unwound = &set->pipeline->unwound;
+	enum cause cause = cause_of_stop(unwound, &thread->record.sample);
+	bool is_core = set->all_memory.read;
+	struct fault fault = { .remedy = cause_remedy(cause, path) };
+
+	cause_describe(cause, path, fault.reason);
+	bool lost_its_file = set->is_cut_short && strcmp(path, CORE_UNLISTED_PATH) == 0;
+	if (cause == CAUSE_UNREADABLE && !lost_its_file)
+		fault.remedy =
+			is_core ?
+				"name the build that crashed with --exe, --sysroot or --debug-dir" :
+				"it is broken, deleted or private; root can read the last two";
+	else if (lost_its_file || (unwound->stop == STOP_NOT_CAPTURED && set->is_cut_short))
+		fault = (struct fault){ "the core is cut short",
+					"raise ulimit -c, or the limits in coredump.conf" };
+	else if (!unwound->frames[unwound->count - 1].region)
+		fault = (struct fault){ "the thread jumped to an address that holds no code",
+					"look for an overwritten return address or pointer" };
+	else if (cause == CAUSE_WRONG_UNWIND_DATA)
+		fault = (struct fault){
+			"the last frame has no valid return address",
+			"the stack is corrupt, or that function's unwind data is wrong"
+		};
+	else if (unwound->stop == STOP_NOT_CAPTURED && is_core)
+		fault = (struct fault){ "the callers are in memory that the core does not hold",
+					"the stack is corrupt, or coredump_filter left it out" };
+	return fault;
+}
+
+/* Each line is "[<0>] NAME+OFFSET/SIZE". */
+static bool add_kernel_frames(struct stack_set *set, const char *text)
+{
+	for (const char *line = text; (line = strstr(line, "] ")) && strchr(line, '\n');
+	     line = strchr(line, '\n')) {
+		char name[KERNEL_NAME_SIZE];
+
+		line += strlen("] ");
+		/* Both ABIs share a call without arguments, and the kernel says ia32. */
+		bool is_shared = strncmp(line, OTHER_ABI_PREFIX, strlen(OTHER_ABI_PREFIX)) == 0 &&
+				 strstr(line, "SYSCALL_64");
+		line += is_shared ? strlen(OTHER_ABI_PREFIX) : 0;
+		snprintf(name, sizeof(name), "%s%.*s", is_shared ? "__x64_sys_" : "",
+			 (int)strcspn(line, "+\n"), line);
+
+		uint32_t location = locations_mark(&set->pipeline->locations, name);
+		if (!location ||
+		    !vector_push(&set->frames,
+				 (struct stack_frame){ .location = location, .is_kernel = true }))
+			return false;
+	}
+	return true;
+}
+
+static const char *method_of(const struct unwind_frame *frame)
+{
+	static const char *const names[METHOD_COUNT] = { [METHOD_FP] = "fp",
+							 [METHOD_DWARF] = "dwarf",
+							 [METHOD_SFRAME] = "sframe",
+							 [METHOD_GO] = "go" };
+
+	if (!frame->region)
+		return "call";
+	return frame->rule.kind == RULE_SIGNAL_RETURN ? "signal" : names[frame->rule.method];
+}
+
+static bool add_gap(struct stack_set *set)
+{
+	char name[64];
+
+	snprintf(name, sizeof(name), "[%zu frames omitted]", set->omitted_frames);
+
+	struct stack_frame gap = { .location = locations_mark(&set->pipeline->locations, name),
+				   .omitted = set->omitted_frames };
+	return gap.location && vector_push(&set->frames, gap);
+}
+
+static bool add_user_frames(struct stack_set *set)
+{
+	const struct unwound_stack *unwound = &set->pipeline->unwound;
+	struct process_code code = code_of(set);
+
+	for (size_t i = 0; i < unwound->count; i++) {
+		const struct unwind_frame *from = &unwound->frames[i];
+		struct stack_frame frame = {
+			.pc = from->pc,
+			.location = pipeline_frame_location(set->pipeline, &code, from),
+			.method = i + 1 < unwound->count ? method_of(from) : NULL,
+		};
+
+		if (set->omitted_frames && i == DEEP_INNER_FRAMES && !add_gap(set))
+			return false;
+		if (!frame.location || !vector_push(&set->frames, frame))
+			return false;
+	}
+	return true;
+}
+
+static void judge(struct stack_set *set, const struct still_thread *thread, struct stack_key *key)
+{
+	const struct unwound_stack *unwound = &set->pipeline->unwound;
+	struct profile *profile = &set->pipeline->profile;
+	struct fault fault;
+
+	key->verdict = unwound->count ? unwound->verdict : VERDICT_INCOMPLETE;
+	if (is_kernel_worker(set, thread))
+		key->verdict = VERDICT_EXACT;
+	if (key->verdict != VERDICT_INCOMPLETE)
+		return;
+	if (!unwound->count || thread->known_registers != machine_all_registers(set->machine)) {
+		fault = fault_of_pause(thread);
+	} else {
+		uint32_t last = set->frames.items[set->frames.count - 1].location;
+
+		fault = fault_of_stop(
+			set, thread,
+			profile_string(profile, profile_location(profile, last)->binary));
+	}
+	key->reason = profile_add_string(profile, fault.reason);
+	key->remedy = profile_add_string(profile, fault.remedy);
+}
+
+json_t *json_inert_string(const char *text)
+{
+	char inert[PATH_MAX];
+
+	text_copy_inert(inert, sizeof(inert), text);
+	return json_string(inert);
+}
+
+static const char *state_name(char state)
+{
+	switch (state) {
+	case 'R':
+		return "running";
+	case 'D':
+		return "uninterruptible";
+	case 'T':
+	case 't':
+		return "stopped";
+	case 'Z':
+	case 'X':
+		return "exited";
+	default:
+		return "sleeping";
+	}
+}
+
+static json_t *describe_thread(const struct still_thread *thread)
+{
+	if (!thread->state)
+		return json_pack("{sI}", "tid", (json_int_t)thread->tid);
+	return json_pack("{sI so ss sI}", "tid", (json_int_t)thread->tid, "name",
+			 json_inert_string(thread->name), "state", state_name(thread->state),
+			 "paused_ns", (json_int_t)thread->paused_ns);
+}
+
+int stack_set_add(struct stack_set *set, const struct still_thread *thread, struct error *err)
+{
+	size_t first = set->frames.count;
+	struct stack_key key = { .is_apart = thread->has_crashed };
+
+	if (!add_kernel_frames(set, thread->kernel_stack) || !add_user_frames(set))
+		return error_no_memory(err);
+	judge(set, thread, &key);
+	for (size_t i = set->frames.count; i-- > first;) {
+		key.stack = profile_add_stack(&set->pipeline->profile, key.stack,
+					      set->frames.items[i].location);
+		if (!key.stack)
+			return error_no_memory(err);
+	}
+
+	uint32_t number = intern_add(&set->keys, &key);
+	if (number <= set->groups.count)
+		set->frames.count = first;
+	else if (!vector_push(&set->groups, (struct stack_group){ json_array(), first,
+								  set->frames.count - first }))
+		return error_no_memory(err);
+	if (!number ||
+	    json_array_append_new(set->groups.items[number - 1].threads, describe_thread(thread)))
+		return error_no_memory(err);
+	if (set->frames.count > MAX_FRAMES)
+		return error_set(err, -E2BIG, "its distinct stacks have more than %d frames in all",
+				 MAX_FRAMES);
+	return 0;
+}
+
+static const char *string_or_null(const struct profile *profile, uint32_t id)
+{
+	return *profile_string(profile, id) ? profile_string(profile, id) : NULL;
+}
+
+/* Appends the calls that are inlined there, the innermost first, and then the function itself. */
+static bool describe_frame(const struct profile *profile, const struct stack_frame *from,
+			   json_t *out)
+{
+	static const char *const kinds[FRAME_KIND_COUNT] = { [FRAME_NATIVE] = "native",
+							     [FRAME_INLINED] = "inlined",
+							     [FRAME_KERNEL] = "kernel",
+							     [FRAME_JIT] = "jit",
+							     [FRAME_MARK] = "unknown" };
+	const struct profile_location *location = profile_location(profile, from->location);
+	const char *binary = string_or_null(profile, location->binary);
+	char address[32];
+
+	if (from->omitted) {
+		uint32_t name = profile_frame(profile, location->frame)->name;
+		json_t *gap = json_pack("{ss ss sI}", "function", profile_string(profile, name),
+					"kind", "omitted", "count", (json_int_t)from->omitted);
+
+		return json_array_append_new(out, gap) == 0;
+	}
+	if (binary && strcmp(binary, CORE_VDSO_PATH) == 0)
+		binary = basename(binary);
+	snprintf(address, sizeof(address), "0x%" PRIx64, from->pc);
+	for (uint32_t id = location->frame; id; id = profile_frame(profile, id)->outer) {
+		const struct profile_frame *frame = profile_frame(profile, id);
+		json_t *item =
+			json_pack("{ss ss ss* ss* ss* ss* so* ss*}", "function",
+				  profile_string(profile, frame->name), "kind",
+				  kinds[from->is_kernel ? FRAME_KERNEL : frame->kind], "address",
+				  from->is_kernel ? NULL : address, "binary", binary, "build_id",
+				  string_or_null(profile, location->build_id), "file",
+				  string_or_null(profile, frame->file), "line",
+				  frame->line ? json_integer(frame->line) : NULL, "method",
+				  frame->outer ? NULL : from->method);
+
+		if (json_array_append_new(out, item) != 0)
+			return false;
+	}
+	return true;
+}
+
+static json_t *describe_group(const struct stack_set *set, size_t index)
+{
+	static const char *const verdicts[VERDICT_COUNT] = {
+		[VERDICT_EXACT] = "exact",
+		[VERDICT_FRAME_POINTER] = "frame_pointer",
+		[VERDICT_INCOMPLETE] = "incomplete",
+	};
+	const struct profile *profile = &set->pipeline->profile;
+	const struct stack_group *group = &set->groups.items[index];
+	const struct stack_key *key = intern_key(&set->keys, index + 1);
+	json_auto_t *frames = json_array();
+
+	for (size_t i = 0; i < group->frame_count; i++)
+		if (!describe_frame(profile, &set->frames.items[group->first_frame + i], frames))
+			return NULL;
+	return json_pack("{sO ss ss* ss* sO}", "threads", group->threads, "verdict",
+			 verdicts[key->verdict], "reason", string_or_null(profile, key->reason),
+			 "remedy", string_or_null(profile, key->remedy), "frames", frames);
+}
+
+json_t *stack_set_describe(struct stack_set *set)
+{
+	json_auto_t *stacks = json_array();
+
+	images_settle(&set->pipeline->images);
+	for (size_t i = 0; i < set->groups.count; i++)
+		if (json_array_append_new(stacks, describe_group(set, i)) != 0)
+			return NULL;
+	return json_incref(stacks);
+}

@@ -1,0 +1,63 @@
+#include "commands/stack/still_thread.h"
+
+#include "base/cursor.h"
+
+enum {
+	SEARCHED_BYTES = 32 << 10,
+	MIN_SIGNAL_STACK_BYTES = 2048,
+	MAX_SIGNAL_STACK_BYTES = 64 << 20,
+	MAX_SIGNAL_FRAME_BYTES = 16 << 10,
+};
+
+/*
+ * Only the thread itself can ask where its signal stack is. But the ucontext at the top of that
+ * stack says so: a null link, then a stack_t. This decides what is copied, never what is a frame.
+ */
+static bool find_signal_stack(const struct still_thread *thread, const struct machine *machine,
+			      struct thread_facts *facts)
+{
+	const struct sample *sample = &thread->record.sample;
+	const uint8_t *bytes =
+		(const uint8_t *)&thread->record + thread->size - sample->stack_bytes;
+	uint64_t sp = sample->registers[machine->arch->sp];
+	size_t word = machine->word_size;
+
+	for (size_t offset = 0; offset < sample->stack_bytes && offset < SEARCHED_BYTES;
+	     offset += word) {
+		struct cursor cur = cursor_over(bytes + offset, sample->stack_bytes - offset);
+		uint64_t address = sample->stack_address + offset;
+
+		if (cursor_unsigned(&cur, word) != 0)
+			continue;
+
+		uint64_t start = cursor_unsigned(&cur, word);
+		cursor_bytes(&cur, word);
+		uint64_t size = cursor_unsigned(&cur, word);
+		if (size >= MIN_SIGNAL_STACK_BYTES && size <= MAX_SIGNAL_STACK_BYTES &&
+		    address > sp && sp - start < size &&
+		    start + size - address <= MAX_SIGNAL_FRAME_BYTES) {
+			facts->signal_stack = start;
+			facts->signal_stack_size = size;
+			return true;
+		}
+	}
+	return false;
+}
+
+void still_thread_copy_stack(struct still_thread *thread, const struct machine *machine,
+			     struct thread_facts facts, struct memory_reader memory)
+{
+	struct thread_copy copy = { .facts = facts, .memory = memory, .copies_stack = true };
+
+	thread->record.sample.flags |= SAMPLE_HAS_USER_STACK;
+	thread->record.sample.machine = machine->arch->machine;
+	if (machine->word_size == sizeof(uint32_t))
+		thread->record.sample.flags |= SAMPLE_IS_32_BIT;
+
+	struct sample bare = thread->record.sample;
+	thread->size = thread_copy(&copy, &thread->record);
+	if (find_signal_stack(thread, machine, &copy.facts)) {
+		thread->record.sample = bare;
+		thread->size = thread_copy(&copy, &thread->record);
+	}
+}

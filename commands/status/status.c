@@ -1,0 +1,292 @@
+#include "commands/status/status.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <jansson.h>
+#include <sys/statvfs.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/exit_status.h"
+#include "base/log.h"
+#include "base/scoped.h"
+#include "base/text.h"
+#include "base/values.h"
+#include "commands/shared/destination.h"
+#include "commands/shared/options.h"
+#include "commands/shared/verdicts.h"
+#include "commands/shared/when.h"
+#include "daemon/service/state.h"
+#include "output/history/store_writer.h"
+
+enum {
+	STALLED_AFTER_MS = 30 * MS_PER_SECOND
+};
+
+static const char help[] =
+	"Usage: cairn status [OPTION]...\n"
+	"\n"
+	"Show the daemon's health and cost, and what the history holds.\n"
+	"\n"
+	"      --format NAME       text (the default), json or prometheus\n"
+	"      --store DIR         where the history is (default: " DEFAULT_STORE ")\n"
+	"\n"
+	"Examples:\n"
+	"  sudo cairn status\n"
+	"  sudo cairn status --format prometheus > cairn.prom\n";
+
+enum health {
+	HEALTH_OK,
+	HEALTH_PAUSED,
+	HEALTH_STALLED,
+	HEALTH_STOPPED,
+	HEALTH_COUNT,
+};
+
+static const char *const health_names[HEALTH_COUNT] = { "ok", "paused", "stalled", "stopped" };
+
+struct status {
+	const char *store_path;
+	content_writer *write;
+	enum health health;
+	struct daemon_state daemon; /* As it last was; all zero if it has never run here. */
+	struct store_extent extent;
+	size_t segments;
+};
+
+DEFINE_SCOPED(json, json_t, json_decref)
+
+static int64_t all_lost(const int64_t *values)
+{
+	return values[STATE_LOST_IN_RING] + values[STATE_LOST_IN_WORKER] +
+	       values[STATE_LOST_IN_STORE];
+}
+
+static void write_health(const struct status *status, FILE *stream)
+{
+	const int64_t *values = status->daemon.values;
+	char length[VALUE_TEXT_SIZE];
+
+	fprintf(stream, "Health:   %s", health_names[status->health]);
+	if (status->health == HEALTH_OK)
+		fprintf(stream, ", sampling at %" PRId64 " Hz; up %s as PID %" PRId64 "\n",
+			values[STATE_RATE_HZ],
+			format_duration(values[STATE_RUNNING_MS] / MS_PER_SECOND, length),
+			values[STATE_PID]);
+	else if (status->health == HEALTH_PAUSED)
+		fprintf(stream, ": %s; writing resumes by itself once that is mended\n",
+			strerror((int)values[STATE_WRITE_ERRNO]));
+	else if (status->health == HEALTH_STALLED)
+		fputs(": nothing has been stored lately; see journalctl -u cairn\n", stream);
+	else
+		fputs(": no daemon writes here; systemctl start cairn starts one\n", stream);
+}
+
+static void write_counts(const struct status *status, FILE *stream)
+{
+	const int64_t *values = status->daemon.values;
+	uint64_t verdicts[] = { values[STATE_EXACT], values[STATE_FRAME_POINTER],
+				values[STATE_INCOMPLETE] };
+	double machine_ms = (double)values[STATE_RUNNING_MS] * (double)values[STATE_CPUS];
+	char shares[VERDICTS_TEXT_SIZE], memory[VALUE_TEXT_SIZE];
+
+	fprintf(stream, "Samples:  %" PRId64 " %s\n", values[STATE_SAMPLES],
+		status->health == HEALTH_STOPPED ? "in the last run" : "since the start");
+	if (values[STATE_SAMPLES])
+		fprintf(stream, "Stacks:   %s\n", verdicts_format(verdicts, shares));
+	fprintf(stream, "Lost:     %" PRId64, all_lost(values));
+	if (all_lost(values))
+		fprintf(stream,
+			": %" PRId64 " for a full ring, %" PRId64 " with a worker, %" PRId64
+			" not written",
+			values[STATE_LOST_IN_RING], values[STATE_LOST_IN_WORKER],
+			values[STATE_LOST_IN_STORE]);
+	fprintf(stream, "\nWorker:   %" PRId64 " restart%s, %" PRId64 " file%s set aside\n",
+		values[STATE_WORKER_RESTARTS], plural(values[STATE_WORKER_RESTARTS]),
+		values[STATE_FILES_SET_ASIDE], plural(values[STATE_FILES_SET_ASIDE]));
+	fprintf(stream, "Cost:     %.1f s of CPU, %.3f%% of the machine; %s of memory\n",
+		(double)values[STATE_CPU_MS] / MS_PER_SECOND,
+		machine_ms > 0 ? 100 * (double)values[STATE_CPU_MS] / machine_ms : 0,
+		format_size(values[STATE_MEMORY_BYTES], memory));
+}
+
+static int write_text(void *context, FILE *stream)
+{
+	const struct status *status = context;
+	const int64_t *values = status->daemon.values;
+	struct time_range held = { status->extent.start_ms / MS_PER_SECOND,
+				   status->extent.end_ms / MS_PER_SECOND };
+	char when[WHEN_TEXT_SIZE], first[VALUE_TEXT_SIZE], second[VALUE_TEXT_SIZE], path[1024];
+
+	write_health(status, stream);
+	if (status->extent.start_ms == status->extent.end_ms)
+		fputs("History:  none yet\n", stream);
+	else
+		fprintf(stream, "History:  %s (%s)\n", time_range_format(held, when),
+			format_duration(held.until - held.since, first));
+	text_copy_inert(path, sizeof(path), status->store_path);
+	fprintf(stream, "Disk:     %s in %s", format_size(status->extent.disk_bytes, first), path);
+	if (values[STATE_PID])
+		fprintf(stream, "; the limits are %s and %s",
+			format_size(values[STATE_MAX_BYTES], first),
+			format_duration(values[STATE_MAX_AGE_SECONDS], second));
+	fputc('\n', stream);
+	if (values[STATE_PID])
+		write_counts(status, stream);
+	return 0;
+}
+
+static int write_json(void *context, FILE *stream)
+{
+	const struct status *status = context;
+	const struct store_extent *extent = &status->extent;
+	SCOPED(json)
+	json_t *root = json_pack(
+		"{s:s, s:I, s:I, s:I, s:I, s:I}", "health", health_names[status->health],
+		"oldest_ms", (json_int_t)extent->start_ms, "newest_ms", (json_int_t)extent->end_ms,
+		"disk_bytes", (json_int_t)extent->disk_bytes, "segments",
+		(json_int_t)status->segments, "lost", (json_int_t)all_lost(status->daemon.values));
+
+	for (size_t i = 0; i < STATE_FIELD_COUNT; i++)
+		json_object_set_new(root, state_field_name(i),
+				    json_integer(status->daemon.values[i]));
+	if (json_dumpf(root, stream, JSON_INDENT(2)) != 0)
+		return errno ? -errno : -ENOMEM;
+	fputc('\n', stream);
+	return 0;
+}
+
+static int write_prometheus(void *context, FILE *stream)
+{
+	const struct status *status = context;
+	const int64_t *values = status->daemon.values;
+	const struct {
+		const char *name;
+		const char *labels;
+		const char *help; /* NULL if it is that of the row before. */
+		int64_t value;
+	} metrics[] = {
+		{ "health", "{state=\"ok\"}", "1 for the state that the daemon is in",
+		  status->health == HEALTH_OK },
+		{ "health", "{state=\"paused\"}", NULL, status->health == HEALTH_PAUSED },
+		{ "health", "{state=\"stalled\"}", NULL, status->health == HEALTH_STALLED },
+		{ "health", "{state=\"stopped\"}", NULL, status->health == HEALTH_STOPPED },
+		{ "start_time_seconds", "", "When the daemon started", values[STATE_STARTED_MS] },
+		{ "rate_hertz", "", "Samples a second on each CPU", values[STATE_RATE_HZ] },
+		{ "history_oldest_timestamp_seconds", "", "Where the history begins",
+		  status->extent.start_ms },
+		{ "history_newest_timestamp_seconds", "", "Where it ends", status->extent.end_ms },
+		{ "history_bytes", "", "Disk space in use", (int64_t)status->extent.disk_bytes },
+		{ "samples_total", "{verdict=\"exact\"}", "Samples stored", values[STATE_EXACT] },
+		{ "samples_total", "{verdict=\"frame_pointer\"}", NULL,
+		  values[STATE_FRAME_POINTER] },
+		{ "samples_total", "{verdict=\"incomplete\"}", NULL, values[STATE_INCOMPLETE] },
+		{ "lost_samples_total", "{cause=\"ring\"}", "Samples taken and not stored",
+		  values[STATE_LOST_IN_RING] },
+		{ "lost_samples_total", "{cause=\"worker\"}", NULL, values[STATE_LOST_IN_WORKER] },
+		{ "lost_samples_total", "{cause=\"store\"}", NULL, values[STATE_LOST_IN_STORE] },
+		{ "worker_restarts_total", "", "Workers that died or hung",
+		  values[STATE_WORKER_RESTARTS] },
+		{ "files_set_aside", "", "Files that are not read for now",
+		  values[STATE_FILES_SET_ASIDE] },
+		{ "cpu_seconds_total", "", "CPU time of all of cairn's processes",
+		  values[STATE_CPU_MS] },
+		{ "memory_bytes", "", "Their proportional set size", values[STATE_MEMORY_BYTES] },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(metrics); i++) {
+		const char *name = metrics[i].name;
+
+		if (metrics[i].help)
+			fprintf(stream, "# HELP cairn_%s %s.\n# TYPE cairn_%s %s\n", name,
+				metrics[i].help, name,
+				strstr(name, "_total") ? "counter" : "gauge");
+		fprintf(stream, "cairn_%s%s ", name, metrics[i].labels);
+		/* Times are kept in milliseconds. */
+		if (strstr(name, "_seconds"))
+			fprintf(stream, "%.3f\n", (double)metrics[i].value / MS_PER_SECOND);
+		else
+			fprintf(stream, "%" PRId64 "\n", metrics[i].value);
+	}
+	return 0;
+}
+
+static int set_option(void *context, int option, const char *value, struct error *err)
+{
+	struct status *status = context;
+
+	if (option == OPTION_STORE)
+		status->store_path = value;
+	else if (strcasecmp(value, "text") == 0)
+		status->write = write_text;
+	else if (strcasecmp(value, "json") == 0)
+		status->write = write_json;
+	else if (strcasecmp(value, "prometheus") == 0)
+		status->write = write_prometheus;
+	else
+		return error_set(err, -EINVAL, "--format takes text, json or prometheus, not '%s'",
+				 value);
+	return 0;
+}
+
+static void store_release(struct store *store)
+{
+	store_deinit(store);
+}
+
+static int gather(struct status *status, struct error *err)
+{
+	SCOPED(store) struct store store;
+	int rc = store_init(&store, status->store_path, err);
+	if (rc < 0)
+		return rc;
+
+	bool is_running;
+	SCOPED(fd) int fd = store_open_status(&store, &is_running);
+	if (fd == -EACCES)
+		return error_set(err, fd,
+				 "no permission to read '%s'; use sudo, or join the group cairn",
+				 status->store_path);
+
+	int64_t *values = status->daemon.values;
+	bool has_state = fd >= 0 && state_read(fd, &status->daemon);
+	struct statvfs disk;
+
+	/* A daemon that started on a full disk has had no room to say so. */
+	if (is_running && !has_state && fstatvfs(fd, &disk) == 0 && disk.f_bavail == 0)
+		values[STATE_WRITE_ERRNO] = ENOSPC;
+	status->extent = store_extent(&store);
+	status->segments = store.segments.count;
+	if (!is_running)
+		status->health = HEALTH_STOPPED;
+	else if (values[STATE_WRITE_ERRNO])
+		status->health = HEALTH_PAUSED;
+	else if (!has_state ||
+		 clock_ms(CLOCK_REALTIME) - values[STATE_STORED_MS] > STALLED_AFTER_MS)
+		status->health = HEALTH_STALLED;
+	return 0;
+}
+
+int status_main(int argc, char **argv)
+{
+	static const struct option options[] = { { "help", no_argument, NULL, 'h' },
+						 { "store", required_argument, NULL, OPTION_STORE },
+						 { "format", required_argument, NULL,
+						   OPTION_FORMAT },
+						 { 0 } };
+	static const struct command_syntax syntax = { "status", help,	       "",
+						      options,	OPERANDS_NONE, set_option };
+	struct status status = { .store_path = DEFAULT_STORE, .write = write_text };
+	struct destination output;
+	struct error err;
+
+	int exit_status = options_read(&syntax, argc, argv, &status);
+	if (exit_status != OPTIONS_READ)
+		return exit_status;
+	if (gather(&status, &err) < 0 || destination_init(&output, "-", NULL, &err) < 0) {
+		log_line("%s", err.text);
+		return EXIT_FAILED;
+	}
+	return destination_write(&output, status.write, &status) ? EXIT_DONE : EXIT_FAILED;
+}

@@ -1,0 +1,55 @@
+#include "daemon/host/exit_watch.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+
+#include "base/clock.h"
+#include "base/scoped.h"
+#include "daemon/host/proc_files.h"
+
+enum {
+	LOOK_INTERVAL_MS = 20
+};
+
+static void start_timer(struct exit_watch *watch)
+{
+	struct timespec interval = { .tv_nsec = LOOK_INTERVAL_MS * NS_PER_MS };
+	struct proc_stat stat;
+
+	if (!proc_read_stat(watch->pid, &stat))
+		return;
+	watch->start_boot_ns = stat.start_boot_ns;
+	watch->is_timer = true;
+	watch->fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	timerfd_settime(watch->fd, 0, &(struct itimerspec){ interval, interval }, NULL);
+}
+
+bool exit_watch_start(struct exit_watch *watch, uint32_t pid)
+{
+	*watch = (struct exit_watch){ .fd = (int)syscall(SYS_pidfd_open, pid, 0), .pid = pid };
+	if (watch->fd < 0 && (errno == ENOSYS || errno == EPERM))
+		start_timer(watch);
+	if (watch->fd >= 0 && exit_watch_has_exited(watch))
+		exit_watch_release(watch);
+	return watch->fd >= 0;
+}
+
+void exit_watch_release(struct exit_watch *watch)
+{
+	fd_release(&watch->fd);
+}
+
+bool exit_watch_has_exited(const struct exit_watch *watch)
+{
+	struct proc_stat stat;
+	uint64_t ticks;
+
+	if (!watch->is_timer)
+		return poll(&(struct pollfd){ .fd = watch->fd, .events = POLLIN }, 1, 0) > 0;
+	(void)!read(watch->fd, &ticks, sizeof(ticks));
+	/* The first thread is a zombie from its own exit on, though others may still run. */
+	return !proc_read_stat(watch->pid, &stat) || stat.start_boot_ns != watch->start_boot_ns ||
+	       (stat.is_zombie && stat.thread_count == 1);
+}

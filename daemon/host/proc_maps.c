@@ -1,0 +1,34 @@
+#include "daemon/host/proc_maps.h"
+
+#include <sys/sysmacros.h>
+
+#include "base/cursor.h"
+
+static uint64_t read_field(struct cursor *cur, unsigned base, const char *separator)
+{
+	uint64_t value = cursor_digits(cur, base);
+
+	cursor_expect(cur, separator);
+	return value;
+}
+
+bool proc_maps_parse_line(const char *line, struct mapping_report *out)
+{
+	struct cursor cur = cursor_over(line, strlen(line));
+	struct mapping_report mapping = { .start = read_field(&cur, 16, "-") };
+
+	mapping.end = read_field(&cur, 16, " ");
+	const uint8_t *permissions = cursor_bytes(&cur, strlen("rwxp "));
+	mapping.file_offset = read_field(&cur, 16, " ");
+	unsigned major = read_field(&cur, 16, ":");
+	mapping.identity.device = makedev(major, read_field(&cur, 16, " "));
+	mapping.identity.inode = cursor_digits(&cur, 10);
+	cursor_skip_blanks(&cur);
+	if (cur.failed || !permissions || mapping.start >= mapping.end)
+		return false;
+
+	mapping.is_executable = permissions[2] == 'x';
+	mapping.path = line + cur.offset;
+	*out = mapping;
+	return true;
+}

@@ -1,0 +1,165 @@
+#include "daemon/sandbox/remote_access.h"
+
+#include <errno.h>
+
+#include "base/exit_status.h"
+#include "daemon/sandbox/channel.h"
+#include "daemon/sandbox/requests.h"
+
+/* Returns the descriptor that came, or else the reply's code. */
+static int ask(const struct remote_access *remote, const struct request *request,
+	       struct reply *reply)
+{
+	size_t size = offsetof(struct request, path) + strlen(request->path) + 1;
+	int fd;
+
+	if (channel_send(remote->channel, request, size, -1) < 0 ||
+	    !channel_receive(remote->channel, reply, sizeof(*reply), &fd)) {
+		activity_rest(remote->access.activity); /* No file is to blame. */
+		_exit(EXIT_FAILED);
+	}
+	return fd >= 0 ? fd : reply->rc;
+}
+
+/* With too many open, the kernel drops the descriptor and still delivers the reply. */
+static int ask_for_descriptor(const struct remote_access *remote, const struct request *request)
+{
+	struct reply reply;
+	int fd = ask(remote, request, &reply);
+
+	return fd == 0 ? -EMFILE : fd;
+}
+
+static int open_file(void *context, const struct file_request *wanted)
+{
+	const struct remote_access *remote = context;
+	struct activity *activity = remote->access.activity;
+	struct request request = { .kind = REQUEST_FILE, .file = *wanted };
+	struct file_tag previous = activity->file;
+	struct stat status;
+
+	if (wanted->kind == FILE_PERF_MAP)
+		snprintf(request.path, sizeof(request.path), "/tmp/perf-%u.map",
+			 wanted->task.ids.inner_pid);
+	else if (wanted->path)
+		snprintf(request.path, sizeof(request.path), "%s", wanted->path);
+
+	activity->file = file_tag(request.path[0] ? request_key(&request) : 0, request.path);
+	activity_step(activity,
+		      wanted->kind == FILE_DEBUG_DOWNLOAD ? PATIENCE_DOWNLOAD : PATIENCE_USUAL);
+	int fd = ask_for_descriptor(remote, &request);
+	activity_step(activity, PATIENCE_USUAL);
+	if (fd >= 0 && request.path[0] && fstat(fd, &status) == 0)
+		activity->file.key = file_key(&status);
+	else
+		activity->file = previous;
+	return fd;
+}
+
+static bool read_memory(void *context, const struct task_ref *task, uint64_t runtime_addr,
+			void *out, size_t size)
+{
+	struct request request = { .kind = REQUEST_MEMORY,
+				   .memory = { *task, runtime_addr, size } };
+	struct reply reply;
+
+	if (ask(context, &request, &reply) < 0)
+		return false;
+	memcpy(out, reply.memory, size);
+	return true;
+}
+
+static bool name_kernel_code(void *context, struct kernel_name *names, size_t count)
+{
+	struct request request = { .kind = REQUEST_KERNEL_NAMES, .kernel.count = count };
+	struct reply reply;
+
+	for (size_t i = 0; i < count; i++)
+		request.kernel.addresses[i] = names[i].address;
+	if (ask(context, &request, &reply) < 0)
+		return false;
+	memcpy(names, reply.kernel, count * sizeof(*names));
+	return true;
+}
+
+static void name_workload(void *context, const struct workload_ids *ids, struct workload_names *out)
+{
+	struct reply reply;
+
+	if (ask(context, &(struct request){ .kind = REQUEST_NODE_NAMES, .ids = *ids }, &reply) == 0)
+		*out = reply.names;
+}
+
+int remote_access_open_timer(void *remote, int cpu)
+{
+	return ask_for_descriptor(remote, &(struct request){ .kind = REQUEST_TIMER, .cpu = cpu });
+}
+
+int remote_access_collect_sleepers(const struct remote_access *remote, uint64_t end_ns)
+{
+	activity_step(remote->access.activity, PATIENCE_DWARF);
+	return ask_for_descriptor(remote,
+				  &(struct request){ .kind = REQUEST_SLEEPERS, .end_ns = end_ns });
+}
+
+int remote_access_open_ring(const struct remote_access *remote, int cpu)
+{
+	return ask_for_descriptor(remote, &(struct request){ .kind = REQUEST_RING, .cpu = cpu });
+}
+
+/* It takes a system call or more for each thread on each CPU. */
+static int ask_patiently(const struct remote_access *remote, enum request_kind kind,
+			 struct reply *reply)
+{
+	activity_step(remote->access.activity, PATIENCE_DWARF);
+
+	int rc = ask(remote, &(struct request){ .kind = kind }, reply);
+	activity_step(remote->access.activity, PATIENCE_USUAL);
+	return rc;
+}
+
+int remote_access_attach(const struct remote_access *remote)
+{
+	struct reply reply;
+
+	return ask_patiently(remote, REQUEST_ATTACH, &reply);
+}
+
+struct perf_totals remote_access_stop_events(const struct remote_access *remote)
+{
+	struct reply reply;
+
+	return ask_patiently(remote, REQUEST_STOP, &reply) == 0 ? reply.totals :
+								  (struct perf_totals){ 0 };
+}
+
+bool remote_access_describe_task(void *remote, uint32_t pid, uint32_t tid, struct task_facts *out)
+{
+	struct request request = { .kind = REQUEST_TASK, .task = { .pid = pid, .tid = tid } };
+	struct reply reply;
+
+	if (ask(remote, &request, &reply) < 0)
+		return false;
+	*out = reply.task;
+	return true;
+}
+
+void remote_access_find_cgroup(void *remote, uint64_t id, char out[SAMPLE_MAX_CGROUP_BYTES])
+{
+	struct request request = { .kind = REQUEST_CGROUP, .cgroup_id = id };
+	struct reply reply;
+
+	snprintf(out, SAMPLE_MAX_CGROUP_BYTES, "%s",
+		 ask(remote, &request, &reply) == 0 ? reply.cgroup : "");
+}
+
+void remote_access_init(struct remote_access *remote, int channel, struct activity *activity)
+{
+	*remote = (struct remote_access){ .access = { .open = open_file,
+						      .read_memory = read_memory,
+						      .name_kernel_code = name_kernel_code,
+						      .name_workload = name_workload,
+						      .context = remote,
+						      .activity = activity },
+					  .channel = channel };
+}
