@@ -187,7 +187,7 @@ static int start_sampling(struct service *service, struct error *err)
 	service->target.cgroups = &config->cgroups;
 	supervisor->plan = (struct worker_plan){
 		.rate_hz = service->boost_until_ms ? boosted_rate_hz(config) : config->rate_hz,
-		.pipeline = { .inlines = config->inline_frames,
+		.pipeline = { .naming.inlines = config->inline_frames,
 			      .tick_ms = MS_PER_SECOND,
 			      .max_memory_bytes = config->max_memory_bytes },
 		.target = &service->target,

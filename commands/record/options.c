@@ -124,8 +124,8 @@ static int set_option(void *context, int option, const char *value, struct error
 
 	options->all |= option == 'a';
 	options->keep_root |= option == OPTION_KEEP_ROOT;
-	options->pipeline.inlines &= option != OPTION_NO_INLINE;
-	options->pipeline.downloads |= option == OPTION_DEBUGINFOD;
+	options->pipeline.naming.inlines &= option != OPTION_NO_INLINE;
+	options->pipeline.naming.downloads |= option == OPTION_DEBUGINFOD;
 	switch (option) {
 	case 'd':
 		if (parse_duration(value, &options->duration_ns))
@@ -152,7 +152,7 @@ static int set_option(void *context, int option, const char *value, struct error
 	case OPTION_CAPTURE:
 		return option_capture(value, &options->capture, err);
 	case OPTION_UNWIND:
-		return parse_unwind(value, &options->pipeline.preference, err);
+		return parse_unwind(value, &options->pipeline.naming.preference, err);
 	case OPTION_DEBUG_DIR:
 		return vector_push(&options->debug_directories, value) ? 0 : error_no_memory(err);
 	case OPTION_STATS:
@@ -222,7 +222,8 @@ int record_options_read(struct record_options *options, int argc, char **argv)
 						      long_options, OPERANDS_LAST, set_option };
 	struct error err;
 
-	*options = (struct record_options){ .rate_hz = DEFAULT_RATE_HZ, .pipeline.inlines = true };
+	*options = (struct record_options){ .rate_hz = DEFAULT_RATE_HZ,
+					    .pipeline.naming.inlines = true };
 	int status = options_read(&syntax, argc, argv, options);
 	if (status != OPTIONS_READ)
 		return status;
@@ -230,11 +231,11 @@ int record_options_read(struct record_options *options, int argc, char **argv)
 	options->command = optind < argc ? argv + optind : NULL;
 	unsigned needs = view_options_needs(&options->output);
 	options->pipeline.view = needs & NEEDS_TASKS ? NULL : &options->output.view;
-	options->pipeline.lines = needs & NEEDS_LINES;
+	options->pipeline.naming.lines = needs & NEEDS_LINES;
 	options->pipeline.tick_ms = needs & NEEDS_TICKS ? TICK_MS : 0;
 	options->pipeline.origin_ms = clock_ms(CLOCK_REALTIME) / MS_PER_SECOND * MS_PER_SECOND;
-	options->pipeline.debug_directories = options->debug_directories.items;
-	options->pipeline.debug_directory_count = options->debug_directories.count;
+	options->pipeline.naming.debug_directories = options->debug_directories.items;
+	options->pipeline.naming.debug_directory_count = options->debug_directories.count;
 	if (check_target(options, &err) < 0 || check_outputs(options, &err) < 0 ||
 	    settle_event(options, &err) < 0)
 		return usage_error(&err);

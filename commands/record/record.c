@@ -93,7 +93,7 @@ static int check_debug_sources(const struct record_options *options, struct erro
 				"--debug-dir '%s': %s; give the directory that holds the debug files",
 				path, strerror(errno));
 	}
-	return options->pipeline.downloads ? debuginfod_check(err) : 0;
+	return options->pipeline.naming.downloads ? debuginfod_check(err) : 0;
 }
 
 /* All that can be found wrong before anything is sampled. */
@@ -186,7 +186,7 @@ static int start(struct recording *recording, struct error *err)
 			   mode == MODE_CPU	 ? options->rate_hz :
 						   2 * wait_rate_hz,
 		.kernel_stacks = !view->no_kernel,
-		.stack_bytes = options->pipeline.preference != PREFER_FP,
+		.stack_bytes = options->pipeline.naming.preference != PREFER_FP,
 		.arguments = view->grouping == GROUP_BY_COMMAND,
 		.cgroups = grouping_needs_cgroups(view->grouping),
 		.accepts_first_members = true,
@@ -197,7 +197,7 @@ static int start(struct recording *recording, struct error *err)
 		.rate_hz = options->rate_hz,
 		.pipeline = options->pipeline,
 		.target = &recording->target,
-		.downloader = options->pipeline.downloads ? &recording->downloader : NULL,
+		.downloader = options->pipeline.naming.downloads ? &recording->downloader : NULL,
 		.launcher_pid = recording->launch.pid,
 		.collects_sleepers = mode != MODE_CPU,
 		.read_interval_ms = READ_INTERVAL_MS,

@@ -74,16 +74,17 @@ static int conclude(struct results *results, const struct summary *summary,
 	const struct worker_watch *watch = results->supervisor->watch;
 	struct profile_span span = { pipeline_wall_ms(pipeline, watch->start_ns),
 				     pipeline_wall_ms(pipeline, watch->stop_ns), summary->lost };
+	struct profile *profile = pipeline_profile(pipeline);
 	char note[NARROWING_NOTE_SIZE];
 	size_t size;
 	SCOPED(stream) FILE *text = open_memstream(&results->summary, &size);
 
-	pipeline->profile.measure = measure_of(results->options);
-	pipeline->profile.spans.count = 0;
-	if (!text || !profile_add_span(&pipeline->profile, span))
+	profile->measure = measure_of(results->options);
+	profile->spans.count = 0;
+	if (!text || !profile_add_span(profile, span))
 		return -ENOMEM;
 	summary_write_text(summary, text);
-	if (view_options_narrow(&results->options->output, &pipeline->profile, note) < 0)
+	if (view_options_narrow(&results->options->output, profile, note) < 0)
 		return -ENOMEM;
 	if (note[0])
 		fprintf(text, "%s\n", note);
@@ -112,9 +113,11 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 	struct results *results = context;
 	const struct view_options *output = &results->options->output;
 	const struct supervisor *supervisor = results->supervisor;
+	struct profile *profile = pipeline_profile(pipeline);
 	struct summary summary = {
-		.pipeline = pipeline,
-		.lost = sampler_lost(supervisor->sampler) + pipeline->tally.counts.lost,
+		.profile = profile,
+		.tally = pipeline_tally(pipeline),
+		.lost = sampler_lost(supervisor->sampler) + pipeline_tally(pipeline)->counts.lost,
 		.elapsed_ns = supervisor->watch->stop_ns - supervisor->watch->start_ns,
 		.event = results->options->event,
 		.perf = sampler_perf_setup(supervisor->sampler),
@@ -126,7 +129,7 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 	struct encoding encoding;
 
 	if (question <= QUESTION_SUMMARY_OF_WHOLE_RUN) {
-		pipeline->profile.is_whole_run = question == QUESTION_SUMMARY_OF_WHOLE_RUN;
+		profile->is_whole_run = question == QUESTION_SUMMARY_OF_WHOLE_RUN;
 		return conclude(results, &summary, pipeline) == 0 &&
 				       fputs(results->summary, stream) >= 0 ?
 			       0 :
@@ -137,7 +140,7 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 
 	const char *name = results->profiles.list.items[question - QUESTION_FIRST_PROFILE].name;
 	char title[256];
-	struct report report = { &pipeline->profile, &output->view, NULL,
+	struct report report = { profile, &output->view, NULL,
 				 title_of(results->options, title, sizeof(title)),
 				 results->summary };
 	int rc = encoding_choose(name, output->format, &encoding, NULL);

@@ -53,15 +53,15 @@ static bool is_jit(enum name_gap gap)
 	return gap == NAME_NO_JIT_SYMBOL || gap == NAME_JIT_FILE_REFUSED;
 }
 
-static void note_interpreters(const struct pipeline *pipeline, note_handler *handle, void *context)
+static void note_interpreters(const struct summary *summary, note_handler *handle, void *context)
 {
-	const struct tally *tally = &pipeline->tally;
+	const struct tally *tally = summary->tally;
 	char note[NOTE_SIZE];
 
 	for (size_t i = 0; i < tally->binaries.count; i++) {
 		const struct binary_count *count = &tally->binaries.items[i];
 		const struct runtime *runtime =
-			runtime_of_path(profile_string(&pipeline->profile, count->binary));
+			runtime_of_path(profile_string(summary->profile, count->binary));
 
 		if (!runtime || !runtime->is_interpreter ||
 		    count->samples * 20 < tally->counts.samples)
@@ -88,7 +88,7 @@ static const char *explain_no_samples(const struct summary *summary)
 /* perf times each thread apart, so the part of a period that a thread leaves is never sampled. */
 static bool describe_shortfall(const struct summary *summary, char note[NOTE_SIZE])
 {
-	const struct tally *tally = &summary->pipeline->tally;
+	const struct tally *tally = summary->tally;
 	uint64_t period =
 		summary->event.kind ? summary->event.period : NS_PER_SECOND / summary->rate_hz;
 	uint64_t due = period ? tally->counted_by_perf / period : 0;
@@ -114,8 +114,7 @@ static bool describe_shortfall(const struct summary *summary, char note[NOTE_SIZ
 
 static void visit_notes(const struct summary *summary, note_handler *handle, void *context)
 {
-	const struct pipeline *pipeline = summary->pipeline;
-	const struct tally *tally = &pipeline->tally;
+	const struct tally *tally = summary->tally;
 	char note[NOTE_SIZE];
 
 	if (describe_shortfall(summary, note))
@@ -148,14 +147,14 @@ static void visit_notes(const struct summary *summary, note_handler *handle, voi
 		       summary->event.period ?
 			       "the kernel throttled sampling, so counts are too low; raise --period" :
 			       "the kernel throttled sampling, so counts are too low; lower -F");
-	for (size_t i = 0; i < pipeline->native.oversized.count && i < MAX_LOGGED_CAUSES; i++) {
+	for (size_t i = 0; i < tally->oversized_count && i < MAX_LOGGED_CAUSES; i++) {
 		snprintf(
 			note, sizeof(note),
 			"%s has more than 1 GiB of DWARF, so it has no lines or inlined calls; build it with -g1",
-			profile_string(&pipeline->profile, pipeline->native.oversized.items[i]));
+			profile_string(summary->profile, tally->oversized[i]));
 		handle(context, note);
 	}
-	note_interpreters(pipeline, handle, context);
+	note_interpreters(summary, handle, context);
 }
 
 static void write_note(void *stream, const char *note)
@@ -163,13 +162,13 @@ static void write_note(void *stream, const char *note)
 	fprintf(stream, "%s\n", note);
 }
 
-static void write_causes(const struct pipeline *pipeline, FILE *stream)
+static void write_causes(const struct summary *summary, FILE *stream)
 {
-	const struct tally *tally = &pipeline->tally;
+	const struct tally *tally = summary->tally;
 
 	for (size_t i = 0; i < tally->incomplete.count && i < MAX_LOGGED_CAUSES; i++) {
 		const struct incomplete_count *count = &tally->incomplete.items[i];
-		const char *path = profile_string(&pipeline->profile, count->binary);
+		const char *path = profile_string(summary->profile, count->binary);
 		char reason[CAUSE_TEXT_SIZE];
 
 		cause_describe(count->cause, path, reason);
@@ -181,7 +180,7 @@ static void write_causes(const struct pipeline *pipeline, FILE *stream)
 	/* A missing flag or sysctl is easy to mend, so it is named however many come before it. */
 	for (size_t i = 0, logged = 0; i < tally->binaries.count; i++) {
 		const struct binary_count *count = &tally->binaries.items[i];
-		const char *path = profile_string(&pipeline->profile, count->binary);
+		const char *path = profile_string(summary->profile, count->binary);
 		bool is_setting = is_jit(count->gap) || count->gap == NAME_KERNEL_HIDDEN;
 
 		if (count->gap == NAME_KNOWN ||
@@ -211,7 +210,7 @@ static void write_states(const struct profile *profile, FILE *stream)
 
 int summary_write_text(const struct summary *summary, FILE *stream)
 {
-	const struct sample_counts *counts = &summary->pipeline->tally.counts;
+	const struct sample_counts *counts = &summary->tally->counts;
 	char shares[VERDICTS_TEXT_SIZE];
 	char pace[64];
 
@@ -224,13 +223,12 @@ int summary_write_text(const struct summary *summary, FILE *stream)
 		summary->lost);
 	if (counts->samples && summary->event.kind)
 		fprintf(stream, "they stand for %" PRIu64 " %s, which is what the counts are\n",
-			profile_total(&summary->pipeline->profile).weight_ns,
-			summary->event.kind->name);
+			profile_total(summary->profile).weight_ns, summary->event.kind->name);
 	if (counts->samples && summary->has_waits)
-		write_states(&summary->pipeline->profile, stream);
+		write_states(summary->profile, stream);
 	if (counts->samples) {
 		fprintf(stream, "stacks: %s\n", verdicts_format(counts->verdicts, shares));
-		write_causes(summary->pipeline, stream);
+		write_causes(summary, stream);
 	}
 	visit_notes(summary, write_note, stream);
 	return 0;
@@ -243,13 +241,13 @@ static json_t *cause_json(const char *reason, const char *path, uint64_t samples
 			 "samples", (json_int_t)samples, "remedy", remedy);
 }
 
-static json_t *incomplete_json(const struct pipeline *pipeline)
+static json_t *incomplete_json(const struct summary *summary)
 {
-	const struct profile *profile = &pipeline->profile;
+	const struct profile *profile = summary->profile;
 	json_t *list = json_array();
 
-	for (size_t i = 0; i < pipeline->tally.incomplete.count && i < MAX_LISTED_CAUSES; i++) {
-		const struct incomplete_count *count = &pipeline->tally.incomplete.items[i];
+	for (size_t i = 0; i < summary->tally->incomplete.count && i < MAX_LISTED_CAUSES; i++) {
+		const struct incomplete_count *count = &summary->tally->incomplete.items[i];
 		const char *path = profile_string(profile, count->binary);
 		char reason[CAUSE_TEXT_SIZE];
 
@@ -260,7 +258,7 @@ static json_t *incomplete_json(const struct pipeline *pipeline)
 	return list;
 }
 
-static json_t *unnamed_json(const struct pipeline *pipeline)
+static json_t *unnamed_json(const struct summary *summary)
 {
 	static const char *const reasons[] = { [NAME_NO_SYMBOL] = "no symbol",
 					       [NAME_WRONG_DEBUG_FILE] =
@@ -271,9 +269,9 @@ static json_t *unnamed_json(const struct pipeline *pipeline)
 					       [NAME_KERNEL_HIDDEN] = "kernel addresses hidden" };
 	json_t *list = json_array();
 
-	for (size_t i = 0; i < pipeline->tally.binaries.count; i++) {
-		const struct binary_count *count = &pipeline->tally.binaries.items[i];
-		const char *path = profile_string(&pipeline->profile, count->binary);
+	for (size_t i = 0; i < summary->tally->binaries.count; i++) {
+		const struct binary_count *count = &summary->tally->binaries.items[i];
+		const char *path = profile_string(summary->profile, count->binary);
 
 		if (count->gap != NAME_KNOWN && json_array_size(list) < MAX_LISTED_CAUSES)
 			json_array_append_new(list,
@@ -295,7 +293,7 @@ static void set_count(json_t *object, const char *key, uint64_t count)
 
 int summary_write_json(const struct summary *summary, FILE *stream)
 {
-	const struct tally *tally = &summary->pipeline->tally;
+	const struct tally *tally = summary->tally;
 	SCOPED(json) json_t *root = json_object();
 	json_t *steps = json_object(), *notes = json_array();
 
@@ -321,11 +319,10 @@ int summary_write_json(const struct summary *summary, FILE *stream)
 	set_count(root, "side_band_lost", tally->counts.side_band_lost);
 	set_count(root, "throttles", tally->counts.throttles);
 	set_count(root, "quota_throttled_ms", summary->throttled_ns / NS_PER_MS);
-	json_object_set_new(root, "unit",
-			    json_string(summary->pipeline->profile.measure.count_unit));
+	json_object_set_new(root, "unit", json_string(summary->profile->measure.count_unit));
 	set_count(root, "worker_restarts", summary->worker_restarts);
-	json_object_set_new(root, "incomplete_causes", incomplete_json(summary->pipeline));
-	json_object_set_new(root, "unnamed_causes", unnamed_json(summary->pipeline));
+	json_object_set_new(root, "incomplete_causes", incomplete_json(summary));
+	json_object_set_new(root, "unnamed_causes", unnamed_json(summary));
 	visit_notes(summary, append_note, notes);
 	json_object_set_new(root, "notes", notes);
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "daemon/capture/perf/perf_setup.h"
-#include "daemon/pipeline/pipeline.h"
+#include "daemon/pipeline/tally.h"
 
 struct summary {
-	const struct pipeline *pipeline; /* Finished. */
+	/* Both of a pipeline that has finished. */
+	const struct profile *profile;
+	const struct tally *tally;
 	uint64_t lost; /* In the kernel and in the pipeline. */
 	uint64_t elapsed_ns;
 	uint64_t throttled_ns; /* By a CPU quota. */

@@ -8,7 +8,6 @@
 #include "commands/stack/core_access.h"
 #include "commands/stack/deep_stack.h"
 #include "daemon/pipeline/causes.h"
-#include "daemon/pipeline/process_code.h"
 #include "daemon/pipeline/sample_view.h"
 
 #define OTHER_ABI_PREFIX "__ia32_sys_"
@@ -26,24 +25,26 @@ struct fault {
 bool stack_set_init(struct stack_set *set, const struct machine *machine,
 		    const struct target_access *access, struct debug_directories directories)
 {
-	struct pipeline_options options = { .inlines = true,
-					    .lines = true,
-					    .debug_directories = directories.paths.items,
-					    .debug_directory_count = directories.paths.count,
-					    .max_descriptors = MAX_DESCRIPTORS };
+	struct naming_options options = { .inlines = true,
+					  .lines = true,
+					  .debug_directories = directories.paths.items,
+					  .debug_directory_count = directories.paths.count,
+					  .max_descriptors = MAX_DESCRIPTORS,
+					  .max_cache_bytes = DEFAULT_CACHE_BYTES };
 
 	*set = (struct stack_set){
-		.pipeline = pipeline_new(&options, access, (struct side_band_source){ 0 }),
+		.unwound = calloc(1, sizeof(*set->unwound)),
 		.machine = machine,
 		.time_ns = clock_ns(CLOCK_MONOTONIC),
 		.keys.key_size = sizeof(struct stack_key),
 	};
-	return set->pipeline;
+	namer_init(&set->namer, &options, access);
+	return set->unwound;
 }
 
 static struct process_code code_of(struct stack_set *set)
 {
-	return (struct process_code){ &set->pipeline->images, &set->process, set->time_ns, false };
+	return (struct process_code){ &set->namer.images, &set->process, set->time_ns, false };
 }
 
 static bool read_word(void *context, uint64_t address, uint64_t *out)
@@ -76,11 +77,11 @@ static const struct code_region *find_code(void *context, uint64_t runtime_addr)
 
 bool stack_set_unwind(struct stack_set *set, const struct still_thread *thread)
 {
-	struct unwound_stack *unwound = &set->pipeline->unwound;
+	struct unwound_stack *unwound = set->unwound;
 	struct code_map map = { find_code, set };
 	struct sample_view view;
 
-	images_trim(&set->pipeline->images);
+	images_trim(&set->namer.images);
 	unwound->count = set->omitted_frames = 0;
 	set->met_unknown_code = false;
 	if (is_kernel_worker(set, thread))
@@ -129,7 +130,7 @@ static struct fault fault_of_pause(const struct still_thread *thread)
 static struct fault fault_of_stop(const struct stack_set *set, const struct still_thread *thread,
 				  const char *path)
 {
-	const struct unwound_stack *unwound = &set->pipeline->unwound;
+	const struct unwound_stack *unwound = set->unwound;
 	enum cause cause = cause_of_stop(unwound, &thread->record.sample);
 	bool is_core = set->all_memory.read;
 	struct fault fault = { .remedy = cause_remedy(cause, path) };
@@ -173,7 +174,7 @@ static bool add_kernel_frames(struct stack_set *set, const char *text)
 		snprintf(name, sizeof(name), "%s%.*s", is_shared ? "__x64_sys_" : "",
 			 (int)strcspn(line, "+\n"), line);
 
-		uint32_t location = locations_mark(&set->pipeline->locations, name);
+		uint32_t location = locations_mark(&set->namer.locations, name);
 		if (!location ||
 		    !vector_push(&set->frames,
 				 (struct stack_frame){ .location = location, .is_kernel = true }))
@@ -200,21 +201,21 @@ static bool add_gap(struct stack_set *set)
 
 	snprintf(name, sizeof(name), "[%zu frames omitted]", set->omitted_frames);
 
-	struct stack_frame gap = { .location = locations_mark(&set->pipeline->locations, name),
+	struct stack_frame gap = { .location = locations_mark(&set->namer.locations, name),
 				   .omitted = set->omitted_frames };
 	return gap.location && vector_push(&set->frames, gap);
 }
 
 static bool add_user_frames(struct stack_set *set)
 {
-	const struct unwound_stack *unwound = &set->pipeline->unwound;
+	const struct unwound_stack *unwound = set->unwound;
 	struct process_code code = code_of(set);
 
 	for (size_t i = 0; i < unwound->count; i++) {
 		const struct unwind_frame *from = &unwound->frames[i];
 		struct stack_frame frame = {
 			.pc = from->pc,
-			.location = pipeline_frame_location(set->pipeline, &code, from),
+			.location = namer_locate(&set->namer, &code, from),
 			.method = i + 1 < unwound->count ? method_of(from) : NULL,
 		};
 
@@ -228,8 +229,8 @@ static bool add_user_frames(struct stack_set *set)
 
 static void judge(struct stack_set *set, const struct still_thread *thread, struct stack_key *key)
 {
-	const struct unwound_stack *unwound = &set->pipeline->unwound;
-	struct profile *profile = &set->pipeline->profile;
+	const struct unwound_stack *unwound = set->unwound;
+	struct profile *profile = &set->namer.profile;
 	struct fault fault;
 
 	key->verdict = unwound->count ? unwound->verdict : VERDICT_INCOMPLETE;
@@ -294,7 +295,7 @@ int stack_set_add(struct stack_set *set, const struct still_thread *thread, stru
 		return error_no_memory(err);
 	judge(set, thread, &key);
 	for (size_t i = set->frames.count; i-- > first;) {
-		key.stack = profile_add_stack(&set->pipeline->profile, key.stack,
+		key.stack = profile_add_stack(&set->namer.profile, key.stack,
 					      set->frames.items[i].location);
 		if (!key.stack)
 			return error_no_memory(err);
@@ -368,7 +369,7 @@ static json_t *describe_group(const struct stack_set *set, size_t index)
 		[VERDICT_FRAME_POINTER] = "frame_pointer",
 		[VERDICT_INCOMPLETE] = "incomplete",
 	};
-	const struct profile *profile = &set->pipeline->profile;
+	const struct profile *profile = &set->namer.profile;
 	const struct stack_group *group = &set->groups.items[index];
 	const struct stack_key *key = intern_key(&set->keys, index + 1);
 	json_auto_t *frames = json_array();
@@ -385,7 +386,7 @@ json_t *stack_set_describe(struct stack_set *set)
 {
 	json_auto_t *stacks = json_array();
 
-	images_settle(&set->pipeline->images);
+	images_settle(&set->namer.images);
 	for (size_t i = 0; i < set->groups.count; i++)
 		if (json_array_append_new(stacks, describe_group(set, i)) != 0)
 			return NULL;

@@ -5,9 +5,9 @@
 
 #include "commands/shared/local_binary.h"
 #include "commands/stack/still_thread.h"
-#include "daemon/pipeline/pipeline.h"
+#include "daemon/pipeline/namer.h"
 
-/* All are numbers in the pipeline's profile, but the verdict. */
+/* All are numbers in the namer's profile, but the verdict. */
 struct stack_key {
 	uint32_t stack;
 	uint32_t reason;
@@ -31,7 +31,7 @@ struct stack_group {
 };
 
 struct stack_set {
-	struct pipeline *pipeline;
+	struct namer namer;
 	const struct machine *machine;
 	/* The caller fills in these three. */
 	struct process process;
@@ -39,7 +39,8 @@ struct stack_set {
 	bool is_cut_short;
 
 	uint64_t time_ns;
-	/* These two are of the thread that was just unwound. */
+	/* These three are of the thread that was just unwound. */
+	struct unwound_stack *unwound;
 	size_t omitted_frames;
 	bool met_unknown_code;
 	size_t deep_steps;

@@ -46,15 +46,15 @@ int images_open_debug_file(void *debug_opener, enum debug_origin origin, const c
 static struct image *add_image(struct images *images, const struct task_ref *task, uint64_t key,
 			       const char *path, struct elf_file *file)
 {
-	const struct image_settings *settings = &images->settings;
-	struct debug_opener opener = { settings->access, task, file->status.st_uid };
-	struct debug_search search = { images_open_debug_file, &opener, settings->debug_directories,
-				       settings->debug_directory_count };
+	const struct naming_options *options = &images->options;
+	struct debug_opener opener = { images->access, task, file->status.st_uid };
+	struct debug_search search = { images_open_debug_file, &opener, options->debug_directories,
+				       options->debug_directory_count };
 	struct debug_files debug = debug_files_find(file, path, &search);
 	struct file_tag tag = file_tag(
 		key == VDSO_KEY || key == I386_VDSO_KEY ? 0 : file_key(&file->status), path);
 
-	activity_read(settings->access->activity, &tag);
+	activity_read(images->access->activity, &tag);
 	SCOPED(binary) struct binary *binary = binary_new(file, debug);
 	SCOPED(image) struct image *image = calloc(1, sizeof(*image) + strlen(path) + 1);
 
@@ -65,7 +65,7 @@ static struct image *add_image(struct images *images, const struct task_ref *tas
 	image->key = key;
 	image->tag = tag;
 	image->mount_namespace = task->ids.mount_namespace;
-	image->table = unwind_table_new(binary, settings->preference);
+	image->table = unwind_table_new(binary, options->preference);
 	image->symbolizer = symbolizer_new(binary);
 	image->binary = MOVE(binary);
 	if (!image->symbolizer ||
@@ -190,7 +190,7 @@ static int open_image(struct images *images, const struct task_ref *task,
 		      const struct mapped_file *file, struct image **out)
 {
 	SCOPED(elf_file) struct elf_file *elf = NULL;
-	int rc = open_elf(images->settings.access, task, file, &elf);
+	int rc = open_elf(images->access, task, file, &elf);
 	if (rc < 0)
 		return rc;
 
@@ -256,7 +256,7 @@ struct image *images_open_i386_vdso(struct images *images, const struct task_ref
 	if (image || images->lacks_i386_vdso)
 		return image;
 
-	int fd = target_open(images->settings.access,
+	int fd = target_open(images->access,
 			     &(struct file_request){ .kind = FILE_I386_VDSO, .task = *task });
 	images->lacks_i386_vdso = fd == -ENOENT;
 	if (fd < 0 || elf_file_open(fd, &file, NULL) < 0)
@@ -279,7 +279,7 @@ static bool close_if_old(void *pointer, void *context)
 	if ((eviction->only_at_home ? image->last_used_at_home_ns : image->last_used_ns) >=
 	    eviction->used_before_ns)
 		return false;
-	images->settings.settle(images->settings.context, image);
+	images->settle(images->context, image);
 	if (hash_map_get(&images->by_inode_key, image->inode_key).pointer == image)
 		hash_map_remove(&images->by_inode_key, image->inode_key);
 	images->descriptors -= binary_descriptors(image->binary);
@@ -330,8 +330,7 @@ void images_settle(struct images *images)
 {
 	for (size_t i = 0; i < images->by_key.capacity; i++)
 		if (images->by_key.slots[i].pointer)
-			images->settings.settle(images->settings.context,
-						images->by_key.slots[i].pointer);
+			images->settle(images->context, images->by_key.slots[i].pointer);
 }
 
 void images_close_least_recent(struct images *images)
@@ -342,7 +341,7 @@ void images_close_least_recent(struct images *images)
 
 void images_trim(struct images *images)
 {
-	while (images->descriptors > images->settings.max_descriptors)
+	while (images->descriptors > images->options.max_descriptors)
 		close_least_recent(images, take_census(images));
 }
 
@@ -350,13 +349,8 @@ void images_sweep(struct images *images, uint64_t time_ns)
 {
 	evict((struct eviction){ images, time_ns > IDLE_NS ? time_ns - IDLE_NS : 0, true });
 	for (struct census census;
-	     (census = take_census(images)).memory > images->settings.max_memory;)
+	     (census = take_census(images)).memory > images->options.max_cache_bytes;)
 		close_least_recent(images, census);
-}
-
-void images_init(struct images *images, const struct image_settings *settings)
-{
-	*images = (struct images){ .settings = *settings, .epoch = 1 };
 }
 
 void images_deinit(struct images *images)

@@ -38,20 +38,29 @@ static inline void image_use(struct image *image, const struct task_ref *task, u
 		image->last_used_at_home_ns = time_ns;
 }
 
-struct image_settings {
-	const struct target_access *access;
+enum {
+	DEFAULT_CACHE_BYTES = 256 << 20
+};
+
+/* How binaries are opened, and how much is read from them. */
+struct naming_options {
 	enum unwind_preference preference;
+	bool inlines;
+	bool lines;
+	bool downloads;
 	const char *const *debug_directories;
 	size_t debug_directory_count;
 	unsigned max_descriptors;
-	size_t max_memory;
+	size_t max_cache_bytes; /* For the images' tables, and as much again for JIT names. */
+};
+
+/* To begin, set the first four fields, set `epoch` to 1, and zero the rest. */
+struct images {
+	struct naming_options options;
+	const struct target_access *access;
 	/* Called before an image is closed, and by images_settle. */
 	void (*settle)(void *context, struct image *image);
 	void *context;
-};
-
-struct images {
-	struct image_settings settings;
 	struct hash_map by_key;
 	struct hash_map by_inode_key;
 	unsigned descriptors;
@@ -59,7 +68,6 @@ struct images {
 	bool lacks_i386_vdso;
 };
 
-void images_init(struct images *images, const struct image_settings *settings);
 void images_deinit(struct images *images);
 
 /* Fails with -ENOEXEC if the file is not ELF at all. An image stays until the next trim. */

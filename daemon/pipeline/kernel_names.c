@@ -45,13 +45,6 @@ void kernel_names_init(struct kernel_names *names, struct locations *locations,
 	};
 }
 
-void kernel_names_deinit(struct kernel_names *names)
-{
-	jit_symbols_deinit(&names->added_code);
-	kernel_symbols_deinit(&names->symbols);
-	fd_release(&names->event_count_fd);
-}
-
 /* Each loading or unloading of a module is a uevent. This reads once for each batch of samples. */
 static void notice_module_changes(struct kernel_names *names, uint64_t time_ns)
 {

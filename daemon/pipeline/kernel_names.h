@@ -25,9 +25,9 @@ struct kernel_names {
 	uint64_t events_checked_ns;
 };
 
+/* The names last as long as the process does. */
 void kernel_names_init(struct kernel_names *names, struct locations *locations,
 		       const struct target_access *access);
-void kernel_names_deinit(struct kernel_names *names);
 
 /* Adds the frames, given leaf first, on top of `stack`. Returns the new stack, or 0. */
 uint32_t kernel_names_add_frames(struct kernel_names *names, uint32_t stack,

@@ -93,7 +93,7 @@ static void apply_source(struct native_names *names, struct profile_location *lo
 	uint32_t function = profile_frame(profile, location->frame)->name;
 	uint32_t frame = 0;
 
-	for (size_t i = 0; i < (names->inlines ? source->count : 1); i++) {
+	for (size_t i = 0; i < (names->options->inlines ? source->count : 1); i++) {
 		const struct source_frame *from = &source->frames[i];
 
 		frame = profile_add_frame(
@@ -124,11 +124,12 @@ static void add_sources(struct native_names *names, struct binary *binary,
 	struct profile *profile = names->locations->profile;
 	struct source_frames source;
 
-	if (count == 0 || !(names->inlines || names->lines) || !binary_has_source_info(binary))
+	if (count == 0 || !(names->options->inlines || names->options->lines) ||
+	    !binary_has_source_info(binary))
 		return;
 
 	activity_step(names->activity, PATIENCE_DWARF);
-	int rc = *reader ? 0 : source_reader_open(binary, names->lines, reader);
+	int rc = *reader ? 0 : source_reader_open(binary, names->options->lines, reader);
 	if (rc == -EFBIG)
 		(void)vector_push(&names->oversized,
 				  profile_location(profile, locations[0])->binary);
@@ -152,7 +153,7 @@ void native_names_settle(struct native_names *names, struct image *image)
 	activity_read(names->activity, &image->tag);
 	add_sources(names, image->binary, &image->source, image->new_locations.items,
 		    image->new_locations.count);
-	if (names->downloads && id->size && !binary_has_source_info(image->binary))
+	if (names->options->downloads && id->size && !binary_has_source_info(image->binary))
 		for (size_t i = 0; i < image->new_locations.count; i++)
 			(void)vector_push(
 				&names->pending_downloads,

@@ -3,14 +3,14 @@
 #include <malloc.h>
 
 #include "base/clock.h"
-#include "daemon/pipeline/process_code.h"
+#include "daemon/pipeline/kernel_names.h"
+#include "daemon/pipeline/namer.h"
+#include "daemon/pipeline/recent_stacks.h"
+#include "daemon/pipeline/task_labels.h"
 #include "unwinders/arch.h"
 
-/* With no ceiling on memory, these limits apply. With one, each part gets a share of it. */
 enum {
-	MAX_PROFILE_BYTES = 1 << 30,
-	MAX_IMAGE_BYTES = 256 << 20,
-	MAX_JIT_BYTES = 256 << 20,
+	MAX_PROFILE_BYTES = 1 << 30, /* If there is no ceiling on memory. */
 	MAX_KEPT_NAME_BYTES = 4 << 20,
 	LARGE_TABLE_BYTES = 256 << 10,
 };
@@ -23,9 +23,22 @@ _Static_assert((int)VERDICT_EXACT == PROFILE_EXACT &&
 /* A CPU may still be writing a sample from a moment ago, which the side band must not overtake. */
 #define SAMPLE_DELAY_NS (50 * NS_PER_MS)
 
+struct pipeline {
+	struct pipeline_options options;
+	struct pipeline_clock clock;
+	struct tally tally;
+	struct tracker tracker;
+	struct namer namer;
+	struct kernel_names kernel;
+	struct task_labels labeller;
+	uint64_t swept_ns;
+	struct unwound_stack unwound;
+	struct recent_stacks recent;
+};
+
 static void on_program_ended(void *context, struct process *process)
 {
-	jit_names_settle(&((struct pipeline *)context)->jit, process);
+	jit_names_settle(&((struct pipeline *)context)->namer.jit, process);
 }
 
 static void on_kernel_code(void *context, const struct side_band_record *record)
@@ -34,11 +47,6 @@ static void on_kernel_code(void *context, const struct side_band_record *record)
 
 	jit_symbols_add(&((struct pipeline *)context)->kernel.added_code, code->start,
 			code->end - code->start, record->time_ns, code->path);
-}
-
-static void on_image_settling(void *context, struct image *image)
-{
-	native_names_settle(&((struct pipeline *)context)->native, image);
 }
 
 static size_t quarter_of_ceiling(const struct pipeline *pipeline, size_t otherwise)
@@ -54,56 +62,53 @@ struct pipeline *pipeline_new(const struct pipeline_options *options,
 	if (!pipeline)
 		return NULL;
 
-	/* glibc would raise this as tables are freed, and their holes count against the ceiling. */
+	/*
+	 * Pin the size at which malloc uses mmap. glibc otherwise raises it after a large free;
+	 * large tables then come from the heap, and the holes that they leave stay resident.
+	 */
 	if (options->max_memory_bytes)
 		mallopt(M_MMAP_THRESHOLD, LARGE_TABLE_BYTES);
 	pipeline->options = *options;
-	profile_init(&pipeline->profile);
-	pipeline->profile.tick_ms = options->tick_ms;
-	pipeline->profile.origin_ms = options->origin_ms;
-	locations_init(&pipeline->locations, &pipeline->profile);
+	pipeline->options.naming.max_cache_bytes =
+		quarter_of_ceiling(pipeline, DEFAULT_CACHE_BYTES);
+	namer_init(&pipeline->namer, &pipeline->options.naming, access);
+	pipeline->namer.profile.tick_ms = options->tick_ms;
+	pipeline->namer.profile.origin_ms = options->origin_ms;
 	pipeline->tracker =
 		(struct tracker){ .source = source,
 				  .listener = { on_program_ended, on_kernel_code, pipeline },
 				  .access = access };
-	images_init(
-		&pipeline->images,
-		&(struct image_settings){ access, options->preference, options->debug_directories,
-					  options->debug_directory_count, options->max_descriptors,
-					  quarter_of_ceiling(pipeline, MAX_IMAGE_BYTES),
-					  on_image_settling, pipeline });
-	pipeline->native = (struct native_names){ .locations = &pipeline->locations,
-						  .activity = access->activity,
-						  .inlines = options->inlines,
-						  .lines = options->lines,
-						  .downloads = options->downloads };
-	kernel_names_init(&pipeline->kernel, &pipeline->locations, access);
+	kernel_names_init(&pipeline->kernel, &pipeline->namer.locations, access);
 	pipeline->labeller.access = access;
-	pipeline->jit =
-		(struct jit_names){ .locations = &pipeline->locations,
-				    .access = access,
-				    .max_memory = quarter_of_ceiling(pipeline, MAX_JIT_BYTES) };
 	return pipeline;
 }
 
-uint32_t pipeline_frame_location(struct pipeline *pipeline, const struct process_code *code,
-				 const struct unwind_frame *frame)
+struct profile *pipeline_profile(struct pipeline *pipeline)
 {
-	if (!frame->region)
-		return locations_mark(&pipeline->locations, "[unknown]");
+	return &pipeline->namer.profile;
+}
 
-	const struct mapping *mapping = mapping_of_region(frame->region);
-	if (mapping->image)
-		return native_location(&pipeline->native, mapping->image,
-				       frame->runtime_addr - frame->region->bias);
-	if (frame->rule.kind == RULE_SIGNAL_RETURN)
-		return locations_mark(&pipeline->locations, "[sigreturn]");
-	if (frame->region->kind == REGION_GENERATED)
-		return jit_location(&pipeline->jit, code->process, frame->runtime_addr,
-				    code->time_ns);
-	if (frame->region->kind == REGION_PROBE)
-		return locations_mark(&pipeline->locations, "[uprobes]");
-	return unreadable_location(&pipeline->native, mapping, frame->runtime_addr);
+struct tally *pipeline_tally(struct pipeline *pipeline)
+{
+	return &pipeline->tally;
+}
+
+struct pipeline_clock *pipeline_clock(struct pipeline *pipeline)
+{
+	return &pipeline->clock;
+}
+
+int64_t pipeline_wall_ms(const struct pipeline *pipeline, uint64_t time_ns)
+{
+	return ((int64_t)time_ns + pipeline->clock.wall_offset_ns) / (int64_t)NS_PER_MS;
+}
+
+void pipeline_adopt(struct pipeline *pipeline, uint32_t pid, bool is_launcher)
+{
+	struct process *process = tracker_adopt(&pipeline->tracker, pid);
+
+	if (process)
+		process->is_launcher = is_launcher;
 }
 
 static enum cause unwind_sample(struct pipeline *pipeline, const struct sample_view *view,
@@ -122,7 +127,7 @@ static enum cause unwind_sample(struct pipeline *pipeline, const struct sample_v
 	}
 
 	unwind_stack(&view->snapshot, &(struct code_map){ process_code_find, code },
-		     pipeline->options.preference, unwound);
+		     pipeline->options.naming.preference, unwound);
 	for (size_t i = 0; i + 1 < unwound->count; i++)
 		pipeline->tally.counts.steps[unwound->frames[i].rule.method]++;
 	if (unwound->stop == STOP_NONE)
@@ -144,8 +149,8 @@ static enum cause unwind_sample(struct pipeline *pipeline, const struct sample_v
 static uint32_t mark_stack(struct pipeline *pipeline, enum cause cause, uint32_t binary)
 {
 	return profile_add_stack(
-		&pipeline->profile, 0,
-		tally_incomplete(&pipeline->tally, &pipeline->locations, cause, binary));
+		&pipeline->namer.profile, 0,
+		tally_incomplete(&pipeline->tally, &pipeline->namer.locations, cause, binary));
 }
 
 /* Only code in a binary is sure to keep its name. Other frames have a key of 0. */
@@ -182,7 +187,7 @@ static void prefetch_locations(const struct pipeline *pipeline, size_t innermost
 
 		keys[i] = (struct location_key){ frame.image_key, frame.elf_vaddr, 0 };
 	}
-	intern_prefetch(&pipeline->locations.keys, keys, count);
+	intern_prefetch(&pipeline->namer.locations.keys, keys, count);
 }
 
 static uint32_t add_whole_stack(struct pipeline *pipeline, const struct process_code *code,
@@ -199,8 +204,9 @@ static uint32_t add_whole_stack(struct pipeline *pipeline, const struct process_
 		const struct unwind_frame *frame = &unwound->frames[unwound->count - 1 - depth];
 		struct recent_frame entry = identify(frame);
 
-		stack = entry.stack = profile_add_stack(
-			&pipeline->profile, stack, pipeline_frame_location(pipeline, code, frame));
+		stack = entry.stack =
+			profile_add_stack(&pipeline->namer.profile, stack,
+					  namer_locate(&pipeline->namer, code, frame));
 		if (!stack)
 			break;
 		if (entry.image_key && depth == recent->count && depth < RECENT_DEPTH)
@@ -213,7 +219,8 @@ static uint32_t add_whole_stack(struct pipeline *pipeline, const struct process_
 static uint32_t add_user_frames(struct pipeline *pipeline, const struct sample_view *view,
 				struct process *process, enum verdict *verdict)
 {
-	struct process_code code = { &pipeline->images, process, view->sample->time_ns, false };
+	struct process_code code = { &pipeline->namer.images, process, view->sample->time_ns,
+				     false };
 	const struct unwound_stack *unwound = &pipeline->unwound;
 	enum cause cause = unwind_sample(pipeline, view, &code);
 	uint32_t stack = 0;
@@ -222,15 +229,16 @@ static uint32_t add_user_frames(struct pipeline *pipeline, const struct sample_v
 	if (cause == CAUSE_NONE)
 		return add_whole_stack(pipeline, &code, view->sample->task.tid);
 	for (size_t i = unwound->count; i-- > 0;) {
-		uint32_t location = pipeline_frame_location(pipeline, &code, &unwound->frames[i]);
+		uint32_t location = namer_locate(&pipeline->namer, &code, &unwound->frames[i]);
 
 		if (location && !stack) {
-			stack = mark_stack(pipeline, cause,
-					   profile_location(&pipeline->profile, location)->binary);
+			stack = mark_stack(
+				pipeline, cause,
+				profile_location(&pipeline->namer.profile, location)->binary);
 			if (!stack)
 				return 0;
 		}
-		stack = profile_add_stack(&pipeline->profile, stack, location);
+		stack = profile_add_stack(&pipeline->namer.profile, stack, location);
 		if (!stack)
 			return 0;
 	}
@@ -239,8 +247,8 @@ static uint32_t add_user_frames(struct pipeline *pipeline, const struct sample_v
 
 static uint32_t add_mark(struct pipeline *pipeline, uint32_t stack, const char *text)
 {
-	return profile_add_stack(&pipeline->profile, stack,
-				 locations_mark(&pipeline->locations, text));
+	return profile_add_stack(&pipeline->namer.profile, stack,
+				 locations_mark(&pipeline->namer.locations, text));
 }
 
 /* Returns false if there is no room. A task that has neither kind of frame has stack 0. */
@@ -270,7 +278,8 @@ static bool add_frames(struct pipeline *pipeline, const struct sample_view *view
 
 static bool is_full(const struct pipeline *pipeline)
 {
-	return profile_memory(&pipeline->profile) + intern_memory(&pipeline->locations.keys) >
+	return profile_memory(&pipeline->namer.profile) +
+		       intern_memory(&pipeline->namer.locations.keys) >
 	       quarter_of_ceiling(pipeline, MAX_PROFILE_BYTES);
 }
 
@@ -278,9 +287,8 @@ static bool is_full(const struct pipeline *pipeline)
 static bool clip_waits(const struct pipeline *pipeline, const struct sample *sample,
 		       struct sample_wait waits[WAIT_KIND_COUNT])
 {
-	uint64_t late_ns = pipeline->end_ns && sample->time_ns > pipeline->end_ns ?
-				   sample->time_ns - pipeline->end_ns :
-				   0;
+	uint64_t end_ns = pipeline->clock.end_ns;
+	uint64_t late_ns = end_ns && sample->time_ns > end_ns ? sample->time_ns - end_ns : 0;
 
 	if (!(sample->flags & SAMPLE_IS_WAIT))
 		return !late_ns;
@@ -315,7 +323,7 @@ static bool count_waits(struct pipeline *pipeline, struct profile_key key,
 		key.stack = add_mark(pipeline, caller,
 				     kind == WAIT_QUEUED ? QUEUED_MARK : BLOCKED_MARK);
 		if (!key.stack ||
-		    !profile_count(&pipeline->profile, key,
+		    !profile_count(&pipeline->namer.profile, key,
 				   (struct profile_value){ (wait.weight_ns + wait.length_ns / 2) /
 								   wait.length_ns,
 							   wait.weight_ns, wait.length_ns }))
@@ -328,7 +336,7 @@ static void count_sample(struct pipeline *pipeline, const struct sample_view *vi
 			 struct process *process)
 {
 	const struct sample *sample = view->sample;
-	struct profile *profile = &pipeline->profile;
+	struct profile *profile = &pipeline->namer.profile;
 	struct sample_counts *counts = &pipeline->tally.counts;
 	struct profile_task task = { 0 };
 	struct profile_key key = { 0 };
@@ -376,13 +384,13 @@ void pipeline_add_sample(struct pipeline *pipeline, const void *record, size_t s
 
 	const struct sample *sample = view.sample;
 	tracker_advance(&pipeline->tracker, sample->time_ns);
-	activity_rest(pipeline->native.activity);
+	activity_rest(pipeline->namer.native.activity);
 	struct process *process =
 		tracker_sampled(&pipeline->tracker, &sample->task, sample->time_ns,
 				sample->flags & SAMPLE_HAS_USER_STACK);
 	if (!process || !process->is_launcher)
 		count_sample(pipeline, &view, process);
-	images_trim(&pipeline->images);
+	images_trim(&pipeline->namer.images);
 }
 
 void pipeline_advance(struct pipeline *pipeline, uint64_t time_ns)
@@ -394,12 +402,17 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t time_ns)
 
 	pipeline->swept_ns = time_ns;
 	tracker_sweep(&pipeline->tracker, time_ns);
-	images_sweep(&pipeline->images, time_ns);
+	images_sweep(&pipeline->namer.images, time_ns);
 }
 
-static bool settle_process(void *process, void *pipeline)
+void pipeline_end_samples(struct pipeline *pipeline)
 {
-	jit_names_refresh(&((struct pipeline *)pipeline)->jit, process);
+	tracker_advance(&pipeline->tracker, UINT64_MAX);
+}
+
+static bool settle_process(void *process, void *jit_names)
+{
+	jit_names_refresh(jit_names, process);
 	return false;
 }
 
@@ -413,8 +426,8 @@ void pipeline_settle(struct pipeline *pipeline, bool all_names)
 	counts->throttles += tracker->throttles;
 	tracker->gaps = tracker->lost_records = tracker->throttles = 0;
 	if (all_names) {
-		hash_map_sweep(&tracker->processes, settle_process, pipeline);
-		images_settle(&pipeline->images);
+		hash_map_sweep(&tracker->processes, settle_process, &pipeline->namer.jit);
+		images_settle(&pipeline->namer.images);
 	}
 }
 
@@ -438,22 +451,23 @@ static bool is_near_ceiling(const struct pipeline *pipeline)
 
 void pipeline_forget_samples(struct pipeline *pipeline)
 {
-	struct profile *profile = &pipeline->profile;
+	struct profile *profile = &pipeline->namer.profile;
 	bool is_crowded = is_near_ceiling(pipeline);
 
 	profile_clear_samples(profile);
 	recent_stacks_clear(&pipeline->recent);
 	if (is_crowded)
-		images_close_least_recent(&pipeline->images);
-	if (!is_crowded && profile_memory(profile) + intern_memory(&pipeline->locations.keys) <=
-				   MAX_KEPT_NAME_BYTES)
+		images_close_least_recent(&pipeline->namer.images);
+	if (!is_crowded &&
+	    profile_memory(profile) + intern_memory(&pipeline->namer.locations.keys) <=
+		    MAX_KEPT_NAME_BYTES)
 		return;
 
 	hash_map_sweep(&pipeline->tracker.processes, forget_names_of, NULL);
 	jit_symbols_deinit(&pipeline->kernel.added_code);
 	tally_deinit(&pipeline->tally);
-	native_names_deinit(&pipeline->native);
-	locations_deinit(&pipeline->locations);
+	native_names_deinit(&pipeline->namer.native);
+	locations_deinit(&pipeline->namer.locations);
 	profile_deinit(profile);
 	malloc_trim(0);
 }
@@ -461,7 +475,9 @@ void pipeline_forget_samples(struct pipeline *pipeline)
 void pipeline_finish(struct pipeline *pipeline)
 {
 	tracker_deinit(&pipeline->tracker);
-	images_deinit(&pipeline->images);
-	native_names_download(&pipeline->native, pipeline->tracker.access);
-	tally_finish(&pipeline->tally, &pipeline->locations);
+	images_deinit(&pipeline->namer.images);
+	native_names_download(&pipeline->namer.native, pipeline->tracker.access);
+	tally_finish(&pipeline->tally, &pipeline->namer.locations);
+	pipeline->tally.oversized = pipeline->namer.native.oversized.items;
+	pipeline->tally.oversized_count = pipeline->namer.native.oversized.count;
 }

@@ -30,7 +30,7 @@ static bool bind_at_offset(struct mapping *mapping, struct image *image, uint64_
 static bool memory_matches(const struct process_code *code, const struct elf_file *file,
 			   uint64_t runtime_addr, uint64_t elf_vaddr)
 {
-	const struct target_access *access = code->images->settings.access;
+	const struct target_access *access = code->images->access;
 	uint8_t expected[COMPARED_BYTES], actual[COMPARED_BYTES];
 	size_t size = elf_file_read_vaddr(file, elf_vaddr, expected, sizeof(expected));
 
@@ -138,7 +138,7 @@ const struct code_region *process_code_find(void *context, uint64_t runtime_addr
 	}
 	if (mapping->image) {
 		image_use(mapping->image, &code->process->task, code->time_ns);
-		activity_read(code->images->settings.access->activity, &mapping->image->tag);
+		activity_read(code->images->access->activity, &mapping->image->tag);
 	}
 	return &mapping->region;
 }

@@ -37,6 +37,8 @@ struct tally {
 	/* Both with the largest first, once finished. */
 	VECTOR(struct incomplete_count) incomplete;
 	VECTOR(struct binary_count) binaries;
+	const uint32_t *oversized; /* Once finished: paths of binaries with too much DWARF. */
+	size_t oversized_count;
 };
 
 void tally_deinit(struct tally *tally);

@@ -51,7 +51,7 @@ static enum membership membership_of(void *context, uint32_t pid)
 
 static void show_counts(const struct worker *worker)
 {
-	const struct sample_counts *counts = &worker->pipeline->tally.counts;
+	const struct sample_counts *counts = &pipeline_tally(worker->pipeline)->counts;
 	struct worker_watch *watch = worker->start.watch;
 
 	watch->samples = counts->samples;
@@ -63,7 +63,7 @@ static void on_sample(void *context, const void *record, size_t size)
 {
 	struct worker *worker = context;
 	const struct sample *sample = record;
-	uint64_t stop_ns = worker->pipeline->end_ns = worker->start.watch->stop_ns;
+	uint64_t stop_ns = pipeline_clock(worker->pipeline)->end_ns = worker->start.watch->stop_ns;
 	bool is_late = stop_ns && sample->time_ns > stop_ns;
 
 	if (!is_late || !hash_map_get(&worker->sleepers, sample->task.tid).number)
@@ -79,7 +79,7 @@ static void on_leftover(void *context, const void *record, size_t size)
 
 	(void)record;
 	(void)size;
-	worker->pipeline->tally.counts.lost++;
+	pipeline_tally(worker->pipeline)->counts.lost++;
 	show_counts(worker);
 }
 
@@ -99,7 +99,7 @@ static int prepare(struct worker *worker, struct error *err)
 	/* The side-band rings count as locked memory for one who has no capabilities. */
 	host_raise_limit(RLIMIT_MEMLOCK);
 	host_raise_limit(RLIMIT_NOFILE);
-	options.max_descriptors = descriptors_for_images();
+	options.naming.max_descriptors = descriptors_for_images();
 	remote_access_init(&worker->remote, start->opener_channel, &start->watch->activity);
 	target_list_members(plan->target, &members);
 
@@ -118,8 +118,8 @@ static int prepare(struct worker *worker, struct error *err)
 			     (struct side_band_source){ drain_side_band, membership_of, worker });
 	if (!worker->pipeline)
 		return error_no_memory(err);
-	worker->pipeline->tally.counts = start->ledger.counts;
-	worker->pipeline->wall_clock_offset_ns = wall_clock_offset_ns();
+	pipeline_tally(worker->pipeline)->counts = start->ledger.counts;
+	pipeline_clock(worker->pipeline)->wall_offset_ns = wall_clock_offset_ns();
 	feed_read_all(&worker->feed, on_leftover, worker);
 	worker->unsent_since_ns = clock_ns(CLOCK_MONOTONIC);
 	if (!worker->feed.events)
@@ -128,11 +128,8 @@ static int prepare(struct worker *worker, struct error *err)
 	sampler_start_waits(start->sampler, worker->unsent_since_ns);
 	rc = feed_start(&worker->feed, err);
 	for (size_t i = 0; rc == 0 && i < members.pids.count; i++) {
-		struct process *process =
-			tracker_adopt(&worker->pipeline->tracker, members.pids.items[i]);
-
-		if (process)
-			process->is_launcher = members.pids.items[i] == plan->launcher_pid;
+		pipeline_adopt(worker->pipeline, members.pids.items[i],
+			       members.pids.items[i] == plan->launcher_pid);
 		if (worker->feed.reader)
 			perf_reader_adopt(worker->feed.reader, members.pids.items[i]);
 		activity_rest(&start->watch->activity);
@@ -153,13 +150,13 @@ static void send_block(struct worker *worker, uint64_t until_ns)
 	struct ledger *ledger = &worker->start.ledger;
 	bool keeps_profile = worker->start.plan->answer;
 
-	pipeline->tally.counts.throttles += worker->feed.throttles;
+	pipeline_tally(pipeline)->counts.throttles += worker->feed.throttles;
 	worker->feed.throttles = 0;
 	pipeline_settle(pipeline, !keeps_profile);
 	activity_rest(&worker->start.watch->activity);
 
-	uint64_t lost = sampler_lost(worker->start.sampler) + pipeline->tally.counts.lost +
-			worker->start.watch->lost_elsewhere;
+	uint64_t lost = sampler_lost(worker->start.sampler) +
+			pipeline_tally(pipeline)->counts.lost + worker->start.watch->lost_elsewhere;
 	struct profile_span span = { pipeline_wall_ms(pipeline, worker->unsent_since_ns),
 				     pipeline_wall_ms(pipeline, until_ns),
 				     lost - ledger->lost_in_blocks };
@@ -167,10 +164,11 @@ static void send_block(struct worker *worker, uint64_t until_ns)
 		span.end_ms = span.start_ms;
 
 	SCOPED(fd)
-	int fd = block_sender_make(&worker->sender, &pipeline->profile, span, keeps_profile);
+	int fd =
+		block_sender_make(&worker->sender, pipeline_profile(pipeline), span, keeps_profile);
 	if (fd < 0)
 		_exit(EXIT_FAILED);
-	*ledger = (struct ledger){ pipeline->tally.counts, lost };
+	*ledger = (struct ledger){ pipeline_tally(pipeline)->counts, lost };
 	tell(worker, (struct worker_message){ .news = NEWS_BLOCK, .ledger = *ledger }, fd);
 	if (until_ns > worker->unsent_since_ns)
 		worker->unsent_since_ns = until_ns;
@@ -224,7 +222,7 @@ static void note_sleeper(void *context, const void *record, size_t size)
 static void finish_sampling(struct worker *worker)
 {
 	feed_stop(&worker->feed);
-	worker->pipeline->tally.counted_by_perf = worker->feed.counted;
+	pipeline_tally(worker->pipeline)->counted_by_perf = worker->feed.counted;
 
 	bool collects = worker->start.plan->collects_sleepers;
 	SCOPED(fd)
@@ -232,13 +230,13 @@ static void finish_sampling(struct worker *worker)
 							   worker->start.watch->stop_ns) :
 			    -1;
 
-	worker->pipeline->tally.counts.lost += collects && fd < 0;
+	pipeline_tally(worker->pipeline)->counts.lost += collects && fd < 0;
 	if (fd >= 0)
 		visit_sleepers(worker, fd, note_sleeper);
 	feed_read_all(&worker->feed, on_sample, worker);
 	if (fd >= 0)
 		visit_sleepers(worker, fd, on_sample);
-	tracker_advance(&worker->pipeline->tracker, UINT64_MAX);
+	pipeline_end_samples(worker->pipeline);
 }
 
 static void sample(struct worker *worker)
@@ -248,7 +246,7 @@ static void sample(struct worker *worker)
 	while (wait_for_samples(worker)) {
 		uint64_t read_until_ns = feed_read(&worker->feed, on_sample, worker);
 		int64_t offset_ns = wall_clock_offset_ns();
-		bool clock_stepped = llabs(offset_ns - pipeline->wall_clock_offset_ns) >
+		bool clock_stepped = llabs(offset_ns - pipeline_clock(pipeline)->wall_offset_ns) >
 				     (int64_t)(CLOCK_STEP_MS * NS_PER_MS);
 
 		pipeline_advance(pipeline, read_until_ns);
@@ -258,8 +256,9 @@ static void sample(struct worker *worker)
 			continue;
 		send_block(worker, read_until_ns);
 		/* A little drift is let be, so that each span begins where the last one ended. */
-		if (llabs(offset_ns - pipeline->wall_clock_offset_ns) > (int64_t)(20 * NS_PER_MS))
-			pipeline->wall_clock_offset_ns = offset_ns;
+		if (llabs(offset_ns - pipeline_clock(pipeline)->wall_offset_ns) >
+		    (int64_t)(20 * NS_PER_MS))
+			pipeline_clock(pipeline)->wall_offset_ns = offset_ns;
 	}
 	finish_sampling(worker);
 }
@@ -269,7 +268,7 @@ static int restore_earlier_blocks(const struct worker *worker)
 	struct segment_report report;
 	struct merger merger;
 
-	merger_init(&merger, &worker->pipeline->profile, SELECT_ALL);
+	merger_init(&merger, pipeline_profile(worker->pipeline), SELECT_ALL);
 	int rc = segment_read(worker->start.earlier_blocks_fd, &merger, &report);
 	merger_deinit(&merger);
 	return rc;
@@ -308,7 +307,7 @@ int worker_main(const struct worker_start *start)
 	struct worker worker = { .start = *start };
 	struct worker_message message = { .news = NEWS_CANNOT_START };
 
-	block_sender_init(&worker.sender, start->plan->pipeline.lines);
+	block_sender_init(&worker.sender, start->plan->pipeline.naming.lines);
 	if (prepare(&worker, &message.error) < 0) {
 		tell(&worker, message, -1);
 		return EXIT_FAILED;

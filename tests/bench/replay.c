@@ -161,7 +161,8 @@ static void end_block(struct pipeline *pipeline, struct block_sender *sender)
 	pipeline_settle(pipeline, true);
 
 	SCOPED(fd)
-	int fd = block_sender_make(sender, &pipeline->profile, (struct profile_span){ 0 }, false);
+	int fd = block_sender_make(sender, pipeline_profile(pipeline), (struct profile_span){ 0 },
+				   false);
 	if (fd < 0)
 		errx(1, "cannot make a block");
 	pipeline_forget_samples(pipeline);
@@ -182,7 +183,7 @@ static void run(struct replay *replay, unsigned rate_hz, unsigned seconds)
 					NULL,	       replay,	      &activity };
 	struct pipeline_options options = { .tick_ms = MS_PER_SECOND,
 					    .max_memory_bytes = 256 << 20,
-					    .max_descriptors = 512 };
+					    .naming.max_descriptors = 512 };
 	struct pipeline *pipeline =
 		pipeline_new(&options, &access,
 			     (struct side_band_source){ drain_nothing, all_are_members, NULL });
@@ -204,7 +205,7 @@ static void run(struct replay *replay, unsigned rate_hz, unsigned seconds)
 			end_block(pipeline, &sender);
 	}
 
-	const struct sample_counts *counts = &pipeline->tally.counts;
+	const struct sample_counts *counts = &pipeline_tally(pipeline)->counts;
 	double cpu_seconds = (double)clock_ns(CLOCK_PROCESS_CPUTIME_ID) / NS_PER_SECOND;
 	double samples = (double)counts->samples;
 	if (counts->verdicts[VERDICT_INCOMPLETE] > counts->samples / 20)

@@ -1,0 +1,37 @@
+#include "daemon/pipeline/namer.h"
+
+static void settle_image(void *native_names, struct image *image)
+{
+	native_names_settle(native_names, image);
+}
+
+void namer_init(struct namer *namer, const struct naming_options *options,
+		const struct target_access *access)
+{
+	*namer = (struct namer){
+		.images = { *options, access, settle_image, &namer->native, .epoch = 1 },
+		.native = { &namer->locations, access->activity, &namer->images.options },
+		.jit = { &namer->locations, access, .max_memory = options->max_cache_bytes },
+	};
+	profile_init(&namer->profile);
+	locations_init(&namer->locations, &namer->profile);
+}
+
+uint32_t namer_locate(struct namer *namer, const struct process_code *code,
+		      const struct unwind_frame *frame)
+{
+	if (!frame->region)
+		return locations_mark(&namer->locations, "[unknown]");
+
+	const struct mapping *mapping = mapping_of_region(frame->region);
+	if (mapping->image)
+		return native_location(&namer->native, mapping->image,
+				       frame->runtime_addr - frame->region->bias);
+	if (frame->rule.kind == RULE_SIGNAL_RETURN)
+		return locations_mark(&namer->locations, "[sigreturn]");
+	if (frame->region->kind == REGION_GENERATED)
+		return jit_location(&namer->jit, code->process, frame->runtime_addr, code->time_ns);
+	if (frame->region->kind == REGION_PROBE)
+		return locations_mark(&namer->locations, "[uprobes]");
+	return unreadable_location(&namer->native, mapping, frame->runtime_addr);
+}
