@@ -18,7 +18,7 @@ enum {
 };
 
 struct annotation {
-	struct module *module;
+	struct image *image;
 	uint64_t elf_vaddr;
 	const char *doubt; /* NULL if there is none. */
 	struct source_frames calls;
@@ -106,80 +106,80 @@ static const char *locate(const char *name, char path[PATH_MAX])
 }
 
 /* A log that is followed outlasts a release. */
-static bool was_replaced(const struct module *module)
+static bool was_replaced(const struct image *image)
 {
-	const struct stat *old = &module->binary->file->status;
+	const struct stat *old = &image->binary->file->status;
 	struct stat now;
 
-	return stat(module->path, &now) == 0 &&
+	return stat(image->path, &now) == 0 &&
 	       (now.st_ino != old->st_ino || now.st_size != old->st_size ||
 		timespec_ns(now.st_mtim) != timespec_ns(old->st_mtim));
 }
 
-static struct module *open_logged(struct annotator *annotator, const char *name,
-				  bool is_surely_frame)
+static struct image *open_logged(struct annotator *annotator, const char *name,
+				 bool is_surely_frame)
 {
-	struct logged_module *slot = NULL;
+	struct logged_image *slot = NULL;
 
-	for (size_t i = 0; i < MAX_LOGGED_MODULES && !slot; i++)
+	for (size_t i = 0; i < MAX_LOGGED_IMAGES && !slot; i++)
 		if (annotator->logged[i].name && strcmp(annotator->logged[i].name, name) == 0)
 			slot = &annotator->logged[i];
-	if (slot && !(slot->module && was_replaced(slot->module)))
-		return slot->module;
+	if (slot && !(slot->image && was_replaced(slot->image)))
+		return slot->image;
 
-	struct module *module = NULL;
+	struct image *image = NULL;
 	struct error err;
 	char path[PATH_MAX];
-	if (module_open(locate(name, path), annotator->directories, &module, &err) < 0) {
+	if (calls_open_image(locate(name, path), annotator->directories, &image, &err) < 0) {
 		if (!is_surely_frame)
 			return NULL;
 		log_line("%s; give a copy of it with --binary", err.text);
 	}
 
 	if (!slot)
-		slot = &annotator->logged[annotator->next_slot++ % MAX_LOGGED_MODULES];
+		slot = &annotator->logged[annotator->next_slot++ % MAX_LOGGED_IMAGES];
 	free(slot->name);
-	module_free(slot->module);
-	*slot = (struct logged_module){ strdup(name), module };
-	return module;
+	image_free(slot->image);
+	*slot = (struct logged_image){ strdup(name), image };
+	return image;
 }
 
-static bool has_fixed_addresses(const struct module *module)
+static bool has_fixed_addresses(const struct image *image)
 {
-	return module->binary->file->type == ET_EXEC;
+	return image->binary->file->type == ET_EXEC;
 }
 
 /* Unless the logged file is here, a name with spaces can be told only by its ending. */
-static struct module *find_given(const struct annotator *annotator, const char *text, size_t end,
-				 const char *name)
+static struct image *find_given(const struct annotator *annotator, const char *text, size_t end,
+				const char *name)
 {
 	size_t shortest = strchr(name, '/') && is_file(name) ? strlen(basename(name)) : 0;
-	struct module *found = NULL;
+	struct image *found = NULL;
 
 	for (size_t i = 0; i < annotator->given.count; i++) {
-		struct module *module = annotator->given.items[i];
-		size_t length = strlen(basename(module->path));
+		struct image *image = annotator->given.items[i];
+		size_t length = strlen(basename(image->path));
 
 		/* A static program's frames name no file. */
-		if (!name[0] && has_fixed_addresses(module))
-			return module;
-		if (length >= shortest && ends_with(text, end, basename(module->path)) &&
+		if (!name[0] && has_fixed_addresses(image))
+			return image;
+		if (length >= shortest && ends_with(text, end, basename(image->path)) &&
 		    (starts_word(text, end - length) || text[end - length - 1] == '/')) {
-			found = module;
+			found = image;
 			shortest = length + 1;
 		}
 	}
 	return found;
 }
 
-static struct module *find_module(struct annotator *annotator, const char *text,
-				  const struct logged_frame *frame)
+static struct image *find_image(struct annotator *annotator, const char *text,
+				const struct logged_frame *frame)
 {
 	char name[PATH_MAX];
 
 	read_file_name(text, frame->file_end, name);
 
-	struct module *given = find_given(annotator, text, frame->file_end, name);
+	struct image *given = find_given(annotator, text, frame->file_end, name);
 	return given || !name[0] ? given : open_logged(annotator, name, frame->has_parentheses);
 }
 
@@ -189,19 +189,19 @@ static bool could_be_at(uint64_t elf_vaddr, const struct logged_frame *frame)
 }
 
 /* The address's low bits tell apart the versions of a symbol, and most other builds. */
-static bool find_address(const struct module *module, const char *text,
+static bool find_address(const struct image *image, const char *text,
 			 const struct logged_frame *frame, uint64_t *elf_vaddr)
 {
 	if (!frame->symbol_length) {
-		*elf_vaddr = has_fixed_addresses(module) ? frame->runtime_addr : frame->offset;
-		return has_fixed_addresses(module) || frame->has_offset;
+		*elf_vaddr = has_fixed_addresses(image) ? frame->runtime_addr : frame->offset;
+		return has_fixed_addresses(image) || frame->has_offset;
 	}
-	for (size_t i = 0; i < symbol_table_count(module->exports); i++) {
+	for (size_t i = 0; i < symbol_table_count(image->exports); i++) {
 		char symbol[SYMBOL_SIZE];
 
-		*elf_vaddr = symbol_table_range(module->exports, i).start + frame->offset;
+		*elf_vaddr = symbol_table_range(image->exports, i).start + frame->offset;
 		if (could_be_at(*elf_vaddr, frame) &&
-		    symbol_table_name(module->exports, i, symbol) &&
+		    symbol_table_name(image->exports, i, symbol) &&
 		    strlen(symbol) == frame->symbol_length &&
 		    memcmp(symbol, text + frame->symbol_start, frame->symbol_length) == 0)
 			return true;
@@ -223,19 +223,19 @@ static bool annotate(struct annotator *annotator, const char *text,
 		     const struct logged_frame *frame, struct annotation *out)
 {
 	bool was_interrupted = annotator->follows_signal;
-	struct module *module = find_module(annotator, text, frame);
+	struct image *image = find_image(annotator, text, frame);
 	struct unwind_rule rule;
 
 	annotator->follows_signal = is_vdso_signal_return(text, frame);
-	if (!module)
+	if (!image)
 		return false;
 
-	out->module = module;
+	out->image = image;
 	out->doubt = NULL;
 	/* A call that never returns may be the last of the code. */
-	if (!find_address(module, text, frame, &out->elf_vaddr) ||
-	    !elf_file_is_code(module->binary->file, out->elf_vaddr - !was_interrupted) ||
-	    !unwind_table_rule(module->table, out->elf_vaddr, true, &rule)) {
+	if (!find_address(image, text, frame, &out->elf_vaddr) ||
+	    !elf_file_is_code(image->binary->file, out->elf_vaddr - !was_interrupted) ||
+	    !unwind_table_rule(image->table, out->elf_vaddr, true, &rule)) {
 		out->elf_vaddr = 0;
 		out->doubt = "not in this build of the file";
 		out->calls.count = 1;
@@ -248,7 +248,7 @@ static bool annotate(struct annotator *annotator, const char *text,
 	if (!was_interrupted && (rule.flags & RULE_NOT_AFTER_CALL))
 		out->doubt = "no call returns here: a signal struck here, or this is another build";
 	annotator->follows_signal = rule.flags & RULE_INTERRUPTS;
-	module_find(module, out->elf_vaddr - follows_call, &out->calls);
+	calls_find(image, out->elf_vaddr - follows_call, &out->calls);
 	return true;
 }
 
@@ -263,7 +263,7 @@ static void print_annotation(const struct annotation *annotation)
 static json_t *annotation_json(const struct annotation *annotation)
 {
 	return json_pack("{s:o, s:o, s:o, s:s?}", "binary",
-			 listing_json_text(annotation->module->path), "address",
+			 listing_json_text(annotation->image->path), "address",
 			 annotation->elf_vaddr ? listing_json_address(annotation->elf_vaddr) :
 						 json_null(),
 			 "calls", calls_json(&annotation->calls), "doubt", annotation->doubt);
@@ -317,10 +317,10 @@ void annotator_copy_line(struct annotator *annotator, const char *line, size_t s
 void annotator_release(struct annotator *annotator)
 {
 	for (size_t i = 0; i < annotator->given.count; i++)
-		module_free(annotator->given.items[i]);
+		image_free(annotator->given.items[i]);
 	vector_deinit(&annotator->given);
-	for (size_t i = 0; i < MAX_LOGGED_MODULES; i++) {
+	for (size_t i = 0; i < MAX_LOGGED_IMAGES; i++) {
 		free(annotator->logged[i].name);
-		module_free(annotator->logged[i].module);
+		image_free(annotator->logged[i].image);
 	}
 }

@@ -50,7 +50,7 @@ struct symbolizing {
 	const char *exe_path;
 	VECTOR(const char *) operands;
 	VECTOR(const char *) binaries;
-	struct module *exe;
+	struct image *exe;
 	struct annotator annotator;
 	bool has_failed;
 };
@@ -60,7 +60,7 @@ static void symbolizing_release(struct symbolizing *run)
 	vector_deinit(&run->operands);
 	vector_deinit(&run->binaries);
 	vector_deinit(&run->annotator.directories.paths);
-	module_free(run->exe);
+	image_free(run->exe);
 	annotator_release(&run->annotator);
 }
 
@@ -100,7 +100,7 @@ static bool parse_number(const char *text, unsigned base, uint64_t *out)
 	return !cur.failed && !cursor_remaining(&cur);
 }
 
-static int parse_address(struct module *module, const char *text, uint64_t *out, struct error *err)
+static int parse_address(struct image *image, const char *text, uint64_t *out, struct error *err)
 {
 	if (parse_number(text, 16, out))
 		return 0;
@@ -115,7 +115,7 @@ static int parse_address(struct module *module, const char *text, uint64_t *out,
 		return error_no_memory(err);
 
 	size_t count =
-		name[0] ? functions_by_name(module->binary, module->symbolizer, name,
+		name[0] ? functions_by_name(image->binary, image->symbolizer, name,
 					    WITHOUT_COLD_PARTS, functions, ARRAY_LEN(functions)) :
 			  1;
 	if (count > 1)
@@ -126,7 +126,7 @@ static int parse_address(struct module *module, const char *text, uint64_t *out,
 		return error_set(
 			err, -EINVAL,
 			"'%.200s' is no hexadecimal address, and no function of '%s'; to annotate a log, leave out -e",
-			text, module->path);
+			text, image->path);
 	*out = functions[0].start + (has_offset ? offset : 0);
 	return 0;
 }
@@ -140,7 +140,7 @@ static void answer(struct symbolizing *run, const char *text)
 	bool is_address = parse_address(run->exe, text, &elf_vaddr, &err) == 0;
 
 	if (is_address)
-		module_find(run->exe, elf_vaddr, &calls);
+		calls_find(run->exe, elf_vaddr, &calls);
 	else
 		fail(run, &err);
 
@@ -217,21 +217,21 @@ static void read_input(struct symbolizing *run, const char *path)
 	}
 }
 
-static int open_modules(struct symbolizing *run, struct error *err)
+static int open_images(struct symbolizing *run, struct error *err)
 {
 	struct debug_directories directories = run->annotator.directories;
 
 	for (size_t i = 0; i < run->binaries.count; i++) {
-		SCOPED(module) struct module *module = NULL;
-		int rc = module_open(run->binaries.items[i], directories, &module, err);
+		SCOPED(image) struct image *image = NULL;
+		int rc = calls_open_image(run->binaries.items[i], directories, &image, err);
 
 		if (rc < 0)
 			return rc;
 		/* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers. */
-		if (!vector_push(&run->annotator.given, MOVE(module)))
+		if (!vector_push(&run->annotator.given, MOVE(image)))
 			return error_no_memory(err);
 	}
-	return run->exe_path ? module_open(run->exe_path, directories, &run->exe, err) : 0;
+	return run->exe_path ? calls_open_image(run->exe_path, directories, &run->exe, err) : 0;
 }
 
 int symbolize_main(int argc, char **argv)
@@ -250,7 +250,7 @@ int symbolize_main(int argc, char **argv)
 			  "-e is for addresses and --binary is for a log; give one of them");
 		return usage_error(&err);
 	}
-	if (open_modules(&run, &err) < 0) {
+	if (open_images(&run, &err) < 0) {
 		fail(&run, &err);
 		return EXIT_FAILED;
 	}

@@ -16,18 +16,6 @@ enum {
 	I386_VDSO_KEY,
 };
 
-static void image_free(struct image *image)
-{
-	source_reader_free(image->source);
-	symbolizer_free(image->symbolizer);
-	unwind_table_free(image->table);
-	binary_free(image->binary);
-	vector_deinit(&image->new_locations);
-	free(image);
-}
-
-DEFINE_SCOPED(image, struct image, image_free)
-
 int images_open_debug_file(void *debug_opener, enum debug_origin origin, const char *path)
 {
 	static const enum file_kind kinds[] = { [DEBUG_ORIGIN_TARGET] = FILE_DEBUG_IN_TARGET,
@@ -55,23 +43,14 @@ static struct image *add_image(struct images *images, const struct task_ref *tas
 		key == VDSO_KEY || key == I386_VDSO_KEY ? 0 : file_key(&file->status), path);
 
 	activity_read(images->access->activity, &tag);
-	SCOPED(binary) struct binary *binary = binary_new(file, debug);
-	SCOPED(image) struct image *image = calloc(1, sizeof(*image) + strlen(path) + 1);
-
-	if (!binary || !image)
+	SCOPED(image)
+	struct image *image = image_new(binary_new(file, debug), path, options->preference);
+	if (!image || !hash_map_put(&images->by_key, (struct hash_slot){ key, .pointer = image }))
 		return NULL;
 
-	memcpy(image->path, path, strlen(path) + 1);
 	image->key = key;
 	image->tag = tag;
 	image->mount_namespace = task->ids.mount_namespace;
-	image->table = unwind_table_new(binary, options->preference);
-	image->symbolizer = symbolizer_new(binary);
-	image->binary = MOVE(binary);
-	if (!image->symbolizer ||
-	    !hash_map_put(&images->by_key, (struct hash_slot){ key, .pointer = image }))
-		return NULL;
-
 	images->descriptors += binary_descriptors(image->binary);
 	return MOVE(image);
 }
@@ -120,7 +99,8 @@ static bool may_be_rewritten(const struct stat *status, const struct mapped_file
 {
 	uint64_t mapped_ns = file_time_of(file->mapped_ns);
 
-	/* So does renaming or deleting, which a file that is still mapped must survive. */
+	/* Renaming or deleting changes the ctime too, so the mapped file itself needs a new mtime.
+	 */
 	return timespec_ns(status->st_ctim) > mapped_ns &&
 	       (route_is_by_path(route) || timespec_ns(status->st_mtim) > mapped_ns);
 }
@@ -233,7 +213,7 @@ int images_open(struct images *images, const struct task_ref *task, struct mappe
 	return 0;
 }
 
-/* Every 64-bit process has the same one, so cairn's own will do. Its section headers come last. */
+/* Every 64-bit process has the same vDSO, so cairn's own will do. Its section headers end it. */
 struct image *images_open_vdso(struct images *images, const struct task_ref *task)
 {
 	struct image *image = find_image(images, VDSO_KEY);

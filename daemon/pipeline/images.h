@@ -1,35 +1,15 @@
 /*
  * The binaries that are open, each shared by all processes that map it.
  *
- * One that is idle for a few seconds is closed, because a held descriptor blocks umount. So are
- * the least recently used, when there are too many descriptors or too much memory.
+ * An image that is idle for a few seconds is closed, because a held descriptor blocks umount. The
+ * least recently used are closed too, when they hold too many descriptors or too much memory.
  */
 #pragma once
 
 #include "base/hash_map.h"
 #include "daemon/host/target_access.h"
 #include "daemon/pipeline/address_space.h"
-#include "symbolizer/source.h"
-#include "symbolizer/symbolizer.h"
-
-struct image {
-	uint64_t key; /* The same whenever this file is opened. */
-	/* Of the mapping that it was opened for. Both are 0 if that had a build ID. */
-	uint64_t inode_key;
-	uint64_t generation; /* /proc does not tell it. */
-	uint64_t last_used_ns;
-	/* Its descriptors pin mounts of the namespace that it was opened in, whoever else uses it.
-	 */
-	uint32_t mount_namespace;
-	uint64_t last_used_at_home_ns;
-	struct binary *binary;
-	struct unwind_table *table; /* NULL for another architecture. */
-	struct symbolizer *symbolizer;
-	struct source_reader *source; /* NULL until it is needed. */
-	struct file_tag tag;
-	VECTOR(uint32_t) new_locations; /* Those that have a name, but no lines yet. */
-	char path[];
-};
+#include "daemon/pipeline/image.h"
 
 static inline void image_use(struct image *image, const struct task_ref *task, uint64_t time_ns)
 {

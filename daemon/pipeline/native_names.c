@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "base/array.h"
-#include "symbolizer/source.h"
 
 void native_names_deinit(struct native_names *names)
 {
@@ -117,19 +116,20 @@ static int compare_addresses(const void *left, const void *right, void *profile)
 			   profile_location(profile, *(const uint32_t *)right)->address);
 }
 
-/* Opens the reader if it is NULL. */
-static void add_sources(struct native_names *names, struct binary *binary,
-			struct source_reader **reader, uint32_t *locations, size_t count)
+static void add_sources(struct native_names *names, struct image *image, uint32_t *locations,
+			size_t count)
 {
 	struct profile *profile = names->locations->profile;
 	struct source_frames source;
 
 	if (count == 0 || !(names->options->inlines || names->options->lines) ||
-	    !binary_has_source_info(binary))
+	    !binary_has_source_info(image->binary))
 		return;
 
 	activity_step(names->activity, PATIENCE_DWARF);
-	int rc = *reader ? 0 : source_reader_open(binary, names->options->lines, reader);
+	int rc = image->source ?
+			 0 :
+			 source_reader_open(image->binary, names->options->lines, &image->source);
 	if (rc == -EFBIG)
 		(void)vector_push(&names->oversized,
 				  profile_location(profile, locations[0])->binary);
@@ -141,7 +141,7 @@ static void add_sources(struct native_names *names, struct binary *binary,
 		struct profile_location *location = profile_location(profile, locations[i]);
 
 		activity_step(names->activity, PATIENCE_DWARF);
-		source_reader_find(*reader, location->address, &source);
+		source_reader_find(image->source, location->address, &source);
 		apply_source(names, location, &source);
 	}
 }
@@ -151,8 +151,7 @@ void native_names_settle(struct native_names *names, struct image *image)
 	const struct build_id *id = &image->binary->file->build_id;
 
 	activity_read(names->activity, &image->tag);
-	add_sources(names, image->binary, &image->source, image->new_locations.items,
-		    image->new_locations.count);
+	add_sources(names, image, image->new_locations.items, image->new_locations.count);
 	if (names->options->downloads && id->size && !binary_has_source_info(image->binary))
 		for (size_t i = 0; i < image->new_locations.count; i++)
 			(void)vector_push(
@@ -192,25 +191,25 @@ static struct binary *fetch_debug_files(const struct target_access *access,
 static void download(struct native_names *names, const struct target_access *access,
 		     const struct pending_download *pending, size_t count)
 {
-	SCOPED(binary) struct binary *binary = fetch_debug_files(access, &pending->build_id);
-	SCOPED(symbolizer) struct symbolizer *symbolizer = binary ? symbolizer_new(binary) : NULL;
+	SCOPED(image)
+	struct image *image =
+		image_new(fetch_debug_files(access, &pending->build_id), "", PREFER_AUTO);
 	SCOPED(heap) uint32_t *locations = calloc(count, sizeof(*locations));
 
-	if (!symbolizer || !locations)
+	if (!image || !locations)
 		return;
 	for (size_t i = 0; i < count; i++) {
 		char text[NAME_SIZE];
 
 		activity_step(names->activity, PATIENCE_DWARF);
 		locations[i] = pending[i].location;
-		if (symbolizer_function(symbolizer,
+		if (symbolizer_function(image->symbolizer,
 					locations_key(names->locations, locations[i])->address,
 					text))
 			locations_rename(names->locations, locations[i],
 					 (struct location_name){ text, FRAME_NATIVE, NAME_KNOWN });
 	}
-	SCOPED(source_reader) struct source_reader *reader = NULL;
-	add_sources(names, binary, &reader, locations, count);
+	add_sources(names, image, locations, count);
 }
 
 static int compare_build_ids(const void *left, const void *right)

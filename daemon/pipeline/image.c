@@ -1,0 +1,29 @@
+#include "daemon/pipeline/image.h"
+
+struct image *image_new(struct binary *binary, const char *path, enum unwind_preference preference)
+{
+	SCOPED(image) struct image *image = calloc(1, sizeof(*image) + strlen(path) + 1);
+
+	if (!binary || !image) {
+		binary_free(binary);
+		return NULL;
+	}
+	memcpy(image->path, path, strlen(path) + 1);
+	image->binary = binary;
+	image->table = unwind_table_new(binary, preference);
+	image->symbolizer = symbolizer_new(binary);
+	return image->symbolizer ? MOVE(image) : NULL;
+}
+
+void image_free(struct image *image)
+{
+	if (!image)
+		return;
+	symbol_table_free(image->exports);
+	source_reader_free(image->source);
+	symbolizer_free(image->symbolizer);
+	unwind_table_free(image->table);
+	binary_free(image->binary);
+	vector_deinit(&image->new_locations);
+	free(image);
+}

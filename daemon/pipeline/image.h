@@ -1,0 +1,37 @@
+/* One opened binary, with the tables that unwind and name its code. */
+#pragma once
+
+#include "daemon/host/activity.h"
+#include "symbolizer/source.h"
+#include "symbolizer/symbolizer.h"
+#include "unwinders/table.h"
+
+struct image {
+	struct binary *binary;
+	struct unwind_table *table; /* NULL for another architecture. */
+	struct symbolizer *symbolizer;
+	/* Whoever needs one of these two opens it, and the image then owns it. */
+	struct source_reader *source;
+	struct symbol_table *exports;
+
+	/* The fields from here to the path are used only for an image that `struct images` holds.
+	 */
+	uint64_t key; /* The same whenever this file is opened. */
+	/* These two identify the file that was mapped. Both are 0 if the mapping had a build ID. */
+	uint64_t inode_key;
+	uint64_t
+		generation; /* Also 0 if the mapping was read from /proc, which does not show it. */
+	uint64_t last_used_ns;
+	/* The image's home: it was opened in this namespace, and its descriptors pin mounts there.
+	 */
+	uint32_t mount_namespace;
+	uint64_t last_used_at_home_ns;
+	struct file_tag tag;
+	VECTOR(uint32_t) new_locations; /* Those that have a name, but no lines yet. */
+	char path[];
+};
+
+/* Takes over the binary, even on failure. Returns NULL if that is NULL, or memory runs out. */
+struct image *image_new(struct binary *binary, const char *path, enum unwind_preference preference);
+void image_free(struct image *image);
+DEFINE_SCOPED(image, struct image, image_free)
