@@ -8,7 +8,6 @@
 #include "commands/stack/core_access.h"
 #include "commands/stack/deep_stack.h"
 #include "daemon/pipeline/causes.h"
-#include "daemon/pipeline/sample_view.h"
 
 #define OTHER_ABI_PREFIX "__ia32_sys_"
 
@@ -33,13 +32,16 @@ bool stack_set_init(struct stack_set *set, const struct machine *machine,
 					  .max_cache_bytes = DEFAULT_CACHE_BYTES };
 
 	*set = (struct stack_set){
+		.stage = calloc(1, sizeof(*set->stage)),
 		.unwound = calloc(1, sizeof(*set->unwound)),
 		.machine = machine,
 		.time_ns = clock_ns(CLOCK_MONOTONIC),
 		.keys.key_size = sizeof(struct stack_key),
 	};
 	namer_init(&set->namer, &options, access);
-	return set->unwound;
+	if (set->stage)
+		set->stage->namer = &set->namer;
+	return set->stage && set->unwound;
 }
 
 static struct process_code code_of(struct stack_set *set)
@@ -79,25 +81,25 @@ bool stack_set_unwind(struct stack_set *set, const struct still_thread *thread)
 {
 	struct unwound_stack *unwound = set->unwound;
 	struct code_map map = { find_code, set };
-	struct sample_view view;
+	struct snapshot *snapshot = &set->view.snapshot;
 
 	images_trim(&set->namer.images);
 	unwound->count = set->omitted_frames = 0;
 	set->met_unknown_code = false;
 	if (is_kernel_worker(set, thread))
 		return true;
-	if (!thread->known_registers || !sample_view_init(&view, &thread->record, thread->size))
+	if (!thread->known_registers ||
+	    !sample_view_init(&set->view, &thread->record, thread->size))
 		return false;
 
-	view.snapshot.arch = set->machine->arch;
-	view.snapshot.registers.known = thread->known_registers;
-	view.snapshot.may_have_jumped_astray = true;
-	view.snapshot.read_elsewhere = set->all_memory.read ? read_word : NULL;
-	view.snapshot.elsewhere = set;
-	unwind_stack(&view.snapshot, &map, PREFER_AUTO, unwound);
+	snapshot->arch = set->machine->arch;
+	snapshot->registers.known = thread->known_registers;
+	snapshot->may_have_jumped_astray = true;
+	snapshot->read_elsewhere = set->all_memory.read ? read_word : NULL;
+	snapshot->elsewhere = set;
+	unwind_stack(snapshot, &map, PREFER_AUTO, unwound);
 	if (unwound->stop == STOP_TOO_DEEP)
-		set->omitted_frames =
-			deep_stack_finish(&view.snapshot, &map, &set->deep_steps, unwound);
+		set->omitted_frames = deep_stack_finish(snapshot, &map, &set->deep_steps, unwound);
 
 	/* Only a register leads from a Go thread's own stack to its goroutine. */
 	for (size_t i = 0; i < unwound->count; i++)
@@ -126,7 +128,7 @@ static struct fault fault_of_pause(const struct still_thread *thread)
 	return fault;
 }
 
-/* The words that record has for a cause, except where they would mislead here. */
+/* Uses the words of `cairn record` for a cause, except where they would mislead here. */
 static struct fault fault_of_stop(const struct stack_set *set, const struct still_thread *thread,
 				  const char *path)
 {
@@ -195,32 +197,33 @@ static const char *method_of(const struct unwind_frame *frame)
 	return frame->rule.kind == RULE_SIGNAL_RETURN ? "signal" : names[frame->rule.method];
 }
 
-static bool add_gap(struct stack_set *set)
-{
-	char name[64];
-
-	snprintf(name, sizeof(name), "[%zu frames omitted]", set->omitted_frames);
-
-	struct stack_frame gap = { .location = locations_mark(&set->namer.locations, name),
-				   .omitted = set->omitted_frames };
-	return gap.location && vector_push(&set->frames, gap);
-}
-
 static bool add_user_frames(struct stack_set *set)
 {
-	const struct unwound_stack *unwound = set->unwound;
+	struct frame_stage *stage = set->stage;
 	struct process_code code = code_of(set);
+	struct native_stack stack = { &set->view, &code, set->unwound,
+				      .gap_depth = DEEP_INNER_FRAMES };
 
-	for (size_t i = 0; i < unwound->count; i++) {
-		const struct unwind_frame *from = &unwound->frames[i];
-		struct stack_frame frame = {
-			.pc = from->pc,
-			.location = namer_locate(&set->namer, &code, from),
-			.method = i + 1 < unwound->count ? method_of(from) : NULL,
-		};
+	if (set->omitted_frames) {
+		char name[64];
 
-		if (set->omitted_frames && i == DEEP_INNER_FRAMES && !add_gap(set))
+		snprintf(name, sizeof(name), "[%zu frames omitted]", set->omitted_frames);
+		stack.gap_mark = locations_mark(&set->namer.locations, name);
+		if (!stack.gap_mark)
 			return false;
+	}
+	if (!frame_stage_run(stage, stack))
+		return false;
+	for (size_t i = stage->count; i-- > 0;) {
+		const struct unwind_frame *native = stage->frames[i].native;
+		/* Of the frames that come from one native frame, only the outermost was unwound. */
+		bool has_method = native && i > 0 && stage->frames[i - 1].native != native;
+		struct stack_frame frame = { .pc = native ? native->pc : 0,
+					     .location =
+						     frame_stage_locate(stage, &stage->frames[i]),
+					     .method = has_method ? method_of(native) : NULL,
+					     .omitted = native ? 0 : set->omitted_frames };
+
 		if (!frame.location || !vector_push(&set->frames, frame))
 			return false;
 	}

@@ -5,9 +5,9 @@
 
 #include "commands/shared/local_binary.h"
 #include "commands/stack/still_thread.h"
-#include "daemon/pipeline/namer.h"
+#include "daemon/pipeline/frame_stage.h"
 
-/* All are numbers in the namer's profile, but the verdict. */
+/* Threads with the same key form a group. The first three are numbers in the namer's profile. */
 struct stack_key {
 	uint32_t stack;
 	uint32_t reason;
@@ -21,7 +21,7 @@ struct stack_frame {
 	uint32_t location;
 	const char *method; /* What led on to the next frame, or NULL. */
 	bool is_kernel;
-	uint32_t omitted; /* If it is not a frame, how many it stands for. */
+	uint32_t omitted; /* For the mark of a gap: how many frames it stands for. */
 };
 
 struct stack_group {
@@ -32,6 +32,7 @@ struct stack_group {
 
 struct stack_set {
 	struct namer namer;
+	struct frame_stage *stage;
 	const struct machine *machine;
 	/* The caller fills in these three. */
 	struct process process;
@@ -39,7 +40,8 @@ struct stack_set {
 	bool is_cut_short;
 
 	uint64_t time_ns;
-	/* These three are of the thread that was just unwound. */
+	/* These four are of the thread that was just unwound. */
+	struct sample_view view;
 	struct unwound_stack *unwound;
 	size_t omitted_frames;
 	bool met_unknown_code;

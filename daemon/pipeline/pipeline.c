@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "daemon/pipeline/kernel_names.h"
-#include "daemon/pipeline/namer.h"
 #include "daemon/pipeline/recent_stacks.h"
 #include "daemon/pipeline/task_labels.h"
 #include "unwinders/arch.h"
@@ -33,6 +32,7 @@ struct pipeline {
 	struct task_labels labeller;
 	uint64_t swept_ns;
 	struct unwound_stack unwound;
+	struct frame_stage stage;
 	struct recent_stacks recent;
 };
 
@@ -80,6 +80,8 @@ struct pipeline *pipeline_new(const struct pipeline_options *options,
 				  .access = access };
 	kernel_names_init(&pipeline->kernel, &pipeline->namer.locations, access);
 	pipeline->labeller.access = access;
+	pipeline->stage.namer = &pipeline->namer;
+	pipeline->stage.rewriter = options->rewriter;
 	return pipeline;
 }
 
@@ -136,7 +138,7 @@ static enum cause unwind_sample(struct pipeline *pipeline, const struct sample_v
 	if (code->met_doubtful_mapping)
 		return CAUSE_MAPPINGS_LOST;
 
-	/* A return address outside all code is no binary's fault if mappings are missing. */
+	/* If some mappings are unknown, a return address outside all code may still be right. */
 	bool is_partial = code->process->is_partial;
 	if (unwound->frames[0].region && !(is_partial && unwound->stop == STOP_BAD_RETURN_ADDRESS))
 		return cause_of_stop(unwound, view->sample);
@@ -146,103 +148,38 @@ static enum cause unwind_sample(struct pipeline *pipeline, const struct sample_v
 									   CAUSE_UNKNOWN_CODE;
 }
 
-static uint32_t mark_stack(struct pipeline *pipeline, enum cause cause, uint32_t binary)
+/* Returns a stack whose only frame is the mark for the cause. */
+static uint32_t mark_stack(struct pipeline *pipeline, enum cause cause)
 {
 	return profile_add_stack(
 		&pipeline->namer.profile, 0,
-		tally_incomplete(&pipeline->tally, &pipeline->namer.locations, cause, binary));
-}
-
-/* Only code in a binary is sure to keep its name. Other frames have a key of 0. */
-static struct recent_frame identify(const struct unwind_frame *frame)
-{
-	const struct image *image = frame->region ? mapping_of_region(frame->region)->image : NULL;
-	uint64_t elf_vaddr = image ? frame->runtime_addr - frame->region->bias : UINT64_MAX;
-
-	return (struct recent_frame){ elf_vaddr <= UINT32_MAX ? image->key : 0, elf_vaddr, 0 };
-}
-
-/* Cuts the recent stack down to the frames that it shares with this one. */
-static void keep_shared_callers(struct recent_stack *recent, const struct unwound_stack *unwound)
-{
-	size_t shared = 0;
-
-	for (; shared < recent->count && shared < unwound->count; shared++) {
-		struct recent_frame frame = identify(&unwound->frames[unwound->count - 1 - shared]);
-
-		if (frame.image_key != recent->frames[shared].image_key ||
-		    frame.elf_vaddr != recent->frames[shared].elf_vaddr)
-			break;
-	}
-	recent->count = shared;
-}
-
-static void prefetch_locations(const struct pipeline *pipeline, size_t innermost_count)
-{
-	struct location_key keys[INTERN_BATCH];
-	size_t count = innermost_count < INTERN_BATCH ? innermost_count : INTERN_BATCH;
-
-	for (size_t i = 0; i < count; i++) {
-		struct recent_frame frame = identify(&pipeline->unwound.frames[i]);
-
-		keys[i] = (struct location_key){ frame.image_key, frame.elf_vaddr, 0 };
-	}
-	intern_prefetch(&pipeline->namer.locations.keys, keys, count);
-}
-
-static uint32_t add_whole_stack(struct pipeline *pipeline, const struct process_code *code,
-				uint32_t tid)
-{
-	const struct unwound_stack *unwound = &pipeline->unwound;
-	struct recent_stack *recent = recent_stack_of(&pipeline->recent, tid);
-
-	keep_shared_callers(recent, unwound);
-	prefetch_locations(pipeline, unwound->count - recent->count);
-
-	uint32_t stack = recent->count ? recent->frames[recent->count - 1].stack : 0;
-	for (size_t depth = recent->count; depth < unwound->count; depth++) {
-		const struct unwind_frame *frame = &unwound->frames[unwound->count - 1 - depth];
-		struct recent_frame entry = identify(frame);
-
-		stack = entry.stack =
-			profile_add_stack(&pipeline->namer.profile, stack,
-					  namer_locate(&pipeline->namer, code, frame));
-		if (!stack)
-			break;
-		if (entry.image_key && depth == recent->count && depth < RECENT_DEPTH)
-			recent->frames[recent->count++] = entry;
-	}
-	return stack;
+		tally_incomplete(&pipeline->tally, &pipeline->namer.locations, cause, 0));
 }
 
 /* Returns 0 if there is no room. */
 static uint32_t add_user_frames(struct pipeline *pipeline, const struct sample_view *view,
 				struct process *process, enum verdict *verdict)
 {
-	struct process_code code = { &pipeline->namer.images, process, view->sample->time_ns,
-				     false };
+	struct namer *namer = &pipeline->namer;
+	struct process_code code = { &namer->images, process, view->sample->time_ns, false };
 	const struct unwound_stack *unwound = &pipeline->unwound;
 	enum cause cause = unwind_sample(pipeline, view, &code);
-	uint32_t stack = 0;
+	struct native_stack stack = { view, &code, unwound, .gap_depth = unwound->count };
 
 	*verdict = cause == CAUSE_NONE ? unwound->verdict : VERDICT_INCOMPLETE;
-	if (cause == CAUSE_NONE)
-		return add_whole_stack(pipeline, &code, view->sample->task.tid);
-	for (size_t i = unwound->count; i-- > 0;) {
-		uint32_t location = namer_locate(&pipeline->namer, &code, &unwound->frames[i]);
+	if (cause != CAUSE_NONE) {
+		uint32_t last = namer_locate(namer, &code, &unwound->frames[unwound->count - 1]);
 
-		if (location && !stack) {
-			stack = mark_stack(
-				pipeline, cause,
-				profile_location(&pipeline->namer.profile, location)->binary);
-			if (!stack)
-				return 0;
-		}
-		stack = profile_add_stack(&pipeline->namer.profile, stack, location);
-		if (!stack)
+		if (last)
+			stack.gap_mark =
+				tally_incomplete(&pipeline->tally, &namer->locations, cause,
+						 profile_location(&namer->profile, last)->binary);
+		if (!stack.gap_mark)
 			return 0;
 	}
-	return stack;
+	if (!frame_stage_run(&pipeline->stage, stack))
+		return 0;
+	return recent_stacks_add(&pipeline->recent, &pipeline->stage, view->sample->task.tid);
 }
 
 static uint32_t add_mark(struct pipeline *pipeline, uint32_t stack, const char *text)
@@ -260,9 +197,9 @@ static bool add_frames(struct pipeline *pipeline, const struct sample_view *view
 	bool is_marked = sample->flags & (SAMPLE_KERNEL_STACK_CUT | SAMPLE_REGISTERS_UNSAVED);
 	*verdict = is_marked ? VERDICT_INCOMPLETE : VERDICT_EXACT;
 	if (sample->flags & SAMPLE_REGISTERS_UNSAVED)
-		*stack = mark_stack(pipeline, CAUSE_REGISTERS_UNSAVED, 0);
+		*stack = mark_stack(pipeline, CAUSE_REGISTERS_UNSAVED);
 	else if (sample->flags & SAMPLE_KERNEL_STACK_CUT)
-		*stack = mark_stack(pipeline, CAUSE_KERNEL_STACK_CUT, 0);
+		*stack = mark_stack(pipeline, CAUSE_KERNEL_STACK_CUT);
 	else if (sample->flags & SAMPLE_HAS_USER_STACK)
 		*stack = process ? add_user_frames(pipeline, view, process, verdict) : 0;
 	if (!*stack && (is_marked || (sample->flags & SAMPLE_HAS_USER_STACK)))
@@ -283,7 +220,7 @@ static bool is_full(const struct pipeline *pipeline)
 	       quarter_of_ceiling(pipeline, MAX_PROFILE_BYTES);
 }
 
-/* Cuts off what came after the end of the run. Returns whether anything is left. */
+/* Cuts from the waits what came after the end of the run. Returns whether the sample counts. */
 static bool clip_waits(const struct pipeline *pipeline, const struct sample *sample,
 		       struct sample_wait waits[WAIT_KIND_COUNT])
 {
@@ -350,7 +287,7 @@ static void count_sample(struct pipeline *pipeline, const struct sample_view *vi
 		key.tick = profile_tick_of(profile, pipeline_wall_ms(pipeline, sample->time_ns));
 	} else {
 		verdict = VERDICT_INCOMPLETE;
-		key.stack = mark_stack(pipeline, CAUSE_PROFILE_FULL, 0);
+		key.stack = mark_stack(pipeline, CAUSE_PROFILE_FULL);
 		key.tick =
 			profile->keys.count ? profile_key(profile, profile->keys.count)->tick : 0;
 	}
@@ -441,7 +378,7 @@ static bool forget_names_of(void *pointer, void *context)
 	return false;
 }
 
-/* What libdw and the tables hold is only estimated, so the heap has the last word. */
+/* The sizes of libdw's data and of the tables are only estimates, so this asks malloc. */
 static bool is_near_ceiling(const struct pipeline *pipeline)
 {
 	struct mallinfo2 heap = mallinfo2();

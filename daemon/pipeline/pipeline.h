@@ -6,15 +6,15 @@
  */
 #pragma once
 
-#include "daemon/pipeline/images.h"
+#include "daemon/pipeline/frame_stage.h"
 #include "daemon/pipeline/tally.h"
-#include "daemon/pipeline/tracker.h"
 #include "output/view.h"
 
 struct pipeline;
 
 struct pipeline_options {
 	struct naming_options naming; /* The pipeline sets its `max_cache_bytes`. */
+	struct frame_rewriter rewriter;
 	const struct view *view; /* If set, tasks keep only the labels that the view shows. */
 	uint32_t tick_ms; /* How finely samples keep their time; zero for not at all. */
 	int64_t origin_ms;

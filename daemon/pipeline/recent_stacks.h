@@ -1,39 +1,36 @@
 /*
- * The last stack of each of a few threads. The next one usually shares most of its callers with it,
- * and those then need no lookups. A zeroed set is empty; clear it when the profile's stacks go.
+ * Adds stacks to the profile, and remembers the last one of each of a few threads. A thread's next
+ * stack usually shares most of its callers with the last, and those then need no lookups.
  */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "daemon/pipeline/frame_stage.h"
 
 enum {
 	RECENT_THREADS = 64,
 	RECENT_DEPTH = 192,
 };
 
-/* From the root. Each entry holds as long as those before it do. */
-struct recent_stack {
-	size_t count;
-	struct recent_frame {
-		uint64_t image_key;
-		uint32_t elf_vaddr;
-		uint32_t stack;
-	} frames[RECENT_DEPTH];
+struct recent_frame {
+	/* A frame is known by its place in a binary, or else by the location that the stage gave
+	 * it. */
+	uint64_t image_key;
+	uint64_t elf_vaddr;
+	uint32_t location;
+	uint32_t stack; /* The profile's stack that ends in this frame. */
 };
 
+/* A zeroed set is empty. Clear it when the profile's stacks are cleared. */
 struct recent_stacks {
-	struct recent_stack of_threads[RECENT_THREADS];
+	size_t depths[RECENT_THREADS];
+	struct recent_frame frames[RECENT_THREADS][RECENT_DEPTH]; /* The root comes first. */
 };
 
-static inline struct recent_stack *recent_stack_of(struct recent_stacks *recent, uint32_t tid)
-{
-	return &recent->of_threads[tid % RECENT_THREADS];
-}
+/* Names and adds the frames that the stage has put out. Returns the stack, or 0 if there is no
+ * room. */
+uint32_t recent_stacks_add(struct recent_stacks *recent, struct frame_stage *stage, uint32_t tid);
 
 static inline void recent_stacks_clear(struct recent_stacks *recent)
 {
-	for (size_t i = 0; i < RECENT_THREADS; i++)
-		if (recent->of_threads[i].count) /* An untouched page takes no memory. */
-			recent->of_threads[i].count = 0;
+	memset(recent->depths, 0, sizeof(recent->depths));
 }

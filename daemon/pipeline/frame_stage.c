@@ -1,0 +1,43 @@
+#include "daemon/pipeline/frame_stage.h"
+
+static void push(struct frame_stage *stage, struct staged_frame frame)
+{
+	if (stage->count < MAX_STAGED_FRAMES)
+		stage->frames[stage->count++] = frame;
+	else
+		stage->is_full = true;
+}
+
+void frame_stage_add(struct frame_stage *stage, const struct unwind_frame *native,
+		     uint32_t location)
+{
+	stage->is_full |= !location;
+	push(stage, (struct staged_frame){ native, location });
+}
+
+void frame_stage_keep(struct frame_stage *stage, const struct unwind_frame *native)
+{
+	if (native->region && mapping_of_region(native->region)->image)
+		push(stage, (struct staged_frame){ native, 0 });
+	else
+		frame_stage_add(stage, native,
+				namer_locate(stage->namer, stage->input.code, native));
+}
+
+bool frame_stage_run(struct frame_stage *stage, struct native_stack input)
+{
+	stage->input = input;
+	stage->is_full = false;
+	stage->count = 0;
+	for (size_t depth = input.unwound->count; depth > 0; depth--) {
+		const struct unwind_frame *frame = &input.unwound->frames[depth - 1];
+
+		if (input.gap_mark && depth == input.gap_depth)
+			frame_stage_add(stage, NULL, input.gap_mark);
+		if (stage->rewriter.rewrite)
+			stage->rewriter.rewrite(stage->rewriter.context, stage, frame);
+		else
+			frame_stage_keep(stage, frame);
+	}
+	return !stage->is_full;
+}
