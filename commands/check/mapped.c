@@ -164,23 +164,16 @@ int mapped_visit(const struct mapped_process *process, const struct mapped_visit
 
 int mapped_process_init(struct mapped_process *process, uint32_t id, struct error *err)
 {
-	uint32_t pid = proc_number(id, "status", "Tgid:");
+	uint32_t pid = proc_read_status(id).pid;
 	uint32_t tid = pid ? proc_live_thread(pid, pid) : 0;
 	SCOPED(fd) int maps = proc_open(tid, "maps", O_RDONLY);
-	SCOPED(fd) int mounts = proc_open(tid, "ns/mnt", O_PATH);
-	struct stat status = { 0 };
 
 	if (maps == -EACCES || maps == -EPERM)
 		return error_set(err, maps, "no permission to read process %u; use sudo", id);
 	if (maps < 0)
 		return error_set(err, maps, "there is no process %u, or it has exited", id);
-	if (mounts >= 0)
-		fstat(mounts, &status);
 
-	*process = (struct mapped_process){ .task.ids = { .pid = pid,
-							  .tid = tid,
-							  .uid = proc_number(pid, "status", "Uid:"),
-							  .mount_namespace = status.st_ino } };
+	process->task = (struct task_ref){ .ids = proc_identify(pid, tid) };
 	process->channel = opener_start_for_process(pid, &process->opener);
 	if (process->channel < 0)
 		return error_set(err, process->channel,

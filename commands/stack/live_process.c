@@ -17,53 +17,10 @@
 enum {
 	PATIENCE_SECONDS = 2,
 	USUAL_STACK_BYTES = 64 << 10,
-	/* Fields of /proc/PID/stat, as proc(5) numbers them. */
-	STAT_STATE = 3,
-	STAT_FLAGS = 9,
-	STAT_START_TIME = 22,
-	STAT_START_STACK = 28,
 	FLAG_IO_WORKER = 0x10,
 	FLAG_FORKED_WITHOUT_EXEC = 0x40,
 	FLAG_KERNEL_THREAD = 0x200000,
 };
-
-struct thread_stat {
-	char name[SAMPLE_NAME_SIZE];
-	char state; /* Zero if it is gone. */
-	uint64_t fields[STAT_START_STACK + 1];
-};
-
-static struct thread_stat read_stat(uint32_t tid)
-{
-	struct thread_stat stat = { 0 };
-	char text[2048];
-	const char *open = strchr(proc_thread_text(tid, "stat", text, sizeof(text)), '(');
-	char *next = strrchr(text, ')');
-
-	if (!open || !next || strlen(next) < strlen(") S"))
-		return stat;
-	snprintf(stat.name, sizeof(stat.name), "%.*s", (int)(next - open - 1), open + 1);
-	stat.state = next[2];
-	next += strlen(") S");
-	for (size_t field = STAT_STATE + 1; field <= STAT_START_STACK; field++)
-		stat.fields[field] = strtoull(next, &next, 10);
-	return stat;
-}
-
-/* Returns the last number on the line of /proc/PID/status that begins with `field`. */
-static uint64_t read_status(uint32_t tid, const char *field)
-{
-	char path[32];
-	SCOPED(heap) char *line = NULL;
-	size_t capacity = 0;
-
-	snprintf(path, sizeof(path), "/proc/%u/status", tid);
-	SCOPED(stream) FILE *status = fopen(path, "re");
-	while (status && getline(&line, &capacity, status) > 0)
-		if (strncmp(line, field, strlen(field)) == 0 && strchr(line, '\t'))
-			return strtoull(strrchr(line, '\t'), NULL, 10);
-	return 0;
-}
 
 /* Returns an errno. */
 typedef int copy_step(const struct live_process *process, struct still_thread *thread);
@@ -139,33 +96,12 @@ static int find_machine(struct live_process *process, uint32_t tid, struct error
 	return process->machine ? 0 : -ENOEXEC;
 }
 
-static void identify(struct live_process *process, uint32_t pid, uint32_t tid)
-{
-	SCOPED(fd) int mounts = proc_open(tid, "ns/mnt", O_PATH);
-	struct thread_stat leader = read_stat(pid);
-	uint64_t booted_ns =
-		leader.fields[STAT_START_TIME] * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
-	uint64_t age_ns = clock_ns(CLOCK_BOOTTIME) - booted_ns;
-	struct stat status = { 0 };
-
-	if (mounts >= 0)
-		fstat(mounts, &status);
-	process->task.ids = (struct sample_task){ .pid = pid,
-						  .tid = tid,
-						  .inner_pid = read_status(pid, "NStgid:"),
-						  .uid = read_status(pid, "Uid:"),
-						  .mount_namespace = status.st_ino,
-						  .start_ns = clock_ns(CLOCK_MONOTONIC) - age_ns };
-	process->initial_sp = read_stat(tid).fields[STAT_START_STACK];
-	memcpy(process->name, leader.name, sizeof(process->name));
-}
-
 int live_process_open(struct live_process *process, uint32_t id, struct error *err)
 {
-	uint32_t pid = read_status(id, "Tgid:");
+	uint32_t pid = proc_read_status(id).pid;
 	if (!pid)
 		return error_set(err, -ESRCH, "there is no such process");
-	if (read_stat(pid).fields[STAT_FLAGS] & FLAG_KERNEL_THREAD)
+	if (proc_read_stat(pid).flags & FLAG_KERNEL_THREAD)
 		return error_set(err, -EINVAL, "it is a kernel thread; see /proc/%u/stack", pid);
 
 	uint32_t tid = proc_live_thread(pid, pid);
@@ -181,7 +117,10 @@ int live_process_open(struct live_process *process, uint32_t id, struct error *e
 			"%s; run cairn as root, or as the process's user with kernel.yama.ptrace_scope at 0",
 			strerror(-memory));
 
-	identify(process, pid, tid);
+	process->task.ids = proc_identify(pid, tid);
+	process->task.ids.uid = proc_read_status(tid).file_uid;
+	process->initial_sp = proc_read_stat(tid).initial_sp;
+	memcpy(process->name, proc_read_stat(pid).name, sizeof(process->name));
 	probe_memory(process);
 
 	char path[32];
@@ -195,7 +134,7 @@ int live_process_open(struct live_process *process, uint32_t id, struct error *e
 
 bool live_process_runs_new_program(const struct live_process *process, uint32_t tid)
 {
-	uint64_t initial_sp = read_stat(tid).fields[STAT_START_STACK];
+	uint64_t initial_sp = proc_read_stat(tid).initial_sp;
 
 	return initial_sp && initial_sp != process->initial_sp;
 }
@@ -238,8 +177,8 @@ static int copy_asleep(const struct live_process *process, struct still_thread *
 
 void live_process_look(struct live_process *process, uint32_t tid, struct still_thread *out)
 {
-	uint64_t sleeps = read_status(tid, "voluntary_ctxt_switches:");
-	struct thread_stat stat = read_stat(tid);
+	uint64_t sleeps = proc_read_status(tid).sleeps;
+	struct proc_stat stat = proc_read_stat(tid);
 	char call[256], call_after[256];
 
 	memset(out, 0, offsetof(struct still_thread, record.tail));
@@ -247,7 +186,7 @@ void live_process_look(struct live_process *process, uint32_t tid, struct still_
 	out->state = stat.state;
 	memcpy(out->name, stat.name, sizeof(out->name));
 	out->record.sample.initial_sp = process->initial_sp;
-	if (stat.fields[STAT_FLAGS] & FLAG_IO_WORKER) {
+	if (stat.flags & FLAG_IO_WORKER) {
 		proc_thread_text(tid, "stack", out->kernel_stack, sizeof(out->kernel_stack));
 		out->known_registers = machine_all_registers(process->machine);
 		return;
@@ -264,7 +203,7 @@ void live_process_look(struct live_process *process, uint32_t tid, struct still_
 		return;
 	/* Had it woken meanwhile, it would be running now, or have gone to sleep once more. */
 	if (strcmp(call, proc_thread_text(tid, "syscall", call_after, sizeof(call_after))) == 0 &&
-	    sleeps == read_status(tid, "voluntary_ctxt_switches:"))
+	    sleeps == proc_read_status(tid).sleeps)
 		out->known_registers = known;
 	else
 		out->kernel_stack[0] = '\0';
@@ -307,7 +246,7 @@ static int trace(const struct live_process *process, struct still_thread *thread
 {
 	const struct machine *machine = process->machine;
 	pid_t tid = (pid_t)thread->tid;
-	struct thread_facts facts = { .forked_without_exec = read_stat(tid).fields[STAT_FLAGS] &
+	struct thread_facts facts = { .forked_without_exec = proc_read_stat(tid).flags &
 							     FLAG_FORKED_WITHOUT_EXEC };
 	struct register_set set;
 	struct iovec registers = { &set, sizeof(set) };

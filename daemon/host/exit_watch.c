@@ -16,9 +16,9 @@ enum {
 static void start_timer(struct exit_watch *watch)
 {
 	struct timespec interval = { .tv_nsec = LOOK_INTERVAL_MS * NS_PER_MS };
-	struct proc_stat stat;
+	struct proc_stat stat = proc_read_stat(watch->pid);
 
-	if (!proc_read_stat(watch->pid, &stat))
+	if (!stat.state)
 		return;
 	watch->start_boot_ns = stat.start_boot_ns;
 	watch->is_timer = true;
@@ -43,13 +43,14 @@ void exit_watch_release(struct exit_watch *watch)
 
 bool exit_watch_has_exited(const struct exit_watch *watch)
 {
-	struct proc_stat stat;
 	uint64_t ticks;
 
 	if (!watch->is_timer)
 		return poll(&(struct pollfd){ .fd = watch->fd, .events = POLLIN }, 1, 0) > 0;
 	(void)!read(watch->fd, &ticks, sizeof(ticks));
+
+	struct proc_stat stat = proc_read_stat(watch->pid);
 	/* The first thread is a zombie from its own exit on, though others may still run. */
-	return !proc_read_stat(watch->pid, &stat) || stat.start_boot_ns != watch->start_boot_ns ||
-	       (stat.is_zombie && stat.thread_count == 1);
+	return !stat.state || stat.start_boot_ns != watch->start_boot_ns ||
+	       (stat.state == 'Z' && stat.thread_count == 1);
 }

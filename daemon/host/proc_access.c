@@ -73,10 +73,7 @@ static int find_under(int root, const char *path, int flags)
 
 static bool is_in_namespace(uint32_t pid, uint32_t mount_namespace)
 {
-	SCOPED(fd) int handle = proc_open(pid, "ns/mnt", O_PATH);
-	struct stat status;
-
-	return handle >= 0 && fstat(handle, &status) == 0 && status.st_ino == mount_namespace;
+	return mount_namespace && proc_mount_namespace(pid) == mount_namespace;
 }
 
 static uint32_t find_in_namespace(struct proc_access *proc, uint32_t mount_namespace)

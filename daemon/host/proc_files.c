@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/prefix.h"
 #include "base/scoped.h"
 
 int proc_open(uint32_t id, const char *name, int flags)
@@ -75,49 +77,89 @@ uint32_t proc_live_thread(uint32_t pid, uint32_t sampled_tid)
 	return tid;
 }
 
-uint32_t proc_number(uint32_t id, const char *name, const char *field)
+uint32_t proc_mount_namespace(uint32_t tid)
 {
-	SCOPED(fd) int fd = proc_open(id, name, O_RDONLY);
-	char text[512] = "";
+	SCOPED(fd) int handle = proc_open(tid, "ns/mnt", O_PATH);
+	struct stat status;
 
-	if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
-		return 0;
-	for (const char *line = text; line; line = strchr(line, '\n')) {
-		line += *line == '\n';
-		if (strncmp(line, field, strlen(field)) == 0)
-			return strtoul(line + strlen(field), NULL, 10);
-	}
-	return 0;
+	return handle >= 0 && fstat(handle, &status) == 0 ? status.st_ino : 0;
 }
 
-bool proc_read_stat(uint32_t pid, struct proc_stat *out)
+struct proc_status proc_parse_status(FILE *file)
 {
-	enum {
-		STATE_FIELD = 3,
-		THREAD_COUNT_FIELD = 20,
-		START_TIME_FIELD = 22,
-		START_STACK_FIELD = 28
-	};
-	SCOPED(fd) int fd = proc_open(pid, "stat", O_RDONLY);
-	char text[1024] = "";
+	struct proc_status status = { 0 };
+	SCOPED(heap) char *line = NULL;
+	size_t capacity = 0;
 
-	if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
-		return false;
+	while (file && getline(&line, &capacity, file) > 0) {
+		const char *value;
 
-	/* The second field is the name, which may hold anything. */
-	const char *field = strrchr(text, ')');
-	for (int number = 3; field && (field = strchr(field + 1, ' ')); number++) {
-		if (number == STATE_FIELD)
-			out->is_zombie = field[1] == 'Z';
-		if (number == THREAD_COUNT_FIELD)
-			out->thread_count = strtoul(field, NULL, 10);
-		if (number == START_TIME_FIELD)
-			out->start_boot_ns =
-				strtoull(field, NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
-		if (number == START_STACK_FIELD) {
-			out->initial_sp = strtoull(field, NULL, 10);
-			return true;
-		}
+		if ((value = after_prefix(line, "Tgid:")))
+			status.pid = status.inner_pid = strtoul(value, NULL, 10);
+		else if ((value = after_prefix(line, "PPid:")))
+			status.parent = strtoul(value, NULL, 10);
+		else if (after_prefix(line, "Uid:")) /* NOLINTNEXTLINE(cert-err34-c) */
+			sscanf(line, "Uid: %u %*u %*u %u", &status.uid, &status.file_uid);
+		else if (after_prefix(line, "NStgid:\t")) /* One number for each PID namespace. */
+			status.inner_pid = strtoul(strrchr(line, '\t'), NULL, 10);
+		else if ((value = after_prefix(line, "voluntary_ctxt_switches:")))
+			status.sleeps = strtoull(value, NULL, 10);
 	}
-	return false;
+	return status;
+}
+
+struct proc_status proc_read_status(uint32_t id)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/status", id);
+	SCOPED(stream) FILE *file = fopen(path, "re");
+	return proc_parse_status(file);
+}
+
+struct proc_stat proc_read_stat(uint32_t tid)
+{
+	/* As proc(5) numbers the fields. */
+	enum {
+		STATE = 3,
+		FLAGS = 9,
+		THREAD_COUNT = 20,
+		START_TIME = 22,
+		START_STACK = 28
+	};
+	struct proc_stat stat = { 0 };
+	uint64_t fields[START_STACK + 1];
+	char text[2048];
+	/* The name stands in brackets, and may hold brackets itself. */
+	const char *name = strchr(proc_thread_text(tid, "stat", text, sizeof(text)), '(');
+	char *next = strrchr(text, ')');
+
+	if (!name || !next || strlen(next) < strlen(") S"))
+		return stat;
+	snprintf(stat.name, sizeof(stat.name), "%.*s", (int)(next - name - 1), name + 1);
+	stat.state = next[2];
+	next += strlen(") S");
+	for (size_t field = STATE + 1; field <= START_STACK; field++)
+		fields[field] = strtoull(next, &next, 10);
+	stat.flags = fields[FLAGS];
+	stat.thread_count = fields[THREAD_COUNT];
+	stat.start_boot_ns = fields[START_TIME] * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	stat.initial_sp = fields[START_STACK];
+	return stat;
+}
+
+struct sample_task proc_identify(uint32_t pid, uint32_t tid)
+{
+	uint64_t age_ns = clock_ns(CLOCK_BOOTTIME) - proc_read_stat(pid).start_boot_ns;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	struct proc_status status = proc_read_status(tid);
+
+	/* The namespace is read last, to vouch for the user: a failed read of that looks like root.
+	 */
+	return (struct sample_task){ .pid = pid,
+				     .tid = tid,
+				     .inner_pid = status.inner_pid,
+				     .uid = status.uid,
+				     .mount_namespace = proc_mount_namespace(tid),
+				     .start_ns = age_ns < now_ns ? now_ns - age_ns : 1 };
 }

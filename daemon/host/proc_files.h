@@ -4,6 +4,9 @@
 #include <dirent.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
+
+#include "bpf/sample.h"
 
 /* Opens /proc/ID/NAME. Returns a descriptor or -errno. */
 int proc_open(uint32_t id, const char *name, int flags);
@@ -20,14 +23,34 @@ uint32_t proc_next_id(DIR *directory);
 /* Returns a thread of the process that has not exited, or 0. */
 uint32_t proc_live_thread(uint32_t pid, uint32_t sampled_tid);
 
-/* Returns the number on the early line of /proc/ID/NAME that begins with `field`, or 0. */
-uint32_t proc_number(uint32_t id, const char *name, const char *field);
+/* Returns the inode number of the thread's mount namespace; 0 if it is exiting or gone. */
+uint32_t proc_mount_namespace(uint32_t tid);
 
-struct proc_stat {
-	uint64_t start_boot_ns; /* By CLOCK_BOOTTIME, to a tick. */
-	uint64_t initial_sp;
-	uint32_t thread_count;
-	bool is_zombie; /* Of its first thread. */
+/* From /proc/ID/status. All is zero if the thread is gone. */
+struct proc_status {
+	uint32_t pid;
+	uint32_t parent;
+	uint32_t inner_pid; /* As the process itself knows it. */
+	uint32_t uid;
+	uint32_t file_uid; /* Owns the files that it makes. */
+	uint64_t sleeps;
 };
 
-bool proc_read_stat(uint32_t pid, struct proc_stat *out);
+struct proc_status proc_read_status(uint32_t id);
+/* Takes NULL as an empty file. */
+struct proc_status proc_parse_status(FILE *file);
+
+/* From a thread's stat file. All is zero if the thread is gone. */
+struct proc_stat {
+	char name[SAMPLE_NAME_SIZE];
+	char state;
+	uint32_t flags; /* The kernel's PF_*. */
+	uint32_t thread_count;
+	uint64_t start_boot_ns; /* By CLOCK_BOOTTIME, to a tick. */
+	uint64_t initial_sp;
+};
+
+struct proc_stat proc_read_stat(uint32_t tid);
+
+/* Tells who a process is, as BPF would. `tid` is one of its threads that has not exited. */
+struct sample_task proc_identify(uint32_t pid, uint32_t tid);

@@ -1,6 +1,7 @@
 #include "daemon/pipeline/tracker.h"
 
 #include "base/clock.h"
+#include "daemon/host/proc_files.h"
 
 enum {
 	MAX_PROCESSES = 65536,
@@ -130,12 +131,8 @@ static uint32_t read_parent(const struct tracker *tracker, const struct process 
 {
 	struct file_request request = { .kind = FILE_STATUS, .task = process->task };
 	SCOPED(stream) FILE *status = target_open_stream(tracker->access, &request);
-	char line[128];
 
-	while (status && fgets(line, sizeof(line), status))
-		if (strncmp(line, "PPid:", strlen("PPid:")) == 0)
-			return strtoul(line + strlen("PPid:"), NULL, 10);
-	return 0;
+	return proc_parse_status(status).parent;
 }
 
 static void read_process(struct tracker *tracker, struct process *process)

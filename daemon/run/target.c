@@ -19,7 +19,7 @@ void target_deinit(struct target *target)
 
 int target_add_process(struct target *target, uint32_t id, struct error *err)
 {
-	uint32_t pid = proc_number(id, "status", "Tgid:");
+	uint32_t pid = proc_read_status(id).pid;
 	SCOPED(exit_watch) struct exit_watch watch = NO_EXIT_WATCH;
 
 	if (!pid)
@@ -64,7 +64,7 @@ static bool mark_descendants(struct target *target, struct sampler *sampler)
 	for (uint32_t pid; (pid = proc_next_id(proc));)
 		if (!sampler_is_marked(sampler, pid) &&
 		    !vector_push(&processes,
-				 (struct parentage){ pid, proc_number(pid, "status", "PPid:") }))
+				 (struct parentage){ pid, proc_read_status(pid).parent }))
 			break;
 	while (mark_children(target, sampler, processes.items, processes.count))
 		found = true;

@@ -1,5 +1,6 @@
 #include "daemon/service/own_cost.h"
 
+#include <string.h>
 #include <sys/resource.h>
 
 #include "daemon/host/proc_files.h"
@@ -29,10 +30,17 @@ int64_t own_cpu_ms(const struct supervisor *supervisor)
 	       cpu_ms_of(supervisor->opener_pid);
 }
 
+static int64_t memory_bytes_of(pid_t pid)
+{
+	char text[512];
+	const char *line =
+		strstr(proc_thread_text(pid, "smaps_rollup", text, sizeof(text)), "\nPss:");
+
+	return line ? strtoll(line + strlen("\nPss:"), NULL, 10) * 1024 : 0;
+}
+
 int64_t own_memory_bytes(const struct supervisor *supervisor)
 {
-	int64_t kib = proc_number(getpid(), "smaps_rollup", "Pss:");
-
-	kib += proc_number(supervisor->worker_pid, "smaps_rollup", "Pss:");
-	return (kib + proc_number(supervisor->opener_pid, "smaps_rollup", "Pss:")) * 1024;
+	return memory_bytes_of(getpid()) + memory_bytes_of(supervisor->worker_pid) +
+	       memory_bytes_of(supervisor->opener_pid);
 }

@@ -76,15 +76,14 @@ void descendants_add(struct descendants *set, uint32_t pid)
 bool descendants_has(const struct descendants *set, uint32_t pid)
 {
 	uint32_t stamp = set->stamps[pid % MAX_PID_COUNT];
-	struct proc_stat stat;
 
-	/* One that has gone may have left a perf map. */
-	return stamp && (!proc_read_stat(pid, &stat) || stat.start_boot_ns / STAMP_NS < stamp);
+	/* One that has gone reads as started at 0. It stays in, as it may have left a perf map. */
+	return stamp && proc_read_stat(pid).start_boot_ns / STAMP_NS < stamp;
 }
 
 bool descendants_has_ancestor_of(const struct descendants *set, uint32_t pid)
 {
-	for (int i = 0; pid && i < MAX_GENERATIONS; i++, pid = proc_number(pid, "status", "PPid:"))
+	for (int i = 0; pid && i < MAX_GENERATIONS; i++, pid = proc_read_status(pid).parent)
 		if (descendants_has(set, pid))
 			return true;
 	return false;
@@ -111,7 +110,7 @@ static int follow_thread(void *context, uint32_t tid)
 			return fd;
 		set->events.items[set->events.count++] = fd;
 	}
-	descendants_add(set, proc_number(tid, "status", "Tgid:"));
+	descendants_add(set, proc_read_status(tid).pid);
 	return 0;
 }
 

@@ -51,7 +51,7 @@ static bool is_wanted(const struct search *search, uint32_t pid)
 		return path[0] && cgroup_rules_apply(search->wanted.cgroups, path).is_included;
 	}
 	return !search->wanted.descendants || descendants_has(search->wanted.descendants, pid) ||
-	       hash_map_get(&search->seen, proc_number(pid, "status", "PPid:")).number;
+	       hash_map_get(&search->seen, proc_read_status(pid).parent).number;
 }
 
 int thread_search_run(struct thread_search wanted, int (*visit)(void *context, uint32_t tid),
