@@ -16,7 +16,7 @@ void log_line(const char *format, ...)
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	text_copy_inert(inert, sizeof(inert), text);
-	fprintf(stderr, "cairn: %s\n", inert);
+	fprintf(stderr, LOG_PREFIX "%s\n", inert);
 	if (copy)
 		fprintf(copy, "%s\n", inert);
 }

@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#define LOG_PREFIX "cairn: "
+
 void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void log_lines(const char *text);
 /* Until it is called with NULL. */

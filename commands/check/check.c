@@ -1,9 +1,7 @@
 #include "commands/check/check.h"
 
 #include <limits.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
 
 #include "base/error.h"
 #include "base/exit_status.h"
@@ -14,9 +12,8 @@
 #include "commands/check/libraries.h"
 #include "commands/check/mapped.h"
 #include "commands/check/rules.h"
-#include "commands/shared/local_binary.h"
+#include "commands/shared/inspection.h"
 #include "commands/shared/options.h"
-#include "daemon/sandbox/sandbox.h"
 
 static const char help[] =
 	"Usage: cairn check [OPTION]... [FILE... | -p PID]\n"
@@ -75,7 +72,7 @@ struct checking {
 	bool is_json;
 	bool has_file_option;
 
-	VECTOR(struct mapped_process) processes;
+	VECTOR(struct task_ref) processes;
 	VECTOR(struct file_id) seen;
 	json_t *results; /* Of files, or of functions. NULL for text. */
 	json_t *notes;
@@ -86,8 +83,6 @@ struct checking {
 
 static void checking_release(struct checking *run)
 {
-	for (size_t i = 0; i < run->processes.count; i++)
-		mapped_process_deinit(&run->processes.items[i]);
 	vector_deinit(&run->processes);
 	vector_deinit(&run->paths);
 	vector_deinit(&run->target.pids);
@@ -255,7 +250,8 @@ static void tell_of_mapping(void *context, const char *path, const struct error 
 	tell(strcmp(path, VDSO_PATH) == 0 ? run->notes : run->errors, err);
 }
 
-static void check_process(struct checking *run, const struct mapped_process *process)
+static void check_process(struct checking *run, const struct target_access *access,
+			  const struct task_ref *task)
 {
 	struct mapped_visitor visitor = { check_binary, tell_of_mapping, run,
 					  run->debug_directories };
@@ -263,13 +259,13 @@ static void check_process(struct checking *run, const struct mapped_process *pro
 	uint64_t generated_bytes;
 	struct error err;
 
-	if (mapped_visit(process, &visitor, &generated_bytes, &err) < 0) {
+	if (mapped_visit(access, task, &visitor, &generated_bytes, &err) < 0) {
 		tell(run->errors, &err);
 	} else if (generated_bytes && !run->function) {
 		error_set(
 			&err, 0,
 			"process %u has %s for code made at run time, which needs frame pointers, and a perf map or jitdump for names; see RUNTIMES in cairn(1)",
-			process->task.ids.pid, format_size(generated_bytes, size));
+			task->ids.pid, format_size(generated_bytes, size));
 		tell(run->notes, &err);
 	}
 }
@@ -298,55 +294,46 @@ static int conclude(struct checking *run)
 	return listing_finish(passes ? EXIT_DONE : EXIT_FAILED);
 }
 
-static void add_process(struct checking *run, uint32_t id)
+/* In the worker, which also ends the report. */
+static int check_found_processes(void *context, const struct target_access *access, int channel,
+				 struct error *err)
 {
-	struct error err;
-	int rc =
-		vector_reserve(&run->processes, run->processes.count + 1) ?
-			mapped_process_init(&run->processes.items[run->processes.count], id, &err) :
-			error_no_memory(&err);
+	struct checking *run = context;
 
-	if (rc < 0)
-		tell(run->errors, &err);
-	else
-		run->processes.count++;
-}
-
-static int check_processes_confined(struct checking *run)
-{
-	struct error err;
-	bool is_confined = sandbox_enter(0, &err) == 0;
-
-	if (!is_confined)
-		tell(run->errors, &err);
-	for (size_t i = 0; is_confined && i < run->processes.count; i++)
-		check_process(run, &run->processes.items[i]);
+	(void)channel;
+	(void)err;
+	for (size_t i = 0; i < run->processes.count; i++)
+		check_process(run, access, &run->processes.items[i]);
 	return conclude(run);
 }
 
-/* As in record, a sandboxed worker parses what came from a process. It also ends the report. */
 static int check_processes(struct checking *run)
 {
-	int status;
+	uint32_t *ids = run->target.pids.items;
+	struct inspection inspection = { .policy.pids = ids,
+					 .debug_directories = run->debug_directories,
+					 .kept_fd = -1,
+					 .inspect = check_found_processes,
+					 .context = run };
+	struct error err;
 
-	signal(SIGCHLD, SIG_DFL); /* If it came in ignored, no child could be waited for. */
-	fflush(stdout);
-	for (size_t i = 0; i < run->target.pids.count; i++)
-		add_process(run, run->target.pids.items[i]);
+	for (size_t i = 0; i < run->target.pids.count; i++) {
+		struct task_ref task;
+		int rc = mapped_find_process(ids[i], &task, &err);
 
-	pid_t worker = fork();
-	if (worker == 0)
-		_exit(check_processes_confined(run));
-	if (worker < 0 || waitpid(worker, &status, 0) < 0) {
-		log_line("cannot start the worker: %s", strerror(errno));
-		return EXIT_FAILED;
+		if (rc == 0 && !vector_push(&run->processes, task))
+			rc = error_no_memory(&err);
+		if (rc == 0) /* The user may have given a thread's ID. */
+			ids[inspection.policy.pid_count++] = task.ids.pid;
+		else
+			tell(run->errors, &err);
 	}
-	if (WIFEXITED(status))
-		return WEXITSTATUS(status);
-	if (WTERMSIG(status) == SIGPIPE)
-		return EXIT_SIGNAL_BASE + SIGPIPE;
-	log_line("the worker failed: %s", strsignal(WTERMSIG(status)));
-	return EXIT_FAILED;
+	fflush(stdout);
+
+	int status = inspection_run(&inspection, &err);
+	if (status < 0)
+		log_line("%s", err.text);
+	return status < 0 ? EXIT_FAILED : status;
 }
 
 int check_main(int argc, char **argv)

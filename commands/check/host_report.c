@@ -35,18 +35,18 @@ static const struct {
 	{ CAP_SYSLOG, "CAP_SYSLOG" },
 };
 
-/* With no PID marked and no timer, a sampler sees nothing. `perf` may be NULL. */
-static int try_sampler(struct sampler_options options, struct perf_setup *perf, struct error *err)
+/* With no feed, a sampler sees nothing. `misses_kernel` may be NULL. */
+static int try_sampler(struct sampler_options options, bool *misses_kernel, struct error *err)
 {
 	struct sampler *sampler = NULL;
 	int rc = host_check(USUAL_RATE_HZ, err);
 
-	options.rate_hz = USUAL_RATE_HZ;
+	options.peak_rate_hz = USUAL_RATE_HZ;
 	options.kernel_stacks = options.stack_bytes = true;
 	if (rc == 0)
 		rc = sampler_new(&options, &sampler, err);
-	if (rc == 0 && perf)
-		*perf = *sampler_perf_setup(sampler);
+	if (rc == 0 && misses_kernel)
+		*misses_kernel = sampler->misses_kernel;
 	sampler_free(sampler);
 	return rc;
 }
@@ -71,32 +71,30 @@ static int try_waits(struct error *err)
 		"they need BPF, and a kernel with the tracepoint sched_exit_tp or CONFIG_KPROBES");
 }
 
-static int find_perf_setup(struct perf_setup *out, struct error *err)
+static int try_perf_on(enum target_kind kind, bool *misses_kernel, struct error *err)
 {
-	return try_sampler((struct sampler_options){ CAPTURE_PERF, .target_kind = TARGET_PIDS },
-			   out, err);
+	return try_sampler((struct sampler_options){ CAPTURE_PERF, .target_kind = kind },
+			   misses_kernel, err);
 }
 
 static int try_perf(struct error *err)
 {
-	return find_perf_setup(NULL, err);
+	return try_perf_on(TARGET_PIDS, NULL, err);
 }
 
 static int try_perf_in_kernel(struct error *err)
 {
-	struct perf_setup setup = { 0 };
-	int rc = find_perf_setup(&setup, err);
+	bool misses_kernel = false;
+	int rc = try_perf_on(TARGET_PIDS, &misses_kernel, err);
 
-	if (rc < 0 || setup.sees_kernel)
+	if (!misses_kernel)
 		return rc;
 	return error_set(err, -EPERM, "use sudo, or run sudo sysctl kernel.perf_event_paranoid=1");
 }
 
 static int try_perf_on_host(struct error *err)
 {
-	int rc = try_perf(err);
-
-	return rc < 0 ? rc : perf_setup_check_target(-1, err);
+	return try_perf_on(TARGET_ALL, NULL, err);
 }
 
 static int try_perf_for_users(struct error *err)

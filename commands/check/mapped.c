@@ -8,9 +8,6 @@
 #include "daemon/host/proc_files.h"
 #include "daemon/host/proc_maps.h"
 #include "daemon/pipeline/images.h"
-#include "daemon/sandbox/child.h"
-#include "daemon/sandbox/opener.h"
-#include "daemon/sandbox/remote_access.h"
 #include "daemon/sandbox/requests.h"
 
 enum {
@@ -134,17 +131,12 @@ static uint64_t visit_mapping(const struct target_access *access, const struct t
 	return 0;
 }
 
-int mapped_visit(const struct mapped_process *process, const struct mapped_visitor *visitor,
-		 uint64_t *generated_bytes, struct error *err)
+int mapped_visit(const struct target_access *access, const struct task_ref *task,
+		 const struct mapped_visitor *visitor, uint64_t *generated_bytes, struct error *err)
 {
-	struct activity activity = { 0 };
-	struct remote_access remote;
 	size_t capacity = 0, count = 0;
-
-	remote_access_init(&remote, process->channel, &activity);
-
-	struct file_request request = { .kind = FILE_MAPS, .task = process->task };
-	SCOPED(stream) FILE *maps = target_open_stream(&remote.access, &request);
+	struct file_request request = { .kind = FILE_MAPS, .task = *task };
+	SCOPED(stream) FILE *maps = target_open_stream(access, &request);
 	SCOPED(heap) char *line = NULL;
 	*generated_bytes = 0;
 	for (; maps && getline(&line, &capacity, maps) > 0; count++) {
@@ -152,17 +144,16 @@ int mapped_visit(const struct mapped_process *process, const struct mapped_visit
 
 		line[strcspn(line, "\n")] = '\0';
 		if (proc_maps_parse_line(line, &mapping) && mapping.is_executable)
-			*generated_bytes +=
-				visit_mapping(&remote.access, &process->task, &mapping, visitor);
+			*generated_bytes += visit_mapping(access, task, &mapping, visitor);
 	}
 	if (count == 0)
 		return error_set(err, -ENOENT,
 				 "process %u maps nothing: it has exited, or is a kernel thread",
-				 process->task.ids.pid);
+				 task->ids.pid);
 	return 0;
 }
 
-int mapped_process_init(struct mapped_process *process, uint32_t id, struct error *err)
+int mapped_find_process(uint32_t id, struct task_ref *out, struct error *err)
 {
 	uint32_t pid = proc_read_status(id).pid;
 	uint32_t tid = pid ? proc_live_thread(pid, pid) : 0;
@@ -173,17 +164,6 @@ int mapped_process_init(struct mapped_process *process, uint32_t id, struct erro
 	if (maps < 0)
 		return error_set(err, maps, "there is no process %u, or it has exited", id);
 
-	process->task = (struct task_ref){ .ids = proc_identify(pid, tid) };
-	process->channel = opener_start_for_process(pid, &process->opener);
-	if (process->channel < 0)
-		return error_set(err, process->channel,
-				 "cannot read process %u: %s; give fewer at once", id,
-				 strerror(-process->channel));
+	*out = (struct task_ref){ .ids = proc_identify(pid, tid) };
 	return 0;
-}
-
-void mapped_process_deinit(struct mapped_process *process)
-{
-	close(process->channel);
-	child_end(process->opener, 0);
 }

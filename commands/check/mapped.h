@@ -6,15 +6,8 @@
 
 #define VDSO_PATH "[vdso]"
 
-struct mapped_process {
-	struct task_ref task;
-	int channel;
-	pid_t opener;
-};
-
-/* Starts an opener, so that the rest works in the sandbox. */
-int mapped_process_init(struct mapped_process *process, uint32_t id, struct error *err);
-void mapped_process_deinit(struct mapped_process *process);
+/* Takes the ID of any of its threads. It runs outside the sandbox, and the rest inside. */
+int mapped_find_process(uint32_t id, struct task_ref *out, struct error *err);
 
 struct mapped_visitor {
 	/* `debug_path` is "" if the binary has no debug file. */
@@ -26,5 +19,6 @@ struct mapped_visitor {
 };
 
 /* `generated_bytes` gets the size of the executable memory that no ELF file backs. */
-int mapped_visit(const struct mapped_process *process, const struct mapped_visitor *visitor,
-		 uint64_t *generated_bytes, struct error *err);
+int mapped_visit(const struct target_access *access, const struct task_ref *task,
+		 const struct mapped_visitor *visitor, uint64_t *generated_bytes,
+		 struct error *err);

@@ -155,15 +155,15 @@ static int renew_sampler(struct service *service, struct error *err)
 		.target_kind = TARGET_CGROUPS,
 		.wait_period_ns = config->waits ? NS_PER_SECOND / config->rate_hz : 0,
 		.min_wait_ns = config->waits ? config->min_wait_ns : 0,
-		.lost_before = old ? sampler_lost(old) : 0,
-		.rate_hz = boosted_rate_hz(config),
+		.lost_before = old ? *old->lost : 0,
+		.peak_rate_hz = boosted_rate_hz(config),
 		.kernel_stacks = true,
 		.stack_bytes = true,
 		.cgroups = true
 	};
 
-	if (old && sampler_settings(old)->wait_period_ns == sampling.wait_period_ns &&
-	    sampler_settings(old)->min_wait_ns == sampling.min_wait_ns)
+	if (old && old->options.wait_period_ns == sampling.wait_period_ns &&
+	    old->options.min_wait_ns == sampling.min_wait_ns)
 		return 0;
 
 	int rc = sampler_new(&sampling, &service->supervisor.sampler, err);
@@ -183,16 +183,12 @@ static int start_sampling(struct service *service, struct error *err)
 	const struct config *config = &service->config;
 	struct supervisor *supervisor = &service->supervisor;
 
-	service->target.kind = config->cgroups.list.count ? TARGET_CGROUPS : TARGET_ALL;
-	service->target.cgroups = &config->cgroups;
 	supervisor->plan = (struct worker_plan){
-		.rate_hz = service->boost_until_ms ? boosted_rate_hz(config) : config->rate_hz,
 		.pipeline = { .naming.inlines = config->inline_frames,
 			      .tick_ms = MS_PER_SECOND,
 			      .max_memory_bytes = config->max_memory_bytes },
 		.target = &service->target,
 		.read_interval_ms = READ_INTERVAL_MS,
-		.max_memory_bytes = config->max_memory_bytes,
 	};
 
 	int rc = renew_sampler(service, err);
@@ -201,7 +197,9 @@ static int start_sampling(struct service *service, struct error *err)
 	if (rc < 0)
 		log_line("%s; waits are recorded as they were", err->text);
 
-	rc = sampler_set_cgroups(supervisor->sampler, &config->cgroups, err);
+	rc = sampler_aim(supervisor->sampler,
+			 service->boost_until_ms ? boosted_rate_hz(config) : config->rate_hz,
+			 &config->cgroups, err);
 	return rc < 0 ? rc : supervisor_start(supervisor, err);
 }
 
@@ -255,14 +253,14 @@ static void publish_state(struct service *service)
 	values[STATE_UPDATED_MS] = clock_ms(CLOCK_REALTIME);
 	values[STATE_STORED_MS] = service->history.stored_ms;
 	values[STATE_WRITE_ERRNO] = service->history.write_errno;
-	values[STATE_RATE_HZ] = supervisor->plan.rate_hz;
+	values[STATE_RATE_HZ] = supervisor->sampler->rate_hz;
 	values[STATE_MAX_AGE_SECONDS] = service->config.retention.max_age_ms / MS_PER_SECOND;
 	values[STATE_MAX_BYTES] = (int64_t)service->config.retention.max_bytes;
 	values[STATE_SAMPLES] = (int64_t)(counts->samples - supervisor->lost_in_store);
 	for (size_t i = 0; i < VERDICT_COUNT; i++)
 		values[STATE_EXACT + i] =
 			(int64_t)(counts->verdicts[i] - supervisor->unstored_verdicts[i]);
-	values[STATE_LOST_IN_RING] = (int64_t)sampler_lost(supervisor->sampler);
+	values[STATE_LOST_IN_RING] = (int64_t)*supervisor->sampler->lost;
 	values[STATE_LOST_IN_WORKER] = (int64_t)counts->lost;
 	values[STATE_LOST_IN_STORE] = (int64_t)supervisor->lost_in_store;
 	values[STATE_WORKER_RESTARTS] = supervisor->restarts;
@@ -300,7 +298,7 @@ static void reload(struct service *service)
 	}
 	history_set_retention(&service->history, service->config.retention);
 	apply_settings(service);
-	log_line("reloaded; sampling at %u Hz", service->supervisor.plan.rate_hz);
+	log_line("reloaded; sampling at %u Hz", service->supervisor.sampler->rate_hz);
 	notify_manager("STATUS=");
 }
 
@@ -312,7 +310,7 @@ static void set_boost(struct service *service, bool is_on)
 		is_on ? clock_ms(CLOCK_MONOTONIC) + BOOST_SECONDS * MS_PER_SECOND : 0;
 	if (changes)
 		apply_settings(service);
-	log_line("sampling at %u Hz%s", service->supervisor.plan.rate_hz,
+	log_line("sampling at %u Hz%s", service->supervisor.sampler->rate_hz,
 		 is_on ? " for a minute" : " again");
 }
 
@@ -339,7 +337,7 @@ static int serve(struct service *service)
 
 	history_upkeep(&service->history);
 	publish_state(service);
-	log_line("sampling at %u Hz into %s", service->supervisor.plan.rate_hz,
+	log_line("sampling at %u Hz into %s", service->supervisor.sampler->rate_hz,
 		 service->store_path);
 	notify_manager("READY=1");
 	for (int number = 0; number != SIGTERM && number != SIGINT;
@@ -376,7 +374,7 @@ int daemon_main(int argc, char **argv)
 				   .started_ms = clock_ms(CLOCK_MONOTONIC) };
 	struct error err;
 
-	target_init(&service.target, TARGET_ALL);
+	target_init(&service.target);
 	int status = options_read(&syntax, argc, argv, &service);
 	if (status != OPTIONS_READ)
 		return status;

@@ -33,6 +33,7 @@ struct recording {
 
 	struct results results;
 	struct cgroup_rules cgroups;
+	enum target_kind target_kind;
 	struct target target;
 	struct launch launch;
 	struct throttling throttling;
@@ -69,12 +70,9 @@ static int find_target(struct recording *recording, struct error *err)
 		cgroup_tree_warn_of_unseen_containers();
 
 	int rc = cgroup_targets_include(&recording->cgroups, chosen, err);
-	target->cgroups = &recording->cgroups;
-	if (recording->cgroups.list.count)
-		target->kind = TARGET_CGROUPS;
-	if (recording->options.all)
-		target->kind = TARGET_ALL;
-
+	recording->target_kind = recording->options.all	       ? TARGET_ALL :
+				 recording->cgroups.list.count ? TARGET_CGROUPS :
+								 TARGET_PIDS;
 	target->may_have_children = chosen->pids.count > 0;
 	for (size_t i = 0; rc == 0 && i < chosen->pids.count; i++)
 		rc = target_add_process(target, chosen->pids.items[i], err);
@@ -177,14 +175,15 @@ static int start(struct recording *recording, struct error *err)
 	struct sampler_options sampling = {
 		.capture = options->capture,
 		.event = options->event,
-		.target_kind = recording->target.kind,
+		.target_kind = recording->target_kind,
 		.skips_cpu = mode == MODE_OFF_CPU,
 		.weighs_by_run_time = mode == MODE_WALL,
 		.wait_period_ns = mode == MODE_CPU ? 0 : NS_PER_SECOND / wait_rate_hz,
 		.min_wait_ns = options->min_wait_ns,
-		.rate_hz = options->event.period ? BURST_RATE_HZ :
-			   mode == MODE_CPU	 ? options->rate_hz :
-						   2 * wait_rate_hz,
+		.collects_sleepers = mode != MODE_CPU,
+		.peak_rate_hz = options->event.period ? BURST_RATE_HZ :
+				mode == MODE_CPU      ? options->rate_hz :
+							2 * wait_rate_hz,
 		.kernel_stacks = !view->no_kernel,
 		.stack_bytes = options->pipeline.naming.preference != PREFER_FP,
 		.arguments = view->grouping == GROUP_BY_COMMAND,
@@ -193,20 +192,17 @@ static int start(struct recording *recording, struct error *err)
 	};
 
 	supervisor->plan = (struct worker_plan){
-		.event = options->event,
-		.rate_hz = options->rate_hz,
 		.pipeline = options->pipeline,
 		.target = &recording->target,
 		.downloader = options->pipeline.naming.downloads ? &recording->downloader : NULL,
 		.launcher_pid = recording->launch.pid,
-		.collects_sleepers = mode != MODE_CPU,
 		.read_interval_ms = READ_INTERVAL_MS,
 		.answer = results_answer,
 		.context = &recording->results,
 	};
 	int rc = sampler_new(&sampling, &supervisor->sampler, err);
-	if (rc == 0 && sampling.target_kind == TARGET_CGROUPS)
-		rc = sampler_set_cgroups(supervisor->sampler, &recording->cgroups, err);
+	if (rc == 0)
+		rc = sampler_aim(supervisor->sampler, options->rate_hz, &recording->cgroups, err);
 	if (rc < 0)
 		return rc;
 
@@ -223,7 +219,7 @@ static int start(struct recording *recording, struct error *err)
 /* Descendants that outlive the target keep the run going only if it has an end of its own. */
 static bool target_lives(struct recording *recording)
 {
-	return recording->target.kind != TARGET_PIDS ||
+	return recording->target_kind != TARGET_PIDS ||
 	       target_watch_next(&recording->target, recording->supervisor.sampler,
 				 recording->options.duration_ns != 0);
 }
@@ -242,7 +238,7 @@ static bool wait_for_work(struct recording *recording, int timeout_ms)
 		{ .fd = recording->signal_fd, .events = POLLIN },
 		{ .fd = recording->target.watched.fd, .events = POLLIN },
 		{ .fd = supervisor_fd(&recording->supervisor), .events = POLLIN },
-		{ .fd = target_forks_fd(recording->supervisor.sampler), .events = POLLIN },
+		{ .fd = recording->supervisor.sampler->forks_fd, .events = POLLIN },
 	};
 
 	if (duration_ns && elapsed_ns >= duration_ns)
@@ -251,7 +247,7 @@ static bool wait_for_work(struct recording *recording, int timeout_ms)
 		timeout_ms = (int)((duration_ns - elapsed_ns) / NS_PER_MS) + 1;
 
 	poll(waits, ARRAY_LEN(waits), timeout_ms);
-	target_follow_forks(recording->supervisor.sampler);
+	sampler_follow_forks(recording->supervisor.sampler, NULL);
 	if (waits[0].revents && receive_signal(recording))
 		return false;
 	return !waits[1].revents || !exit_watch_has_exited(&recording->target.watched) ||
@@ -307,7 +303,7 @@ static int record(struct recording *recording)
 	if (!is_finished)
 		log_line("%s", err.text);
 
-	if (recording->target.kind == TARGET_PIDS && recording->target.watched.fd < 0 &&
+	if (recording->target_kind == TARGET_PIDS && recording->target.watched.fd < 0 &&
 	    target_watch_next(&recording->target, recording->supervisor.sampler, true))
 		log_line(
 			"the target has exited, and a descendant has not; with -d the run would go on");
@@ -323,7 +319,7 @@ int record_main(int argc, char **argv)
 	SCOPED(recording) struct recording recording = { .signal_fd = -1 };
 	struct error err;
 
-	target_init(&recording.target, TARGET_PIDS);
+	target_init(&recording.target);
 	int status = record_options_read(&recording.options, argc, argv);
 	if (status != OPTIONS_READ)
 		return status;

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "commands/record/summary.h"
+#include "daemon/sandbox/questions.h"
 
 enum question {
 	/* One of these two comes first, and gives the profile its last form. */
@@ -117,10 +118,10 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 	struct summary summary = {
 		.profile = profile,
 		.tally = pipeline_tally(pipeline),
-		.lost = sampler_lost(supervisor->sampler) + pipeline_tally(pipeline)->counts.lost,
+		.lost = *supervisor->sampler->lost + pipeline_tally(pipeline)->counts.lost,
 		.elapsed_ns = supervisor->watch->stop_ns - supervisor->watch->start_ns,
 		.event = results->options->event,
-		.perf = sampler_perf_setup(supervisor->sampler),
+		.sampler = supervisor->sampler,
 		.rate_hz = results->options->rate_hz,
 		.throttled_ns = supervisor->watch->throttled_ns,
 		.has_waits = output->mode != MODE_CPU,
@@ -156,7 +157,7 @@ static int ask_worker(void *context, FILE *stream)
 {
 	const struct asking *asking = context;
 
-	return supervisor_ask(asking->supervisor, asking->question, stream);
+	return question_ask(&asking->supervisor->worker, asking->question, stream);
 }
 
 static bool log_summary(struct supervisor *supervisor, enum question question)
@@ -164,7 +165,7 @@ static bool log_summary(struct supervisor *supervisor, enum question question)
 	SCOPED(heap) char *text = NULL;
 	size_t size;
 	FILE *stream = open_memstream(&text, &size);
-	int rc = stream ? supervisor_ask(supervisor, question, stream) : -ENOMEM;
+	int rc = stream ? question_ask(&supervisor->worker, question, stream) : -ENOMEM;
 
 	if (stream && fclose(stream) == 0)
 		log_lines(text);

@@ -94,7 +94,7 @@ static bool describe_shortfall(const struct summary *summary, char note[NOTE_SIZ
 	uint64_t due = period ? tally->counted_by_perf / period : 0;
 	uint64_t taken = tally->counts.samples + summary->lost;
 
-	if (!summary->perf || !due || summary->worker_restarts || tally->counts.throttles ||
+	if (!due || summary->worker_restarts || tally->counts.throttles ||
 	    due < taken + MIN_MISSED_PERIODS || (due - taken) * 100 < due * MIN_MISSED_PERCENT)
 		return false;
 	if (summary->event.kind)
@@ -108,7 +108,7 @@ static bool describe_shortfall(const struct summary *summary, char note[NOTE_SIZ
 			"the samples cover only %" PRIu64
 			"%% of the target's %.2f s of CPU time: perf misses %sthreads that run for less than one period; raise -F, or use BPF, with sudo",
 			taken * 100 / due, (double)tally->counted_by_perf / NS_PER_SECOND,
-			summary->perf->sees_kernel ? "" : "time in the kernel, and ");
+			summary->sampler->misses_kernel ? "time in the kernel, and " : "");
 	return true;
 }
 
@@ -129,7 +129,7 @@ static void visit_notes(const struct summary *summary, note_handler *handle, voi
 		       summary->event.period ?
 			       "cairn fell behind and lost samples; raise --period, or give it CPU time" :
 			       "cairn fell behind and lost samples; lower -F, or give it CPU time");
-	if (summary->lost && summary->perf && summary->perf->is_short_of_memory)
+	if (summary->lost && summary->sampler->is_short_of_memory)
 		handle(context,
 		       "the limit on locked memory kept perf's rings small; raise ulimit -Hl");
 	if (tally->counts.side_band_gaps)
@@ -308,7 +308,7 @@ int summary_write_json(const struct summary *summary, FILE *stream)
 	set_count(steps, "go", tally->counts.steps[METHOD_GO]);
 	json_object_set_new(root, "steps", steps);
 
-	json_object_set_new(root, "capture", json_string(summary->perf ? "perf" : "bpf"));
+	json_object_set_new(root, "capture", json_string(summary->sampler->operations->name));
 	set_count(root, "deferred_chains", tally->counts.deferred_chains);
 	set_count(root, "rate_hz", summary->event.period ? 0 : summary->rate_hz);
 	set_count(root, "period", summary->event.period);

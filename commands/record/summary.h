@@ -1,7 +1,7 @@
 /* How far to trust a profile: a few lines for people, and the same as JSON. */
 #pragma once
 
-#include "daemon/capture/perf/perf_setup.h"
+#include "daemon/capture/sampler.h"
 #include "daemon/pipeline/tally.h"
 
 struct summary {
@@ -13,7 +13,7 @@ struct summary {
 	uint64_t throttled_ns; /* By a CPU quota. */
 	bool has_waits;
 	struct sampled_event event;
-	const struct perf_setup *perf; /* NULL with BPF. */
+	const struct sampler *sampler;
 	unsigned rate_hz;
 	unsigned worker_restarts;
 };

@@ -11,8 +11,8 @@
 
 #include "base/cursor.h"
 #include "base/error.h"
+#include "daemon/host/exit_watch.h"
 #include "daemon/host/proc_files.h"
-#include "daemon/sandbox/child.h"
 
 enum {
 	PATIENCE_SECONDS = 2,
@@ -32,8 +32,9 @@ typedef int copy_step(const struct live_process *process, struct still_thread *t
 static int run_apart(copy_step *step, const struct live_process *process,
 		     struct still_thread *thread)
 {
-	pid_t copier = fork();
+	signal(SIGCHLD, SIG_DFL); /* If it came in ignored, no child could be waited for. */
 
+	pid_t copier = fork();
 	if (copier < 0)
 		return errno;
 	if (copier == 0) {
@@ -49,7 +50,7 @@ static int run_apart(copy_step *step, const struct live_process *process,
 		_exit(step(process, thread));
 	}
 
-	int status = child_end(copier, 2 * PATIENCE_SECONDS * 1000);
+	int status = exit_watch_reap(copier, 2 * PATIENCE_SECONDS * 1000);
 	return status >= 0 && WIFEXITED(status) ? WEXITSTATUS(status) : ETIMEDOUT;
 }
 

@@ -9,24 +9,18 @@ enum thread_request {
 	PAUSE_SAME,
 };
 
-void live_stacks_serve(const struct live_link *link)
+void live_stacks_serve(struct live_process *process, struct still_thread *thread,
+		       struct child *worker)
 {
-	struct live_process *process = link->process;
+	size_t next = 0;
 
-	for (size_t next = 0;;) {
-		SCOPED(fd) int unwanted = -1;
-		uint8_t request;
-
-		if (!channel_receive(link->channel, &request, sizeof(request), &unwanted))
-			return;
+	for (uint8_t request; child_receive(worker, &request, sizeof(request));) {
 		if (request == LOOK_AT_NEXT && next < process->tids.count)
-			live_process_look(process, process->tids.items[next++], link->thread);
+			live_process_look(process, process->tids.items[next++], thread);
 		else if (request == PAUSE_SAME && next > 0)
-			live_process_pause(process, link->thread);
-		link->thread->is_of_new_program =
-			live_process_runs_new_program(process, link->thread->tid);
-		if (channel_send(link->channel, &request, sizeof(request), -1) < 0)
-			return;
+			live_process_pause(process, thread);
+		thread->is_of_new_program = live_process_runs_new_program(process, thread->tid);
+		channel_send(worker->channel, &request, sizeof(request), -1);
 	}
 }
 

@@ -1,28 +1,18 @@
-/*
- * As in record, a sandboxed worker parses all that came from the target, and an opener hands it
- * files. This process copies the threads of a running target.
- */
 #include "commands/stack/stack.h"
 
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include "base/error.h"
 #include "base/exit_status.h"
 #include "base/log.h"
+#include "commands/shared/inspection.h"
 #include "commands/shared/listing.h"
 #include "commands/stack/core_stacks.h"
 #include "commands/stack/live_stacks.h"
 #include "commands/stack/text.h"
-#include "daemon/sandbox/channel.h"
-#include "daemon/sandbox/child.h"
-#include "daemon/sandbox/opener.h"
-#include "daemon/sandbox/remote_access.h"
-#include "daemon/sandbox/sandbox.h"
 
 struct job {
 	struct stack_options options;
@@ -75,86 +65,72 @@ static int open_process(struct job *job, struct error *err)
 	return live_process_open(&job->process, pid, err);
 }
 
-static int fail(const struct job *job, const struct error *err)
+/* The process that may ptrace copies each thread into this memory. The worker only reads it. */
+static int protect_thread(void *context, struct error *err)
 {
-	log_line("cannot read %s: %s", job->subject, err->text);
-	return EXIT_FAILED;
+	const struct job *job = context;
+
+	if (job->options.core || mprotect(job->thread, sizeof(*job->thread), PROT_READ) == 0)
+		return 0;
+	return error_from_errno(err, "mprotect");
 }
 
-static int work(struct job *job, int files, int threads)
+static int print_stacks(void *context, const struct target_access *access, int channel,
+			struct error *err)
 {
+	struct job *job = context;
 	const struct stack_options *options = &job->options;
-	struct live_link link = { &job->process, job->thread, threads };
-	struct activity activity = { 0 };
-	struct remote_access remote;
+	struct live_link link = { &job->process, job->thread, channel };
 	json_auto_t *report = NULL;
-	struct error err;
+	int rc = options->core ? core_stacks_describe(job->core_fd, options, access, &report, err) :
+				 live_stacks_describe(&link, options, access, &report, err);
 
-	remote_access_init(&remote, files, &activity);
-	if (!options->core && mprotect(job->thread, sizeof(*job->thread), PROT_READ) != 0)
-		return EXIT_FAILED;
-
-	int rc = sandbox_enter(0, &err);
-	if (rc == 0 && options->core)
-		rc = core_stacks_describe(job->core_fd, options, &remote.access, &report, &err);
-	else if (rc == 0)
-		rc = live_stacks_describe(&link, options, &remote.access, &report, &err);
 	if (rc < 0)
-		return fail(job, &err);
-
+		return rc;
 	if (options->json)
 		listing_print_json(json_incref(report), JSON_INDENT(2));
 	else
 		stack_text_write(report, options->verbose, stdout);
-	return listing_finish(EXIT_DONE);
+	return EXIT_DONE;
 }
 
-/* Returns the worker's wait status, or -errno. */
-static int run_worker(struct job *job, int files)
+static void copy_threads(void *context, struct child *worker)
 {
-	int ends[2], status;
-	int rc = channel_open(ends);
-	if (rc < 0)
-		return rc;
+	struct job *job = context;
 
-	SCOPED(fd) int worker_end = ends[0];
-	SCOPED(fd) int own_end = ends[1];
-	pid_t worker = fork();
-	if (worker < 0)
-		return -errno;
-	if (worker == 0) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		fd_release(&own_end);
-		_exit(work(job, files, worker_end));
-	}
-	fd_release(&worker_end);
-	live_stacks_serve(&(struct live_link){ &job->process, job->thread, own_end });
-	return waitpid(worker, &status, 0) < 0 ? -errno : status;
+	live_stacks_serve(&job->process, job->thread, worker);
+}
+
+static int inspect(struct job *job, struct error *err)
+{
+	bool is_live = !job->options.core;
+	struct inspection inspection = { .policy = { .pids = &job->process.task.ids.pid,
+						     .pid_count = is_live,
+						     .allows_jit_names = is_live,
+						     .allows_any_path = !is_live },
+					 .debug_directories = job->options.debug_directories,
+					 .kept_fd = job->core_fd,
+					 .prepare = protect_thread,
+					 .inspect = print_stacks,
+					 .serve = is_live ? copy_threads : NULL,
+					 .context = job };
+
+	return inspection_run(&inspection, err);
 }
 
 int stack_main(int argc, char **argv)
 {
 	SCOPED(job) struct job job = { .core_fd = -1, .thread = MAP_FAILED };
 	struct error err;
-	pid_t opener = -1;
 
 	int status = stack_options_read(&job.options, argc, argv);
 	if (status != OPTIONS_READ)
 		return status;
-	if ((job.options.core ? open_core(&job, &err) : open_process(&job, &err)) < 0)
-		return fail(&job, &err);
 
-	signal(SIGCHLD, SIG_DFL); /* If it came in ignored, no child could be waited for. */
-	SCOPED(fd) int files = opener_start_for_process(job.process.task.ids.pid, &opener);
-	status = files < 0 ? files : run_worker(&job, files);
-	if (opener > 0)
-		child_end(opener, 0);
-
-	if (status >= 0 && WIFEXITED(status))
-		return WEXITSTATUS(status);
-	if (status >= 0 && WTERMSIG(status) == SIGPIPE)
-		return EXIT_SIGNAL_BASE + SIGPIPE;
-	error_set(&err, 0, "the worker failed: %s",
-		  status < 0 ? strerror(-status) : strsignal(WTERMSIG(status)));
-	return fail(&job, &err);
+	status = job.options.core ? open_core(&job, &err) : open_process(&job, &err);
+	if (status == 0)
+		status = inspect(&job, &err);
+	if (status < 0)
+		log_line("cannot read %s: %s", job.subject, err.text);
+	return status < 0 ? EXIT_FAILED : status;
 }

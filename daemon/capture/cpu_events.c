@@ -30,7 +30,7 @@ struct cpu_event {
 struct cpu_events {
 	struct timer_source source;
 	int epoll_fd;
-	bool is_stopped;
+	bool is_running;
 	int online_fd;
 	char online[CPU_LIST_BYTES]; /* The kernel's list, as last read. */
 	uint64_t online_read_ns;
@@ -121,6 +121,7 @@ int cpu_events_new(struct timer_source source, struct cpu_events **out, struct e
 
 int cpu_events_start(struct cpu_events *events, struct error *err)
 {
+	events->is_running = true;
 	for (int cpu = 0; cpu < events->count; cpu++) {
 		events->cpus[cpu].checked_ns = clock_ns(CLOCK_MONOTONIC);
 		int rc = open_event(events, cpu, err);
@@ -132,7 +133,7 @@ int cpu_events_start(struct cpu_events *events, struct error *err)
 
 void cpu_events_stop(struct cpu_events *events)
 {
-	events->is_stopped = true;
+	events->is_running = false;
 	for (int cpu = 0; cpu < events->count; cpu++)
 		if (events->cpus[cpu].fd >= 0)
 			ioctl(events->cpus[cpu].fd, PERF_EVENT_IOC_DISABLE, 0);
@@ -253,7 +254,8 @@ static void check_cpu(struct cpu_events *events, int cpu, struct side_band_queue
 	event->checked_ns = clock_ns(CLOCK_MONOTONIC);
 	if (open_event(events, cpu, NULL) == -ENODEV)
 		return;
-	events->source.attach(events->source.context);
+	if (events->source.attach)
+		events->source.attach(events->source.context);
 	side_band_queue_add_gap(queue, unwatched_since_ns, clock_ns(CLOCK_MONOTONIC));
 }
 
@@ -278,7 +280,7 @@ static bool needs_check(struct cpu_events *events)
 
 void cpu_events_drain(struct cpu_events *events, struct side_band_queue *queue)
 {
-	bool checks = !events->is_stopped && needs_check(events);
+	bool checks = events->is_running && needs_check(events);
 
 	for (int cpu = 0; cpu < events->count; cpu++) {
 		if (checks)

@@ -7,8 +7,8 @@ struct cpu_events;
 struct error;
 
 struct timer_source {
-	int (*open)(void *context, int cpu); /* Returns what timer_open does. */
-	int (*attach)(void *context); /* Called when a CPU is added after the start. */
+	int (*open)(void *context, int cpu); /* Returns what CAPTURE_OPEN_CPU does. */
+	int (*attach)(void *context); /* If set, is called when a CPU comes online. */
 	void *context;
 	uint32_t ring_bytes;
 	bool has_build_ids; /* Whether its events ask for them. */

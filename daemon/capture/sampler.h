@@ -1,21 +1,21 @@
 /*
- * What outlasts a worker in a capture. With BPF, that is the loaded programs, their filter and the
- * rings that they fill; with perf alone, the settings and the set of targets.
+ * A source of samples: BPF programs (bpf/), or perf alone (perf/). The rest of cairn reaches both
+ * through one table of operations.
+ *
+ * The supervisor makes the sampler, so it outlasts a worker. The opener and the worker are forks,
+ * and each goes on with its own copy.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "base/scoped.h"
-#include "daemon/capture/bpf/ring_set.h"
-#include "daemon/capture/perf/descendants.h"
-#include "daemon/capture/perf/perf_setup.h"
+#include "bpf/kernel_names.h"
+#include "daemon/capture/capture_request.h"
+#include "daemon/capture/event.h"
 #include "daemon/capture/side_band_setup.h"
+#include "daemon/host/cgroup_mount.h"
 #include "daemon/host/cgroup_rules.h"
+#include "daemon/host/target_access.h"
 
-struct error;
-struct sampler;
+struct feed;
 
 enum capture {
 	CAPTURE_AUTO,
@@ -31,8 +31,9 @@ struct sampler_options {
 	bool weighs_by_run_time;
 	uint64_t wait_period_ns; /* Shorter waits are sampled. Zero for no waits. */
 	uint64_t min_wait_ns;
+	bool collects_sleepers; /* Waits that still go on at the stop are wanted too. */
 	uint64_t lost_before; /* By a sampler that this one replaces. */
-	unsigned rate_hz; /* The highest that is planned, for the size of the ring. */
+	unsigned peak_rate_hz; /* Decides the size of the rings. */
 	bool kernel_stacks;
 	bool stack_bytes;
 	bool arguments;
@@ -41,41 +42,74 @@ struct sampler_options {
 	bool accepts_first_members;
 };
 
-/* Nothing is sampled until perf events are opened. It logs a line if BPF has to be done without. */
+/* Only daemon/capture/ writes these. Each capture has its own state after them. */
+struct sampler {
+	const struct capture_operations *operations;
+	struct sampler_options options;
+	struct side_band_setup side_band;
+	struct cgroup_mount cgroup_mount;
+	bool misses_kernel; /* This user may not sample it. */
+	bool is_short_of_memory; /* The limit on locked memory kept the rings small. */
+	_Atomic uint64_t *lost; /* The count of samples, which all three processes share. */
+
+	/* As of the last sampler_aim. */
+	unsigned rate_hz;
+	enum target_kind target_kind;
+	const struct cgroup_rules *cgroups;
+
+	/* The descriptors of each process; -1 for none. */
+	int forks_fd; /* The supervisor follows forks when it is readable. */
+	int opener_fds[2];
+	int wakeup_fds[MAX_RINGS]; /* The worker reads when one is readable. */
+	size_t wakeup_count;
+};
+
+/* A capture leaves out `follow_forks` or `stop_feed` if it has nothing to do there. */
+struct capture_operations {
+	const char *name;
+	size_t sampler_size;
+	bool reports_only_targets; /* Given PIDs, its side band tells of no other process. */
+
+	/* In the supervisor. `deinit` follows `init` even if that fails. */
+	int (*init)(struct sampler *sampler, struct error *err);
+	void (*deinit)(struct sampler *sampler);
+	int (*set_cgroups)(struct sampler *sampler, struct error *err);
+	/* A mark makes a PID a target, until the PID is used again. It is set even on failure. */
+	int (*mark)(struct sampler *sampler, uint32_t pid, struct error *err);
+	bool (*is_marked)(const struct sampler *sampler, uint32_t pid);
+	int (*follow_forks)(struct sampler *sampler, struct error *err);
+
+	/* In the opener. The request is untrusted. Returns a descriptor, 0 or -errno. */
+	int (*serve)(struct sampler *sampler, const struct capture_request *request,
+		     union capture_reply *reply);
+	/* Fills in the texts of up to KERNEL_NAME_BATCH addresses. */
+	bool (*name_kernel_code)(struct sampler *sampler, struct kernel_name *names, size_t count);
+
+	/* In the worker, by way of feed.h. Only the first runs outside the sandbox. */
+	int (*open_feed)(struct feed *feed, struct error *err);
+	int (*start_feed)(struct feed *feed, const uint32_t *pids, size_t count, struct error *err);
+	uint64_t (*read_feed)(struct feed *feed, sample_handler *handler, void *context);
+	void (*stop_feed)(struct feed *feed);
+};
+
+extern const struct capture_operations bpf_capture, perf_capture;
+
+/* Nothing is sampled until a feed starts. It logs a line if it has to do without BPF. */
 int sampler_new(const struct sampler_options *options, struct sampler **out, struct error *err);
 void sampler_free(struct sampler *sampler);
 
-/* Both are NULL with BPF. */
-const struct perf_setup *sampler_perf_setup(const struct sampler *sampler);
-struct descendants *sampler_descendants(const struct sampler *sampler);
+/* Says what the next worker samples. Call it while none does. It borrows the rules. */
+int sampler_aim(struct sampler *sampler, unsigned rate_hz, const struct cgroup_rules *cgroups,
+		struct error *err);
 
-struct side_band_setup sampler_side_band(const struct sampler *sampler);
+/* Call it once the targets are marked, and then as `forks_fd` asks. Marks pass to new children. */
+int sampler_follow_forks(struct sampler *sampler, struct error *err);
 
-/* -1 without BPF. */
-int sampler_program_fd(const struct sampler *sampler);
-/* One becomes readable when it is filling, or holds a program that has not been seen. */
-const struct ring_set *sampler_rings(const struct sampler *sampler);
-/* That happens only once until this is called. */
-void sampler_allow_wakeup(struct sampler *sampler);
-
-/* Waits count from the first call's time on. */
-void sampler_start_waits(struct sampler *sampler, uint64_t time_ns);
-/* The link of the iterator that gives each target thread's report; -1 if there are no waits. */
-int sampler_threads_fd(const struct sampler *sampler);
-const struct sampler_settings *sampler_settings(const struct sampler *sampler);
-
-/* For TARGET_PIDS. A mark passes to new children, and stays until its PID is used again. */
-void sampler_mark(struct sampler *sampler, uint32_t pid);
-bool sampler_is_marked(const struct sampler *sampler, uint32_t pid);
-
-/* For TARGET_CGROUPS, which samples nothing until then. Call it while no timer runs. */
-int sampler_set_cgroups(struct sampler *sampler, const struct cgroup_rules *rules,
-			struct error *err);
-/* Makes the marks read-only to this process, for good once it can no longer call mprotect. */
-int sampler_give_up_control(struct sampler *sampler, struct error *err);
-
-uint64_t sampler_lost(const struct sampler *sampler);
-void sampler_add_lost(struct sampler *sampler, uint64_t count);
+/*
+ * Asks /proc whether the process is a target now. `tid` may name the thread that was sampled. The
+ * answer is MEMBER_MAYBE if the process is gone and its cgroup would have decided.
+ */
+enum membership sampler_check_target(const struct sampler *sampler, uint32_t pid, uint32_t tid);
 
 /* Without it, waits need kprobes. */
 bool sampler_has_switch_in_tracepoint(void);

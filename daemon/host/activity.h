@@ -15,6 +15,7 @@ enum patience_seconds {
 	PATIENCE_USUAL = 5,
 	PATIENCE_DWARF = 60,
 	PATIENCE_DOWNLOAD = 3600,
+	PATIENCE_ENDLESS = INT32_MAX,
 };
 
 struct file_tag {

@@ -4,13 +4,15 @@
 #include <poll.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/scoped.h"
 #include "daemon/host/proc_files.h"
 
 enum {
-	LOOK_INTERVAL_MS = 20
+	LOOK_INTERVAL_MS = 20,
+	DEATH_MS = 1000,
 };
 
 static void start_timer(struct exit_watch *watch)
@@ -53,4 +55,43 @@ bool exit_watch_has_exited(const struct exit_watch *watch)
 	/* The first thread is a zombie from its own exit on, though others may still run. */
 	return !stat.state || stat.start_boot_ns != watch->start_boot_ns ||
 	       (stat.state == 'Z' && stat.thread_count == 1);
+}
+
+static void wait_for_exit(pid_t pid, int timeout_ms)
+{
+	SCOPED(exit_watch) struct exit_watch watch = NO_EXIT_WATCH;
+	int64_t end_ms = clock_ms(CLOCK_MONOTONIC) + timeout_ms;
+
+	if (!exit_watch_start(&watch, pid))
+		return;
+	for (int64_t left_ms = timeout_ms; left_ms > 0;
+	     left_ms = end_ms - clock_ms(CLOCK_MONOTONIC))
+		if (poll(&(struct pollfd){ .fd = watch.fd, .events = POLLIN }, 1, (int)left_ms) >
+			    0 &&
+		    exit_watch_has_exited(&watch))
+			return;
+}
+
+/* Returns its wait status, or -1 if the time runs out. */
+static int reap(pid_t pid, int timeout_ms)
+{
+	int64_t end_ms = clock_ms(CLOCK_MONOTONIC) + timeout_ms;
+	pid_t reaped;
+	int status;
+
+	wait_for_exit(pid, timeout_ms);
+	/* If it is traced, as by strace, it can be reaped only once the tracer has seen it end. */
+	while ((reaped = waitpid(pid, &status, WNOHANG)) == 0 && clock_ms(CLOCK_MONOTONIC) < end_ms)
+		nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS }, NULL);
+	return reaped == pid ? status : -1;
+}
+
+int exit_watch_reap(pid_t pid, int patience_ms)
+{
+	int status = reap(pid, patience_ms);
+
+	if (status >= 0)
+		return status;
+	kill(pid, SIGKILL);
+	return reap(pid, DEATH_MS);
 }

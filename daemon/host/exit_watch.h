@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct exit_watch {
 	/*
@@ -23,3 +24,9 @@ void exit_watch_release(struct exit_watch *watch);
 
 /* Call it when the descriptor is readable. */
 bool exit_watch_has_exited(const struct exit_watch *watch);
+
+/*
+ * Kills a child unless it exits within the time, and reaps it. Returns its wait status; or -1 if it
+ * is stuck in the kernel, where it is left.
+ */
+int exit_watch_reap(pid_t pid, int patience_ms);

@@ -13,6 +13,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "base/scoped.h"
 #include "daemon/host/debuginfod.h"
 #include "daemon/host/host.h"
 #include "daemon/host/i386_vdso.h"
@@ -71,9 +72,15 @@ static int find_under(int root, const char *path, int flags)
 	return handle;
 }
 
-static bool is_in_namespace(uint32_t pid, uint32_t mount_namespace)
+static bool may_lend_root(const struct proc_access *proc, uint32_t pid)
 {
-	return mount_namespace && proc_mount_namespace(pid) == mount_namespace;
+	return !proc->may_lend_root || proc->may_lend_root(proc->context, pid);
+}
+
+static bool lends_root_in(const struct proc_access *proc, uint32_t pid, uint32_t mount_namespace)
+{
+	return mount_namespace && proc_mount_namespace(pid) == mount_namespace &&
+	       may_lend_root(proc, pid);
 }
 
 static uint32_t find_in_namespace(struct proc_access *proc, uint32_t mount_namespace)
@@ -81,13 +88,13 @@ static uint32_t find_in_namespace(struct proc_access *proc, uint32_t mount_names
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
 	if (proc->searched_namespace == mount_namespace &&
-	    (proc->found_pid ? is_in_namespace(proc->found_pid, mount_namespace) :
+	    (proc->found_pid ? lends_root_in(proc, proc->found_pid, mount_namespace) :
 			       now_ns - proc->searched_ns < NS_PER_SECOND / 10))
 		return proc->found_pid;
 
 	SCOPED(directory) DIR *processes = opendir("/proc");
 	uint32_t pid;
-	while ((pid = proc_next_id(processes)) && !is_in_namespace(pid, mount_namespace))
+	while ((pid = proc_next_id(processes)) && !lends_root_in(proc, pid, mount_namespace))
 		continue;
 
 	proc->searched_namespace = mount_namespace;
@@ -96,13 +103,15 @@ static uint32_t find_in_namespace(struct proc_access *proc, uint32_t mount_names
 	return pid;
 }
 
-static int open_ancestor_root(const struct task_ref *task, bool in_same_namespace)
+static int open_ancestor_root(const struct proc_access *proc, const struct task_ref *task,
+			      bool in_same_namespace)
 {
 	int root = -ENOENT;
 
 	for (size_t i = 0; i < MAX_ANCESTORS && task->ancestors[i] && root < 0; i++)
-		if (!in_same_namespace ||
-		    is_in_namespace(task->ancestors[i], task->ids.mount_namespace))
+		if (in_same_namespace ?
+			    lends_root_in(proc, task->ancestors[i], task->ids.mount_namespace) :
+			    may_lend_root(proc, task->ancestors[i]))
 			root = proc_open(task->ancestors[i], "root", O_PATH);
 	return root;
 }
@@ -117,7 +126,7 @@ static int open_root(struct proc_access *proc, const struct task_ref *task, enum
 	if (route == ROUTE_OWN_ROOT)
 		return proc_open(live_thread(task), "root", O_PATH);
 	if (route == ROUTE_ANCESTOR_ROOT)
-		return open_ancestor_root(task, false);
+		return open_ancestor_root(proc, task, false);
 	if (route == ROUTE_HOST_ROOT || task->ids.mount_namespace == proc->mount_namespace)
 		return open("/", O_PATH | O_CLOEXEC);
 	return proc_open(find_in_namespace(proc, task->ids.mount_namespace), "root", O_PATH);
@@ -251,7 +260,7 @@ static int open_perf_map(struct proc_access *proc, const struct task_ref *task)
 
 	/* Nothing in a perf map says whose it is, so it is never sought in another namespace. */
 	if (root < 0)
-		root = open_ancestor_root(task, true);
+		root = open_ancestor_root(proc, task, true);
 	if (root < 0)
 		root = open_root(proc, task, ROUTE_NAMESPACE_ROOT);
 	snprintf(path, sizeof(path), "/tmp/perf-%u.map", task->ids.inner_pid);
@@ -311,28 +320,11 @@ static bool read_memory(void *context, const struct task_ref *task, uint64_t run
 	return tid && process_vm_readv(tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 
-static bool name_kernel_code(void *context, struct kernel_name *names, size_t count)
-{
-	struct proc_access *proc = context;
-
-	if (!proc->lacks_bpf)
-		return kernel_lookup_run(&proc->kernel, names, count);
-	kallsyms_name(&proc->kallsyms, names, count);
-	return true;
-}
-
 void proc_access_init(struct proc_access *proc, const struct user *downloader)
 {
-	*proc = (struct proc_access){ .access = { .open = open_file,
-						  .read_memory = read_memory,
-						  .name_kernel_code = name_kernel_code,
-						  .context = proc },
-				      .mount_namespace = host_namespace("mnt"),
-				      .downloader = downloader };
-}
-
-void proc_access_deinit(struct proc_access *proc)
-{
-	kernel_lookup_deinit(&proc->kernel);
-	kallsyms_deinit(&proc->kallsyms);
+	*proc = (struct proc_access){
+		.access = { .open = open_file, .read_memory = read_memory, .context = proc },
+		.mount_namespace = host_namespace("mnt"),
+		.downloader = downloader
+	};
 }

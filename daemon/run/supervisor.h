@@ -27,23 +27,16 @@ struct supervisor {
 	unsigned restarts;
 	struct set_aside set_aside;
 	struct worker_watch *watch;
-	pid_t worker_pid; /* Zero between two workers. */
-	pid_t opener_pid;
+	struct child worker; /* Its PID is zero between two workers. */
+	struct child opener;
 
-	int channel;
 	enum worker_news last_news;
-	struct error refusal;
-	int answer_rc;
+	struct error refusal; /* Why the last worker could not start; or "". */
 	VECTOR(uint8_t) block;
 	int saved_blocks_fd;
 	uint64_t saved_blocks_bytes;
 	struct ledger saved_ledger; /* As of the last block that there was room to save. */
-
-	uint64_t spawned_ns;
 	uint64_t next_spawn_ns;
-	uint64_t tended_ns;
-	uint64_t seen_steps;
-	uint64_t stalled_ms;
 };
 
 /* Set the first fields and zero the rest to begin. Returns once sampling is on. */
@@ -55,7 +48,8 @@ int supervisor_fd(const struct supervisor *supervisor);
 int supervisor_timeout_ms(const struct supervisor *supervisor);
 void supervisor_tend(struct supervisor *supervisor);
 
-/* Ends the sampling now, and returns when all of it has been handled. `start` may follow. */
+/*
+ * Ends the sampling now, and returns when all of it has been handled. `start` may follow, or
+ * question_ask, which has the worker call the plan's `answer`.
+ */
 int supervisor_stop(struct supervisor *supervisor, struct error *err);
-/* After a stop: has the plan's `answer` write to the stream. Returns 0 or -errno. */
-int supervisor_ask(struct supervisor *supervisor, unsigned question, FILE *stream);

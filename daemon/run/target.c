@@ -3,12 +3,13 @@
 #include <errno.h>
 
 #include "base/error.h"
+#include "base/scoped.h"
 #include "daemon/host/cgroup_tree.h"
 #include "daemon/host/proc_files.h"
 
-void target_init(struct target *target, enum target_kind kind)
+void target_init(struct target *target)
 {
-	*target = (struct target){ .kind = kind, .watched = NO_EXIT_WATCH };
+	*target = (struct target){ .watched = NO_EXIT_WATCH };
 }
 
 void target_deinit(struct target *target)
@@ -47,10 +48,10 @@ static bool mark_children(struct target *target, struct sampler *sampler,
 	size_t marked = target->pids.count;
 
 	for (size_t i = 0; i < count; i++)
-		if (sampler_is_marked(sampler, processes[i].parent) &&
-		    !sampler_is_marked(sampler, processes[i].pid) &&
+		if (sampler->operations->is_marked(sampler, processes[i].parent) &&
+		    !sampler->operations->is_marked(sampler, processes[i].pid) &&
 		    vector_push(&target->pids, processes[i].pid))
-			sampler_mark(sampler, processes[i].pid);
+			sampler->operations->mark(sampler, processes[i].pid, NULL);
 	return target->pids.count > marked;
 }
 
@@ -62,7 +63,7 @@ static bool mark_descendants(struct target *target, struct sampler *sampler)
 	bool found = false;
 
 	for (uint32_t pid; (pid = proc_next_id(proc));)
-		if (!sampler_is_marked(sampler, pid) &&
+		if (!sampler->operations->is_marked(sampler, pid) &&
 		    !vector_push(&processes,
 				 (struct parentage){ pid, proc_read_status(pid).parent }))
 			break;
@@ -73,32 +74,17 @@ static bool mark_descendants(struct target *target, struct sampler *sampler)
 
 int target_mark(struct target *target, struct sampler *sampler, struct error *err)
 {
-	struct descendants *descendants = sampler_descendants(sampler);
-
 	for (size_t i = 0; i < target->named_count; i++) {
-		uint32_t pid = target->pids.items[i];
-		int rc = descendants ? perf_setup_check_target((int)pid, err) : 0;
+		int rc = sampler->operations->mark(sampler, target->pids.items[i], err);
 
 		if (rc < 0)
 			return rc;
-		sampler_mark(sampler, pid);
 	}
 
 	/* A descendant may have forked between being listed and being marked. */
 	for (bool found = target->may_have_children; found;)
 		found = mark_descendants(target, sampler);
-	return descendants && target->named_count ? descendants_follow(descendants, err) : 0;
-}
-
-int target_forks_fd(const struct sampler *sampler)
-{
-	return sampler_descendants(sampler) ? descendants_fd(sampler_descendants(sampler)) : -1;
-}
-
-void target_follow_forks(const struct sampler *sampler)
-{
-	if (sampler_descendants(sampler))
-		descendants_update(sampler_descendants(sampler));
+	return sampler_follow_forks(sampler, err);
 }
 
 static void add_member(void *list, uint32_t pid)
@@ -106,15 +92,16 @@ static void add_member(void *list, uint32_t pid)
 	(void)vector_push(&((struct pid_list *)list)->pids, pid);
 }
 
-void target_list_members(const struct target *target, struct pid_list *out)
+void target_list_members(const struct target *target, const struct sampler *sampler,
+			 struct pid_list *out)
 {
 	for (size_t i = 0; i < target->pids.count; i++)
 		add_member(out, target->pids.items[i]);
-	if (target->kind != TARGET_CGROUPS)
+	if (sampler->target_kind != TARGET_CGROUPS)
 		return;
 
 	/* What is excluded may lie below what is included. */
-	const struct cgroup_rules *rules = target->cgroups;
+	const struct cgroup_rules *rules = sampler->cgroups;
 	for (size_t i = 0; i < rules->list.count; i++)
 		if (!rules->list.items[i].is_included)
 			return;
@@ -122,28 +109,16 @@ void target_list_members(const struct target *target, struct pid_list *out)
 		cgroup_tree_visit_processes(rules->list.items[i].path, add_member, out);
 }
 
-enum membership target_membership(const struct target *target, const struct sampler *sampler,
-				  uint32_t pid)
-{
-	/* A process can be moved into a cgroup at any time. */
-	if (target->kind == TARGET_CGROUPS)
-		return MEMBER_MAYBE;
-	/* perf reports on no others. */
-	if (sampler_perf_setup(sampler))
-		return MEMBER_YES;
-	return target->kind == TARGET_ALL || sampler_is_marked(sampler, pid) ? MEMBER_YES :
-									       MEMBER_NO;
-}
-
 static bool watch_if_target(struct target *target, const struct sampler *sampler, uint32_t pid)
 {
-	return sampler_is_marked(sampler, pid) && exit_watch_start(&target->watched, pid);
+	return sampler->operations->is_marked(sampler, pid) &&
+	       exit_watch_start(&target->watched, pid);
 }
 
-bool target_watch_next(struct target *target, const struct sampler *sampler, bool descendants)
+bool target_watch_next(struct target *target, struct sampler *sampler, bool descendants)
 {
 	exit_watch_release(&target->watched);
-	target_follow_forks(sampler);
+	sampler_follow_forks(sampler, NULL);
 	while (target->next_watched < target->named_count)
 		if (watch_if_target(target, sampler, target->pids.items[target->next_watched++]))
 			return true;

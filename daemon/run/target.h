@@ -3,11 +3,8 @@
 
 #include "daemon/capture/sampler.h"
 #include "daemon/host/exit_watch.h"
-#include "daemon/host/target_access.h"
 
 struct target {
-	enum target_kind kind;
-	const struct cgroup_rules *cgroups; /* Borrowed. */
 	/* Those that were named; after target_mark, their descendants too. */
 	VECTOR(uint32_t) pids;
 	size_t named_count;
@@ -16,7 +13,7 @@ struct target {
 	struct exit_watch watched;
 };
 
-void target_init(struct target *target, enum target_kind kind);
+void target_init(struct target *target);
 void target_deinit(struct target *target);
 
 /* A thread's ID stands for its process. */
@@ -24,9 +21,6 @@ int target_add_process(struct target *target, uint32_t id, struct error *err);
 
 /* Tells the sampler, which from then on follows forks. */
 int target_mark(struct target *target, struct sampler *sampler, struct error *err);
-/* Without BPF, following takes a call whenever the descriptor, which may be -1, is readable. */
-int target_forks_fd(const struct sampler *sampler);
-void target_follow_forks(const struct sampler *sampler);
 
 struct pid_list {
 	VECTOR(uint32_t) pids;
@@ -37,14 +31,12 @@ static inline void pid_list_release(struct pid_list *list)
 	vector_deinit(&list->pids);
 }
 
-/* Those whose mappings are worth reading at the start, in case they are gone by their first sample.
- */
-void target_list_members(const struct target *target, struct pid_list *out);
-enum membership target_membership(const struct target *target, const struct sampler *sampler,
-				  uint32_t pid);
+/* Lists those whose mappings are worth reading now, in case they are gone by their first sample. */
+void target_list_members(const struct target *target, const struct sampler *sampler,
+			 struct pid_list *out);
 
 /*
  * Points `watched` at a process that is still running: a named one or, if `descendants` is set,
  * any target. Returns false if there is none.
  */
-bool target_watch_next(struct target *target, const struct sampler *sampler, bool descendants);
+bool target_watch_next(struct target *target, struct sampler *sampler, bool descendants);

@@ -5,13 +5,15 @@
 #include <sys/resource.h>
 
 #include "base/exit_status.h"
+#include "base/scoped.h"
 #include "base/whole_io.h"
+#include "daemon/capture/feed.h"
 #include "daemon/host/host.h"
 #include "daemon/host/thread_copy.h"
 #include "daemon/run/block_sender.h"
-#include "daemon/run/feed.h"
 #include "daemon/sandbox/channel.h"
-#include "daemon/sandbox/sandbox.h"
+#include "daemon/sandbox/questions.h"
+#include "daemon/sandbox/remote_access.h"
 #include "output/history/segment.h"
 
 enum {
@@ -21,13 +23,18 @@ enum {
 
 struct worker {
 	struct worker_start start;
+	bool only_finishes; /* Its forerunner died after the order to stop. */
+	struct pid_list members;
+	struct pipeline_options options;
+	int supervisor_channel;
+	struct activity *activity;
 	struct remote_access remote;
 	struct feed feed;
 	struct pipeline *pipeline;
 	struct block_sender sender;
 	uint64_t unsent_since_ns;
-	struct hash_map
-		sleepers; /* Threads whose last wait is in their own record, not the ring's. */
+	/* Threads whose last wait is in the opener's record of them, and not in the ring's. */
+	struct hash_map sleepers;
 };
 
 static unsigned descriptors_for_images(void)
@@ -39,14 +46,20 @@ static unsigned descriptors_for_images(void)
 
 static void drain_side_band(void *context, struct side_band_queue *queue)
 {
-	feed_drain_side_band(&((struct worker *)context)->feed, queue);
+	cpu_events_drain(((struct worker *)context)->feed.events, queue);
 }
 
+/* It cannot look in /proc, so it goes by what the sampler shares with it. */
 static enum membership membership_of(void *context, uint32_t pid)
 {
-	const struct worker_start *start = &((struct worker *)context)->start;
+	const struct sampler *sampler = ((struct worker *)context)->start.sampler;
 
-	return target_membership(start->plan->target, start->sampler, pid);
+	/* A process can be moved into a cgroup at any time. */
+	if (sampler->target_kind == TARGET_CGROUPS)
+		return MEMBER_MAYBE;
+	if (sampler->target_kind == TARGET_ALL || sampler->operations->reports_only_targets)
+		return MEMBER_YES;
+	return sampler->operations->is_marked(sampler, pid) ? MEMBER_YES : MEMBER_NO;
 }
 
 static void show_counts(const struct worker *worker)
@@ -69,7 +82,7 @@ static void on_sample(void *context, const void *record, size_t size)
 	if (!is_late || !hash_map_get(&worker->sleepers, sample->task.tid).number)
 		pipeline_add_sample(worker->pipeline, record, size);
 	show_counts(worker);
-	activity_rest(&worker->start.watch->activity);
+	activity_rest(worker->activity);
 }
 
 /* What the last worker left in the ring has lost its side band, and may be what killed it. */
@@ -88,33 +101,28 @@ static int64_t wall_clock_offset_ns(void)
 	return (int64_t)(clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC));
 }
 
-/* Nothing of a target is read until the sandbox is entered. */
-static int prepare(struct worker *worker, struct error *err)
+/* All that takes a path. It runs before the worker is confined, and reads nothing of a target. */
+static int prepare(void *context, struct error *err)
 {
+	struct worker *worker = context;
 	const struct worker_start *start = &worker->start;
-	const struct worker_plan *plan = start->plan;
-	struct pipeline_options options = plan->pipeline;
-	SCOPED(pid_list) struct pid_list members = { 0 };
 
-	/* The side-band rings count as locked memory for one who has no capabilities. */
+	/* The side-band rings count as locked memory for a process that has no capabilities. */
 	host_raise_limit(RLIMIT_MEMLOCK);
 	host_raise_limit(RLIMIT_NOFILE);
-	options.naming.max_descriptors = descriptors_for_images();
-	remote_access_init(&worker->remote, start->opener_channel, &start->watch->activity);
-	target_list_members(plan->target, &members);
+	worker->options = start->plan->pipeline;
+	worker->options.naming.max_descriptors = descriptors_for_images();
+	target_list_members(start->plan->target, start->sampler, &worker->members);
+	return feed_init(&worker->feed, start->sampler, &worker->remote.capture, err);
+}
 
-	struct perf_target target = { plan->target->kind, plan->target->cgroups, plan->rate_hz };
-	int rc = feed_init(&worker->feed, start->sampler, &worker->remote,
-			   (struct feed_options){ target, !start->watch->stop_ns }, err);
-	if (rc == 0)
-		rc = sampler_give_up_control(start->sampler, err);
-	if (rc == 0)
-		rc = sandbox_enter(plan->max_memory_bytes, err);
-	if (rc < 0)
-		return rc;
+static int start_sampling(struct worker *worker, struct error *err)
+{
+	const struct worker_start *start = &worker->start;
+	SCOPED(pid_list) struct pid_list members = worker->members;
 
 	worker->pipeline =
-		pipeline_new(&options, &worker->remote.access,
+		pipeline_new(&worker->options, &worker->remote.access,
 			     (struct side_band_source){ drain_side_band, membership_of, worker });
 	if (!worker->pipeline)
 		return error_no_memory(err);
@@ -122,24 +130,21 @@ static int prepare(struct worker *worker, struct error *err)
 	pipeline_clock(worker->pipeline)->wall_offset_ns = wall_clock_offset_ns();
 	feed_read_all(&worker->feed, on_leftover, worker);
 	worker->unsent_since_ns = clock_ns(CLOCK_MONOTONIC);
-	if (!worker->feed.events)
+	if (worker->only_finishes)
 		return 0;
 
-	sampler_start_waits(start->sampler, worker->unsent_since_ns);
-	rc = feed_start(&worker->feed, err);
+	int rc = feed_start(&worker->feed, members.pids.items, members.pids.count, err);
 	for (size_t i = 0; rc == 0 && i < members.pids.count; i++) {
 		pipeline_adopt(worker->pipeline, members.pids.items[i],
-			       members.pids.items[i] == plan->launcher_pid);
-		if (worker->feed.reader)
-			perf_reader_adopt(worker->feed.reader, members.pids.items[i]);
-		activity_rest(&start->watch->activity);
+			       members.pids.items[i] == start->plan->launcher_pid);
+		activity_rest(worker->activity);
 	}
 	return rc;
 }
 
 static void tell(const struct worker *worker, struct worker_message message, int fd)
 {
-	if (channel_send(worker->start.supervisor_channel, &message, sizeof(message), fd) < 0)
+	if (channel_send(worker->supervisor_channel, &message, sizeof(message), fd) < 0)
 		_exit(EXIT_FAILED);
 }
 
@@ -153,10 +158,10 @@ static void send_block(struct worker *worker, uint64_t until_ns)
 	pipeline_tally(pipeline)->counts.throttles += worker->feed.throttles;
 	worker->feed.throttles = 0;
 	pipeline_settle(pipeline, !keeps_profile);
-	activity_rest(&worker->start.watch->activity);
+	activity_rest(worker->activity);
 
-	uint64_t lost = sampler_lost(worker->start.sampler) +
-			pipeline_tally(pipeline)->counts.lost + worker->start.watch->lost_elsewhere;
+	uint64_t lost = *worker->start.sampler->lost + pipeline_tally(pipeline)->counts.lost +
+			worker->start.watch->lost_elsewhere;
 	struct profile_span span = { pipeline_wall_ms(pipeline, worker->unsent_since_ns),
 				     pipeline_wall_ms(pipeline, until_ns),
 				     lost - ledger->lost_in_blocks };
@@ -182,12 +187,12 @@ static bool wait_for_samples(const struct worker *worker)
 	uint64_t due_ns = worker->unsent_since_ns + BLOCK_INTERVAL_MS * NS_PER_MS;
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	uint64_t timeout_ns = worker->start.plan->read_interval_ms * NS_PER_MS;
-	struct pollfd waits[1 + MAX_FEED_WAITS] = { { .fd = worker->start.supervisor_channel,
+	struct pollfd waits[1 + MAX_FEED_WAITS] = { { .fd = worker->supervisor_channel,
 						      .events = POLLIN } };
 	size_t count = 1 + feed_list_waits(&worker->feed, waits + 1);
 
-	if (worker->feed.next_search_ns < due_ns)
-		due_ns = worker->feed.next_search_ns;
+	if (worker->feed.read_by_ns < due_ns)
+		due_ns = worker->feed.read_by_ns;
 	if (now_ns + timeout_ns > due_ns)
 		timeout_ns = due_ns > now_ns ? due_ns - now_ns : 0;
 	ppoll(waits, count,
@@ -224,11 +229,10 @@ static void finish_sampling(struct worker *worker)
 	feed_stop(&worker->feed);
 	pipeline_tally(worker->pipeline)->counted_by_perf = worker->feed.counted;
 
-	bool collects = worker->start.plan->collects_sleepers;
-	SCOPED(fd)
-	int fd = collects ? remote_access_collect_sleepers(&worker->remote,
-							   worker->start.watch->stop_ns) :
-			    -1;
+	struct capture_request request = { CAPTURE_COLLECT_SLEEPERS,
+					   .end_ns = worker->start.watch->stop_ns };
+	bool collects = worker->start.sampler->options.collects_sleepers;
+	SCOPED(fd) int fd = collects ? feed_ask(&worker->feed, request) : -1;
 
 	pipeline_tally(worker->pipeline)->counts.lost += collects && fd < 0;
 	if (fd >= 0)
@@ -250,7 +254,7 @@ static void sample(struct worker *worker)
 				     (int64_t)(CLOCK_STEP_MS * NS_PER_MS);
 
 		pipeline_advance(pipeline, read_until_ns);
-		activity_rest(&worker->start.watch->activity);
+		activity_rest(worker->activity);
 		if (!clock_stepped &&
 		    read_until_ns < worker->unsent_since_ns + BLOCK_INTERVAL_MS * NS_PER_MS)
 			continue;
@@ -274,59 +278,58 @@ static int restore_earlier_blocks(const struct worker *worker)
 	return rc;
 }
 
-static int answer(const struct worker *worker, unsigned question, int fd)
+static int answer(void *context, unsigned question, FILE *stream)
 {
+	const struct worker *worker = context;
 	const struct worker_plan *plan = worker->start.plan;
-	char buffer[64 << 10];
-	FILE *stream = fdopen(fd, "w");
-	if (!stream)
-		return -errno;
 
-	setvbuf(stream, buffer, _IOFBF, sizeof(buffer));
-	int rc = plan->answer(plan->context, worker->pipeline, question, stream);
-	bool failed = ferror(stream);
-	if ((fclose(stream) != 0 || failed) && rc == 0)
-		rc = errno ? -errno : -EIO;
-	return rc;
+	return plan->answer(plan->context, worker->pipeline, question, stream);
 }
 
-static void answer_questions(const struct worker *worker)
+static int run(void *context, int channel, struct activity *activity, struct error *err)
 {
-	int channel = worker->start.supervisor_channel, fd;
+	struct worker *worker = context;
+	const struct worker_start *start = &worker->start;
 
-	for (unsigned question; channel_receive(channel, &question, sizeof(question), &fd);)
-		if (question != ORDER_STOP)
-			tell(worker,
-			     (struct worker_message){ .news = NEWS_ANSWERED,
-						      .rc = answer(worker, question, fd) },
-			     -1);
-}
+	worker->supervisor_channel = channel;
+	worker->activity = activity;
+	remote_access_init(&worker->remote, start->opener_channel, activity);
+	block_sender_init(&worker->sender, start->plan->pipeline.naming.lines);
 
-int worker_main(const struct worker_start *start)
-{
-	struct worker worker = { .start = *start };
-	struct worker_message message = { .news = NEWS_CANNOT_START };
-
-	block_sender_init(&worker.sender, start->plan->pipeline.naming.lines);
-	if (prepare(&worker, &message.error) < 0) {
-		tell(&worker, message, -1);
-		return EXIT_FAILED;
-	}
-	tell(&worker,
-	     (struct worker_message){ .news = NEWS_SAMPLING, .time_ns = worker.unsent_since_ns },
+	int rc = start_sampling(worker, err);
+	if (rc < 0)
+		return rc;
+	tell(worker,
+	     (struct worker_message){ .news = NEWS_SAMPLING, .time_ns = worker->unsent_since_ns },
 	     -1);
-	if (worker.feed.events)
-		sample(&worker);
-	send_block(&worker, start->watch->stop_ns);
-	block_sender_deinit(&worker.sender);
+	if (!worker->only_finishes)
+		sample(worker);
+	send_block(worker, start->watch->stop_ns);
+	block_sender_deinit(&worker->sender);
 
 	if (start->plan->answer) {
-		pipeline_finish(worker.pipeline);
-		activity_rest(&start->watch->activity);
-		if (start->earlier_blocks_fd >= 0 && restore_earlier_blocks(&worker) < 0)
+		pipeline_finish(worker->pipeline);
+		activity_rest(activity);
+		if (start->earlier_blocks_fd >= 0 && restore_earlier_blocks(worker) < 0)
 			return EXIT_FAILED;
 	}
-	tell(&worker, (struct worker_message){ .news = NEWS_FINISHED }, -1);
-	answer_questions(&worker);
+	tell(worker, (struct worker_message){ .news = NEWS_FINISHED }, -1);
+	questions_answer(channel, activity, answer, worker);
 	return EXIT_DONE;
+}
+
+int worker_spawn(struct child *child, const struct worker_start *start, struct error *err)
+{
+	struct worker worker = { .start = *start, .only_finishes = start->watch->stop_ns };
+	int kept[2 + MAX_RINGS] = { start->opener_channel, start->earlier_blocks_fd };
+	struct child_job job = { .name = "cairn-worker",
+				 .kept_fds = kept,
+				 .kept_count = 2 + start->sampler->wakeup_count,
+				 .prepare = prepare,
+				 .run = run,
+				 .context = &worker,
+				 .max_memory_bytes = start->plan->pipeline.max_memory_bytes };
+
+	memcpy(kept + 2, start->sampler->wakeup_fds, sizeof(start->sampler->wakeup_fds));
+	return child_start_confined(child, &job, err);
 }

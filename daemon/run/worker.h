@@ -4,24 +4,20 @@
  */
 #pragma once
 
-#include "base/error.h"
 #include "daemon/pipeline/pipeline.h"
 #include "daemon/run/target.h"
+#include "daemon/sandbox/child.h"
 
 enum {
 	BLOCK_INTERVAL_MS = 4000
 };
 
 struct worker_plan {
-	struct sampled_event event;
-	unsigned rate_hz;
 	struct pipeline_options pipeline;
 	const struct target *target;
 	const struct user *downloader; /* NULL forbids downloads. */
 	uint32_t launcher_pid; /* A target that is still cairn; or 0. */
-	bool collects_sleepers; /* At the stop. */
 	unsigned read_interval_ms;
-	uint64_t max_memory_bytes; /* Zero for no limit. */
 
 	/*
 	 * If set, the worker keeps its whole profile, and its blocks serve only to restore that
@@ -41,7 +37,6 @@ struct ledger {
 /* Shared by the supervisor and the worker. */
 struct worker_watch {
 	/* The worker writes these. */
-	struct activity activity;
 	volatile uint64_t samples;
 	volatile uint64_t incomplete;
 	volatile uint64_t lost;
@@ -54,32 +49,24 @@ struct worker_watch {
 
 enum worker_news {
 	NEWS_SAMPLING,
-	NEWS_CANNOT_START,
 	NEWS_BLOCK, /* It is in the descriptor. */
-	NEWS_FINISHED,
-	NEWS_ANSWERED,
+	NEWS_FINISHED, /* From now on it only answers questions. */
 };
 
 struct worker_message {
 	enum worker_news news;
-	int rc;
 	uint64_t time_ns;
 	struct ledger ledger;
-	struct error error;
 };
-
-/* The supervisor's one message, apart from questions, each of which comes with a descriptor. */
-#define ORDER_STOP UINT32_MAX
 
 struct worker_start {
 	const struct worker_plan *plan;
 	struct sampler *sampler;
 	struct worker_watch *watch;
 	struct ledger ledger;
-	int supervisor_channel;
 	int opener_channel;
 	int earlier_blocks_fd; /* Of the workers before, to be restored; or -1. */
 };
 
-/* For a new child process. Returns its exit status. */
-int worker_main(const struct worker_start *start);
+/* While it samples, any message on its channel is the order to stop. */
+int worker_spawn(struct child *child, const struct worker_start *start, struct error *err);

@@ -1,14 +1,75 @@
-/* A process that cairn forks for its own work. It dies with its parent. */
+/*
+ * The one way to start a process for cairn's own work. A child dies with its parent, and keeps only
+ * the descriptors that its job lists. It has no terminal: the parent passes on what it prints.
+ */
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <sys/types.h>
 
-/* Returns as fork does. The child keeps only the given descriptors, and ignores the terminal. */
-pid_t child_fork(const char *name, const int *kept_fds, size_t count);
-/*
- * Kills it unless it exits within the time, and reaps it. Returns its wait status; or -1 if it is
- * stuck in the kernel, where it is left.
- */
-int child_end(pid_t pid, int patience_ms);
+#include "base/error.h"
+#include "daemon/host/activity.h"
+
+struct child_job {
+	const char *name; /* As ps shows it. */
+	const int *kept_fds; /* Any may be -1. */
+	size_t kept_count;
+	/* If set, it runs before the child is confined, so it must read nothing from a target. */
+	int (*prepare)(void *context, struct error *err);
+	/* `channel` leads to the parent. Returns the exit status, or -errno. */
+	int (*run)(void *context, int channel, struct activity *activity, struct error *err);
+	void *context;
+
+	uint64_t max_memory_bytes; /* Zero for no limit. */
+	uint32_t min_patience_seconds; /* The watchdog waits this long, or as the activity says. */
+	bool has_threads;
+};
+
+/* In memory that the child shares, so none of it is to be trusted. */
+struct child_report {
+	struct activity activity;
+	struct error failure; /* From `prepare` or `run`; or "". */
+};
+
+/* The parent's side. A zeroed one is no child. */
+struct child {
+	pid_t pid; /* Zero once it has ended. */
+	int channel;
+	int output;
+	struct child_report *report;
+	int output_errno; /* From passing on its standard output. */
+
+	uint32_t min_patience_seconds;
+	uint64_t watched_ns;
+	uint64_t seen_steps;
+	uint64_t stalled_ms;
+};
+
+/* The child has no capabilities, is not root, and can reach no path, process or socket. */
+int child_start_confined(struct child *child, const struct child_job *job, struct error *err);
+/* The child has all that this process has. It must parse nothing that a target wrote. */
+int child_start_privileged(struct child *child, const struct child_job *job, struct error *err);
+/* Kills it if it still runs. */
+void child_release(struct child *child);
+
+enum child_state {
+	CHILD_WORKS,
+	CHILD_HAS_NEWS, /* Its channel has a message, or is closed. */
+	CHILD_HANGS,
+};
+
+/* Waits up to the time for news. Call it about once a second while the child may be stalled. */
+enum child_state child_watch(struct child *child, int timeout_ms);
+/* Waits for a message of exactly this size. Returns false if the child ends or hangs first. */
+bool child_receive(struct child *child, void *message, size_t size);
+/* Passes on what it has printed. The other calls do that too. */
+void child_relay(struct child *child);
+/* Writes a child's bytes to a stream. If that is a terminal, control codes are replaced. */
+void child_show(uint8_t *bytes, size_t size, FILE *stream);
+
+/* Returns as exit_watch_reap does. Its report can still be read. */
+int child_end(struct child *child, int patience_ms);
+/* If it gave a reason for failing, copies that and returns -ECHILD. */
+int child_failure(const struct child *child, struct error *err);
+/* Lets it work to its end, unless it hangs. Returns its exit status, or else -errno. */
+int child_finish(struct child *child, struct error *err);

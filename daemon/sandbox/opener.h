@@ -1,17 +1,13 @@
 /*
- * Uses the supervisor's privileges on the worker's behalf. It is a process of its own because an
- * open can hang, and it takes the worker for hostile.
+ * Uses cairn's privileges on the worker's behalf, as far as a policy allows. It is a process of its
+ * own because an open can hang.
  */
 #pragma once
 
-#include "daemon/run/worker.h"
-#include "daemon/sandbox/set_aside.h"
+#include "daemon/sandbox/child.h"
+#include "daemon/sandbox/policy.h"
 
-/* Answers requests until the worker is gone. */
-void opener_serve(int channel, const struct worker_plan *plan, const struct sampler *sampler,
-		  const struct set_aside *set_aside);
-/*
- * Starts one where nothing is sampled: it gives only files and code, of this process or, with 0, of
- * none. Returns the worker's end of the channel, or -errno. End `*opener` with child_end.
- */
-int opener_start_for_process(uint32_t pid, pid_t *opener);
+/* The worker gets the opener's `channel`, as the one of its remote_access. */
+int opener_start(struct child *opener, const struct policy *policy, struct error *err);
+/* What that process does: it answers requests until the channel closes, or one is malformed. */
+void opener_serve(const struct policy *policy, int channel);

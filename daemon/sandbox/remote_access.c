@@ -18,16 +18,8 @@ static int ask(const struct remote_access *remote, const struct request *request
 		activity_rest(remote->access.activity); /* No file is to blame. */
 		_exit(EXIT_FAILED);
 	}
-	return fd >= 0 ? fd : reply->rc;
-}
-
-/* With too many open, the kernel drops the descriptor and still delivers the reply. */
-static int ask_for_descriptor(const struct remote_access *remote, const struct request *request)
-{
-	struct reply reply;
-	int fd = ask(remote, request, &reply);
-
-	return fd == 0 ? -EMFILE : fd;
+	/* With too many open, the kernel drops the descriptor and still delivers the reply. */
+	return reply->rc <= 0 ? reply->rc : fd < 0 ? -EMFILE : fd;
 }
 
 static int open_file(void *context, const struct file_request *wanted)
@@ -36,6 +28,7 @@ static int open_file(void *context, const struct file_request *wanted)
 	struct activity *activity = remote->access.activity;
 	struct request request = { .kind = REQUEST_FILE, .file = *wanted };
 	struct file_tag previous = activity->file;
+	struct reply reply;
 	struct stat status;
 
 	if (wanted->kind == FILE_PERF_MAP)
@@ -47,7 +40,7 @@ static int open_file(void *context, const struct file_request *wanted)
 	activity->file = file_tag(request.path[0] ? request_key(&request) : 0, request.path);
 	activity_step(activity,
 		      wanted->kind == FILE_DEBUG_DOWNLOAD ? PATIENCE_DOWNLOAD : PATIENCE_USUAL);
-	int fd = ask_for_descriptor(remote, &request);
+	int fd = ask(remote, &request, &reply);
 	activity_step(activity, PATIENCE_USUAL);
 	if (fd >= 0 && request.path[0] && fstat(fd, &status) == 0)
 		activity->file.key = file_key(&status);
@@ -90,67 +83,20 @@ static void name_workload(void *context, const struct workload_ids *ids, struct 
 		*out = reply.names;
 }
 
-int remote_access_open_timer(void *remote, int cpu)
+static int ask_capture(void *context, struct capture_request wanted, union capture_reply *out)
 {
-	return ask_for_descriptor(remote, &(struct request){ .kind = REQUEST_TIMER, .cpu = cpu });
-}
+	const struct remote_access *remote = context;
+	/* These take a system call or more for each thread. */
+	bool is_slow = wanted.kind == CAPTURE_COLLECT_SLEEPERS || wanted.kind == CAPTURE_ATTACH ||
+		       wanted.kind == CAPTURE_STOP;
+	struct reply reply;
 
-int remote_access_collect_sleepers(const struct remote_access *remote, uint64_t end_ns)
-{
-	activity_step(remote->access.activity, PATIENCE_DWARF);
-	return ask_for_descriptor(remote,
-				  &(struct request){ .kind = REQUEST_SLEEPERS, .end_ns = end_ns });
-}
+	activity_step(remote->access.activity, is_slow ? PATIENCE_DWARF : PATIENCE_USUAL);
 
-int remote_access_open_ring(const struct remote_access *remote, int cpu)
-{
-	return ask_for_descriptor(remote, &(struct request){ .kind = REQUEST_RING, .cpu = cpu });
-}
-
-/* It takes a system call or more for each thread on each CPU. */
-static int ask_patiently(const struct remote_access *remote, enum request_kind kind,
-			 struct reply *reply)
-{
-	activity_step(remote->access.activity, PATIENCE_DWARF);
-
-	int rc = ask(remote, &(struct request){ .kind = kind }, reply);
-	activity_step(remote->access.activity, PATIENCE_USUAL);
+	int rc = ask(remote, &(struct request){ .kind = REQUEST_CAPTURE, .capture = wanted },
+		     &reply);
+	*out = reply.capture;
 	return rc;
-}
-
-int remote_access_attach(const struct remote_access *remote)
-{
-	struct reply reply;
-
-	return ask_patiently(remote, REQUEST_ATTACH, &reply);
-}
-
-struct perf_totals remote_access_stop_events(const struct remote_access *remote)
-{
-	struct reply reply;
-
-	return ask_patiently(remote, REQUEST_STOP, &reply) == 0 ? reply.totals :
-								  (struct perf_totals){ 0 };
-}
-
-bool remote_access_describe_task(void *remote, uint32_t pid, uint32_t tid, struct task_facts *out)
-{
-	struct request request = { .kind = REQUEST_TASK, .task = { .pid = pid, .tid = tid } };
-	struct reply reply;
-
-	if (ask(remote, &request, &reply) < 0)
-		return false;
-	*out = reply.task;
-	return true;
-}
-
-void remote_access_find_cgroup(void *remote, uint64_t id, char out[SAMPLE_MAX_CGROUP_BYTES])
-{
-	struct request request = { .kind = REQUEST_CGROUP, .cgroup_id = id };
-	struct reply reply;
-
-	snprintf(out, SAMPLE_MAX_CGROUP_BYTES, "%s",
-		 ask(remote, &request, &reply) == 0 ? reply.cgroup : "");
 }
 
 void remote_access_init(struct remote_access *remote, int channel, struct activity *activity)
@@ -161,5 +107,6 @@ void remote_access_init(struct remote_access *remote, int channel, struct activi
 						      .name_workload = name_workload,
 						      .context = remote,
 						      .activity = activity },
+					  .capture = { ask_capture, remote },
 					  .channel = channel };
 }

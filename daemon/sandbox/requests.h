@@ -6,9 +6,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "daemon/capture/perf/perf_events.h"
+#include "daemon/capture/capture_request.h"
 #include "daemon/host/target_access.h"
-#include "daemon/host/task_facts.h"
 
 enum {
 	MAX_MEMORY_READ_BYTES = 256
@@ -19,14 +18,7 @@ enum request_kind {
 	REQUEST_MEMORY,
 	REQUEST_KERNEL_NAMES,
 	REQUEST_NODE_NAMES,
-	REQUEST_TIMER,
-	REQUEST_SLEEPERS,
-	/* Only without BPF. */
-	REQUEST_RING,
-	REQUEST_ATTACH,
-	REQUEST_STOP,
-	REQUEST_TASK,
-	REQUEST_CGROUP,
+	REQUEST_CAPTURE,
 };
 
 /* It is sent up to the end of its path. */
@@ -44,24 +36,19 @@ struct request {
 			uint64_t addresses[KERNEL_NAME_BATCH];
 		} kernel;
 		struct workload_ids ids;
-		int cpu;
-		uint64_t end_ns;
-		struct sample_task task;
-		uint64_t cgroup_id;
+		struct capture_request capture;
 	};
 	char path[PATH_MAX];
 };
 
-/* It is sent up to the end of what was asked for. A file or a timer comes as a descriptor. */
+/* It is sent up to the end of what was asked for. */
 struct reply {
-	int rc;
+	int rc; /* 0 or -errno; or above 0 if a descriptor comes with it. */
 	union {
 		uint8_t memory[MAX_MEMORY_READ_BYTES];
 		struct kernel_name kernel[KERNEL_NAME_BATCH];
 		struct workload_names names;
-		struct perf_totals totals;
-		struct task_facts task;
-		char cgroup[SAMPLE_MAX_CGROUP_BYTES];
+		union capture_reply capture;
 	};
 };
 

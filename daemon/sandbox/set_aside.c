@@ -15,7 +15,7 @@ void set_aside_add(struct set_aside *list, uint64_t key)
 
 bool set_aside_has(const struct set_aside *list, uint64_t key)
 {
-	for (size_t i = 0; i < MAX_SET_ASIDE; i++)
+	for (size_t i = 0; list && i < MAX_SET_ASIDE; i++)
 		if (list->files[i].key == key &&
 		    list->files[i].until_ns > clock_ns(CLOCK_MONOTONIC))
 			return true;

@@ -19,5 +19,6 @@ struct set_aside {
 };
 
 void set_aside_add(struct set_aside *list, uint64_t key);
+/* Takes NULL as an empty list. */
 bool set_aside_has(const struct set_aside *list, uint64_t key);
 unsigned set_aside_count(const struct set_aside *list);

@@ -6,31 +6,44 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/exit_status.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "daemon/host/user.h"
 #include "daemon/sandbox/child.h"
-#include "daemon/sandbox/sandbox.h"
 
 enum {
-	MAX_COMPACTION_MS = 15 * MS_PER_SECOND,
+	MAX_COMPACTION_SECONDS = 15,
 	MAX_COMPACTION_BYTES = 128 << 20,
 	CLOCK_MENDING_MS = 3600 * MS_PER_SECOND,
 	CLOCK_STEP_MS = 60 * MS_PER_SECOND,
 };
 
-/* A worker wrote these bytes. */
+static int compact(void *context, int channel, struct activity *activity, struct error *err)
+{
+	const int *fds = context;
+
+	(void)channel;
+	(void)activity;
+	(void)err;
+	return segment_compact(fds[0], fds[1]);
+}
+
+/* A worker wrote the segment, so only a confined process may decode it. */
 static int compact_in_sandbox(int fd, int output_fd)
 {
-	int kept[] = { fd, output_fd };
-	pid_t pid = child_fork("cairn-compact", kept, ARRAY_LEN(kept));
+	int fds[] = { fd, output_fd };
+	struct child_job job = { .name = "cairn-compact",
+				 .kept_fds = fds,
+				 .kept_count = ARRAY_LEN(fds),
+				 .run = compact,
+				 .context = fds,
+				 .max_memory_bytes = MAX_COMPACTION_BYTES,
+				 .min_patience_seconds = MAX_COMPACTION_SECONDS };
+	SCOPED(child) struct child child = { 0 };
 
-	if (pid == 0)
-		_exit(sandbox_enter(MAX_COMPACTION_BYTES, NULL) == 0 &&
-				      segment_compact(fd, output_fd) == 0 ?
-			      EXIT_DONE :
-			      EXIT_FAILED);
-	return pid > 0 && child_end(pid, MAX_COMPACTION_MS) == 0 ? 0 : -EIO;
+	return child_start_confined(&child, &job, NULL) == 0 && child_finish(&child, NULL) == 0 ?
+		       0 :
+		       -EIO;
 }
 
 static int64_t boot_time_ms(void)

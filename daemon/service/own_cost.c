@@ -26,8 +26,8 @@ int64_t own_cpu_ms(const struct supervisor *supervisor)
 
 	getrusage(RUSAGE_CHILDREN, &ended);
 	return clock_ms(CLOCK_PROCESS_CPUTIME_ID) + timeval_ms(ended.ru_utime) +
-	       timeval_ms(ended.ru_stime) + cpu_ms_of(supervisor->worker_pid) +
-	       cpu_ms_of(supervisor->opener_pid);
+	       timeval_ms(ended.ru_stime) + cpu_ms_of(supervisor->worker.pid) +
+	       cpu_ms_of(supervisor->opener.pid);
 }
 
 static int64_t memory_bytes_of(pid_t pid)
@@ -41,6 +41,6 @@ static int64_t memory_bytes_of(pid_t pid)
 
 int64_t own_memory_bytes(const struct supervisor *supervisor)
 {
-	return memory_bytes_of(getpid()) + memory_bytes_of(supervisor->worker_pid) +
-	       memory_bytes_of(supervisor->opener_pid);
+	return memory_bytes_of(getpid()) + memory_bytes_of(supervisor->worker.pid) +
+	       memory_bytes_of(supervisor->opener.pid);
 }

@@ -4,16 +4,13 @@
  */
 #include <err.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <linux/perf_event.h>
 
 #include "base/error.h"
-#include "daemon/capture/bpf/sample_ring.h"
-#include "daemon/capture/bpf/timer.h"
-#include "daemon/capture/sampler.h"
+#include "daemon/capture/feed.h"
 #include "daemon/host/proc_access.h"
 #include "daemon/pipeline/pipeline.h"
 #include "daemon/run/block_sender.h"
@@ -41,6 +38,7 @@ struct replay {
 	struct program programs[MAX_PROGRAMS];
 	unsigned count;
 	unsigned captured;
+	struct sampler *sampler;
 	struct proc_access proc;
 };
 
@@ -71,33 +69,40 @@ static void keep_record(void *context, const void *record, size_t size)
 	}
 }
 
+static int serve_directly(void *context, struct capture_request request, union capture_reply *reply)
+{
+	struct sampler *sampler = context;
+
+	return sampler->operations->serve(sampler, &request, reply);
+}
+
 static void capture(struct replay *replay)
 {
-	struct sampler_options options = { .target_kind = TARGET_PIDS,
-					   .rate_hz = CAPTURE_HZ,
+	struct sampler_options options = { .capture = CAPTURE_BPF,
+					   .target_kind = TARGET_PIDS,
+					   .peak_rate_hz = CAPTURE_HZ,
 					   .kernel_stacks = true,
 					   .stack_bytes = true,
 					   .cgroups = true };
-	struct sampler *sampler;
-	struct sample_ring *ring;
+	struct feed feed;
 	struct error error;
 
-	if (sampler_new(&options, &sampler, &error) < 0 ||
-	    sample_ring_new(sampler_rings(sampler), &ring, &error) < 0)
+	if (sampler_new(&options, &replay->sampler, &error) < 0)
 		errx(1, "%s", error.text);
-	for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++)
-		if (ioctl(timer_open(&options.event, CAPTURE_HZ, sampler_side_band(sampler), cpu,
-				     sampler_program_fd(sampler)),
-			  PERF_EVENT_IOC_ENABLE, 0) != 0)
-			errx(1, "cannot start the timer of CPU %d", cpu);
-	for (unsigned i = 0; i < replay->count; i++) {
-		sampler_mark(sampler, replay->programs[i].task.pid);
+
+	struct sampler *sampler = replay->sampler;
+	struct capture_link link = { serve_directly, sampler };
+	for (unsigned i = 0; i < replay->count; i++)
+		sampler->operations->mark(sampler, replay->programs[i].task.pid, NULL);
+	if (sampler_aim(sampler, CAPTURE_HZ, NULL, &error) < 0 ||
+	    feed_init(&feed, sampler, &link, &error) < 0 || feed_start(&feed, NULL, 0, &error) < 0)
+		errx(1, "%s", error.text);
+	for (unsigned i = 0; i < replay->count; i++)
 		kill((pid_t)replay->programs[i].task.pid, SIGCONT);
-	}
 	for (time_t start = time(NULL); replay->captured < replay->count; usleep(2000)) {
 		if (time(NULL) - start > MAX_CAPTURE_SECONDS)
 			errx(1, "a program ended, or went idle, before it gave enough samples");
-		sample_ring_read(ring, keep_record, replay);
+		feed_read(&feed, keep_record, replay);
 	}
 }
 
@@ -124,9 +129,9 @@ static bool read_for_copy(void *context, const struct task_ref *task, uint64_t r
 
 static bool name_kernel_code(void *context, struct kernel_name *names, size_t count)
 {
-	const struct target_access *real = &((struct replay *)context)->proc.access;
+	struct sampler *sampler = ((struct replay *)context)->sampler;
 
-	return real->name_kernel_code(real->context, names, count);
+	return sampler->operations->name_kernel_code(sampler, names, count);
 }
 
 static void drain_nothing(void *context, struct side_band_queue *queue)
@@ -142,8 +147,8 @@ static enum membership all_are_members(void *context, uint32_t pid)
 	return MEMBER_YES;
 }
 
-static void feed(const struct replay *replay, struct pipeline *pipeline, unsigned cpu,
-		 uint64_t time_ns, uint64_t *random)
+static void add_sample(const struct replay *replay, struct pipeline *pipeline, unsigned cpu,
+		       uint64_t time_ns, uint64_t *random)
 {
 	const struct program *program = &replay->programs[cpu % replay->count];
 	size_t index = random_below(random, KEPT_SAMPLES);
@@ -197,8 +202,8 @@ static void run(struct replay *replay, unsigned rate_hz, unsigned seconds)
 	block_sender_init(&sender, false);
 	for (unsigned second = 1; second <= seconds; second++) {
 		for (unsigned i = 0; i < CPUS * rate_hz; i++)
-			feed(replay, pipeline, i % CPUS,
-			     time_ns + i * NS_PER_SECOND / CPUS / rate_hz, &random);
+			add_sample(replay, pipeline, i % CPUS,
+				   time_ns + i * NS_PER_SECOND / CPUS / rate_hz, &random);
 		time_ns += NS_PER_SECOND;
 		pipeline_advance(pipeline, time_ns);
 		if (second % BLOCK_SECONDS == 0)

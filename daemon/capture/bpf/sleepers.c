@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/scoped.h"
 #include "base/whole_io.h"
 #include "daemon/host/thread_copy.h"
 
@@ -106,15 +107,15 @@ static int add_thread(struct collector *collector)
 		       rc;
 }
 
-int sleepers_collect(const struct sampler *sampler, uint64_t end_ns)
+int sleepers_collect(const struct sampler_settings *settings, int iterator_fd, uint64_t end_ns)
 {
 	SCOPED(heap) struct collector *collector = calloc(1, sizeof(*collector));
 	SCOPED(fd) int fd = memfd_create("cairn-sleepers", MFD_CLOEXEC);
-	SCOPED(fd) int reports = bpf_iter_create(sampler_threads_fd(sampler));
+	SCOPED(fd) int reports = bpf_iter_create(iterator_fd);
 
 	if (!collector || fd < 0 || reports < 0)
 		return -errno;
-	collector->settings = sampler_settings(sampler);
+	collector->settings = settings;
 	collector->end_ns = end_ns;
 	collector->fd = fd;
 	/* A read of one report runs the iterator for one thread, so each is fresh when it is used.

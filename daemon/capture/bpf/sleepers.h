@@ -1,10 +1,12 @@
 /* The time that no record has told of when a run ends: waits that go on, and unsampled running. */
 #pragma once
 
-#include "daemon/capture/sampler.h"
+#include <stdint.h>
+
+#include "bpf/sample.h"
 
 /*
  * Returns a file in memory, or -errno. It holds records up to `end_ns`, each after its size as a
  * uint64_t. A thread that wakes meanwhile is left to the ring.
  */
-int sleepers_collect(const struct sampler *sampler, uint64_t end_ns);
+int sleepers_collect(const struct sampler_settings *settings, int iterator_fd, uint64_t end_ns);

@@ -16,7 +16,6 @@
 #include "daemon/host/proc_files.h"
 
 enum {
-	MAX_GENERATIONS = 64,
 	STAMP_NS = 100 * 1000 * 1000,
 };
 
@@ -79,14 +78,6 @@ bool descendants_has(const struct descendants *set, uint32_t pid)
 
 	/* One that has gone reads as started at 0. It stays in, as it may have left a perf map. */
 	return stamp && proc_read_stat(pid).start_boot_ns / STAMP_NS < stamp;
-}
-
-bool descendants_has_ancestor_of(const struct descendants *set, uint32_t pid)
-{
-	for (int i = 0; pid && i < MAX_GENERATIONS; i++, pid = proc_read_status(pid).parent)
-		if (descendants_has(set, pid))
-			return true;
-	return false;
 }
 
 int descendants_protect(struct descendants *set)

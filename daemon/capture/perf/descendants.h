@@ -16,8 +16,6 @@ void descendants_free(struct descendants *set);
 /* A process that later gets the same PID is not in the set. */
 void descendants_add(struct descendants *set, uint32_t pid);
 bool descendants_has(const struct descendants *set, uint32_t pid);
-/* Also takes the children whose forks have not been read yet. */
-bool descendants_has_ancestor_of(const struct descendants *set, uint32_t pid);
 
 /* From now on, a fork by any of them makes the descriptor readable. */
 int descendants_follow(struct descendants *set, struct error *err);

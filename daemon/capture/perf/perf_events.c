@@ -49,12 +49,13 @@ static int open_side_band(const struct perf_events *events, int cpu)
 {
 	struct perf_event_attr attributes = event_dummy_attributes();
 
-	if (perf_setup_follows_threads(events->setup, events->target_kind))
+	if (perf_setup_follows_threads(events->setup, events->sampler->target_kind))
 		return host_cpu_is_online(cpu) ?
 			       perf_ring_open(cpu, events->setup->side_band_bytes / 4) :
 			       -ENODEV;
 	attributes.config = PERF_COUNT_SW_CPU_CLOCK;
-	side_band_setup_apply(events->side_band, events->setup->side_band_bytes, &attributes);
+	side_band_setup_apply(events->sampler->side_band, events->setup->side_band_bytes,
+			      &attributes);
 	return event_open(&attributes, -1, cpu, 0);
 }
 
@@ -102,9 +103,9 @@ static int add_writer(struct perf_events *events, const struct perf_cpu *cpu, in
 	struct perf_event_attr attributes = event_dummy_attributes();
 
 	if (writer.takes_samples)
-		attributes = perf_setup_attributes(events->setup, events->rate_hz);
+		attributes = perf_setup_attributes(events->setup, events->sampler->rate_hz);
 	else
-		side_band_setup_apply(events->side_band, events->setup->side_band_bytes,
+		side_band_setup_apply(events->sampler->side_band, events->setup->side_band_bytes,
 				      &attributes);
 	attributes.inherit = subject >= 0 && !writer.cgroup_id;
 	if (!vector_reserve(&events->writers, events->writers.count + 1))
@@ -141,9 +142,10 @@ static int attach_thread(void *events, uint32_t tid)
 
 static int attach_threads(struct perf_events *events)
 {
+	enum target_kind kind = events->sampler->target_kind;
 	struct thread_search wanted = {
-		.descendants = events->target_kind == TARGET_PIDS ? events->descendants : NULL,
-		.cgroups = events->target_kind == TARGET_CGROUPS ? events->cgroups : NULL,
+		.descendants = kind == TARGET_PIDS ? events->descendants : NULL,
+		.cgroups = kind == TARGET_CGROUPS ? events->sampler->cgroups : NULL,
 	};
 
 	return thread_search_run(wanted, attach_thread, events);
@@ -179,7 +181,7 @@ static int attach_cgroups(struct perf_events *events)
 	for (size_t i = 0; i < events->writers.count; i++)
 		events->writers.items[i].is_wanted = false;
 
-	int rc = cgroup_tree_visit_included(events->cgroups, attach_cgroup, events);
+	int rc = cgroup_tree_visit_included(events->sampler->cgroups, attach_cgroup, events);
 	if (rc == 0)
 		close_unwanted(events);
 	return rc;
@@ -192,9 +194,9 @@ int perf_events_attach(struct perf_events *events)
 
 	for (size_t i = 0; i < events->cpus.count; i++)
 		has_new_cpu |= !events->cpus.items[i].is_attached;
-	if (perf_setup_follows_threads(events->setup, events->target_kind))
+	if (perf_setup_follows_threads(events->setup, events->sampler->target_kind))
 		rc = has_new_cpu ? attach_threads(events) : 0;
-	else if (events->target_kind == TARGET_CGROUPS)
+	else if (events->sampler->target_kind == TARGET_CGROUPS)
 		rc = attach_cgroups(events);
 	else
 		rc = add_to_new_cpus(events, -1, true);
@@ -203,13 +205,13 @@ int perf_events_attach(struct perf_events *events)
 	return rc;
 }
 
-struct perf_totals perf_events_stop(struct perf_events *events)
+struct event_totals perf_events_stop(struct perf_events *events)
 {
-	struct perf_totals totals = { 0 };
+	struct event_totals totals = { 0 };
 
 	for (size_t i = 0; i < events->writers.count; i++) {
 		const struct perf_writer *writer = &events->writers.items[i];
-		struct perf_totals values = { 0 };
+		struct event_totals values = { 0 };
 
 		ioctl(writer->fd, PERF_EVENT_IOC_DISABLE, 0);
 		if (writer->takes_samples && read(writer->fd, &values, sizeof(values)) > 0) {

@@ -4,11 +4,8 @@
  */
 #pragma once
 
-#include "base/vector.h"
 #include "daemon/capture/perf/descendants.h"
 #include "daemon/capture/perf/perf_setup.h"
-#include "daemon/capture/side_band_setup.h"
-#include "daemon/host/cgroup_rules.h"
 
 struct perf_cpu {
 	int cpu;
@@ -25,31 +22,23 @@ struct perf_writer {
 	bool takes_samples;
 };
 
-struct perf_totals {
-	uint64_t count; /* Of events or nanoseconds, whether or not they led to a sample. */
-	uint64_t lost; /* Records that the rings of samples had no room for, if the kernel tells. */
-};
-
-/* Set the first six fields and zero the rest to begin. It lasts as long as the process does. */
+/* Set the first three fields and zero the rest to begin. It lasts as long as the process does. */
 struct perf_events {
+	const struct sampler *sampler;
 	const struct perf_setup *setup;
-	struct side_band_setup side_band;
-	unsigned rate_hz;
-	enum target_kind target_kind;
 	const struct descendants *descendants;
-	const struct cgroup_rules *cgroups;
 
 	VECTOR(struct perf_cpu) cpus;
 	VECTOR(struct perf_writer) writers;
 };
 
 /*
- * The first gives what timer_open does. Once that has worked, the second gives the CPU's ring of
- * samples, which stays the same if the CPU returns.
+ * The first gives what CAPTURE_OPEN_CPU does. Once that has worked, the second gives the CPU's ring
+ * of samples, which stays the same if the CPU returns.
  */
 int perf_events_open_side_band(struct perf_events *events, int cpu);
 int perf_events_open_ring(struct perf_events *events, int cpu);
 
 /* Starts sampling on the CPUs whose rings are mapped by now, and in new cgroups. 0 or -errno. */
 int perf_events_attach(struct perf_events *events);
-struct perf_totals perf_events_stop(struct perf_events *events);
+struct event_totals perf_events_stop(struct perf_events *events);

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/scoped.h"
 #include "daemon/capture/perf/perf_sample.h"
+#include "daemon/capture/perf/perf_tasks.h"
 #include "daemon/capture/perf_ring.h"
 
 enum {
@@ -42,6 +43,7 @@ struct perf_reader {
 	uint64_t fixed_period;
 	bool follows_threads;
 	const struct cgroup_rules *only_cgroups; /* NULL if the events keep to the target. */
+	bool is_stopped;
 	int epoll_fd;
 	struct perf_tasks tasks;
 	struct perf_losses losses;
@@ -62,8 +64,8 @@ struct perf_reader {
 	struct ring rings[];
 };
 
-int perf_reader_new(const struct perf_setup *setup, struct perf_target target,
-		    struct task_source source, struct perf_reader **out, struct error *err)
+int perf_reader_new(const struct perf_setup *setup, const struct sampler *sampler,
+		    const struct capture_link *opener, struct perf_reader **out, struct error *err)
 {
 	int cpus = libbpf_num_possible_cpus();
 	if (cpus < 0)
@@ -79,10 +81,10 @@ int perf_reader_new(const struct perf_setup *setup, struct perf_target target,
 	if (reader->epoll_fd < 0)
 		return error_from_errno(err, "epoll_create1");
 	reader->setup = setup;
-	reader->fixed_period = event_attributes(&setup->event, target.rate_hz).sample_period;
-	reader->follows_threads = perf_setup_follows_threads(setup, target.kind);
-	reader->only_cgroups = setup->follows_cgroup_members ? target.cgroups : NULL;
-	reader->tasks.source = source;
+	reader->fixed_period = event_attributes(&setup->event, sampler->rate_hz).sample_period;
+	reader->follows_threads = perf_setup_follows_threads(setup, sampler->target_kind);
+	reader->only_cgroups = setup->follows_cgroup_members ? sampler->cgroups : NULL;
+	reader->tasks.opener = opener;
 	reader->slots = MOVE(slots);
 	reader->max_rings = cpus;
 	*out = MOVE(reader);
@@ -344,15 +346,14 @@ uint64_t perf_reader_read(struct perf_reader *reader, sample_handler *handler, v
 			return oldest->first_ns < start_ns ? oldest->first_ns : start_ns;
 		take_first(reader, oldest);
 	}
+	while (reader->is_stopped && reader->waiting_count)
+		release(reader, 0, NULL);
 	return start_ns;
 }
 
-void perf_reader_flush(struct perf_reader *reader, sample_handler *handler, void *context)
+void perf_reader_stop(struct perf_reader *reader)
 {
-	reader->handler = handler;
-	reader->context = context;
-	while (reader->waiting_count)
-		release(reader, 0, NULL);
+	reader->is_stopped = true;
 }
 
 struct perf_losses perf_reader_take_losses(struct perf_reader *reader)

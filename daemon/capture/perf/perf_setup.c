@@ -6,8 +6,8 @@
 #include <sys/resource.h>
 
 #include "base/error.h"
+#include "base/scoped.h"
 #include "daemon/capture/perf/perf_registers.h"
-#include "daemon/capture/sampler.h"
 #include "daemon/host/host.h"
 
 enum {
@@ -131,8 +131,8 @@ static void plan_rings(struct perf_setup *setup, unsigned rate_hz)
  */
 static void plan_cgroups(struct perf_setup *setup, const struct sampler_options *options)
 {
-	bool is_known = cgroup_mount_find(&setup->cgroup_mount) &&
-			cgroup_mount_is_known_to_perf(&setup->cgroup_mount);
+	struct cgroup_mount mount;
+	bool is_known = cgroup_mount_find(&mount) && cgroup_mount_is_known_to_perf(&mount);
 
 	setup->follows_cgroup_members = options->target_kind == TARGET_CGROUPS && !is_known &&
 					options->accepts_first_members;
@@ -150,7 +150,6 @@ int perf_setup_init(struct perf_setup *setup, const struct sampler_options *opti
 		.event = options->event,
 		.copies_stack = options->stack_bytes,
 		.kernel_stacks = options->kernel_stacks,
-		.arguments = options->arguments,
 		.max_frames =
 			max_frames < SAMPLE_MAX_CHAIN_LINKS ? max_frames : SAMPLE_MAX_CHAIN_LINKS,
 	};
@@ -169,7 +168,7 @@ int perf_setup_init(struct perf_setup *setup, const struct sampler_options *opti
 			err, -EACCES,
 			"%s happen in the kernel, which this user may not sample; run cairn with sudo, or set the sysctl kernel.perf_event_paranoid to 1",
 			setup->event.kind->name);
-	plan_rings(setup, options->rate_hz);
+	plan_rings(setup, options->peak_rate_hz);
 	return 0;
 }
 

@@ -1,10 +1,7 @@
 /* Sampling without BPF: what this kernel lets this user ask of perf, found by trying. */
 #pragma once
 
-#include "daemon/capture/event.h"
-#include "daemon/host/cgroup_mount.h"
-
-struct sampler_options;
+#include "daemon/capture/sampler.h"
 
 /* From Linux 6.19, so older headers lack them. */
 #define CALLCHAIN_DEFERRED_MARK ((uint64_t)-640)
@@ -20,12 +17,10 @@ struct perf_setup {
 	struct sampled_event event;
 	bool copies_stack;
 	bool kernel_stacks;
-	bool arguments;
 
 	/* A sample's cgroup comes in one of two ways, if it is wanted. */
 	bool has_cgroup_ids; /* In its record, from Linux 5.7. */
 	bool reads_cgroups; /* Or from /proc. */
-	struct cgroup_mount cgroup_mount;
 	/* perf cannot bind events to the target's cgroups, so they go on the threads inside. */
 	bool follows_cgroup_members;
 

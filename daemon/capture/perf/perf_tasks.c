@@ -1,5 +1,6 @@
 #include "daemon/capture/perf/perf_tasks.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -114,26 +115,33 @@ static void keep_or_set_name(struct thread *thread, const char *name, const char
 static void ask_proc(struct perf_tasks *tasks, struct task_id id, struct thread *process,
 		     struct thread *thread, uint64_t time_ns)
 {
-	struct task_facts facts;
-	bool is_there = tasks->source.describe(tasks->source.context, id.pid, id.tid, &facts) &&
-			facts.task.start_ns < time_ns + START_SLACK_NS;
+	union capture_reply reply;
+	struct capture_request request = { CAPTURE_DESCRIBE_TASK, .pid = id.pid, .tid = id.tid };
+	int rc = tasks->opener->ask(tasks->opener->context, request, &reply);
+	struct task_facts *facts = &reply.task;
+	bool is_there = rc == 0 && facts->task.start_ns < time_ns + START_SLACK_NS;
 
+	if (rc == -EXDEV)
+		set_cgroup(process, OUTSIDE_CGROUP_PATH);
 	process->described_ns = time_ns;
 	if (!is_named(tasks, process))
-		keep_or_set_name(process, is_there ? facts.process_name : "", "[unknown]", time_ns);
+		keep_or_set_name(process, is_there ? facts->process_name : "", "[unknown]",
+				 time_ns);
 	if (!is_named(tasks, thread))
-		keep_or_set_name(thread, is_there ? facts.thread_name : "", process->name, time_ns);
-	if (!is_there || !facts.task.mount_namespace)
+		keep_or_set_name(thread, is_there ? facts->thread_name : "", process->name,
+				 time_ns);
+	if (!is_there || !facts->task.mount_namespace)
 		return;
 
 	/* The tracker takes any other start for another process. */
-	if (process->task.start_ns && facts.task.start_ns < process->task.start_ns + START_SLACK_NS)
-		facts.task.start_ns = process->task.start_ns;
-	process->task = facts.task;
-	set_cgroup(process, facts.cgroup);
-	if (strcmp(process->name, facts.process_name) == 0) {
-		process->initial_sp = facts.initial_sp;
-		set_arguments(process, facts.arguments, facts.argument_bytes);
+	if (process->task.start_ns &&
+	    facts->task.start_ns < process->task.start_ns + START_SLACK_NS)
+		facts->task.start_ns = process->task.start_ns;
+	process->task = facts->task;
+	set_cgroup(process, facts->cgroup);
+	if (strcmp(process->name, facts->process_name) == 0) {
+		process->initial_sp = facts->initial_sp;
+		set_arguments(process, facts->arguments, facts->argument_bytes);
 	}
 }
 
@@ -255,12 +263,14 @@ static const char *path_of_cgroup(struct perf_tasks *tasks, uint64_t id)
 	char *path = hash_map_get(&tasks->cgroups, id).pointer;
 
 	if (!path) {
-		char found[SAMPLE_MAX_CGROUP_BYTES];
+		struct capture_request request = { CAPTURE_FIND_CGROUP, .cgroup_id = id };
+		union capture_reply reply;
 
 		if (tasks->cgroups.count >= MAX_CGROUPS)
 			hash_map_sweep(&tasks->cgroups, hash_map_free_value, NULL);
-		tasks->source.find_cgroup(tasks->source.context, id, found);
-		path = strdup(found);
+		path = strdup(tasks->opener->ask(tasks->opener->context, request, &reply) == 0 ?
+				      reply.cgroup :
+				      "");
 		if (!path ||
 		    !hash_map_put(&tasks->cgroups, (struct hash_slot){ id, .pointer = path })) {
 			free(path);

@@ -6,18 +6,11 @@
 #pragma once
 
 #include "base/hash_map.h"
-#include "daemon/host/task_facts.h"
+#include "daemon/capture/capture_request.h"
 
-struct task_source {
-	bool (*describe)(void *context, uint32_t pid, uint32_t tid, struct task_facts *out);
-	/* Gives "" if there is no such cgroup. */
-	void (*find_cgroup)(void *context, uint64_t id, char out[SAMPLE_MAX_CGROUP_BYTES]);
-	void *context;
-};
-
-/* Set the source and zero the rest to begin. It lasts as long as the process does. */
+/* Set the first field and zero the rest to begin. It lasts as long as the process does. */
 struct perf_tasks {
-	struct task_source source;
+	const struct capture_link *opener;
 	struct hash_map threads;
 	struct hash_map event_ids;
 	struct hash_map cgroups;

@@ -1,9 +1,10 @@
-#include "daemon/sandbox/sandbox.h"
+#include "daemon/sandbox/confine.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
 #include <sys/capability.h>
@@ -24,7 +25,8 @@ static int drop_privileges(struct error *err)
 	struct user nobody = USER_NOBODY;
 	cap_t none = cap_init();
 
-	/* Each of these takes a capability. A service has none of them, and is not root. */
+	/* These steps need capabilities that the service lacks. It is not root, so they may fail.
+	 */
 	for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)
 		cap_drop_bound(capability);
 	if (geteuid() == 0 && setgroups(0, NULL) == 0 &&
@@ -33,9 +35,8 @@ static int drop_privileges(struct error *err)
 
 	int rc = cap_set_proc(none) == 0 ? 0 : error_from_errno(err, "dropping capabilities");
 	cap_free(none);
-	/* A change of user clears the first. The second keeps stack bytes out of core dumps. */
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	prctl(PR_SET_DUMPABLE, 0);
+	prctl(PR_SET_PDEATHSIG, SIGKILL); /* A change of user has cleared it. */
+	prctl(PR_SET_DUMPABLE, 0); /* A core dump would hold bytes of the targets' stacks. */
 	return rc;
 }
 
@@ -51,15 +52,13 @@ static int allow_calls(scmp_filter_ctx filter)
 		SCMP_SYS(timer_create), SCMP_SYS(timer_settime),  SCMP_SYS(timer_delete),
 		SCMP_SYS(rt_sigaction), SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn),
 		SCMP_SYS(getpid),	SCMP_SYS(gettid),	  SCMP_SYS(restart_syscall),
-		SCMP_SYS(exit_group),
+		SCMP_SYS(exit_group),	SCMP_SYS(futex),
 	};
 	const struct {
 		int call;
 		struct scmp_arg_cmp condition;
 	} sometimes[] = {
 		{ SCMP_SYS(mmap), SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0) },
-		{ SCMP_SYS(newfstatat),
-		  SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH, 0) }, /* glibc's fstat. */
 		{ SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_GETFL, 0) },
 		{ SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_GETFD, 0) },
 		{ SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, PERF_EVENT_IOC_ENABLE, 0) },
@@ -76,22 +75,43 @@ static int allow_calls(scmp_filter_ctx filter)
 	return rc;
 }
 
-int sandbox_enter(uint64_t max_memory_bytes, struct error *err)
+/* The worker must not have these: with mprotect it could change the set of targets. */
+static int allow_threads(scmp_filter_ctx filter)
 {
+	/* A filter cannot read the flags of clone3. Told that it is missing, glibc calls clone. */
+	int rc = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0);
+
+	rc = rc	   ?:
+		     seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(clone), 1,
+				      SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD));
+	rc = rc	   ?:
+		     seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mprotect), 1,
+				      SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0));
+	rc = rc ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(rseq), 0);
+	return rc ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(exit), 0);
+}
+
+int confine_this_process(uint64_t max_memory_bytes, bool allows_threads, struct error *err)
+{
+	struct rlimit given;
 	char text[8];
 
-	/* The first text that is not ASCII makes iconv read its settings. */
+	/* iconv reads its settings at the first text that is not ASCII, so that must come now. */
 	text_copy_inert(text, sizeof(text), "µ");
-	if (max_memory_bytes)
+	if (max_memory_bytes && getrlimit(RLIMIT_DATA, &given) == 0 &&
+	    max_memory_bytes < given.rlim_cur)
 		setrlimit(RLIMIT_DATA, &(struct rlimit){ max_memory_bytes, max_memory_bytes });
 
 	int rc = drop_privileges(err);
 	if (rc < 0)
 		return rc;
 
-	/* A refusal, not death: a library's harmless probe must not cost samples. */
+	/* Any other call fails, and does not kill: a library's harmless probe must not cost
+	 * samples. */
 	SCOPED(filter) void *filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
 	rc = filter ? allow_calls(filter) : -ENOMEM;
+	if (rc == 0 && allows_threads)
+		rc = allow_threads(filter);
 	if (rc == 0)
 		rc = seccomp_load(filter);
 	if (rc < 0)

@@ -1,4 +1,4 @@
-#include "daemon/host/kallsyms.h"
+#include "daemon/capture/perf/kallsyms.h"
 
 #include <string.h>
 
@@ -17,12 +17,6 @@ enum {
 
 /* Reading takes tens of milliseconds. */
 #define MODULES_LIFE_NS (10 * NS_PER_SECOND)
-
-void kallsyms_deinit(struct kallsyms *table)
-{
-	vector_deinit(&table->sorted);
-	vector_deinit(&table->names);
-}
 
 /* Of several names for an address, the kernel gives the first. It sorts last here. */
 static int compare_entries(const void *left, const void *right)

@@ -1,4 +1,4 @@
-#include "daemon/host/kernel_lookup.h"
+#include "daemon/capture/bpf/kernel_lookup.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -6,12 +6,6 @@
 
 #include "base/log.h"
 #include "kernel_names.skel.h"
-
-void kernel_lookup_deinit(struct kernel_lookup *lookup)
-{
-	kernel_names_bpf__destroy(lookup->program);
-	lookup->program = NULL;
-}
 
 static bool load(struct kernel_lookup *lookup)
 {

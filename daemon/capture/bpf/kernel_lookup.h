@@ -6,13 +6,11 @@
 
 #include "bpf/kernel_names.h"
 
-/* A zeroed one is ready. */
+/* A zeroed one is ready. It lasts as long as the process does. */
 struct kernel_lookup {
 	struct kernel_names_bpf *program;
 	bool has_failed;
 };
-
-void kernel_lookup_deinit(struct kernel_lookup *lookup);
 
 /* Fills in the texts. Refuses more than KERNEL_NAME_BATCH. */
 bool kernel_lookup_run(struct kernel_lookup *lookup, struct kernel_name *names, size_t count);

@@ -17,7 +17,6 @@ struct kallsyms {
 	__u64 stale_ns; /* When modules' names expire. Zero until the file is read. */
 };
 
-void kallsyms_deinit(struct kallsyms *table);
 /* Reads the file, unless that has been done. */
 void kallsyms_prepare(struct kallsyms *table);
 /* Fills in the texts. The file is read on first use, and again when a module is asked about. */

@@ -1,0 +1,334 @@
+/* Capture with the programs of bpf/, which run on a timer of each CPU and fill BPF rings. */
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/scoped.h"
+#include "daemon/capture/bpf/kernel_btf.h"
+#include "daemon/capture/bpf/kernel_lookup.h"
+#include "daemon/capture/bpf/sample_ring.h"
+#include "daemon/capture/bpf/sleepers.h"
+#include "daemon/capture/feed.h"
+#include "daemon/host/host.h"
+#include "sampler.skel.h"
+
+enum {
+	MAX_WAITING_THREADS = 65536
+};
+
+struct bpf_sampler {
+	struct sampler base;
+	struct sampler_bpf *programs;
+	struct ring_set rings;
+	struct kernel_lookup kernel; /* In the opener. */
+	struct sample_ring *reader; /* In the worker. */
+};
+
+static struct bpf_sampler *bpf_of(const struct sampler *sampler)
+{
+	return (struct bpf_sampler *)sampler;
+}
+
+bool sampler_has_switch_in_tracepoint(void)
+{
+	struct btf *types = btf__load_vmlinux_btf();
+	bool is_there = types && btf__find_by_name(types, "btf_trace_sched_exit_tp") > 0;
+
+	btf__free(types);
+	return is_there;
+}
+
+static void configure_waits(struct sampler_bpf *programs, const struct sampler_options *options)
+{
+	bool waits = options->wait_period_ns,
+	     has_tracepoint = waits && sampler_has_switch_in_tracepoint();
+
+	bpf_map__set_max_entries(programs->maps.threads, waits ? MAX_WAITING_THREADS : 1);
+	bpf_program__set_autoload(programs->progs.switch_out, waits);
+	bpf_program__set_autoload(programs->progs.switch_in_at_tracepoint, has_tracepoint);
+	bpf_program__set_autoload(programs->progs.switch_in_at_function, waits && !has_tracepoint);
+	bpf_program__set_autoload(programs->progs.send_remainder, options->weighs_by_run_time);
+	bpf_program__set_autoload(programs->progs.report_thread, waits);
+}
+
+static void configure(struct bpf_sampler *sampler)
+{
+	const struct sampler_options *options = &sampler->base.options;
+	struct sampler_bpf *programs = sampler->programs;
+	long kernel_frames = host_sysctl("perf_event_max_stack", SAMPLE_MAX_KERNEL_FRAMES);
+
+	if (kernel_frames > SAMPLE_MAX_KERNEL_FRAMES)
+		kernel_frames = SAMPLE_MAX_KERNEL_FRAMES;
+	programs->rodata->settings = (struct sampler_settings){
+		.target_kind = options->target_kind,
+		.pid_namespace = host_namespace("pid"),
+		.ring_count = sampler->rings.count,
+		.ring_bytes = sampler->rings.ring_bytes,
+		.max_kernel_frames = options->kernel_stacks ? kernel_frames : 0,
+		.copy_stack = options->stack_bytes,
+		.copy_arguments = options->arguments,
+		.copy_cgroup = options->cgroups,
+		.samples_cpu = !options->skips_cpu,
+		.weighs_by_run_time = options->weighs_by_run_time,
+		.wait_period_ns = options->wait_period_ns,
+		.min_wait_ns = options->min_wait_ns,
+		.cgroup_hierarchy = sampler->base.cgroup_mount.hierarchy,
+		.cgroup_root_id = sampler->base.cgroup_mount.root_id,
+	};
+	bpf_map__set_max_entries(programs->maps.first_ring, sampler->rings.ring_bytes);
+	bpf_map__set_max_entries(programs->maps.drafts, libbpf_num_possible_cpus());
+	bpf_program__set_autoload(programs->progs.follow_fork, options->target_kind == TARGET_PIDS);
+	configure_waits(programs, options);
+}
+
+static int explain_failed_load(int rc, struct error *err)
+{
+	/* It is the newest thing that the programs need. */
+	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_task_pt_regs, NULL) == 0 &&
+	    libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) == 1)
+		return error_set(
+			err, -ENOTSUP,
+			"this kernel's BPF cannot read a task's registers (bpf_task_pt_regs); boot Linux 5.15, RHEL 9.1 or later");
+	if (rc == -EPERM)
+		return error_set(
+			err, rc,
+			"the kernel refused to load BPF; run cairn as root on the host or in a privileged container, without kernel lockdown");
+	return error_set(err, rc, "loading BPF: %s; set CAIRN_BPF_LOG=1 to see the kernel's reason",
+			 strerror(-rc));
+}
+
+static int load(struct bpf_sampler *sampler, int types_fd, struct error *err)
+{
+	struct sampler_bpf *programs = sampler->programs;
+	int rc = kernel_btf_extract(bpf_object__btf(programs->obj), types_fd);
+	struct utsname names;
+
+	if (rc == 0)
+		rc = sampler_bpf__load(programs);
+	if (rc == 0)
+		rc = ring_set_open(&sampler->rings, bpf_map__fd(programs->maps.first_ring),
+				   bpf_map__fd(programs->maps.rings));
+	if (rc < 0)
+		return explain_failed_load(rc, err);
+	uname(&names);
+	return host_check_backport(names.release, err);
+}
+
+static int attach(struct sampler_bpf *programs, struct error *err)
+{
+	/* GCC gives it the suffix in most builds. */
+	static const char *const switch_functions[] = { "finish_task_switch.isra.0",
+							"finish_task_switch" };
+	struct bpf_program *at_function = programs->progs.switch_in_at_function;
+	struct bpf_link **link = &programs->links.switch_in_at_function;
+
+	for (size_t i = 0; bpf_program__autoload(at_function) && !*link; i++) {
+		if (i == ARRAY_LEN(switch_functions))
+			return error_set(
+				err, -ENOTSUP,
+				"this kernel has no hook for the end of a wait; it needs CONFIG_KPROBES, or the tracepoint sched_exit_tp");
+		*link = bpf_program__attach_kprobe(at_function, false, switch_functions[i]);
+	}
+
+	int rc = sampler_bpf__attach(programs);
+	return rc < 0 ? error_set(err, rc, "attaching BPF to the scheduler: %s", strerror(-rc)) : 0;
+}
+
+static void list_descriptors(struct bpf_sampler *sampler)
+{
+	const struct bpf_link *threads = sampler->programs->links.report_thread;
+	struct sampler *base = &sampler->base;
+
+	base->opener_fds[0] = bpf_program__fd(sampler->programs->progs.take_sample);
+	base->opener_fds[1] = threads ? bpf_link__fd(threads) : -1;
+	base->wakeup_count = sampler->rings.count;
+	memcpy(base->wakeup_fds, sampler->rings.fds, sizeof(base->wakeup_fds));
+}
+
+static int init(struct sampler *base, struct error *err)
+{
+	struct bpf_sampler *sampler = bpf_of(base);
+	int rc = host_check_bpf(err);
+	if (rc < 0)
+		return rc;
+
+	SCOPED(fd) int types_fd = memfd_create("cairn-types", MFD_CLOEXEC);
+	if (types_fd < 0)
+		return error_from_errno(err, "memfd_create");
+
+	char types_path[32];
+	snprintf(types_path, sizeof(types_path), "/proc/self/fd/%d", types_fd);
+	sampler->programs = sampler_bpf__open_opts(&(struct bpf_object_open_opts){
+		.sz = sizeof(struct bpf_object_open_opts), .btf_custom_path = types_path });
+	if (!sampler->programs)
+		return error_from_errno(err, "opening the BPF programs");
+
+	sampler->rings = ring_set_plan(base->options.peak_rate_hz, sysconf(_SC_NPROCESSORS_ONLN));
+	configure(sampler);
+	base->lost = (_Atomic uint64_t *)&sampler->programs->data->state.lost;
+	rc = load(sampler, types_fd, err);
+	if (rc == 0)
+		rc = attach(sampler->programs, err);
+	if (rc == 0)
+		list_descriptors(sampler);
+	return rc;
+}
+
+static void deinit(struct sampler *sampler)
+{
+	ring_set_close(&bpf_of(sampler)->rings);
+	sampler_bpf__destroy(bpf_of(sampler)->programs);
+}
+
+static _Atomic uint64_t *word_of_pid(const struct sampler *sampler, uint32_t pid)
+{
+	return (_Atomic uint64_t *)&bpf_of(sampler)
+		->programs->bss->target_pids[pid_word_index(pid)];
+}
+
+static int mark(struct sampler *sampler, uint32_t pid, struct error *err)
+{
+	(void)err;
+	*word_of_pid(sampler, pid) |= (uint64_t)MARKED_BY_CAIRN << pid_marks_shift(pid);
+	return 0;
+}
+
+static bool is_marked(const struct sampler *sampler, uint32_t pid)
+{
+	return *word_of_pid(sampler, pid) >> pid_marks_shift(pid) & PID_MARKS;
+}
+
+static int set_rule(int map_fd, const char *path, bool is_included)
+{
+	struct cgroup_rule_key key = { .bits = 8 * strlen(path) };
+
+	memcpy(key.path, path, strlen(path));
+	return bpf_map_update_elem(map_fd, &key, &(uint8_t){ is_included }, BPF_ANY);
+}
+
+static int set_cgroups(struct sampler *sampler, struct error *err)
+{
+	const struct cgroup_rules *rules = sampler->cgroups;
+	int fd = bpf_map__fd(bpf_of(sampler)->programs->maps.cgroup_rules);
+	struct cgroup_rule_key key;
+	int rc = 0;
+
+	while (rc == 0 && bpf_map_get_next_key(fd, NULL, &key) == 0)
+		rc = bpf_map_delete_elem(fd, &key);
+	/* Otherwise a rule for "/" would also cover the cgroups outside the mount. */
+	if (rc == 0 && !cgroup_rules_include_the_rest(rules))
+		rc = set_rule(fd, OUTSIDE_CGROUP_PATH, false);
+	/* Exclusions go in first, so that a failure halfway samples too little and not too much. */
+	for (int included = false; included <= true; included++)
+		for (size_t i = 0; rc == 0 && i < rules->list.count; i++)
+			if (rules->list.items[i].is_included == included)
+				rc = set_rule(fd, rules->list.items[i].path, included);
+	if (rc == 0 && cgroup_rules_include_the_rest(rules))
+		rc = set_rule(fd, "", true);
+	return rc < 0 ? error_from_errno(err, "giving the cgroups to BPF") : 0;
+}
+
+/* The event is both the timer that runs the program, and the side band. The worker enables it. */
+static int open_timer(const struct sampler *sampler, int cpu, int program_fd)
+{
+	struct perf_event_attr attributes =
+		event_attributes(&sampler->options.event, sampler->rate_hz);
+
+	side_band_setup_apply(sampler->side_band, SIDE_BAND_RING_BYTES, &attributes);
+	/* The last word that is read must be a clock, which tells whether the event lives. */
+	if (sampler->options.event.kind)
+		attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+
+	SCOPED(fd) int fd = event_open(&attributes, -1, cpu, 0);
+	if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) != 0)
+		return -errno;
+	return fd_move(&fd);
+}
+
+static int serve(struct sampler *sampler, const struct capture_request *request,
+		 union capture_reply *reply)
+{
+	const struct sampler_bpf *programs = bpf_of(sampler)->programs;
+
+	(void)reply;
+	if (request->kind == CAPTURE_OPEN_CPU)
+		return open_timer(sampler, request->cpu,
+				  bpf_program__fd(programs->progs.take_sample));
+	if (request->kind == CAPTURE_COLLECT_SLEEPERS && sampler->options.collects_sleepers)
+		return sleepers_collect(&programs->rodata->settings,
+					bpf_link__fd(programs->links.report_thread),
+					request->end_ns);
+	return -EPERM;
+}
+
+static bool name_kernel_code(struct sampler *sampler, struct kernel_name *names, size_t count)
+{
+	return kernel_lookup_run(&bpf_of(sampler)->kernel, names, count);
+}
+
+static int open_cpu(void *feed, int cpu)
+{
+	return feed_ask(feed, (struct capture_request){ CAPTURE_OPEN_CPU, .cpu = cpu });
+}
+
+static int open_feed(struct feed *feed, struct error *err)
+{
+	struct bpf_sampler *sampler = bpf_of(feed->sampler);
+	struct timer_source source = { .open = open_cpu,
+				       .context = feed,
+				       .ring_bytes = SIDE_BAND_RING_BYTES,
+				       .has_build_ids = feed->sampler->side_band.build_ids };
+
+	if (mprotect(sampler->programs->bss, sizeof(*sampler->programs->bss), PROT_READ) != 0)
+		return error_from_errno(err, "protecting the filter");
+
+	int rc = sample_ring_new(&sampler->rings, &sampler->reader, err);
+	return rc < 0 ? rc : cpu_events_new(source, &feed->events, err);
+}
+
+static int start_feed(struct feed *feed, const uint32_t *pids, size_t count, struct error *err)
+{
+	struct sampler_state *state = &bpf_of(feed->sampler)->programs->data->state;
+
+	/* Each record tells who was sampled. */
+	(void)pids;
+	(void)count;
+	/* Waits count from the first worker's start. */
+	if (!state->waits_since_ns)
+		state->waits_since_ns = feed->started_ns;
+	return cpu_events_start(feed->events, err);
+}
+
+static uint64_t read_feed(struct feed *feed, sample_handler *handler, void *context)
+{
+	struct bpf_sampler *sampler = bpf_of(feed->sampler);
+	uint64_t read_until_ns = sample_ring_read(sampler->reader, handler, context);
+
+	/*
+	 * The programs wake the worker only once until this is cleared. If it were cleared first, a
+	 * sample during the read would use up that wake-up.
+	 */
+	atomic_store((_Atomic uint64_t *)&sampler->programs->data->state.reader_woken, false);
+	return read_until_ns;
+}
+
+const struct capture_operations bpf_capture = {
+	.name = "bpf",
+	.sampler_size = sizeof(struct bpf_sampler),
+	.init = init,
+	.deinit = deinit,
+	.set_cgroups = set_cgroups,
+	.mark = mark,
+	.is_marked = is_marked,
+	.serve = serve,
+	.name_kernel_code = name_kernel_code,
+	.open_feed = open_feed,
+	.start_feed = start_feed,
+	.read_feed = read_feed,
+};

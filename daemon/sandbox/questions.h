@@ -1,0 +1,13 @@
+/* A confined child has the profile, and only its parent can open files. So the parent asks. */
+#pragma once
+
+#include "daemon/sandbox/child.h"
+
+/* Has the child write its answer to the stream. Returns 0 or -errno. */
+int question_ask(struct child *child, unsigned question, FILE *stream);
+
+/* Returns 0 or -errno. */
+typedef int question_handler(void *context, unsigned question, FILE *stream);
+/* In the child: answers until the parent has no more to ask. */
+void questions_answer(int channel, struct activity *activity, question_handler *handle,
+		      void *context);
