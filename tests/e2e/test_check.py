@@ -390,7 +390,7 @@ def test_a_process_is_read_in_the_sandbox_and_as_its_files_are(bpf, tmp_path):
         wait_until(lambda: all("libc" in maps_of(process) for process in (first, second)))
         pids = f"{first.pid},{second.pid}"
         report = check("-p", pids)
-        trace = ["strace", "-f", "-o", tmp_path / "trace", "-e", "trace=seccomp,write"]
+        trace = ["strace", "-f", "-o", tmp_path / "trace", "-e", "trace=seccomp,sendmsg"]
         run(*trace, CAIRN, "check", "-p", pids)
 
     by_name = {x.pop("path"): x for x in report["files"]}
@@ -399,7 +399,7 @@ def test_a_process_is_read_in_the_sandbox_and_as_its_files_are(bpf, tmp_path):
     calls = (tmp_path / "trace").read_text()
     assert (
         re.search(r"^(\d+) +seccomp\(SECCOMP_SET_MODE_FILTER, 0, \{", calls, re.M)[1]
-        == re.search(r"^(\d+) +write\(1,", calls, re.M)[1]
+        == re.search(r"^(\d+) +sendmsg\(1,", calls, re.M)[1]
     )
 
 
