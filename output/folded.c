@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/byte_buffer.h"
 #include "base/scoped.h"
 #include "output/call_tree.h"
 
@@ -27,7 +28,7 @@ struct writer {
 		uint32_t next_sibling;
 	} * families;
 	VECTOR(struct step) steps; /* The next one is last. */
-	VECTOR(char) line;
+	struct byte_buffer line;
 };
 
 static void writer_release(struct writer *writer)
@@ -35,7 +36,7 @@ static void writer_release(struct writer *writer)
 	call_tree_deinit(&writer->tree);
 	free(writer->families);
 	vector_deinit(&writer->steps);
-	vector_deinit(&writer->line);
+	byte_buffer_release(&writer->line);
 }
 
 /* A stack that vanished stays, however small the scale makes it. */
@@ -90,7 +91,7 @@ static bool plan_children(struct writer *writer, uint32_t parent)
 
 	for (uint32_t node = writer->families[parent].first_child; node;
 	     node = writer->families[node].next_sibling) {
-		struct step step = { .node = node, .prefix_length = writer->line.count };
+		struct step step = { .node = node, .prefix_length = writer->line.bytes.count };
 
 		if ((writer->tree.self_samples.items[node] || baseline_of(writer, node)) &&
 		    !vector_push(&writer->steps, step))
@@ -102,17 +103,6 @@ static bool plan_children(struct writer *writer, uint32_t parent)
 	if (writer->steps.count > floor + 1)
 		qsort_r(writer->steps.items + floor, writer->steps.count - floor,
 			sizeof(struct step), compare_steps_backwards, writer);
-	return true;
-}
-
-static bool append(struct writer *writer, const char *text)
-{
-	size_t length = strlen(text);
-
-	if (!vector_reserve(&writer->line, writer->line.count + length + 1))
-		return false;
-	memcpy(writer->line.items + writer->line.count, text, length + 1);
-	writer->line.count += length;
 	return true;
 }
 
@@ -136,15 +126,18 @@ int folded_write(const struct report *report, FILE *stream)
 	bool ok = plan_children(&writer, 0);
 	while (ok && writer.steps.count > 0 && !ferror(stream)) {
 		struct step step = writer.steps.items[--writer.steps.count];
-		char tail[TAIL_SIZE];
+		char buffer[TAIL_SIZE];
+		const char *label = call_tree_label(&writer.tree, step.node);
+		const char *tail = tail_of(&writer, &step, buffer);
 
-		writer.line.count = step.prefix_length;
-		ok = append(&writer, call_tree_label(&writer.tree, step.node)) &&
-		     append(&writer, tail_of(&writer, &step, tail));
+		writer.line.bytes.count = step.prefix_length;
+		put_bytes(&writer.line, label, strlen(label));
+		put_bytes(&writer.line, tail, strlen(tail));
+		ok = !writer.line.failed;
 		if (ok && step.descends)
 			ok = plan_children(&writer, step.node);
 		else if (ok)
-			fwrite(writer.line.items, 1, writer.line.count, stream);
+			fwrite(writer.line.bytes.items, 1, writer.line.bytes.count, stream);
 	}
 	return ok ? 0 : -ENOMEM;
 }

@@ -31,12 +31,12 @@ struct part {
 	uint32_t rows;
 	uint64_t samples;
 	size_t plain_bytes;
-	struct wire_buffer body;
+	struct byte_buffer body;
 };
 
 static void part_release(struct part *part)
 {
-	wire_buffer_release(&part->body);
+	byte_buffer_release(&part->body);
 }
 
 static sigset_t stop_signals(void)
@@ -89,7 +89,7 @@ static int make_part(const struct profile *profile, uint32_t skipped, size_t max
 		     struct part *part)
 {
 	const struct report report = { .profile = profile, .view = &(struct view){ 0 } };
-	SCOPED(wire_buffer) struct wire_buffer message = { 0 };
+	SCOPED(byte_buffer) struct byte_buffer message = { 0 };
 	uint64_t rows = profile->keys.count - skipped;
 
 	if (rows > MAX_PART_ROWS)

@@ -249,7 +249,7 @@ static enum reply judge_failure(const struct server *server, CURLcode code, stru
 	return advice ? REPLY_MISCONFIGURED : REPLY_LATER;
 }
 
-enum reply server_upload(struct server *server, const struct wire_buffer *body,
+enum reply server_upload(struct server *server, const struct byte_buffer *body,
 			 struct profile_span time, struct error *err)
 {
 	char *url;

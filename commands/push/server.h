@@ -38,5 +38,5 @@ int server_init(struct server *server, const struct server_options *options, str
 void server_deinit(struct server *server);
 
 /* Unless the profile is accepted, `err` says why, and holds no credentials. */
-enum reply server_upload(struct server *server, const struct wire_buffer *body,
+enum reply server_upload(struct server *server, const struct byte_buffer *body,
 			 struct profile_span time, struct error *err);

@@ -20,7 +20,7 @@ const uint8_t block_signature[BLOCK_SIGNATURE_BYTES] = {
 void block_codec_deinit(struct block_codec *codec)
 {
 	vector_deinit(&codec->block);
-	vector_deinit(&codec->plain);
+	byte_buffer_release(&codec->plain);
 	ZSTD_freeCCtx(codec->compressor);
 	ZSTD_freeDCtx(codec->decompressor);
 	*codec = (struct block_codec){ 0 };
@@ -100,13 +100,13 @@ static struct block_header describe(const struct profile *profile)
 
 int block_encode(struct block_codec *codec, const struct profile *profile, int zstd_level)
 {
-	size_t size = payload_bound(profile);
-
-	if (!vector_reserve(&codec->plain, size))
+	codec->plain.bytes.count = 0;
+	codec->plain.failed = false;
+	payload_write(profile, &codec->plain);
+	if (codec->plain.failed)
 		return -ENOMEM;
-	size = payload_write(profile, codec->plain.items);
 
-	size_t room = ZSTD_compressBound(size);
+	size_t size = codec->plain.bytes.count, room = ZSTD_compressBound(size);
 	if (room > BLOCK_MAX_BYTES)
 		return -EFBIG;
 	if (!codec->compressor)
@@ -115,8 +115,8 @@ int block_encode(struct block_codec *codec, const struct profile *profile, int z
 		return -ENOMEM;
 
 	uint8_t *payload = codec->block.items + BLOCK_HEADER_BYTES;
-	size_t compressed = ZSTD_compressCCtx(codec->compressor, payload, room, codec->plain.items,
-					      size, zstd_level);
+	size_t compressed = ZSTD_compressCCtx(codec->compressor, payload, room,
+					      codec->plain.bytes.items, size, zstd_level);
 	if (ZSTD_isError(compressed))
 		return -ENOMEM;
 
@@ -138,10 +138,10 @@ int block_decode(struct block_codec *codec, const struct block_header *header,
 		return -EBADMSG;
 	if (!codec->decompressor)
 		codec->decompressor = ZSTD_createDCtx();
-	if (!codec->decompressor || !vector_reserve(&codec->plain, header->plain_bytes))
+	if (!codec->decompressor || !vector_reserve(&codec->plain.bytes, header->plain_bytes))
 		return -ENOMEM;
-	if (ZSTD_decompressDCtx(codec->decompressor, codec->plain.items, header->plain_bytes,
+	if (ZSTD_decompressDCtx(codec->decompressor, codec->plain.bytes.items, header->plain_bytes,
 				payload, header->payload_bytes) != header->plain_bytes)
 		return -EBADMSG;
-	return payload_read(codec->plain.items, header->plain_bytes, out);
+	return payload_read(codec->plain.bytes.items, header->plain_bytes, out);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/byte_buffer.h"
 #include "output/profile.h"
 
 enum {
@@ -27,7 +28,7 @@ struct block_header {
 /* Buffers and compressors that are used again for each block. A zeroed codec is ready. */
 struct block_codec {
 	VECTOR(uint8_t) block; /* The last one made. */
-	VECTOR(uint8_t) plain;
+	struct byte_buffer plain; /* A payload that is not compressed. */
 	struct ZSTD_CCtx_s *compressor;
 	struct ZSTD_DCtx_s *decompressor;
 };

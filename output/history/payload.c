@@ -5,50 +5,28 @@
 #include "base/cursor.h"
 
 enum {
-	MAX_NUMBER_BYTES = 10,
 	LOCATION_COLUMNS = 6,
 	STACK_COLUMNS = 2,
 	TASK_COLUMNS = 1 + LABEL_CONTAINER_NAME, /* The later labels are in a table of their own. */
-	NAME_COLUMNS = LABEL_COUNT - LABEL_CONTAINER_NAME,
 	SAMPLE_COLUMNS = 6,
-	WAIT_COLUMNS = 2,
-	SPAN_COLUMNS = 3,
 	MAX_COLUMNS = 6, /* Of a table that is read a row at a time. */
 	MAX_TICK_MS = 1 << 16,
 };
-
-size_t payload_bound(const struct profile *profile)
-{
-	size_t numbers = 32 + profile->spans.count * SPAN_COLUMNS +
-			 profile->locations.count * LOCATION_COLUMNS +
-			 (size_t)profile->stacks.count * STACK_COLUMNS +
-			 (size_t)profile->tasks.count * (TASK_COLUMNS + NAME_COLUMNS) +
-			 (size_t)profile->keys.count * (SAMPLE_COLUMNS + WAIT_COLUMNS);
-
-	return numbers * MAX_NUMBER_BYTES + profile->strings.bytes.count;
-}
-
-static void put(uint8_t **out, uint64_t number)
-{
-	for (; number >= 0x80; number >>= 7)
-		*(*out)++ = number | 0x80;
-	*(*out)++ = number;
-}
 
 /*
  * Things are numbered in the order of their first use, so a reference is often to the one after
  * the highest so far. That is written as 0, and any other as its number plus 1.
  */
-static void put_reference(uint8_t **out, uint32_t id, uint32_t *highest)
+static void put_reference(struct byte_buffer *out, uint32_t id, uint32_t *highest)
 {
-	put(out, id == *highest + 1 ? 0 : (uint64_t)id + 1);
+	put_varint(out, id == *highest + 1 ? 0 : (uint64_t)id + 1);
 	if (id > *highest)
 		*highest = id;
 }
 
-static void put_locations(uint8_t **out, const struct profile *profile)
+static void put_locations(struct byte_buffer *out, const struct profile *profile)
 {
-	put(out, profile->locations.count);
+	put_varint(out, profile->locations.count);
 	for (size_t column = 0; column < LOCATION_COLUMNS; column++) {
 		uint32_t highest = 0;
 
@@ -61,81 +39,82 @@ static void put_locations(uint8_t **out, const struct profile *profile)
 			if (column == 0)
 				put_reference(out, row[column], &highest);
 			else
-				put(out, row[column]);
+				put_varint(out, row[column]);
 		}
 	}
 }
 
-static void put_stacks(uint8_t **out, const struct profile *profile)
+static void put_stacks(struct byte_buffer *out, const struct profile *profile)
 {
 	uint32_t highest = 0;
 
-	put(out, profile->stacks.count);
+	put_varint(out, profile->stacks.count);
 	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
 		uint32_t caller = profile_stack(profile, id)->caller;
 
-		put(out, caller == id - 1 ? 0 : (uint64_t)caller + 1);
+		put_varint(out, caller == id - 1 ? 0 : (uint64_t)caller + 1);
 	}
 	for (uint32_t id = 1; id <= profile->stacks.count; id++)
 		put_reference(out, profile_stack(profile, id)->location, &highest);
 }
 
-static void put_labels(uint8_t **out, const struct profile *profile, size_t first, size_t end)
+static void put_labels(struct byte_buffer *out, const struct profile *profile, size_t first,
+		       size_t end)
 {
 	for (size_t label = first; label < end; label++)
 		for (uint32_t id = 1; id <= profile->tasks.count; id++)
-			put(out, profile_task(profile, id)->labels[label]);
+			put_varint(out, profile_task(profile, id)->labels[label]);
 }
 
-static void put_tasks(uint8_t **out, const struct profile *profile)
+static void put_tasks(struct byte_buffer *out, const struct profile *profile)
 {
-	put(out, profile->tasks.count);
+	put_varint(out, profile->tasks.count);
 	for (uint32_t id = 1; id <= profile->tasks.count; id++)
-		put(out, profile_task(profile, id)->pid);
+		put_varint(out, profile_task(profile, id)->pid);
 	put_labels(out, profile, 0, LABEL_CONTAINER_NAME);
 }
 
-static void put_samples(uint8_t **out, const struct profile *profile)
+static void put_samples(struct byte_buffer *out, const struct profile *profile)
 {
 	const struct profile_value *values = profile->values.items;
 	uint32_t count = profile->keys.count, tick = 0, highest_task = 0;
 
-	put(out, count);
+	put_varint(out, count);
 	for (uint32_t id = 1; id <= count; id++) {
-		put(out, (uint32_t)(profile_key(profile, id)->tick - tick));
+		put_varint(out, (uint32_t)(profile_key(profile, id)->tick - tick));
 		tick = profile_key(profile, id)->tick;
 	}
 	for (uint32_t id = 1; id <= count; id++)
 		put_reference(out, profile_key(profile, id)->task, &highest_task);
 	for (uint32_t id = 1; id <= count; id++)
-		put(out, profile_key(profile, id)->stack);
+		put_varint(out, profile_key(profile, id)->stack);
 	for (uint32_t id = 1; id <= count; id++)
-		put(out, profile_key(profile, id)->verdict);
+		put_varint(out, profile_key(profile, id)->verdict);
 	for (uint32_t i = 0; i < count; i++)
-		put(out, values[i].samples);
+		put_varint(out, values[i].samples);
 
 	/* Nearly all samples weigh the same as those before them. */
 	uint64_t period_ns = 0;
 	for (uint32_t i = 0; i < count; i++) {
 		bool is_same = values[i].weight_ns == values[i].samples * period_ns;
 
-		put(out, is_same ? 0 : values[i].weight_ns + 1);
+		put_varint(out, is_same ? 0 : values[i].weight_ns + 1);
 		period_ns = values[i].weight_ns / values[i].samples;
 	}
 }
 
-static void put_waits(uint8_t **out, const struct profile *profile)
+static void put_waits(struct byte_buffer *out, const struct profile *profile)
 {
-	put(out, profile->keys.count);
+	put_varint(out, profile->keys.count);
 	for (uint32_t id = 1; id <= profile->keys.count; id++)
-		put(out, profile_key(profile, id)->state);
+		put_varint(out, profile_key(profile, id)->state);
 	for (uint32_t i = 0; i < profile->keys.count; i++)
-		put(out, profile->values.items[i].longest_ns);
+		put_varint(out, profile->values.items[i].longest_ns);
 }
 
-static void put_names(uint8_t **out, const struct profile *profile)
+static void put_names(struct byte_buffer *out, const struct profile *profile)
 {
-	put(out, profile->tasks.count);
+	put_varint(out, profile->tasks.count);
 	put_labels(out, profile, LABEL_CONTAINER_NAME, LABEL_COUNT);
 }
 
@@ -150,34 +129,30 @@ enum payload_version payload_version(const struct profile *profile)
 	return profile_has_waits(profile) ? PAYLOAD_WITH_WAITS : PAYLOAD_PLAIN;
 }
 
-size_t payload_write(const struct profile *profile, uint8_t *start)
+void payload_write(const struct profile *profile, struct byte_buffer *out)
 {
-	uint8_t *out = start;
-
-	put(&out, profile->origin_ms);
-	put(&out, profile->tick_ms);
-	put(&out, profile->spans.count);
+	put_varint(out, profile->origin_ms);
+	put_varint(out, profile->tick_ms);
+	put_varint(out, profile->spans.count);
 	for (size_t i = 0; i < profile->spans.count; i++) {
 		const struct profile_span *span = &profile->spans.items[i];
 
-		put(&out, span->start_ms);
-		put(&out, span->end_ms - span->start_ms);
-		put(&out, span->lost);
+		put_varint(out, span->start_ms);
+		put_varint(out, span->end_ms - span->start_ms);
+		put_varint(out, span->lost);
 	}
-	put(&out, profile->strings.count);
-	if (profile->strings.count)
-		out = mempcpy(out, profile->strings.bytes.items, profile->strings.bytes.count);
-	put_locations(&out, profile);
-	put_stacks(&out, profile);
-	put_tasks(&out, profile);
-	put_samples(&out, profile);
+	put_varint(out, profile->strings.count);
+	put_bytes(out, profile->strings.bytes.items, profile->strings.bytes.count);
+	put_locations(out, profile);
+	put_stacks(out, profile);
+	put_tasks(out, profile);
+	put_samples(out, profile);
 
 	enum payload_version version = payload_version(profile);
 	if (version >= PAYLOAD_WITH_WAITS)
-		put_waits(&out, profile);
+		put_waits(out, profile);
 	if (version >= PAYLOAD_WITH_NAMES)
-		put_names(&out, profile);
-	return out - start;
+		put_names(out, profile);
 }
 
 /* Nearly all numbers are of one to three bytes, in an order that no branch predictor can guess. */

@@ -1,6 +1,7 @@
 /* What a block holds, before compression: a profile's tables, a column at a time. */
 #pragma once
 
+#include "base/byte_buffer.h"
 #include "output/profile.h"
 
 #define PAYLOAD_MAX_TIME_MS (INT64_C(1) << 47)
@@ -14,9 +15,7 @@ enum payload_version {
 
 /* The lowest that can hold the profile. */
 enum payload_version payload_version(const struct profile *profile);
-size_t payload_bound(const struct profile *profile);
-/* `out` has room for the bound. Returns the size. */
-size_t payload_write(const struct profile *profile, uint8_t *out);
+void payload_write(const struct profile *profile, struct byte_buffer *out);
 
 /* Returns 0, -EBADMSG or -ENOMEM. On success, every number in `out` refers to something. */
 int payload_read(const uint8_t *bytes, size_t size, struct profile *out);

@@ -56,28 +56,22 @@ static void write_base64(const uint8_t *bytes, size_t size, FILE *stream)
 	}
 }
 
-static int write_page(const struct payload *payload, FILE *stream)
+int html_write(const struct report *report, FILE *stream)
 {
-	uLongf size = compressBound(payload->bytes.count);
-	SCOPED(heap) uint8_t *deflated = malloc(size);
+	SCOPED(byte_buffer) struct byte_buffer payload = { 0 };
 
+	html_payload_write(report, &payload);
+	if (payload.failed)
+		return -ENOMEM;
+
+	uLongf size = compressBound(payload.bytes.count);
+	SCOPED(heap) uint8_t *deflated = malloc(size);
 	if (!deflated ||
-	    compress(deflated, &size, payload->bytes.items, payload->bytes.count) != Z_OK)
+	    compress(deflated, &size, payload.bytes.items, payload.bytes.count) != Z_OK)
 		return -ENOMEM;
 	fputs(html_page, stream);
 	fputs("\n<script id=\"payload\" type=\"application/octet-stream\">", stream);
 	write_base64(deflated, size, stream);
 	fputs("</script>\n", stream);
 	return 0;
-}
-
-int html_write(const struct report *report, FILE *stream)
-{
-	struct payload payload;
-	int rc = payload_init(&payload, report);
-
-	if (rc == 0)
-		rc = write_page(&payload, stream);
-	payload_deinit(&payload);
-	return rc;
 }

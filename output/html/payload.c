@@ -1,6 +1,5 @@
 #include "output/html/payload.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -8,31 +7,18 @@
 #include "base/scoped.h"
 #include "output/html/site_tree.h"
 
-static void put_number(struct payload *payload, uint64_t number)
+static void put_text(struct byte_buffer *out, const char *text)
 {
-	for (; number >= 0x80; number >>= 7)
-		payload->failed |= !vector_push(&payload->bytes, (number & 0x7f) | 0x80);
-	payload->failed |= !vector_push(&payload->bytes, number);
+	put_varint(out, strlen(text));
+	put_bytes(out, text, strlen(text));
 }
 
-static void put_bytes(struct payload *payload, const char *text)
-{
-	for (; *text; text++)
-		payload->failed |= !vector_push(&payload->bytes, *text);
-}
-
-static void put_text(struct payload *payload, const char *text)
-{
-	put_number(payload, strlen(text));
-	put_bytes(payload, text);
-}
-
-static void put_real(struct payload *payload, double real)
+static void put_real(struct byte_buffer *out, double real)
 {
 	char text[32];
 
 	snprintf(text, sizeof(text), "%.17g", real);
-	put_text(payload, text);
+	put_text(out, text);
 }
 
 /* Zero if the samples do not stand for time. */
@@ -50,37 +36,37 @@ static double nanoseconds_per_amount(const struct report *report)
 	return amount > 0 ? weight_ns / amount : 0;
 }
 
-static void put_description(struct payload *payload, const struct report *report)
+static void put_description(struct byte_buffer *out, const struct report *report)
 {
 	const struct comparison *comparison = report->comparison;
 
-	put_text(payload, report->title ? report->title : "");
-	put_text(payload, report->summary ? report->summary : "");
-	put_text(payload, report->profile->measure.count_unit);
-	put_number(payload, report->view->period_ns ? report->view->period_ns : 1);
-	put_real(payload, nanoseconds_per_amount(report));
-	put_number(payload, report->view->lines);
-	put_number(payload, comparison != NULL);
+	put_text(out, report->title ? report->title : "");
+	put_text(out, report->summary ? report->summary : "");
+	put_text(out, report->profile->measure.count_unit);
+	put_varint(out, report->view->period_ns ? report->view->period_ns : 1);
+	put_real(out, nanoseconds_per_amount(report));
+	put_varint(out, report->view->lines);
+	put_varint(out, comparison != NULL);
 	if (!comparison)
 		return;
-	put_text(payload, comparison->text);
-	put_real(payload, comparison->scale);
-	put_real(payload, comparison->counts_per_sample[SIDE_BASELINE]);
-	put_real(payload, comparison->counts_per_sample[SIDE_NEW]);
-	put_number(payload, NOISE_DEVIATIONS);
+	put_text(out, comparison->text);
+	put_real(out, comparison->scale);
+	put_real(out, comparison->counts_per_sample[SIDE_BASELINE]);
+	put_real(out, comparison->counts_per_sample[SIDE_NEW]);
+	put_varint(out, NOISE_DEVIATIONS);
 }
 
-static void put_times(struct payload *payload, const struct report *report)
+static void put_times(struct byte_buffer *out, const struct report *report)
 {
 	const struct profile *profile = report->profile;
 
-	put_number(payload, report->comparison ? 0 : profile->tick_ms);
-	put_real(payload, (double)profile->origin_ms);
-	put_number(payload, profile->spans.count);
+	put_varint(out, report->comparison ? 0 : profile->tick_ms);
+	put_real(out, (double)profile->origin_ms);
+	put_varint(out, profile->spans.count);
 	for (size_t i = 0; i < profile->spans.count; i++) {
-		put_real(payload, (double)profile->spans.items[i].start_ms);
-		put_real(payload, (double)profile->spans.items[i].end_ms);
-		put_number(payload, profile->spans.items[i].lost);
+		put_real(out, (double)profile->spans.items[i].start_ms);
+		put_real(out, (double)profile->spans.items[i].end_ms);
+		put_varint(out, profile->spans.items[i].lost);
 	}
 }
 
@@ -99,12 +85,12 @@ static void numbering_release(struct numbering *numbering)
 	vector_deinit(&numbering->rows);
 }
 
-static void put_reference(struct payload *payload, struct numbering *numbering, uint32_t row)
+static void put_reference(struct byte_buffer *out, struct numbering *numbering, uint32_t row)
 {
-	put_number(payload, numbering->numbers[row]);
+	put_varint(out, numbering->numbers[row]);
 	if (numbering->numbers[row])
 		return;
-	payload->failed |= !vector_push(&numbering->rows, row);
+	out->failed |= !vector_push(&numbering->rows, row);
 	numbering->numbers[row] = numbering->rows.count;
 }
 
@@ -142,7 +128,7 @@ static void place_nodes(const struct site_tree *tree, struct placement *places, 
  * A site calls few others. So a node's site is given as its rank among those seen so far under the
  * parent's site, which takes a few bits; or as 0 the first time, and then in full in a last column.
  */
-static void put_node_sites(struct payload *payload, const struct site_tree *tree,
+static void put_node_sites(struct byte_buffer *out, const struct site_tree *tree,
 			   const uint32_t *order, struct numbering *sites)
 {
 	struct call {
@@ -154,7 +140,7 @@ static void put_node_sites(struct payload *payload, const struct site_tree *tree
 	SCOPED(heap) uint32_t *callees = calloc(tree->sites.count + 1, sizeof(*callees));
 
 	if (!ranks || !callees) {
-		payload->failed = true;
+		out->failed = true;
 		return;
 	}
 	for (uint32_t position = 1; position <= tree->nodes.count; position++) {
@@ -164,16 +150,15 @@ static void put_node_sites(struct payload *payload, const struct site_tree *tree
 		uint32_t id = intern_add(&calls, &call);
 
 		if (!id) {
-			payload->failed = true;
+			out->failed = true;
 			break;
 		}
-		put_number(payload, ranks[id]);
+		put_varint(out, ranks[id]);
 		if (!ranks[id])
 			ranks[id] = ++callees[call.caller];
 	}
 	for (uint32_t id = 1; id <= calls.count; id++)
-		put_reference(payload, sites,
-			      ((const struct call *)intern_key(&calls, id))->callee);
+		put_reference(out, sites, ((const struct call *)intern_key(&calls, id))->callee);
 	intern_deinit(&calls);
 }
 
@@ -204,52 +189,52 @@ static void merge_samples(struct site_tree *tree)
 	tree->samples.count = kept;
 }
 
-static void put_samples(struct payload *payload, const struct site_tree *tree)
+static void put_samples(struct byte_buffer *out, const struct site_tree *tree)
 {
 	const struct site_sample *samples = tree->samples.items;
 	size_t count = tree->samples.count;
 
-	put_number(payload, count);
+	put_varint(out, count);
 	for (size_t i = 0; i < count; i++)
-		put_number(payload, samples[i].node - (i ? samples[i - 1].node : 0));
+		put_varint(out, samples[i].node - (i ? samples[i - 1].node : 0));
 	for (size_t i = 0; i < count; i++)
-		put_number(payload, samples[i].task);
+		put_varint(out, samples[i].task);
 	for (size_t i = 0; i < count; i++) {
 		bool continues = i && samples[i].node == samples[i - 1].node &&
 				 samples[i].task == samples[i - 1].task;
 
-		put_number(payload, samples[i].tick - (continues ? samples[i - 1].tick : 0));
+		put_varint(out, samples[i].tick - (continues ? samples[i - 1].tick : 0));
 	}
 	for (size_t i = 0; i < count; i++)
-		put_number(payload, samples[i].amount);
+		put_varint(out, samples[i].amount);
 }
 
 /* The page numbers the nodes by their positions, and so do the tree's samples afterwards. */
-static void put_tree(struct payload *payload, struct site_tree *tree, struct numbering *sites)
+static void put_tree(struct byte_buffer *out, struct site_tree *tree, struct numbering *sites)
 {
 	SCOPED(heap) struct placement *places = calloc(tree->nodes.count + 1, sizeof(*places));
 	SCOPED(heap) uint32_t *order = calloc(tree->nodes.count + 1, sizeof(*order));
 
 	if (!places || !order) {
-		payload->failed = true;
+		out->failed = true;
 		return;
 	}
 	place_nodes(tree, places, order);
 
 	/* First, how many steps lead up from the node before to each one's parent. */
-	put_number(payload, tree->nodes.count);
+	put_varint(out, tree->nodes.count);
 	for (uint32_t position = 1; position <= tree->nodes.count; position++)
-		put_number(payload,
+		put_varint(out,
 			   places[order[position - 1]].depth + 1 - places[order[position]].depth);
-	put_node_sites(payload, tree, order, sites);
+	put_node_sites(out, tree, order, sites);
 
 	for (size_t i = 0; i < tree->samples.count; i++)
 		tree->samples.items[i].node = places[tree->samples.items[i].node].position;
 	merge_samples(tree);
-	put_samples(payload, tree);
+	put_samples(out, tree);
 }
 
-static void put_sites(struct payload *payload, const struct site_tree *tree,
+static void put_sites(struct byte_buffer *out, const struct site_tree *tree,
 		      const struct numbering *sites, struct numbering *strings)
 {
 	static const struct {
@@ -261,7 +246,7 @@ static void put_sites(struct payload *payload, const struct site_tree *tree,
 			{ offsetof(struct site, kind), false },
 			{ offsetof(struct site, line), false } };
 
-	put_number(payload, sites->rows.count);
+	put_varint(out, sites->rows.count);
 	for (size_t column = 0; column < ARRAY_LEN(columns); column++) {
 		for (size_t i = 0; i < sites->rows.count; i++) {
 			const char *site = intern_key(&tree->sites, sites->rows.items[i]);
@@ -269,37 +254,39 @@ static void put_sites(struct payload *payload, const struct site_tree *tree,
 
 			memcpy(&value, site + columns[column].offset, sizeof(value));
 			if (columns[column].is_string)
-				put_reference(payload, strings, value);
+				put_reference(out, strings, value);
 			else
-				put_number(payload, value);
+				put_varint(out, value);
 		}
 	}
 }
 
-static void put_tasks(struct payload *payload, const struct site_tree *tree,
+static void put_tasks(struct byte_buffer *out, const struct site_tree *tree,
 		      struct numbering *strings)
 {
-	put_number(payload, tree->tasks.count);
+	put_varint(out, tree->tasks.count);
 	for (uint32_t id = 1; id <= tree->tasks.count; id++) {
 		const struct site_task *task = intern_key(&tree->tasks, id);
 
-		put_number(payload, task->pid);
-		put_reference(payload, strings, task->process);
-		put_reference(payload, strings, task->thread);
+		put_varint(out, task->pid);
+		put_reference(out, strings, task->process);
+		put_reference(out, strings, task->thread);
 	}
 }
 
 /* They fill the rest of the payload, one to a line; none has a line break of its own. */
-static void put_strings(struct payload *payload, const struct site_tree *tree,
+static void put_strings(struct byte_buffer *out, const struct site_tree *tree,
 			const struct numbering *strings)
 {
 	for (size_t i = 0; i < strings->rows.count; i++) {
-		put_bytes(payload, intern_string(&tree->strings, strings->rows.items[i]));
-		put_bytes(payload, "\n");
+		const char *text = intern_string(&tree->strings, strings->rows.items[i]);
+
+		put_bytes(out, text, strlen(text));
+		put_bytes(out, "\n", 1);
 	}
 }
 
-static void put_tables(struct payload *payload, struct site_tree *tree)
+static void put_tables(struct byte_buffer *out, struct site_tree *tree)
 {
 	SCOPED(numbering)
 	struct numbering sites = { .numbers = calloc(tree->sites.count + 1, sizeof(uint32_t)) };
@@ -307,30 +294,24 @@ static void put_tables(struct payload *payload, struct site_tree *tree)
 	struct numbering strings = { .numbers = calloc(tree->strings.count + 1, sizeof(uint32_t)) };
 
 	if (!sites.numbers || !strings.numbers) {
-		payload->failed = true;
+		out->failed = true;
 		return;
 	}
-	put_tree(payload, tree, &sites);
-	put_sites(payload, tree, &sites, &strings);
-	put_tasks(payload, tree, &strings);
-	put_strings(payload, tree, &strings);
+	put_tree(out, tree, &sites);
+	put_sites(out, tree, &sites, &strings);
+	put_tasks(out, tree, &strings);
+	put_strings(out, tree, &strings);
 }
 
-int payload_init(struct payload *payload, const struct report *report)
+void html_payload_write(const struct report *report, struct byte_buffer *out)
 {
 	struct site_tree tree;
 
-	*payload = (struct payload){ .failed = site_tree_init(&tree, report) < 0 };
-	if (!payload->failed) {
-		put_description(payload, report);
-		put_times(payload, report);
-		put_tables(payload, &tree);
+	out->failed |= site_tree_init(&tree, report) < 0;
+	if (!out->failed) {
+		put_description(out, report);
+		put_times(out, report);
+		put_tables(out, &tree);
 	}
 	site_tree_deinit(&tree);
-	return payload->failed ? -ENOMEM : 0;
-}
-
-void payload_deinit(struct payload *payload)
-{
-	vector_deinit(&payload->bytes);
 }

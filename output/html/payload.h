@@ -7,13 +7,7 @@
  */
 #pragma once
 
+#include "base/byte_buffer.h"
 #include "output/report.h"
 
-struct payload {
-	VECTOR(uint8_t) bytes;
-	bool failed;
-};
-
-/* Returns 0 or -ENOMEM. The payload needs its deinit either way. */
-int payload_init(struct payload *payload, const struct report *report);
-void payload_deinit(struct payload *payload);
+void html_payload_write(const struct report *report, struct byte_buffer *out);

@@ -7,49 +7,22 @@ enum wire_type {
 	WIRE_FIXED_32 = 5,
 };
 
-enum {
-	MAX_VARINT_BYTES = 10
-};
-
-void wire_buffer_release(struct wire_buffer *buffer)
-{
-	vector_deinit(&buffer->bytes);
-}
-
-static bool make_room(struct wire_buffer *buffer, size_t size)
-{
-	buffer->failed |= !vector_reserve(&buffer->bytes, buffer->bytes.count + size);
-	return !buffer->failed;
-}
-
-void wire_put_varint(struct wire_buffer *buffer, uint64_t value)
-{
-	if (!make_room(buffer, MAX_VARINT_BYTES))
-		return;
-	for (; value >= 0x80; value >>= 7)
-		buffer->bytes.items[buffer->bytes.count++] = value | 0x80;
-	buffer->bytes.items[buffer->bytes.count++] = value;
-}
-
-void wire_put_number(struct wire_buffer *buffer, unsigned field, uint64_t value)
+void wire_put_number(struct byte_buffer *buffer, unsigned field, uint64_t value)
 {
 	if (!value)
 		return;
-	wire_put_varint(buffer, field << 3 | WIRE_VARINT);
-	wire_put_varint(buffer, value);
+	put_varint(buffer, field << 3 | WIRE_VARINT);
+	put_varint(buffer, value);
 }
 
-void wire_put_bytes(struct wire_buffer *buffer, unsigned field, const void *bytes, size_t size)
+void wire_put_bytes(struct byte_buffer *buffer, unsigned field, const void *bytes, size_t size)
 {
-	wire_put_varint(buffer, field << 3 | WIRE_BYTES);
-	wire_put_varint(buffer, size);
-	if (!size || !make_room(buffer, size))
-		return;
-	memcpy(buffer->bytes.items + buffer->bytes.count, bytes, size);
-	buffer->bytes.count += size;
+	put_varint(buffer, field << 3 | WIRE_BYTES);
+	put_varint(buffer, size);
+	put_bytes(buffer, bytes, size);
 }
 
-void wire_put_nested(struct wire_buffer *buffer, unsigned field, struct wire_buffer *inner)
+void wire_put_nested(struct byte_buffer *buffer, unsigned field, struct byte_buffer *inner)
 {
 	buffer->failed |= inner->failed;
 	wire_put_bytes(buffer, field, inner->bytes.items, inner->bytes.count);

@@ -1,24 +1,14 @@
 /* Protocol Buffers' encoding, as far as pprof uses it. */
 #pragma once
 
+#include "base/byte_buffer.h"
 #include "base/cursor.h"
-#include "base/vector.h"
 
-/* Failure, which is a lack of memory, sticks. A zeroed buffer is empty. */
-struct wire_buffer {
-	VECTOR(uint8_t) bytes;
-	bool failed;
-};
-
-void wire_buffer_release(struct wire_buffer *buffer);
-
-/* An element of a packed field. */
-void wire_put_varint(struct wire_buffer *buffer, uint64_t value);
 /* Leaves out a zero, which is what an absent field means. */
-void wire_put_number(struct wire_buffer *buffer, unsigned field, uint64_t value);
-void wire_put_bytes(struct wire_buffer *buffer, unsigned field, const void *bytes, size_t size);
-/* Empties `inner`, which is a message or a packed field. */
-void wire_put_nested(struct wire_buffer *buffer, unsigned field, struct wire_buffer *inner);
+void wire_put_number(struct byte_buffer *buffer, unsigned field, uint64_t value);
+void wire_put_bytes(struct byte_buffer *buffer, unsigned field, const void *bytes, size_t size);
+/* Empties `inner`, which is a message, or the varints of a packed field. */
+void wire_put_nested(struct byte_buffer *buffer, unsigned field, struct byte_buffer *inner);
 
 struct wire_field {
 	uint64_t number;

@@ -41,7 +41,7 @@ struct mapping {
 struct encoder {
 	const struct profile *profile;
 	const struct view *view;
-	struct wire_buffer *out;
+	struct byte_buffer *out;
 	bool failed;
 
 	struct intern_table strings;
@@ -59,7 +59,7 @@ struct encoder {
 
 	VECTOR(uint32_t) path; /* One stack's locations, the leaf first. */
 	VECTOR(uint32_t) path_places; /* And its places, the root first. */
-	struct wire_buffer row, part;
+	struct byte_buffer row, part;
 };
 
 static void encoder_release(struct encoder *encoder)
@@ -76,8 +76,8 @@ static void encoder_release(struct encoder *encoder)
 	vector_deinit(&encoder->line_amounts);
 	vector_deinit(&encoder->path);
 	vector_deinit(&encoder->path_places);
-	wire_buffer_release(&encoder->row);
-	wire_buffer_release(&encoder->part);
+	byte_buffer_release(&encoder->row);
+	byte_buffer_release(&encoder->part);
 }
 
 /* Numbers a key, and keeps a vector that has an item for each key in step. Yields 0 on failure. */
@@ -269,12 +269,12 @@ static void put_sample(struct encoder *encoder, const struct profile_key *key,
 {
 	find_places(encoder, key->stack);
 	for (size_t i = encoder->path_places.count; i-- > 0;)
-		wire_put_varint(&encoder->part, encoder->path_places.items[i]);
+		put_varint(&encoder->part, encoder->path_places.items[i]);
 	wire_put_nested(&encoder->row, PPROF_SAMPLE_LOCATION, &encoder->part);
 
-	wire_put_varint(&encoder->part, count_of(encoder, key, value));
+	put_varint(&encoder->part, count_of(encoder, key, value));
 	if (has_two_values(&encoder->profile->measure))
-		wire_put_varint(&encoder->part, value.weight_ns);
+		put_varint(&encoder->part, value.weight_ns);
 	wire_put_nested(&encoder->row, PPROF_SAMPLE_VALUE, &encoder->part);
 
 	put_labels(encoder, key);
@@ -303,7 +303,7 @@ static void put_mapping(struct encoder *encoder, uint32_t id)
 {
 	const struct mapping_key *key = intern_key(&encoder->mapping_keys, id);
 	bool has_lines = encoder->mappings.items[id - 1].has_lines;
-	struct wire_buffer *row = &encoder->row;
+	struct byte_buffer *row = &encoder->row;
 	char file[TEXT_SIZE];
 
 	snprintf(file, sizeof(file), "%s%s", pprof_kind_prefixes[key->kind],
@@ -402,7 +402,7 @@ static void put_comments(struct encoder *encoder, const char *lines)
 }
 
 int pprof_encode(const struct report *report, uint32_t skipped_keys, uint32_t key_count,
-		 struct wire_buffer *out)
+		 struct byte_buffer *out)
 {
 	const struct profile *profile = report->profile;
 	SCOPED(encoder)
@@ -429,7 +429,7 @@ int pprof_encode(const struct report *report, uint32_t skipped_keys, uint32_t ke
 	return encoder.failed || out->failed ? -ENOMEM : 0;
 }
 
-int pprof_compress(const struct wire_buffer *message, struct wire_buffer *out)
+int pprof_compress(const struct byte_buffer *message, struct byte_buffer *out)
 {
 	z_stream stream = { .next_in = message->bytes.items, .avail_in = message->bytes.count };
 
@@ -450,8 +450,8 @@ int pprof_compress(const struct wire_buffer *message, struct wire_buffer *out)
 
 int pprof_write(const struct report *report, FILE *stream)
 {
-	SCOPED(wire_buffer) struct wire_buffer message = { 0 };
-	SCOPED(wire_buffer) struct wire_buffer packed = { 0 };
+	SCOPED(byte_buffer) struct byte_buffer message = { 0 };
+	SCOPED(byte_buffer) struct byte_buffer packed = { 0 };
 	int rc = pprof_encode(report, 0, report->profile->keys.count, &message);
 
 	if (rc == 0)

@@ -13,5 +13,5 @@ int pprof_write(const struct report *report, FILE *stream);
 
 /* Takes `key_count` of the profile's keys, after the first `skipped_keys`. */
 int pprof_encode(const struct report *report, uint32_t skipped_keys, uint32_t key_count,
-		 struct wire_buffer *out);
-int pprof_compress(const struct wire_buffer *message, struct wire_buffer *out);
+		 struct byte_buffer *out);
+int pprof_compress(const struct byte_buffer *message, struct byte_buffer *out);

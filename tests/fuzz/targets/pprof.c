@@ -20,7 +20,7 @@ static char *folded_text(const struct profile *profile)
 /* What was read can be written, and then reads the same. */
 static void check_round_trip(const struct profile *read, struct profile *again)
 {
-	SCOPED(wire_buffer) struct wire_buffer message = { 0 };
+	SCOPED(byte_buffer) struct byte_buffer message = { 0 };
 
 	assert(pprof_encode(&(struct report){ .profile = read, .view = &view }, 0, read->keys.count,
 			    &message) == 0);

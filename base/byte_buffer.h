@@ -1,0 +1,38 @@
+/*
+ * A growing run of bytes, for encoders. A zeroed buffer is empty.
+ *
+ * When memory runs out, `failed` is set and stays set. Write a whole message, then test it.
+ */
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+
+#include "base/vector.h"
+
+struct byte_buffer {
+	VECTOR(uint8_t) bytes;
+	bool failed;
+};
+
+static inline void byte_buffer_release(struct byte_buffer *buffer)
+{
+	vector_deinit(&buffer->bytes);
+}
+
+static inline void put_bytes(struct byte_buffer *buffer, const void *bytes, size_t size)
+{
+	buffer->failed |= !vector_reserve(&buffer->bytes, buffer->bytes.count + size);
+	if (buffer->failed || !size)
+		return;
+	memcpy(buffer->bytes.items + buffer->bytes.count, bytes, size);
+	buffer->bytes.count += size;
+}
+
+/* Writes unsigned LEB128, which cursor_uleb reads. */
+static inline void put_varint(struct byte_buffer *buffer, uint64_t number)
+{
+	for (; number >= 0x80; number >>= 7)
+		buffer->failed |= !vector_push(&buffer->bytes, number | 0x80);
+	buffer->failed |= !vector_push(&buffer->bytes, number);
+}
