@@ -26,6 +26,16 @@ void intern_deinit(struct intern_table *table);
 uint32_t intern_add(struct intern_table *table, const void *key);
 uint32_t intern_add_string(struct intern_table *table, const char *text);
 
+/* Adds a key, and sets `failed` when memory runs out, for a caller that tests it once at the end.
+ */
+static inline uint32_t intern_or_fail(struct intern_table *table, const void *key, bool *failed)
+{
+	uint32_t id = intern_add(table, key);
+
+	*failed |= !id;
+	return id;
+}
+
 /* Quicker than adding, for a table that is only ever read by number. */
 uint32_t intern_append(struct intern_table *table, const void *key);
 /* The same for many keys of fixed size. Returns where to write them, or NULL. */

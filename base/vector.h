@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define VECTOR(type)             \
 	struct {                 \
@@ -15,7 +16,7 @@
 void prefer_huge_pages(void *bytes, size_t size);
 bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size);
 
-/* These two yield false when memory runs out, and leave the vector as it was. */
+/* These three yield false when memory runs out, and leave the vector as it was. */
 #define vector_reserve(vector, needed)     \
 	((needed) <= (vector)->capacity || \
 	 vector_grow(&(vector)->items, &(vector)->capacity, needed, sizeof(*(vector)->items)))
@@ -23,6 +24,12 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 #define vector_push(vector, ...)                        \
 	(vector_reserve(vector, (vector)->count + 1) && \
 	 ((vector)->items[(vector)->count] = (__VA_ARGS__), ++(vector)->count))
+
+/* Replaces the items with `size` zeroed ones, at least one. */
+#define vector_zero(vector, size)        \
+	(vector_reserve(vector, size) && \
+	 ((vector)->count = (size),      \
+	  memset((vector)->items, 0, (size) * sizeof(*(vector)->items))))
 
 #define vector_sort(vector, compare)                                                          \
 	((vector)->count ?                                                                    \

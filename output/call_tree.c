@@ -6,22 +6,27 @@
 #include <string.h>
 
 #include "base/scoped.h"
+#include "output/stack_walk.h"
+
+/* The site that a frame had when it was last met, and in which binary that was. */
+struct frame_memo {
+	uint32_t site;
+	uint32_t binary;
+};
 
 struct builder {
 	struct call_tree *tree;
 	const struct profile *profile;
 	const struct view *view;
-	bool compares;
+	enum call_detail detail;
 	bool failed;
-	uint32_t *frame_labels;
-	uint32_t *task_roots;
-	/* For each stack: the node that it led to when last added, and from which root. */
-	struct stack_memo {
-		uint32_t root;
-		uint32_t node;
-	} * stacks;
-	/* Stacks, then frames, that wait for their callers to be added. */
-	VECTOR(uint32_t) pending;
+	struct frame_memo *frames;
+	uint32_t *task_nodes; /* For each task, the node under which its stacks go. */
+};
+
+static const enum box_kind box_kinds[FRAME_KIND_COUNT] = {
+	[FRAME_NATIVE] = BOX_USER, [FRAME_INLINED] = BOX_INLINED, [FRAME_KERNEL] = BOX_KERNEL,
+	[FRAME_JIT] = BOX_JIT,	   [FRAME_MARK] = BOX_TASK,
 };
 
 /* Readers of folded text split at ';', and take a last word that is a number for a count. */
@@ -45,8 +50,8 @@ static void make_foldable(char *label)
 		label[0] = '_';
 }
 
-static uint32_t add_label(struct builder *builder, const char *name, const char *place,
-			  const char *suffix)
+static uint32_t add_folded_label(struct builder *builder, const char *name, const char *place,
+				 const char *suffix)
 {
 	char label[CALL_LABEL_SIZE];
 
@@ -58,152 +63,177 @@ static uint32_t add_label(struct builder *builder, const char *name, const char 
 	if (!suffix[0] && length >= 4 && strncmp(label + length - 4, "_[", 2) == 0 &&
 	    strchr("kijw", label[length - 2]) && label[length - 1] == ']')
 		label[length - 4] = '-';
-
-	uint32_t id = intern_add_string(&builder->tree->labels, label);
-	builder->failed |= !id;
-	return id;
+	return intern_or_fail(&builder->tree->labels, label, &builder->failed);
 }
 
-static uint32_t label_of_frame(struct builder *builder, uint32_t id)
+static struct call_site folded_site(struct builder *builder, const struct profile_frame *frame)
 {
-	if (builder->frame_labels[id])
-		return builder->frame_labels[id];
-
-	const struct profile_frame *frame = profile_frame(builder->profile, id);
+	const char *suffix = frame_suffix(frame->kind);
 	char place[CALL_LABEL_SIZE / 2] = "";
+
 	if (builder->view->lines && frame->file && frame->line)
 		snprintf(place, sizeof(place), " (%s:%u)",
 			 basename(profile_string(builder->profile, frame->file)), frame->line);
 
-	builder->frame_labels[id] =
-		add_label(builder, profile_string(builder->profile, frame->name), place,
-			  frame_suffix(frame->kind));
-	return builder->frame_labels[id];
+	/* Frames that have one label must have one site, so only the label tells the kind. */
+	uint32_t label = add_folded_label(builder, profile_string(builder->profile, frame->name),
+					  place, suffix);
+	const char *text = intern_string(&builder->tree->labels, label);
+	return (struct call_site){ .label = label,
+				   .kind = suffix[0] ? box_kinds[frame->kind] :
+						       box_kind_of_mark(text, BOX_USER) };
 }
 
-static uint32_t add_node(struct builder *builder, struct call_node node)
+static uint32_t copy_string(struct builder *builder, uint32_t id)
 {
-	uint32_t id = intern_add(&builder->tree->nodes, &node);
-
-	builder->failed |= !id;
-	return id;
+	return id ? intern_or_fail(&builder->tree->labels, profile_string(builder->profile, id),
+				   &builder->failed) :
+		    0;
 }
 
-static uint32_t add_location(struct builder *builder, uint32_t node, uint32_t location)
+static struct call_site full_site(struct builder *builder, const struct profile_frame *frame,
+				  uint32_t binary)
 {
-	const struct profile *profile = builder->profile;
-	uint32_t frame = profile_location(profile, location)->frame;
-	size_t floor = builder->pending.count;
+	return (struct call_site){
+		.label = copy_string(builder, frame->name),
+		/* A mark that was read from a file may have only its name to tell it by. */
+		.kind = box_kind_of_mark(profile_string(builder->profile, frame->name),
+					 box_kinds[frame->kind]),
+		.binary = copy_string(builder, binary),
+		.file = copy_string(builder, frame->file),
+		.line = frame->line,
+	};
+}
 
-	if (builder->view->no_kernel && profile_frame(profile, frame)->kind == FRAME_KERNEL)
-		return node;
-	for (; frame; frame = profile_frame(profile, frame)->outer)
-		builder->failed |= !vector_push(&builder->pending, frame);
-	while (builder->pending.count > floor) {
-		frame = builder->pending.items[--builder->pending.count];
-		node = add_node(builder,
-				(struct call_node){ node, label_of_frame(builder, frame), false });
+static uint32_t add_site(struct builder *builder, struct call_site site)
+{
+	return intern_or_fail(&builder->tree->sites, &site, &builder->failed);
+}
+
+static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t site)
+{
+	return intern_or_fail(&builder->tree->nodes, &(struct call_node){ parent, site },
+			      &builder->failed);
+}
+
+static uint32_t add_frame_node(void *context, uint32_t parent, const struct profile_stack *stack,
+			       uint32_t id)
+{
+	struct builder *builder = context;
+	bool is_full = builder->detail == CALLS_IN_FULL;
+	uint32_t binary = is_full ? profile_location(builder->profile, stack->location)->binary : 0;
+	struct frame_memo *memo = &builder->frames[id];
+
+	if (!memo->site || memo->binary != binary) {
+		const struct profile_frame *frame = profile_frame(builder->profile, id);
+
+		memo->site = add_site(builder, is_full ? full_site(builder, frame, binary) :
+							 folded_site(builder, frame));
+		memo->binary = binary;
 	}
-	return node;
+	return add_node(builder, parent, memo->site);
 }
 
-static uint32_t add_stack(struct builder *builder, uint32_t root, uint32_t stack)
-{
-	for (; stack && (builder->stacks[stack].root != root || !builder->stacks[stack].node);
-	     stack = profile_stack(builder->profile, stack)->caller)
-		builder->failed |= !vector_push(&builder->pending, stack);
-
-	uint32_t node = stack ? builder->stacks[stack].node : root;
-	while (builder->pending.count > 0) {
-		stack = builder->pending.items[--builder->pending.count];
-		node = add_location(builder, node,
-				    profile_stack(builder->profile, stack)->location);
-		builder->stacks[stack] = (struct stack_memo){ root, node };
-	}
-	return node;
-}
-
+/* `name` is NULL for the box that holds the samples which have neither a task nor a frame. */
 static uint32_t add_task_node(struct builder *builder, uint32_t parent, const char *name)
 {
-	return add_node(builder,
-			(struct call_node){ parent, add_label(builder, name, "", ""), true });
+	struct call_site site = { .kind = BOX_TASK };
+
+	if (builder->detail == CALLS_FOLDED)
+		site.label = add_folded_label(builder, name ? name : "", "", "");
+	else if (name)
+		site.label = intern_or_fail(&builder->tree->labels, name, &builder->failed);
+	return add_node(builder, parent, add_site(builder, site));
 }
 
-static uint32_t root_of_task(struct builder *builder, uint32_t id)
+static uint32_t node_of_task(struct builder *builder, uint32_t id)
 {
-	if (builder->task_roots[id])
-		return builder->task_roots[id];
+	if (builder->task_nodes[id])
+		return builder->task_nodes[id];
 
 	const struct profile *profile = builder->profile;
 	const struct profile_task *task = profile_task(profile, id);
 	char buffer[GROUP_NAME_SIZE];
 	const char *group = group_name(profile, task, builder->view->grouping, buffer);
-	uint32_t root = group ? add_task_node(builder, 0, group) : 0;
+	uint32_t node = group ? add_task_node(builder, 0, group) : 0;
 
-	/* A profile from another tool may have neither. */
+	/* A profile from another tool may name no process and no thread. */
 	if (task->labels[LABEL_PROCESS])
-		root = add_task_node(builder, root,
+		node = add_task_node(builder, node,
 				     profile_string(profile, task->labels[LABEL_PROCESS]));
 	if (builder->view->threads && task->labels[LABEL_THREAD])
-		root = add_task_node(builder, root,
+		node = add_task_node(builder, node,
 				     profile_string(profile, task->labels[LABEL_THREAD]));
-	builder->task_roots[id] = root;
-	return root;
+	builder->task_nodes[id] = node;
+	return node;
 }
 
-static void add_samples(struct builder *builder, const struct profile_key *key,
-			struct profile_value value)
+static bool add_nodes(struct builder *builder)
 {
-	struct call_tree *tree = builder->tree;
-	uint32_t node = add_stack(builder, root_of_task(builder, key->task), key->stack);
+	const struct profile *profile = builder->profile;
+	SCOPED(stack_walk)
+	struct stack_walk walk = { profile, builder->view->no_kernel, add_frame_node,
+				   .context = builder };
 
-	if (!node)
-		node = add_task_node(builder, 0, "");
-	while (!builder->failed && tree->self_samples.count <= tree->nodes.count)
-		builder->failed = !vector_push(&tree->self_samples, 0) ||
-				  (builder->compares && !vector_push(&tree->baseline_samples, 0));
-	builder->failed |= !vector_push(&tree->key_nodes, node);
-	if (builder->failed)
-		return;
-	if (builder->compares && key->tick == SIDE_BASELINE)
-		tree->baseline_samples.items[node] += value.samples;
-	else
-		tree->self_samples.items[node] += view_amount(builder->view, value);
+	for (uint32_t id = 1; id <= profile->keys.count && !builder->failed && !walk.failed; id++) {
+		const struct profile_key *key = profile_key(profile, id);
+
+		if (builder->detail == CALLS_IN_FULL &&
+		    !view_amount(builder->view, profile->values.items[id - 1]))
+			continue;
+
+		uint32_t node = stack_walk(&walk, node_of_task(builder, key->task), key->stack);
+		builder->tree->key_nodes[id] = node ? node : add_task_node(builder, 0, NULL);
+	}
+	return !builder->failed && !walk.failed;
 }
 
-int call_tree_init(struct call_tree *tree, const struct report *report)
+static int count_nodes(struct call_tree *tree, const struct report *report)
 {
 	const struct profile *profile = report->profile;
-	const struct view *view = report->view;
-	SCOPED(heap)
-	uint32_t *frame_labels = calloc(profile->frames.count + 1, sizeof(*frame_labels));
-	SCOPED(heap) uint32_t *task_roots = calloc(profile->tasks.count + 1, sizeof(*task_roots));
-	SCOPED(heap) struct stack_memo *stacks = calloc(profile->stacks.count + 1, sizeof(*stacks));
-	struct builder builder = { .tree = tree,
-				   .profile = profile,
-				   .view = view,
-				   .compares = report->comparison,
-				   .failed = !frame_labels || !task_roots || !stacks,
-				   .frame_labels = frame_labels,
-				   .task_roots = task_roots,
-				   .stacks = stacks };
 
-	*tree = (struct call_tree){ .nodes.key_size = sizeof(struct call_node) };
-	for (uint32_t id = 1; id <= profile->keys.count && !builder.failed; id++)
-		add_samples(&builder, profile_key(profile, id), profile->values.items[id - 1]);
-	for (size_t i = 0; i < tree->self_samples.count; i++)
-		tree->self_samples.items[i] = view_count(view, tree->self_samples.items[i]);
-	vector_deinit(&builder.pending);
-	return builder.failed ? -ENOMEM : 0;
+	tree->self = calloc(tree->nodes.count + 1, sizeof(*tree->self));
+	tree->baseline_self = calloc(tree->nodes.count + 1, sizeof(*tree->baseline_self));
+	if (!tree->self || !tree->baseline_self)
+		return -ENOMEM;
+	for (uint32_t id = 1; id <= profile->keys.count; id++) {
+		bool is_baseline =
+			report->comparison && profile_key(profile, id)->tick == SIDE_BASELINE;
+		uint64_t *amounts = is_baseline ? tree->baseline_self : tree->self;
+
+		amounts[tree->key_nodes[id]] +=
+			view_amount(report->view, profile->values.items[id - 1]);
+	}
+	for (uint32_t id = 1; id <= tree->nodes.count; id++)
+		tree->self[id] = view_count(report->view, tree->self[id]);
+	return 0;
 }
 
-void call_tree_deinit(struct call_tree *tree)
+int call_tree_init(struct call_tree *tree, const struct report *report, enum call_detail detail)
+{
+	const struct profile *profile = report->profile;
+	SCOPED(heap) struct frame_memo *frames = calloc(profile->frames.count + 1, sizeof(*frames));
+	SCOPED(heap) uint32_t *task_nodes = calloc(profile->tasks.count + 1, sizeof(*task_nodes));
+	struct builder builder = { tree,   profile,	     report->view,
+				   detail, .frames = frames, .task_nodes = task_nodes };
+
+	*tree = (struct call_tree){ .sites.key_size = sizeof(struct call_site),
+				    .nodes.key_size = sizeof(struct call_node),
+				    .key_nodes =
+					    calloc(profile->keys.count + 1, sizeof(uint32_t)) };
+	if (!frames || !task_nodes || !tree->key_nodes || !add_nodes(&builder))
+		return -ENOMEM;
+	return detail == CALLS_FOLDED ? count_nodes(tree, report) : 0;
+}
+
+void call_tree_release(struct call_tree *tree)
 {
 	intern_deinit(&tree->labels);
+	intern_deinit(&tree->sites);
 	intern_deinit(&tree->nodes);
-	vector_deinit(&tree->self_samples);
-	vector_deinit(&tree->baseline_samples);
-	vector_deinit(&tree->key_nodes);
+	free(tree->key_nodes);
+	free(tree->self);
+	free(tree->baseline_self);
 }
 
 uint64_t *call_tree_totals(const struct call_tree *tree, const uint64_t *self)

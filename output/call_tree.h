@@ -1,41 +1,71 @@
-/* A profile as one view shows it: a tree of labelled boxes, in which like siblings are merged. */
+/*
+ * A profile as one view shows it: a tree of boxes, in which siblings at the same site are one box.
+ * Groups, processes and threads come first, and frames below them. Numbers count from 1.
+ */
 #pragma once
 
+#include "output/box_kind.h"
 #include "output/report.h"
 
 enum {
 	CALL_LABEL_SIZE = 2200
 };
 
+enum call_detail {
+	/* A label is spelled as in folded text, and a site has no binary, file or line. */
+	CALLS_FOLDED,
+	/* A label is a plain name. Keys that have no amount are left out, and so is `self`. */
+	CALLS_IN_FULL,
+};
+
+/* What a box shows. Its strings are numbers in the tree's `labels`. */
+struct call_site {
+	uint32_t label;
+	uint32_t kind; /* enum box_kind */
+	uint32_t binary;
+	uint32_t file;
+	uint32_t line;
+};
+
 struct call_node {
 	uint32_t parent; /* Zero under the root. A parent's number is below its children's. */
-	uint32_t label;
-	uint32_t is_task; /* A group, a process or a thread, and not a frame. */
+	uint32_t site;
 };
 
 struct call_tree {
 	struct intern_table labels;
+	struct intern_table sites;
 	struct intern_table nodes;
-	/* Indexed by node. Only a comparison has a baseline, which is not scaled here. */
-	VECTOR(uint64_t) self_samples;
-	VECTOR(uint64_t) baseline_samples;
-	VECTOR(uint32_t) key_nodes; /* Where each of the profile's keys ends, from 0. */
+	uint32_t *key_nodes; /* For each of the profile's keys, the node at which it ends. */
+	/* For each node, its count without its callees. Only a comparison has a baseline. */
+	uint64_t *self;
+	uint64_t *baseline_self; /* Not scaled. */
 };
 
-/* Returns 0 or -ENOMEM. The tree needs its deinit either way. */
-int call_tree_init(struct call_tree *tree, const struct report *report);
-void call_tree_deinit(struct call_tree *tree);
+/* Returns 0 or -ENOMEM. The tree needs its release either way. */
+int call_tree_init(struct call_tree *tree, const struct report *report, enum call_detail detail);
+void call_tree_release(struct call_tree *tree);
 
-/* Adds up `self` from the leaves. Returns an array on the heap, with the sum of all at 0; or NULL.
- */
+/* Adds up `self` from the leaves. Returns an array on the heap, with the sum at 0; or NULL. */
 uint64_t *call_tree_totals(const struct call_tree *tree, const uint64_t *self);
 
+/* These four take the number of a node. */
 static inline const struct call_node *call_tree_node(const struct call_tree *tree, uint32_t id)
 {
 	return intern_key(&tree->nodes, id);
 }
 
+static inline const struct call_site *call_tree_site(const struct call_tree *tree, uint32_t id)
+{
+	return intern_key(&tree->sites, call_tree_node(tree, id)->site);
+}
+
 static inline const char *call_tree_label(const struct call_tree *tree, uint32_t id)
 {
-	return intern_string(&tree->labels, call_tree_node(tree, id)->label);
+	return intern_string(&tree->labels, call_tree_site(tree, id)->label);
+}
+
+static inline bool call_tree_is_task(const struct call_tree *tree, uint32_t id)
+{
+	return call_tree_site(tree, id)->kind == BOX_TASK;
 }

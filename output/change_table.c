@@ -49,8 +49,8 @@ int change_table_write(const struct call_tree *tree, const struct comparison *co
 		       FILE *stream)
 {
 	SCOPED(heap)
-	struct function_total *old = function_totals(tree, tree->baseline_samples.items);
-	SCOPED(heap) struct function_total *new = function_totals(tree, tree->self_samples.items);
+	struct function_total *old = function_totals(tree, tree->baseline_self);
+	SCOPED(heap) struct function_total *new = function_totals(tree, tree->self);
 	SCOPED(heap) struct change *changes = calloc(tree->labels.count + 1, sizeof(*changes));
 
 	if (!old || !new || !changes)

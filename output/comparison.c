@@ -26,7 +26,7 @@ struct inputs {
 static void inputs_release(struct inputs *inputs)
 {
 	for (size_t side = 0; side < SIDE_COUNT; side++) {
-		call_tree_deinit(&inputs->sides[side].tree);
+		call_tree_release(&inputs->sides[side].tree);
 		free(inputs->sides[side].totals);
 	}
 }
@@ -38,9 +38,10 @@ static bool input_init(struct input *input, const struct profile *profile, struc
 
 	view.lines = false;
 	input->profile = profile;
-	if (call_tree_init(&input->tree, &(struct report){ .profile = profile, .view = &view }) < 0)
+	if (call_tree_init(&input->tree, &(struct report){ .profile = profile, .view = &view },
+			   CALLS_FOLDED) < 0)
 		return false;
-	input->totals = call_tree_totals(tree, tree->self_samples.items);
+	input->totals = call_tree_totals(tree, tree->self);
 	for (uint32_t id = 1; input->totals && id <= tree->nodes.count; id++) {
 		if (!call_tree_node(tree, id)->parent && input->totals[id] > most) {
 			most = input->totals[id];
@@ -112,13 +113,13 @@ static bool add_side(struct comparison *comparison, const struct inputs *inputs,
 		labels[id] = add_label(comparison, inputs, side, id);
 	for (uint32_t id = 1; id <= tree->nodes.count; id++) {
 		const struct call_node *node = call_tree_node(tree, id);
-		struct lasting label = labels[node->label];
+		struct lasting label = labels[call_tree_site(tree, id)->label];
 		uint32_t caller = stacks[node->parent];
-		uint64_t count = tree->self_samples.items[id];
+		uint64_t count = tree->self[id];
 		bool joins_caller = caller &&
 				    profile_stack(profile, caller)->location == label.location &&
 				    (label.is_piece ||
-				     labels[call_tree_node(tree, node->parent)->label].is_piece);
+				     labels[call_tree_site(tree, node->parent)->label].is_piece);
 
 		key.stack = stacks[id] =
 			joins_caller ? caller : profile_add_stack(profile, caller, label.location);

@@ -33,7 +33,7 @@ struct writer {
 
 static void writer_release(struct writer *writer)
 {
-	call_tree_deinit(&writer->tree);
+	call_tree_release(&writer->tree);
 	free(writer->families);
 	vector_deinit(&writer->steps);
 	byte_buffer_release(&writer->line);
@@ -42,7 +42,7 @@ static void writer_release(struct writer *writer)
 /* A stack that vanished stays, however small the scale makes it. */
 static uint64_t baseline_of(const struct writer *writer, uint32_t node)
 {
-	uint64_t count = writer->comparison ? writer->tree.baseline_samples.items[node] : 0;
+	uint64_t count = writer->comparison ? writer->tree.baseline_self[node] : 0;
 
 	return count ? (uint64_t)fmax(1, round((double)count * writer->comparison->scale)) : 0;
 }
@@ -51,7 +51,7 @@ static uint64_t baseline_of(const struct writer *writer, uint32_t node)
 static const char *tail_of(const struct writer *writer, const struct step *step,
 			   char buffer[TAIL_SIZE])
 {
-	uint64_t count = writer->tree.self_samples.items[step->node];
+	uint64_t count = writer->tree.self[step->node];
 
 	if (step->descends)
 		return ";";
@@ -93,7 +93,7 @@ static bool plan_children(struct writer *writer, uint32_t parent)
 	     node = writer->families[node].next_sibling) {
 		struct step step = { .node = node, .prefix_length = writer->line.bytes.count };
 
-		if ((writer->tree.self_samples.items[node] || baseline_of(writer, node)) &&
+		if ((writer->tree.self[node] || baseline_of(writer, node)) &&
 		    !vector_push(&writer->steps, step))
 			return false;
 		step.descends = true;
@@ -110,7 +110,7 @@ int folded_write(const struct report *report, FILE *stream)
 {
 	SCOPED(writer) struct writer writer = { .comparison = report->comparison };
 
-	if (call_tree_init(&writer.tree, report) < 0)
+	if (call_tree_init(&writer.tree, report, CALLS_FOLDED) < 0)
 		return -ENOMEM;
 	writer.families = calloc(writer.tree.nodes.count + 1, sizeof(*writer.families));
 	if (!writer.families)

@@ -6,7 +6,7 @@ static bool is_outermost_call(const struct call_tree *tree, const struct call_no
 {
 	for (const struct call_node *node = call; node->parent;) {
 		node = call_tree_node(tree, node->parent);
-		if (node->label == call->label && !node->is_task)
+		if (node->site == call->site)
 			return false;
 	}
 	return true;
@@ -20,12 +20,12 @@ struct function_total *function_totals(const struct call_tree *tree, const uint6
 
 	for (uint32_t id = 1; functions && id <= tree->nodes.count; id++) {
 		const struct call_node *node = call_tree_node(tree, id);
-		struct function_total *function = &functions[node->label];
+		struct function_total *function = &functions[call_tree_site(tree, id)->label];
 
 		function->label = call_tree_label(tree, id);
 		if (!node->parent)
 			function->as_root += totals[id];
-		if (node->is_task)
+		if (call_tree_is_task(tree, id))
 			continue;
 		function->self += self[id];
 		if (is_outermost_call(tree, node))

@@ -425,6 +425,12 @@ static void take_gain(struct merge *merge, const struct profile_value *known, si
 	}
 }
 
+static bool halve_tick(void *context __attribute__((unused)), struct profile_key *key)
+{
+	key->tick /= 2;
+	return true;
+}
+
 static bool limit_keys(struct merger *merger)
 {
 	const struct selection *selection = &merger->selection;
@@ -436,8 +442,10 @@ static bool limit_keys(struct merger *merger)
 	pthread_mutex_lock(&merger->stacks_lock);
 	while (is_whole && profile->keys.count > selection->max_keys &&
 	       profile_tick_of(profile, selection->until_ms - 1) > 0 &&
-	       profile->tick_ms <= UINT32_MAX / 2)
-		is_whole = profile_widen_ticks(profile);
+	       profile->tick_ms <= UINT32_MAX / 2) {
+		profile->tick_ms *= 2;
+		is_whole = profile_rekey(profile, halve_tick, NULL);
+	}
 	pthread_mutex_unlock(&merger->stacks_lock);
 	return is_whole;
 }

@@ -4,9 +4,10 @@
 #include <string.h>
 
 #include "base/scoped.h"
+#include "output/stack_walk.h"
 
 enum {
-	KERNEL_NAME_LENGTH = 15 /* It keeps only this much of a thread's name. */
+	KERNEL_NAME_LENGTH = 15 /* The kernel keeps only this much of a thread's name. */
 };
 
 enum match {
@@ -19,8 +20,8 @@ enum match {
 struct matcher {
 	const struct profile *profile;
 	const struct narrowing *narrowing;
-	uint8_t *of_strings;
-	uint8_t *of_stacks;
+	uint8_t *of_strings; /* For each string, its matches; or 0 until it has been tried. */
+	struct stack_walk walk;
 };
 
 static bool matches(const regex_t *pattern, const char *text)
@@ -48,30 +49,27 @@ static unsigned match_thread(const struct matcher *matcher, uint32_t id)
 	return wanted && strncmp(name, wanted, length) == 0 ? MATCH_THREAD : 0;
 }
 
-/* A caller's number is below its callee's. */
-static void match_stacks(const struct matcher *matcher)
+/* Adds the frame's matches to those of its callers. */
+static uint32_t match_frame(void *context, uint32_t found, const struct profile_stack *stack,
+			    uint32_t frame)
 {
+	const struct matcher *matcher = context;
 	const struct profile *profile = matcher->profile;
+	uint32_t name = profile_frame(profile, frame)->name;
 
-	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
-		const struct profile_stack *stack = profile_stack(profile, id);
-		uint32_t frame = profile_location(profile, stack->location)->frame;
-		unsigned found = matcher->of_stacks[stack->caller];
-
-		/* Folded text has no tasks, and the thread's name, if any, in second place. */
-		if (stack->caller && !profile_stack(profile, stack->caller)->caller)
-			found |= match_thread(matcher, profile_frame(profile, frame)->name);
-		for (; frame; frame = profile_frame(profile, frame)->outer)
-			found |= match_name(matcher, profile_frame(profile, frame)->name);
-		matcher->of_stacks[id] = found;
-	}
+	/* Folded text has no tasks. If it names threads, their names are in second place. */
+	if (stack->caller && !profile_stack(profile, stack->caller)->caller &&
+	    frame == profile_location(profile, stack->location)->frame)
+		found |= match_thread(matcher, name);
+	return found | match_name(matcher, name);
 }
 
-static bool is_wanted(const struct matcher *matcher, const struct profile_key *key)
+static bool is_wanted(void *context, struct profile_key *key)
 {
+	struct matcher *matcher = context;
 	const uint32_t *labels = profile_task(matcher->profile, key->task)->labels;
-	unsigned found =
-		matcher->of_stacks[key->stack] | match_name(matcher, labels[LABEL_PROCESS]);
+	unsigned found = stack_walk(&matcher->walk, 0, key->stack) |
+			 match_name(matcher, labels[LABEL_PROCESS]);
 
 	if (labels[LABEL_THREAD])
 		found = (found & ~MATCH_THREAD) | match_thread(matcher, labels[LABEL_THREAD]);
@@ -82,23 +80,12 @@ static bool is_wanted(const struct matcher *matcher, const struct profile_key *k
 int profile_narrow(struct profile *profile, const struct narrowing *narrowing)
 {
 	SCOPED(heap) uint8_t *of_strings = calloc(profile->strings.count + 1, 1);
-	SCOPED(heap) uint8_t *of_stacks = calloc(profile->stacks.count + 1, 1);
-	struct matcher matcher = { profile, narrowing, of_strings, of_stacks };
-	struct intern_table kept = { .key_size = sizeof(struct profile_key) };
+	struct matcher matcher = { profile,
+				   narrowing,
+				   of_strings,
+				   { profile, .step = match_frame, .context = &matcher } };
+	bool ok = of_strings && profile_rekey(profile, is_wanted, &matcher) && !matcher.walk.failed;
 
-	if (!of_strings || !of_stacks)
-		return -ENOMEM;
-	match_stacks(&matcher);
-
-	bool failed = false;
-	for (uint32_t id = 1; id <= profile->keys.count && !failed; id++) {
-		if (!is_wanted(&matcher, profile_key(profile, id)))
-			continue;
-		profile->values.items[kept.count] = profile->values.items[id - 1];
-		failed = !intern_add(&kept, profile_key(profile, id));
-	}
-	intern_deinit(&profile->keys);
-	profile->keys = kept;
-	profile->values.count = kept.count;
-	return failed ? -ENOMEM : 0;
+	stack_walk_release(&matcher.walk);
+	return ok ? 0 : -ENOMEM;
 }

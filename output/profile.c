@@ -103,7 +103,8 @@ bool profile_count(struct profile *profile, struct profile_key key, struct profi
 	return true;
 }
 
-bool profile_widen_ticks(struct profile *profile)
+bool profile_rekey(struct profile *profile, bool (*edit)(void *context, struct profile_key *key),
+		   void *context)
 {
 	struct intern_table old_keys = profile->keys;
 	bool is_whole = true;
@@ -111,12 +112,11 @@ bool profile_widen_ticks(struct profile *profile)
 	/* A value never moves to a later place, so the values are summed where they are. */
 	profile->keys = (struct intern_table){ .key_size = old_keys.key_size };
 	profile->values.count = 0;
-	profile->tick_ms *= 2;
 	for (uint32_t id = 1; id <= old_keys.count && is_whole; id++) {
 		struct profile_key key = *(const struct profile_key *)intern_key(&old_keys, id);
 
-		key.tick /= 2;
-		is_whole = profile_count(profile, key, profile->values.items[id - 1]);
+		if (edit(context, &key))
+			is_whole = profile_count(profile, key, profile->values.items[id - 1]);
 	}
 	intern_deinit(&old_keys);
 	return is_whole;

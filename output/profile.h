@@ -168,8 +168,12 @@ uint32_t profile_add_task(struct profile *profile, struct profile_task task);
 bool profile_count(struct profile *profile, struct profile_key key, struct profile_value value);
 /* Joins it to the last span if they touch, and neither has losses. */
 bool profile_add_span(struct profile *profile, struct profile_span span);
-/* Doubles the length of a tick, and sums the samples that then share a key. */
-bool profile_widen_ticks(struct profile *profile);
+/*
+ * Offers each key to `edit`, which may change it, and returns false to drop it. Samples that then
+ * share a key are summed. Returns false when memory runs out.
+ */
+bool profile_rekey(struct profile *profile, bool (*edit)(void *context, struct profile_key *key),
+		   void *context);
 
 /* Both keep the memory. The first leaves the strings, frames and locations. */
 void profile_clear_samples(struct profile *profile);

@@ -22,7 +22,6 @@ enum {
 	TITLE_COLUMNS = 125,
 	/* Viewers refuse, or shrink to nothing, a picture that is much taller. */
 	MOST_ROWS = 400,
-	NAME_SIZE = 2200,
 };
 
 /* Indexed by node, with the root at 0. Counts include the callees'. */
@@ -47,25 +46,15 @@ struct picture {
 };
 
 /* Copies the label without the suffix that tells its kind. */
-static enum box_kind read_label(const struct call_tree *tree, uint32_t id, char name[NAME_SIZE])
+static enum box_kind read_label(const struct call_tree *tree, uint32_t id,
+				char name[CALL_LABEL_SIZE])
 {
-	static const char *const suffixes[] = {
-		[BOX_INLINED] = "_[i]", [BOX_KERNEL] = "_[k]", [BOX_JIT] = "_[j]"
-	};
-	const struct call_node *node = id ? call_tree_node(tree, id) : NULL;
+	enum box_kind kind = id ? call_tree_site(tree, id)->kind : BOX_TASK;
 
-	snprintf(name, NAME_SIZE, "%s", node ? intern_string(&tree->labels, node->label) : "all");
-	if (!node || node->is_task)
-		return BOX_TASK;
-
-	char *suffix = name + strlen(name) - (strlen(name) > 4 ? 4 : 0);
-	for (enum box_kind kind = BOX_INLINED; kind <= BOX_JIT; kind++) {
-		if (strcmp(suffix, suffixes[kind]) == 0) {
-			*suffix = '\0';
-			return kind;
-		}
-	}
-	return box_kind_of_mark(name, BOX_USER);
+	snprintf(name, CALL_LABEL_SIZE, "%s", id ? call_tree_label(tree, id) : "all");
+	if (kind == BOX_INLINED || kind == BOX_KERNEL || kind == BOX_JIT)
+		name[strlen(name) - strlen("_[k]")] = '\0';
+	return kind;
 }
 
 /* Both sides of a comparison give width, so that what vanished is still there to see. */
@@ -88,12 +77,11 @@ static void add_up(struct picture *picture)
 	for (uint32_t id = tree->nodes.count; id > 0; id--) {
 		const struct call_node *node = call_tree_node(tree, id);
 		struct box *box = &picture->boxes[id], *parent = &picture->boxes[node->parent];
-		const char *label = intern_string(&tree->labels, node->label);
-		enum box_kind kind = node->is_task ? BOX_TASK : box_kind_of_mark(label, BOX_USER);
-		uint64_t self = tree->self_samples.items[id];
+		enum box_kind kind = call_tree_site(tree, id)->kind;
+		uint64_t self = tree->self[id];
 
 		box->after += self;
-		box->before += picture->report->comparison ? tree->baseline_samples.items[id] : 0;
+		box->before += picture->report->comparison ? tree->baseline_self[id] : 0;
 		box->blocked += kind == BOX_BLOCKED ? self : 0;
 		box->waiting += kind == BOX_WAITING ? self : 0;
 		parent->after += box->after;
@@ -272,7 +260,7 @@ static void write_box(const struct picture *picture, uint32_t id, unsigned graph
 	const struct comparison *comparison = picture->report->comparison;
 	const struct box *box = &picture->boxes[id];
 	FILE *stream = picture->stream;
-	char name[NAME_SIZE], figure[32];
+	char name[CALL_LABEL_SIZE], figure[32];
 	enum box_kind kind = read_label(picture->tree, id, name);
 	bool is_noise = comparison && comparison_is_noise(comparison, box->before, box->after);
 	unsigned y = graph_top + box->depth * ROW_HEIGHT;
@@ -380,28 +368,19 @@ static void write_picture(const struct picture *picture, const uint32_t *order, 
 	fputs("</svg>\n", stream);
 }
 
-static int write_tree(const struct call_tree *tree, const struct report *report, FILE *stream)
+int svg_write(const struct report *report, FILE *stream)
 {
-	SCOPED(heap) struct box *boxes = calloc(tree->nodes.count + 1, sizeof(*boxes));
-	SCOPED(heap) uint32_t *order = calloc(tree->nodes.count + 1, sizeof(*order));
-	struct picture picture = {
-		.report = report, .tree = tree, .boxes = boxes, .stream = stream
-	};
+	SCOPED(call_tree) struct call_tree tree;
+	if (call_tree_init(&tree, report, CALLS_FOLDED) < 0)
+		return -ENOMEM;
+
+	SCOPED(heap) struct box *boxes = calloc(tree.nodes.count + 1, sizeof(*boxes));
+	SCOPED(heap) uint32_t *order = calloc(tree.nodes.count + 1, sizeof(*order));
+	struct picture picture = { report, &tree, boxes, .stream = stream };
 
 	if (!boxes || !order)
 		return -ENOMEM;
 	add_up(&picture);
 	write_picture(&picture, order, lay_out(&picture, order));
 	return 0;
-}
-
-int svg_write(const struct report *report, FILE *stream)
-{
-	struct call_tree tree;
-	int rc = call_tree_init(&tree, report);
-
-	if (rc == 0)
-		rc = write_tree(&tree, report, stream);
-	call_tree_deinit(&tree);
-	return rc;
 }

@@ -93,7 +93,7 @@ static int write_tree(const struct call_tree *tree, const struct report *report,
 		[GROUP_BY_CONTAINER] = "Container", [GROUP_BY_POD] = "Pod",
 		[GROUP_BY_CGROUP] = "Cgroup"
 	};
-	SCOPED(heap) struct function_total *rows = function_totals(tree, tree->self_samples.items);
+	SCOPED(heap) struct function_total *rows = function_totals(tree, tree->self);
 	struct table table = { rows, tree->labels.count + 1, .unit_width = 10, .stream = stream };
 
 	if (!rows)
@@ -107,8 +107,8 @@ static int write_tree(const struct call_tree *tree, const struct report *report,
 	table.unit[0] = (char)toupper((unsigned char)table.unit[0]);
 	if ((int)strlen(table.unit) > table.unit_width)
 		table.unit_width = (int)strlen(table.unit);
-	write_roots(&table, call_tree_node(tree, 1)->is_task ? root_titles[report->view->grouping] :
-							       "Root");
+	write_roots(&table,
+		    call_tree_is_task(tree, 1) ? root_titles[report->view->grouping] : "Root");
 	int rc = wait_table_write(tree, report, stream);
 	write_functions(&table);
 	return rc;
@@ -116,12 +116,10 @@ static int write_tree(const struct call_tree *tree, const struct report *report,
 
 int table_write(const struct report *report, FILE *stream)
 {
-	struct call_tree tree;
-	int rc = call_tree_init(&tree, report);
+	SCOPED(call_tree) struct call_tree tree;
 
-	if (rc == 0)
-		rc = report->comparison ? change_table_write(&tree, report->comparison, stream) :
-					  write_tree(&tree, report, stream);
-	call_tree_deinit(&tree);
-	return rc;
+	if (call_tree_init(&tree, report, CALLS_FOLDED) < 0)
+		return -ENOMEM;
+	return report->comparison ? change_table_write(&tree, report->comparison, stream) :
+				    write_tree(&tree, report, stream);
 }

@@ -28,22 +28,14 @@ static int compare_rows(const void *left, const void *right)
 	return compare_u64(a->node, b->node);
 }
 
-static bool is_of_kind(const char *label, enum frame_kind kind)
-{
-	size_t length = strlen(label), suffix_length = strlen(frame_suffix(kind));
-
-	return length > suffix_length &&
-	       strcmp(label + length - suffix_length, frame_suffix(kind)) == 0;
-}
-
 /* The kernel's way to the scheduler says little, so stacks that differ only there share a row. */
 static uint32_t skip_kernel(const struct call_tree *tree, uint32_t leaf)
 {
 	uint32_t first = call_tree_node(tree, leaf)->parent, node = first;
 
-	while (node && is_of_kind(call_tree_label(tree, node), FRAME_KERNEL))
+	while (node && call_tree_site(tree, node)->kind == BOX_KERNEL)
 		node = call_tree_node(tree, node)->parent;
-	return node && !call_tree_node(tree, node)->is_task ? node : first;
+	return node && !call_tree_is_task(tree, node) ? node : first;
 }
 
 static void write_tasks(const struct call_tree *tree, uint32_t node, FILE *stream)
@@ -62,14 +54,14 @@ static void write_stack(const struct call_tree *tree, uint32_t innermost, FILE *
 	uint32_t task = innermost;
 	unsigned shown = 0;
 
-	while (task && !call_tree_node(tree, task)->is_task)
+	while (task && !call_tree_is_task(tree, task))
 		task = call_tree_node(tree, task)->parent;
 	if (task)
 		write_tasks(tree, task, stream);
 	for (uint32_t node = innermost; node != task; node = call_tree_node(tree, node)->parent) {
 		const char *label = call_tree_label(tree, node);
 
-		if (is_of_kind(label, FRAME_INLINED) && !shown)
+		if (call_tree_site(tree, node)->kind == BOX_INLINED && !shown)
 			continue;
 		if (shown < MAX_SHOWN_CALLS ||
 		    strncmp(label, INCOMPLETE_PREFIX, strlen(INCOMPLETE_PREFIX)) == 0)
@@ -89,9 +81,8 @@ static size_t gather(const struct call_tree *tree, const struct profile *profile
 	memset(rows, 0, (tree->nodes.count + 1) * sizeof(*rows));
 	for (uint32_t id = 1; id <= profile->keys.count; id++)
 		if (profile_key(profile, id)->state == state)
-			profile_value_add(
-				&rows[skip_kernel(tree, tree->key_nodes.items[id - 1])].value,
-				profile->values.items[id - 1]);
+			profile_value_add(&rows[skip_kernel(tree, tree->key_nodes[id])].value,
+					  profile->values.items[id - 1]);
 	for (uint32_t node = 1; node <= tree->nodes.count; node++)
 		if (rows[node].value.samples)
 			rows[count++] = (struct row){ rows[node].value, node };

@@ -14,14 +14,9 @@ struct reading {
 	int rc;
 };
 
-struct row {
-	struct profile_key key;
-	struct profile_value value;
-};
-
 struct reshaper {
 	struct profile *profile;
-	VECTOR(struct row) rows;
+	bool failed;
 	VECTOR(uint32_t) path; /* The leaf comes first. */
 	struct intern_table names; /* Of the frames that are added here. */
 	VECTOR(uint32_t) name_locations;
@@ -29,7 +24,6 @@ struct reshaper {
 
 static void reshaper_release(struct reshaper *reshaper)
 {
-	vector_deinit(&reshaper->rows);
 	vector_deinit(&reshaper->path);
 	intern_deinit(&reshaper->names);
 	vector_deinit(&reshaper->name_locations);
@@ -53,17 +47,19 @@ static uint32_t location_named(struct reshaper *reshaper, const char *name)
 	return id ? reshaper->name_locations.items[id - 1] : 0;
 }
 
-static bool add_row(struct reshaper *reshaper, struct row row)
+/* Moves the process's name from the task to the root of the stack, and shortens a deep stack. */
+static bool reshape_key(void *context, struct profile_key *key)
 {
+	struct reshaper *reshaper = context;
 	struct profile *profile = reshaper->profile;
-	struct profile_task task = *profile_task(profile, row.key.task);
+	struct profile_task task = *profile_task(profile, key->task);
 	uint32_t root =
 		location_named(reshaper, profile_string(profile, task.labels[LABEL_PROCESS]));
 
 	reshaper->path.count = 0;
-	for (uint32_t at = row.key.stack; at; at = profile_stack(profile, at)->caller)
-		if (!vector_push(&reshaper->path, profile_stack(profile, at)->location))
-			return false;
+	for (uint32_t at = key->stack; at; at = profile_stack(profile, at)->caller)
+		reshaper->failed |=
+			!vector_push(&reshaper->path, profile_stack(profile, at)->location);
 
 	uint32_t stack = profile_add_stack(profile, 0, root);
 	size_t depth = reshaper->path.count;
@@ -77,25 +73,16 @@ static bool add_row(struct reshaper *reshaper, struct row row)
 		stack = profile_add_stack(profile, stack, location);
 	}
 	task.labels[LABEL_PROCESS] = 0;
-
-	struct profile_key key = { .task = profile_add_task(profile, task), .stack = stack };
-	return stack && profile_count(profile, key, row.value);
+	*key = (struct profile_key){ .task = profile_add_task(profile, task), .stack = stack };
+	reshaper->failed |= !stack;
+	return true;
 }
 
 static bool reshape(struct profile *profile)
 {
 	SCOPED(reshaper) struct reshaper reshaper = { .profile = profile };
 
-	for (uint32_t id = 1; id <= profile->keys.count; id++)
-		if (!vector_push(&reshaper.rows, (struct row){ *profile_key(profile, id),
-							       profile->values.items[id - 1] }))
-			return false;
-	intern_clear(&profile->keys);
-	profile->values.count = 0;
-	for (size_t i = 0; i < reshaper.rows.count; i++)
-		if (!add_row(&reshaper, reshaper.rows.items[i]))
-			return false;
-	return true;
+	return profile_rekey(profile, reshape_key, &reshaper) && !reshaper.failed;
 }
 
 /* Leaves the part of the window from the first span to the last. */

@@ -5,7 +5,21 @@
 
 #include "base/array.h"
 #include "base/scoped.h"
-#include "output/html/site_tree.h"
+#include "output/call_tree.h"
+
+/* What the page shows of a task. The names are the profile's strings. */
+struct shown_task {
+	uint32_t pid;
+	uint32_t process;
+	uint32_t thread;
+};
+
+struct shown_sample {
+	uint32_t position; /* Of its node. */
+	uint32_t task;
+	uint32_t tick;
+	uint64_t amount;
+};
 
 static void put_text(struct byte_buffer *out, const char *text)
 {
@@ -102,19 +116,14 @@ struct placement {
 	uint32_t depth;
 };
 
-static const struct site_node *node_of(const struct site_tree *tree, uint32_t id)
-{
-	return intern_key(&tree->nodes, id);
-}
-
 /* Fills `order` with the node at each position. */
-static void place_nodes(const struct site_tree *tree, struct placement *places, uint32_t *order)
+static void place_nodes(const struct call_tree *tree, struct placement *places, uint32_t *order)
 {
 	for (uint32_t id = tree->nodes.count; id > 0; id--)
-		places[node_of(tree, id)->parent].size += ++places[id].size;
+		places[call_tree_node(tree, id)->parent].size += ++places[id].size;
 	places[0].next_free = 1;
 	for (uint32_t id = 1; id <= tree->nodes.count; id++) {
-		struct placement *parent = &places[node_of(tree, id)->parent];
+		struct placement *parent = &places[call_tree_node(tree, id)->parent];
 
 		places[id].position = parent->next_free;
 		places[id].next_free = parent->next_free + 1;
@@ -128,7 +137,7 @@ static void place_nodes(const struct site_tree *tree, struct placement *places, 
  * A site calls few others. So a node's site is given as its rank among those seen so far under the
  * parent's site, which takes a few bits; or as 0 the first time, and then in full in a last column.
  */
-static void put_node_sites(struct byte_buffer *out, const struct site_tree *tree,
+static void put_node_sites(struct byte_buffer *out, const struct call_tree *tree,
 			   const uint32_t *order, struct numbering *sites)
 {
 	struct call {
@@ -144,8 +153,8 @@ static void put_node_sites(struct byte_buffer *out, const struct site_tree *tree
 		return;
 	}
 	for (uint32_t position = 1; position <= tree->nodes.count; position++) {
-		const struct site_node *node = node_of(tree, order[position]);
-		struct call call = { node->parent ? node_of(tree, node->parent)->site : 0,
+		const struct call_node *node = call_tree_node(tree, order[position]);
+		struct call call = { node->parent ? call_tree_node(tree, node->parent)->site : 0,
 				     node->site };
 		uint32_t id = intern_add(&calls, &call);
 
@@ -164,43 +173,40 @@ static void put_node_sites(struct byte_buffer *out, const struct site_tree *tree
 
 static int compare_samples(const void *left, const void *right)
 {
-	const struct site_sample *a = left, *b = right;
+	const struct shown_sample *a = left, *b = right;
 
-	if (a->node != b->node)
-		return a->node < b->node ? -1 : 1;
+	if (a->position != b->position)
+		return a->position < b->position ? -1 : 1;
 	if (a->task != b->task)
 		return a->task < b->task ? -1 : 1;
 	return (a->tick > b->tick) - (a->tick < b->tick);
 }
 
-/* Samples that differed only in what the page does not show become one. */
-static void merge_samples(struct site_tree *tree)
+/* Samples that differ only in what the page does not show become one. Returns how many remain. */
+static size_t merge_samples(struct shown_sample *samples, size_t count)
 {
-	struct site_sample *samples = tree->samples.items;
 	size_t kept = 0;
 
-	vector_sort(&tree->samples, compare_samples);
-	for (size_t i = 0; i < tree->samples.count; i++) {
+	qsort(samples, count, sizeof(*samples), compare_samples);
+	for (size_t i = 0; i < count; i++) {
 		if (kept && compare_samples(&samples[kept - 1], &samples[i]) == 0)
 			samples[kept - 1].amount += samples[i].amount;
 		else
 			samples[kept++] = samples[i];
 	}
-	tree->samples.count = kept;
+	return kept;
 }
 
-static void put_samples(struct byte_buffer *out, const struct site_tree *tree)
+static void put_sample_columns(struct byte_buffer *out, const struct shown_sample *samples,
+			       size_t count)
 {
-	const struct site_sample *samples = tree->samples.items;
-	size_t count = tree->samples.count;
-
 	put_varint(out, count);
 	for (size_t i = 0; i < count; i++)
-		put_varint(out, samples[i].node - (i ? samples[i - 1].node : 0));
+		put_varint(out, samples[i].position - (i ? samples[i - 1].position : 0));
 	for (size_t i = 0; i < count; i++)
 		put_varint(out, samples[i].task);
 	for (size_t i = 0; i < count; i++) {
-		bool continues = i && samples[i].node == samples[i - 1].node &&
+		bool continues = i && samples[i].position == samples[i - 1].position &&
 				 samples[i].task == samples[i - 1].task;
 
 		put_varint(out, samples[i].tick - (continues ? samples[i - 1].tick : 0));
@@ -209,13 +215,46 @@ static void put_samples(struct byte_buffer *out, const struct site_tree *tree)
 		put_varint(out, samples[i].amount);
 }
 
-/* The page numbers the nodes by their positions, and so do the tree's samples afterwards. */
-static void put_tree(struct byte_buffer *out, struct site_tree *tree, struct numbering *sites)
+/* Fills `tasks` with those that have samples. */
+static void put_samples(struct byte_buffer *out, const struct report *report,
+			const struct call_tree *tree, const struct placement *places,
+			struct intern_table *tasks)
 {
-	SCOPED(heap) struct placement *places = calloc(tree->nodes.count + 1, sizeof(*places));
+	const struct profile *profile = report->profile;
+	SCOPED(heap)
+	struct shown_sample *samples = calloc(profile->keys.count + 1, sizeof(*samples));
+	size_t count = 0;
+
+	if (!samples) {
+		out->failed = true;
+		return;
+	}
+	for (uint32_t id = 1; id <= profile->keys.count; id++) {
+		if (!tree->key_nodes[id])
+			continue;
+
+		const struct profile_key *key = profile_key(profile, id);
+		const struct profile_task *task = profile_task(profile, key->task);
+		struct shown_task shown = { task->pid, task->labels[LABEL_PROCESS],
+					    task->labels[LABEL_THREAD] };
+
+		samples[count++] = (struct shown_sample){
+			.position = places[tree->key_nodes[id]].position,
+			.task = intern_or_fail(tasks, &shown, &out->failed),
+			.tick = key->tick,
+			.amount = view_amount(report->view, profile->values.items[id - 1]),
+		};
+	}
+	put_sample_columns(out, samples, merge_samples(samples, count));
+}
+
+/* The page knows a node by its position in depth-first order. Fills `places`. */
+static void put_nodes(struct byte_buffer *out, const struct call_tree *tree,
+		      struct placement *places, struct numbering *sites)
+{
 	SCOPED(heap) uint32_t *order = calloc(tree->nodes.count + 1, sizeof(*order));
 
-	if (!places || !order) {
+	if (!order) {
 		out->failed = true;
 		return;
 	}
@@ -227,24 +266,19 @@ static void put_tree(struct byte_buffer *out, struct site_tree *tree, struct num
 		put_varint(out,
 			   places[order[position - 1]].depth + 1 - places[order[position]].depth);
 	put_node_sites(out, tree, order, sites);
-
-	for (size_t i = 0; i < tree->samples.count; i++)
-		tree->samples.items[i].node = places[tree->samples.items[i].node].position;
-	merge_samples(tree);
-	put_samples(out, tree);
 }
 
-static void put_sites(struct byte_buffer *out, const struct site_tree *tree,
+static void put_sites(struct byte_buffer *out, const struct call_tree *tree,
 		      const struct numbering *sites, struct numbering *strings)
 {
 	static const struct {
 		size_t offset;
 		bool is_string;
-	} columns[] = { { offsetof(struct site, name), true },
-			{ offsetof(struct site, binary), true },
-			{ offsetof(struct site, file), true },
-			{ offsetof(struct site, kind), false },
-			{ offsetof(struct site, line), false } };
+	} columns[] = { { offsetof(struct call_site, label), true },
+			{ offsetof(struct call_site, binary), true },
+			{ offsetof(struct call_site, file), true },
+			{ offsetof(struct call_site, kind), false },
+			{ offsetof(struct call_site, line), false } };
 
 	put_varint(out, sites->rows.count);
 	for (size_t column = 0; column < ARRAY_LEN(columns); column++) {
@@ -261,57 +295,64 @@ static void put_sites(struct byte_buffer *out, const struct site_tree *tree,
 	}
 }
 
-static void put_tasks(struct byte_buffer *out, const struct site_tree *tree,
-		      struct numbering *strings)
+/* Adds the task's name to the tree's labels, as the page has one table of strings. */
+static void put_task_name(struct byte_buffer *out, const struct profile *profile, uint32_t name,
+			  struct call_tree *tree, struct numbering *strings)
 {
-	put_varint(out, tree->tasks.count);
-	for (uint32_t id = 1; id <= tree->tasks.count; id++) {
-		const struct site_task *task = intern_key(&tree->tasks, id);
+	const char *text = profile_string(profile, name);
 
-		put_varint(out, task->pid);
-		put_reference(out, strings, task->process);
-		put_reference(out, strings, task->thread);
-	}
+	put_reference(out, strings, name ? intern_or_fail(&tree->labels, text, &out->failed) : 0);
 }
 
-/* They fill the rest of the payload, one to a line; none has a line break of its own. */
-static void put_strings(struct byte_buffer *out, const struct site_tree *tree,
+/* The strings fill the rest of the payload, one to a line; none has a line break of its own. */
+static void put_strings(struct byte_buffer *out, const struct call_tree *tree,
 			const struct numbering *strings)
 {
 	for (size_t i = 0; i < strings->rows.count; i++) {
-		const char *text = intern_string(&tree->strings, strings->rows.items[i]);
+		const char *text = intern_string(&tree->labels, strings->rows.items[i]);
 
 		put_bytes(out, text, strlen(text));
 		put_bytes(out, "\n", 1);
 	}
 }
 
-static void put_tables(struct byte_buffer *out, struct site_tree *tree)
+static void put_tables(struct byte_buffer *out, const struct report *report, struct call_tree *tree)
 {
+	size_t max_strings = tree->labels.count + 2 * (size_t)report->profile->tasks.count;
+	SCOPED(heap) struct placement *places = calloc(tree->nodes.count + 1, sizeof(*places));
 	SCOPED(numbering)
 	struct numbering sites = { .numbers = calloc(tree->sites.count + 1, sizeof(uint32_t)) };
 	SCOPED(numbering)
-	struct numbering strings = { .numbers = calloc(tree->strings.count + 1, sizeof(uint32_t)) };
+	struct numbering strings = { .numbers = calloc(max_strings + 1, sizeof(uint32_t)) };
+	struct intern_table tasks = { .key_size = sizeof(struct shown_task) };
 
-	if (!sites.numbers || !strings.numbers) {
+	if (!places || !sites.numbers || !strings.numbers) {
 		out->failed = true;
 		return;
 	}
-	put_tree(out, tree, &sites);
+	put_nodes(out, tree, places, &sites);
+	put_samples(out, report, tree, places, &tasks);
 	put_sites(out, tree, &sites, &strings);
-	put_tasks(out, tree, &strings);
+	put_varint(out, tasks.count);
+	for (uint32_t id = 1; id <= tasks.count; id++) {
+		const struct shown_task *task = intern_key(&tasks, id);
+
+		put_varint(out, task->pid);
+		put_task_name(out, report->profile, task->process, tree, &strings);
+		put_task_name(out, report->profile, task->thread, tree, &strings);
+	}
 	put_strings(out, tree, &strings);
+	intern_deinit(&tasks);
 }
 
 void html_payload_write(const struct report *report, struct byte_buffer *out)
 {
-	struct site_tree tree;
+	SCOPED(call_tree) struct call_tree tree;
 
-	out->failed |= site_tree_init(&tree, report) < 0;
-	if (!out->failed) {
-		put_description(out, report);
-		put_times(out, report);
-		put_tables(out, &tree);
-	}
-	site_tree_deinit(&tree);
+	out->failed |= call_tree_init(&tree, report, CALLS_IN_FULL) < 0;
+	if (out->failed)
+		return;
+	put_description(out, report);
+	put_times(out, report);
+	put_tables(out, report, &tree);
 }

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/scoped.h"
 #include "output/pprof/schema.h"
+#include "output/stack_walk.h"
 
 enum {
 	TEXT_SIZE = 2048,
@@ -30,6 +31,12 @@ struct function_key {
 struct line_key {
 	struct profile_task task;
 	uint32_t stack;
+};
+
+/* A stack as pprof has it: a place on top of a shorter path. */
+struct path {
+	uint32_t caller;
+	uint32_t place;
 };
 
 struct mapping {
@@ -57,8 +64,9 @@ struct encoder {
 	struct intern_table lines;
 	VECTOR(uint64_t) line_amounts;
 
-	VECTOR(uint32_t) path; /* One stack's locations, the leaf first. */
-	VECTOR(uint32_t) path_places; /* And its places, the root first. */
+	struct stack_walk walk;
+	VECTOR(struct path) paths;
+	VECTOR(uint32_t) sample_places; /* Those of one sample, the leaf first. */
 	struct byte_buffer row, part;
 };
 
@@ -74,8 +82,9 @@ static void encoder_release(struct encoder *encoder)
 	vector_deinit(&encoder->values);
 	intern_deinit(&encoder->lines);
 	vector_deinit(&encoder->line_amounts);
-	vector_deinit(&encoder->path);
-	vector_deinit(&encoder->path_places);
+	stack_walk_release(&encoder->walk);
+	vector_deinit(&encoder->paths);
+	vector_deinit(&encoder->sample_places);
 	byte_buffer_release(&encoder->row);
 	byte_buffer_release(&encoder->part);
 }
@@ -92,9 +101,9 @@ static void encoder_release(struct encoder *encoder)
 
 static uint32_t text_id(struct encoder *encoder, const char *text)
 {
-	uint32_t known = encoder->strings.count, id = intern_add_string(&encoder->strings, text);
+	uint32_t known = encoder->strings.count;
+	uint32_t id = intern_or_fail(&encoder->strings, text, &encoder->failed);
 
-	encoder->failed |= !id;
 	if (id > known)
 		wire_put_bytes(encoder->out, PPROF_STRING, text, strlen(text));
 	return id;
@@ -105,14 +114,13 @@ static uint32_t string_id(struct encoder *encoder, uint32_t string)
 	return string ? text_id(encoder, profile_string(encoder->profile, string)) : 0;
 }
 
-/* It has no system name: pprof would take that for a mangled one, and shorten it. */
+/* A function has no system name: pprof would take that for a mangled one, and shorten it. */
 static uint32_t function_id(struct encoder *encoder, const struct profile_frame *frame)
 {
 	uint32_t known = encoder->functions.count;
-	uint32_t id =
-		intern_add(&encoder->functions, &(struct function_key){ frame->name, frame->file });
+	struct function_key key = { frame->name, frame->file };
+	uint32_t id = intern_or_fail(&encoder->functions, &key, &encoder->failed);
 
-	encoder->failed |= !id;
 	if (id > known) {
 		wire_put_number(&encoder->part, PPROF_ID, id);
 		wire_put_number(&encoder->part, PPROF_FUNCTION_NAME,
@@ -184,35 +192,46 @@ static bool is_hidden(const struct encoder *encoder, uint32_t location)
 }
 
 /* The history has each inlined call as a location of its own; pprof has it in its caller's. */
-static void find_places(struct encoder *encoder, uint32_t stack)
+static uint32_t add_path(void *context, uint32_t caller, const struct profile_stack *stack,
+			 uint32_t frame_id)
 {
-	const struct profile *profile = encoder->profile;
+	struct encoder *encoder = context;
+	const struct profile_frame *frame = profile_frame(encoder->profile, frame_id);
+	struct profile_stack place = { .location = stack->location };
 
-	encoder->path.count = encoder->path_places.count = 0;
-	for (; stack; stack = profile_stack(profile, stack)->caller) {
-		uint32_t location = profile_stack(profile, stack)->location;
-
-		if (!is_hidden(encoder, location))
-			encoder->failed |= !vector_push(&encoder->path, location);
+	/* The outermost frame has added the whole location. */
+	if (frame->outer)
+		return caller;
+	if (caller && frame->kind == FRAME_INLINED) {
+		place.caller = encoder->paths.items[caller - 1].place;
+		caller = encoder->paths.items[caller - 1].caller;
 	}
-	for (size_t i = encoder->path.count; i-- > 0 && !encoder->failed;) {
-		struct profile_stack place = { .location = encoder->path.items[i] };
 
-		if (encoder->path_places.count &&
-		    outermost_kind(profile, place.location) == FRAME_INLINED)
-			place.caller = encoder->path_places.items[--encoder->path_places.count];
+	struct path path = { caller, add_row(encoder, &encoder->places, &encoder->place_is_written,
+					     &place) };
+	encoder->failed |= !vector_push(&encoder->paths, path);
+	return encoder->paths.count;
+}
 
-		uint32_t id =
-			add_row(encoder, &encoder->places, &encoder->place_is_written, &place);
-		encoder->failed |= !vector_push(&encoder->path_places, id);
-	}
-	for (size_t i = 0; i < encoder->path_places.count && !encoder->failed; i++) {
-		uint32_t id = encoder->path_places.items[i];
+static void put_stack(struct encoder *encoder, uint32_t stack)
+{
+	encoder->sample_places.count = 0;
+	for (uint32_t at = stack_walk(&encoder->walk, 0, stack); at;
+	     at = encoder->paths.items[at - 1].caller)
+		encoder->failed |=
+			!vector_push(&encoder->sample_places, encoder->paths.items[at - 1].place);
+	encoder->failed |= encoder->walk.failed;
+
+	for (size_t i = encoder->sample_places.count; i-- > 0 && !encoder->failed;) {
+		uint32_t id = encoder->sample_places.items[i];
 
 		if (!encoder->place_is_written.items[id - 1])
 			put_location(encoder, id);
 		encoder->place_is_written.items[id - 1] = true;
 	}
+	for (size_t i = 0; i < encoder->sample_places.count; i++)
+		put_varint(&encoder->part, encoder->sample_places.items[i]);
+	wire_put_nested(&encoder->row, PPROF_SAMPLE_LOCATION, &encoder->part);
 }
 
 static void put_label(struct encoder *encoder, const char *key, unsigned field, uint64_t value)
@@ -267,11 +286,7 @@ static bool has_two_values(const struct profile_measure *measure)
 static void put_sample(struct encoder *encoder, const struct profile_key *key,
 		       struct profile_value value)
 {
-	find_places(encoder, key->stack);
-	for (size_t i = encoder->path_places.count; i-- > 0;)
-		put_varint(&encoder->part, encoder->path_places.items[i]);
-	wire_put_nested(&encoder->row, PPROF_SAMPLE_LOCATION, &encoder->part);
-
+	put_stack(encoder, key->stack);
 	put_varint(&encoder->part, count_of(encoder, key, value));
 	if (has_two_values(&encoder->profile->measure))
 		put_varint(&encoder->part, value.weight_ns);
@@ -409,6 +424,8 @@ int pprof_encode(const struct report *report, uint32_t skipped_keys, uint32_t ke
 	struct encoder encoder = { .profile = profile,
 				   .view = report->view,
 				   .out = out,
+				   .walk = { profile, report->view->no_kernel, add_path,
+					     .context = &encoder },
 				   .functions.key_size = sizeof(struct function_key),
 				   .mapping_keys.key_size = sizeof(struct mapping_key),
 				   .places.key_size = sizeof(struct profile_stack),
