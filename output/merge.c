@@ -1,36 +1,37 @@
+/*
+ * There are two ways to merge. While the result's ticks are the source's, few samples share a key,
+ * and each is added in turn. Otherwise the source is one of many blocks, and the result may be far
+ * larger than the CPU's caches. Samples that share a key are then summed into rows first, and each
+ * of the result's tables is searched in batches, so that the waits for memory overlap.
+ */
 #include "output/merge.h"
 
 #include <string.h>
 
 #include "base/array.h"
 
-#define NOT_CHOSEN UINT32_MAX
+#define NOT_CHOSEN UINT32_MAX /* Stands for a task that the selection leaves out. */
 #define LOOK_AHEAD ((size_t)16)
 
+/* What sets the result's locations apart. */
 struct place {
 	uint32_t binary;
 	uint32_t build_id;
 	struct profile_frame frame;
 };
 
-/* The arrays give, for each number in `from`, its number in the result; or 0 until it is known. */
+/* One call of merger_add. Each take_ function returns a number in the result. */
 struct merge {
 	struct merger *merger;
 	struct profile *to;
 	const struct profile *from;
+	const struct profile_value *known;
+	size_t known_count;
 	struct merge_scratch *scratch;
-	uint32_t *strings;
-	uint32_t *locations; /* Only of those that have no inlined calls. */
-	uint32_t *stacks;
-	uint32_t *tasks;
-	uint32_t *rows; /* For each stack, its latest among the scratch rows, counting from 1. */
-	uint32_t *used_locations; /* Not zero if a row passes through it. */
-	/* Of the last samples, since most are like those before them. */
+	/* These three are the last sample's. Most samples repeat them, which saves divisions. */
 	uint32_t from_tick;
 	uint32_t to_tick;
 	uint64_t period_ns;
-	bool sums_rows;
-	bool has_inlined_calls;
 	bool failed;
 };
 
@@ -38,8 +39,8 @@ void merger_init(struct merger *merger, struct profile *profile, struct selectio
 {
 	*merger = (struct merger){ .profile = profile,
 				   .selection = selection,
-				   .lock = PTHREAD_MUTEX_INITIALIZER,
-				   .stacks_lock = PTHREAD_MUTEX_INITIALIZER,
+				   .names_lock = PTHREAD_MUTEX_INITIALIZER,
+				   .samples_lock = PTHREAD_MUTEX_INITIALIZER,
 				   .shortest_period_ns = UINT64_MAX,
 				   .places.key_size = sizeof(struct place) };
 }
@@ -49,10 +50,20 @@ void merger_deinit(struct merger *merger)
 	intern_deinit(&merger->places);
 	vector_deinit(&merger->place_locations);
 	for (size_t i = 0; i < ARRAY_LEN(merger->scratches); i++) {
-		vector_deinit(&merger->scratches[i].numbers);
-		vector_deinit(&merger->scratches[i].pending);
-		vector_deinit(&merger->scratches[i].rows);
-		vector_deinit(&merger->scratches[i].by_depth);
+		struct merge_scratch *scratch = &merger->scratches[i];
+
+		stack_walk_release(&scratch->walk);
+		vector_deinit(&scratch->strings);
+		vector_deinit(&scratch->locations);
+		vector_deinit(&scratch->tasks);
+		vector_deinit(&scratch->stacks);
+		vector_deinit(&scratch->rows);
+		vector_deinit(&scratch->latest_rows);
+		vector_deinit(&scratch->stack_is_used);
+		vector_deinit(&scratch->location_is_used);
+		vector_deinit(&scratch->depths);
+		vector_deinit(&scratch->depth_starts);
+		vector_deinit(&scratch->by_depth);
 	}
 }
 
@@ -63,22 +74,18 @@ void merger_clear(struct merger *merger)
 	merger->place_locations.count = 0;
 }
 
-static uint32_t checked(struct merge *merge, uint32_t id)
-{
-	merge->failed |= !id;
-	return id;
-}
-
 static uint32_t take_string(struct merge *merge, uint32_t id)
 {
-	if (!id || merge->strings[id])
-		return merge->strings[id];
+	uint32_t *taken = &merge->scratch->strings.items[id];
 
-	/* What is there already has been made safe to show, which costs more than finding it. */
+	if (!id || *taken)
+		return *taken;
+
+	/* Adding a string first makes it safe to show, which costs more than finding it. */
 	const char *text = profile_string(merge->from, id);
-	uint32_t known = intern_find(&merge->to->strings, text);
-	return merge->strings[id] =
-		       known ? known : checked(merge, profile_add_string(merge->to, text));
+	*taken = intern_find(&merge->to->strings, text) ?: profile_add_string(merge->to, text);
+	merge->failed |= !*taken;
+	return *taken;
 }
 
 static struct place place_of(struct merge *merge, const struct profile_location *location,
@@ -97,7 +104,7 @@ static struct place place_of(struct merge *merge, const struct profile_location 
 	return place;
 }
 
-/* Returns its location. */
+/* Returns the place's location, or 0 when memory runs out. */
 static uint32_t take_place(struct merge *merge, struct place place)
 {
 	struct merger *merger = merge->merger;
@@ -115,53 +122,6 @@ static uint32_t take_place(struct merge *merge, struct place place)
 	return number ? merger->place_locations.items[number - 1] : 0;
 }
 
-static uint32_t add_stack(struct merge *merge, uint32_t caller, uint32_t location)
-{
-	return checked(merge, profile_add_stack(merge->to, caller, location));
-}
-
-static uint32_t take_location(struct merge *merge, uint32_t stack, uint32_t id)
-{
-	if (merge->locations[id])
-		return add_stack(merge, stack, merge->locations[id]);
-
-	struct merge_scratch *scratch = merge->scratch;
-	const struct profile_location *location = profile_location(merge->from, id);
-	size_t floor = scratch->pending.count;
-	uint32_t taken = 0;
-
-	for (uint32_t frame = location->frame; frame;
-	     frame = profile_frame(merge->from, frame)->outer)
-		merge->failed |= !vector_push(&scratch->pending, frame);
-
-	bool is_one_frame = scratch->pending.count == floor + 1;
-	while (scratch->pending.count > floor) {
-		taken = take_place(merge,
-				   place_of(merge, location,
-					    scratch->pending.items[--scratch->pending.count]));
-		stack = add_stack(merge, stack, taken);
-	}
-	if (is_one_frame)
-		merge->locations[id] = taken;
-	return stack;
-}
-
-static uint32_t take_stack(struct merge *merge, uint32_t id)
-{
-	struct merge_scratch *scratch = merge->scratch;
-
-	for (; id && !merge->stacks[id]; id = profile_stack(merge->from, id)->caller)
-		merge->failed |= !vector_push(&scratch->pending, id);
-
-	uint32_t stack = merge->stacks[id];
-	while (scratch->pending.count > 0) {
-		id = scratch->pending.items[--scratch->pending.count];
-		stack = take_location(merge, stack, profile_stack(merge->from, id)->location);
-		merge->stacks[id] = stack;
-	}
-	return stack;
-}
-
 static uint32_t take_task(struct merge *merge, uint32_t id)
 {
 	const struct selection *selection = &merge->merger->selection;
@@ -171,7 +131,7 @@ static uint32_t take_task(struct merge *merge, uint32_t id)
 		return NOT_CHOSEN;
 	for (size_t i = 0; i < LABEL_COUNT; i++)
 		task.labels[i] = take_string(merge, task.labels[i]);
-	return checked(merge, profile_add_task(merge->to, task));
+	return profile_add_task(merge->to, task);
 }
 
 static void note_period(struct merge *merge, struct profile_value value)
@@ -188,37 +148,167 @@ static void note_period(struct merge *merge, struct profile_value value)
 		merger->longest_period_ns = period_ns;
 }
 
-static void add_row(struct merge *merge, struct merged_row row)
+/*
+ * Gives what the source's key has gained, with the result's tick and task. Returns false if that is
+ * nothing, or is not selected.
+ */
+static inline bool select_row(struct merge *merge, uint32_t id, struct merged_row *row)
 {
-	struct merge_scratch *scratch = merge->scratch;
-	uint32_t *number = &merge->rows[row.key.stack];
-	if (!vector_reserve(&scratch->rows, scratch->rows.count + 1)) {
-		merge->failed = true;
-		return;
-	}
+	const struct selection *selection = &merge->merger->selection;
+	struct profile_key key = *profile_key(merge->from, id);
+	struct profile_value value = merge->from->values.items[id - 1];
+	int64_t time_ms = profile_time_of(merge->from, key.tick);
+	bool is_wait = key.state != PROFILE_RUNNING;
 
-	struct merged_row *last = &scratch->rows.items[*number - !!*number];
-	if (*number && last->key.tick == row.key.tick && last->key.task == row.key.task &&
-	    last->key.verdict == row.key.verdict && last->key.state == row.key.state) {
-		profile_value_add(&last->value, row.value);
-		return;
+	if (id <= merge->known_count) {
+		value.samples -= merge->known[id - 1].samples;
+		value.weight_ns -= merge->known[id - 1].weight_ns;
 	}
-	scratch->rows.items[scratch->rows.count++] = row;
-	*number = scratch->rows.count;
+	if (!value.samples || (is_wait ? !selection->waits : selection->only_waits) ||
+	    time_ms < selection->since_ms || time_ms >= selection->until_ms)
+		return false;
+
+	uint32_t *task = &merge->scratch->tasks.items[key.task];
+	if (!*task)
+		*task = take_task(merge, key.task);
+	merge->failed |= !*task;
+	if (!*task || *task == NOT_CHOSEN)
+		return false;
+	if (key.tick != merge->from_tick) {
+		merge->from_tick = key.tick;
+		merge->to_tick = profile_tick_of(merge->to, time_ms);
+	}
+	if (!is_wait)
+		note_period(merge, value);
+	key.tick = merge->to_tick;
+	key.task = *task;
+	*row = (struct merged_row){ key, value };
+	return true;
 }
 
-/* Afterwards `rows` is not zero for any stack that a row passes through. */
-static void take_names_of_rows(struct merge *merge)
+/* Returns the stack that has the frame on top of `caller`. */
+static uint32_t take_frame(void *context, uint32_t caller, const struct profile_stack *stack,
+			   uint32_t frame)
+{
+	struct merge *merge = context;
+	const struct profile_location *from = profile_location(merge->from, stack->location);
+	/* The scratch has room to remember only a location's innermost frame. */
+	uint32_t outer = 0, *location = frame == from->frame ?
+						&merge->scratch->locations.items[stack->location] :
+						&outer;
+
+	if (!*location)
+		*location = take_place(merge, place_of(merge, from, frame));
+
+	uint32_t taken = profile_add_stack(merge->to, caller, *location);
+	merge->failed |= !taken;
+	return taken;
+}
+
+/* Needs both locks. */
+static void add_each_sample(struct merge *merge)
+{
+	struct stack_walk *walk = &merge->scratch->walk;
+	struct merged_row row;
+
+	*walk = (struct stack_walk){ merge->from, .step = take_frame, .context = merge,
+				     .memos = walk->memos, .pending = walk->pending };
+	walk->memos.count = 0;
+	for (uint32_t id = 1; id <= merge->from->keys.count && !merge->failed; id++) {
+		if (!select_row(merge, id, &row))
+			continue;
+		row.key.stack =
+			merge->merger->selection.stacks ? stack_walk(walk, 0, row.key.stack) : 0;
+		merge->failed |= walk->failed || !profile_count(merge->to, row.key, row.value);
+	}
+}
+
+/* A sample is compared only with the last row that has its stack, so two rows may share a key. */
+static bool sum_rows(struct merge *merge)
 {
 	const struct profile *from = merge->from;
-	uint32_t *is_used = merge->used_locations;
+	struct merge_scratch *scratch = merge->scratch;
+	struct merged_row row;
 
+	if (!vector_zero(&scratch->rows, 1) ||
+	    !vector_zero(&scratch->latest_rows, from->stacks.count + 1))
+		return false;
+
+	uint32_t *latest_rows = scratch->latest_rows.items;
+	for (uint32_t id = 1; id <= from->keys.count; id++) {
+		if (id + 2 * LOOK_AHEAD <= from->keys.count) {
+			uint32_t near = profile_key(from, id + LOOK_AHEAD)->stack;
+			uint32_t far = profile_key(from, id + 2 * LOOK_AHEAD)->stack;
+
+			__builtin_prefetch(&latest_rows[far]);
+			__builtin_prefetch(&scratch->rows.items[latest_rows[near]]);
+		}
+		if (!select_row(merge, id, &row))
+			continue;
+
+		struct merged_row *latest = &scratch->rows.items[latest_rows[row.key.stack]];
+		if (memcmp(&latest->key, &row.key, sizeof(row.key)) == 0)
+			profile_value_add(&latest->value, row.value);
+		else if (vector_push(&scratch->rows, row))
+			latest_rows[row.key.stack] = scratch->rows.count - 1;
+		else
+			return false;
+	}
+	return true;
+}
+
+/* A stack's number is above its caller's, so one pass downwards reaches every caller. */
+static bool mark_what_rows_use(struct merge_scratch *scratch, const struct profile *from)
+{
+	if (!vector_zero(&scratch->stack_is_used, from->stacks.count + 1) ||
+	    !vector_zero(&scratch->location_is_used, from->locations.count + 1))
+		return false;
+
+	bool *is_used = scratch->stack_is_used.items;
 	for (uint32_t id = from->stacks.count; id > 0; id--) {
 		const struct profile_stack *stack = profile_stack(from, id);
 
-		merge->rows[stack->caller] |= merge->rows[id];
-		is_used[stack->location] |= merge->rows[id];
+		is_used[id] |= scratch->latest_rows.items[id] != 0;
+		is_used[stack->caller] |= is_used[id];
+		scratch->location_is_used.items[stack->location] |= is_used[id];
 	}
+	return true;
+}
+
+/* A counting sort. In this order a stack's caller is seldom in the same batch as the stack. */
+static bool sort_stacks_by_depth(struct merge_scratch *scratch, const struct profile *from)
+{
+	uint32_t count = from->stacks.count, deepest = 0;
+
+	if (!vector_zero(&scratch->depths, count + 1))
+		return false;
+
+	uint32_t *depths = scratch->depths.items;
+	for (uint32_t id = 1; id <= count; id++) {
+		if (scratch->stack_is_used.items[id])
+			depths[id] = depths[profile_stack(from, id)->caller] + 1;
+		deepest = depths[id] > deepest ? depths[id] : deepest;
+	}
+	if (!vector_zero(&scratch->depth_starts, deepest + 2) ||
+	    !vector_reserve(&scratch->by_depth, count + 1))
+		return false;
+
+	uint32_t *starts = scratch->depth_starts.items;
+	for (uint32_t id = 1; id <= count; id++)
+		starts[depths[id] + 1] += depths[id] > 0;
+	for (uint32_t depth = 1; depth <= deepest; depth++)
+		starts[depth + 1] += starts[depth];
+	scratch->by_depth.count = starts[deepest + 1];
+	for (uint32_t id = 1; id <= count; id++)
+		if (depths[id])
+			scratch->by_depth.items[starts[depths[id]]++] = id;
+	return true;
+}
+
+static void add_names_of_rows(struct merge *merge)
+{
+	const struct profile *from = merge->from;
+
 	for (uint32_t next = 1; next <= from->locations.count && !merge->failed;) {
 		const char *names[INTERN_BATCH];
 		struct place places[INTERN_BATCH];
@@ -226,13 +316,11 @@ static void take_names_of_rows(struct merge *merge)
 		size_t count = 0;
 
 		for (; next <= from->locations.count && count < INTERN_BATCH; next++) {
-			const struct profile_frame *frame =
-				profile_frame(from, profile_location(from, next)->frame);
+			uint32_t frame = profile_location(from, next)->frame;
 
 			ids[count] = next;
-			names[count] = profile_string(from, frame->name);
-			count += is_used[next] && !frame->outer;
-			merge->has_inlined_calls |= frame->outer;
+			names[count] = profile_string(from, profile_frame(from, frame)->name);
+			count += merge->scratch->location_is_used.items[next];
 		}
 		intern_prefetch(&merge->to->strings, names, count);
 		for (size_t i = 0; i < count; i++) {
@@ -242,130 +330,80 @@ static void take_names_of_rows(struct merge *merge)
 		}
 		intern_prefetch(&merge->merger->places, places, count);
 		for (size_t i = 0; i < count; i++)
-			merge->locations[ids[i]] = take_place(merge, places[i]);
+			merge->scratch->locations.items[ids[i]] = take_place(merge, places[i]);
 	}
 }
 
-/* Lists the stacks that rows pass through, the shortest first, so that no batch waits on itself. */
-static void sort_stacks_by_depth(struct merge *merge)
+static size_t batch_size(size_t left)
+{
+	return left < INTERN_BATCH ? left : INTERN_BATCH;
+}
+
+static struct profile_stack renumber_stack(const struct merge *merge, uint32_t id)
+{
+	const struct profile_stack *stack = profile_stack(merge->from, id);
+
+	return (struct profile_stack){ merge->scratch->stacks.items[stack->caller],
+				       merge->scratch->locations.items[stack->location] };
+}
+
+static void add_stacks_of_rows(struct merge *merge)
 {
 	struct merge_scratch *scratch = merge->scratch;
-	uint32_t count = merge->from->stacks.count, deepest = 0;
-	uint32_t *depths = merge->rows;
 
-	depths[0] = 0;
-	for (uint32_t id = 1; id <= count; id++) {
-		depths[id] = depths[id] ? depths[profile_stack(merge->from, id)->caller] + 1 : 0;
-		deepest = depths[id] > deepest ? depths[id] : deepest;
-	}
-	scratch->by_depth.count = 0;
-	if (!vector_reserve(&scratch->pending, deepest + 2) ||
-	    !vector_reserve(&scratch->by_depth, count + 1)) {
-		merge->failed = true;
-		return;
-	}
-
-	uint32_t *starts = memset(scratch->pending.items, 0, (deepest + 2) * sizeof(uint32_t));
-	for (uint32_t id = 1; id <= count; id++)
-		starts[depths[id] + 1] += depths[id] > 0;
-	for (uint32_t depth = 1; depth <= deepest; depth++)
-		starts[depth + 1] += starts[depth];
-	scratch->by_depth.count = starts[deepest + 1];
-	for (uint32_t id = 1; id <= count; id++)
-		if (depths[id])
-			scratch->by_depth.items[starts[depths[id]]++] = id;
-}
-
-static void take_stacks_of_rows(struct merge *merge)
-{
-	const uint32_t *ids = merge->scratch->by_depth.items;
-
-	for (size_t left = merge->scratch->by_depth.count, count; left > 0 && !merge->failed;
-	     left -= count, ids += count) {
+	merge->failed |= !vector_zero(&scratch->stacks, merge->from->stacks.count + 1);
+	for (size_t first = 0; first < scratch->by_depth.count && !merge->failed;
+	     first += INTERN_BATCH) {
+		const uint32_t *ids = &scratch->by_depth.items[first];
+		size_t count = batch_size(scratch->by_depth.count - first);
 		struct profile_stack stacks[INTERN_BATCH];
 
-		count = left < INTERN_BATCH ? left : INTERN_BATCH;
-		for (size_t i = 0; i < count; i++) {
-			const struct profile_stack *stack = profile_stack(merge->from, ids[i]);
-
-			stacks[i] = (struct profile_stack){ merge->stacks[stack->caller],
-							    merge->locations[stack->location] };
-		}
+		for (size_t i = 0; i < count; i++)
+			stacks[i] = renumber_stack(merge, ids[i]);
 		intern_prefetch(&merge->to->stacks, stacks, count);
 		for (size_t i = 0; i < count; i++) {
-			const struct profile_stack *stack = profile_stack(merge->from, ids[i]);
+			/* A caller in this batch had no number yet when `stacks` was filled. */
+			struct profile_stack stack = renumber_stack(merge, ids[i]);
 
-			merge->stacks[ids[i]] =
-				take_location(merge, merge->stacks[stack->caller], stack->location);
+			scratch->stacks.items[ids[i]] =
+				profile_add_stack(merge->to, stack.caller, stack.location);
+			merge->failed |= !scratch->stacks.items[ids[i]];
 		}
 	}
 }
 
-/*
- * The result of a long query is far larger than the CPU's caches. So like samples were summed into
- * rows, and each table is now searched in its turn, in batches.
- */
-static void take_rows(struct merge *merge)
+static void add_rows(struct merge *merge)
 {
-	const struct merged_row *rows = merge->scratch->rows.items;
+	const struct merge_scratch *scratch = merge->scratch;
+	struct profile *to = merge->to;
 
-	take_stacks_of_rows(merge);
-	for (size_t left = merge->scratch->rows.count, count; left > 0 && !merge->failed;
-	     left -= count, rows += count) {
+	for (size_t first = 1; first < scratch->rows.count && !merge->failed;
+	     first += INTERN_BATCH) {
+		const struct merged_row *rows = &scratch->rows.items[first];
+		size_t count = batch_size(scratch->rows.count - first);
 		struct profile_key keys[INTERN_BATCH];
 		uint32_t ids[INTERN_BATCH];
 
-		count = left < INTERN_BATCH ? left : INTERN_BATCH;
 		for (size_t i = 0; i < count; i++) {
 			keys[i] = rows[i].key;
-			keys[i].stack = merge->stacks[keys[i].stack];
+			keys[i].stack = scratch->stacks.items[keys[i].stack];
 		}
-		intern_prefetch(&merge->to->keys, keys, count);
+		intern_prefetch(&to->keys, keys, count);
 		for (size_t i = 0; i < count; i++) {
-			ids[i] = intern_find(&merge->to->keys, &keys[i]);
+			ids[i] = intern_find(&to->keys, &keys[i]);
 			if (ids[i])
-				__builtin_prefetch(&merge->to->values.items[ids[i] - 1]);
+				__builtin_prefetch(&to->values.items[ids[i] - 1]);
 		}
 		for (size_t i = 0; i < count; i++) {
 			if (ids[i])
-				profile_value_add(&merge->to->values.items[ids[i] - 1],
-						  rows[i].value);
+				profile_value_add(&to->values.items[ids[i] - 1], rows[i].value);
 			else
-				merge->failed |= !profile_count(merge->to, keys[i], rows[i].value);
+				merge->failed |= !profile_count(to, keys[i], rows[i].value);
 		}
 	}
 }
 
-static void take_samples(struct merge *merge, struct profile_key key, struct profile_value value)
-{
-	const struct selection *selection = &merge->merger->selection;
-	int64_t time_ms = profile_time_of(merge->from, key.tick);
-
-	if (!value.samples || (key.state ? !selection->waits : selection->only_waits) ||
-	    time_ms < selection->since_ms || time_ms >= selection->until_ms)
-		return;
-	if (!merge->tasks[key.task])
-		merge->tasks[key.task] = take_task(merge, key.task);
-	key.task = merge->tasks[key.task];
-	if (key.task == NOT_CHOSEN)
-		return;
-
-	if (key.tick != merge->from_tick) {
-		merge->from_tick = key.tick;
-		merge->to_tick = profile_tick_of(merge->to, time_ms);
-	}
-	key.tick = merge->to_tick;
-	if (key.state == PROFILE_RUNNING)
-		note_period(merge, value);
-	if (merge->sums_rows) {
-		add_row(merge, (struct merged_row){ key, value });
-		return;
-	}
-	key.stack = selection->stacks ? take_stack(merge, key.stack) : 0;
-	merge->failed |= !profile_count(merge->to, key, value);
-}
-
-static bool take_spans(struct merger *merger, const struct profile *from)
+static bool add_spans(struct merger *merger, const struct profile *from)
 {
 	const struct selection *selection = &merger->selection;
 
@@ -384,53 +422,13 @@ static bool take_spans(struct merger *merger, const struct profile *from)
 	return true;
 }
 
-static bool prepare(struct merge *merge)
-{
-	const struct profile *from = merge->from;
-	size_t numbers = 6 + (size_t)from->strings.count + 2 * from->locations.count +
-			 2 * (size_t)from->stacks.count + from->tasks.count;
-	if (!vector_reserve(&merge->scratch->numbers, numbers))
-		return false;
-
-	merge->strings = memset(merge->scratch->numbers.items, 0, numbers * sizeof(uint32_t));
-	merge->locations = merge->strings + from->strings.count + 1;
-	merge->stacks = merge->locations + from->locations.count + 1;
-	merge->tasks = merge->stacks + from->stacks.count + 1;
-	merge->rows = merge->tasks + from->tasks.count + 1;
-	merge->used_locations = merge->rows + from->stacks.count + 1;
-	merge->to_tick = profile_tick_of(merge->to, from->origin_ms);
-	merge->scratch->rows.count = 0;
-	return true;
-}
-
-static void take_gain(struct merge *merge, const struct profile_value *known, size_t known_count)
-{
-	const struct profile *from = merge->from;
-
-	for (size_t i = 0; i < from->keys.count && !merge->failed; i++) {
-		struct profile_value value = from->values.items[i];
-
-		if (merge->scratch->rows.count && i + 2 * LOOK_AHEAD < from->keys.count) {
-			uint32_t row = merge->rows[profile_key(from, i + LOOK_AHEAD)->stack];
-
-			__builtin_prefetch(
-				&merge->rows[profile_key(from, i + 2 * LOOK_AHEAD)->stack]);
-			__builtin_prefetch(&merge->scratch->rows.items[row - !!row]);
-		}
-		if (i < known_count) {
-			value.samples -= known[i].samples;
-			value.weight_ns -= known[i].weight_ns;
-		}
-		take_samples(merge, *profile_key(from, i + 1), value);
-	}
-}
-
 static bool halve_tick(void *context __attribute__((unused)), struct profile_key *key)
 {
 	key->tick /= 2;
 	return true;
 }
 
+/* Doubles the length of a tick until the keys are few enough, or one tick holds them all. */
 static bool limit_keys(struct merger *merger)
 {
 	const struct selection *selection = &merger->selection;
@@ -439,49 +437,72 @@ static bool limit_keys(struct merger *merger)
 
 	if (!selection->max_keys)
 		return true;
-	pthread_mutex_lock(&merger->stacks_lock);
+	pthread_mutex_lock(&merger->samples_lock);
 	while (is_whole && profile->keys.count > selection->max_keys &&
 	       profile_tick_of(profile, selection->until_ms - 1) > 0 &&
 	       profile->tick_ms <= UINT32_MAX / 2) {
 		profile->tick_ms *= 2;
 		is_whole = profile_rekey(profile, halve_tick, NULL);
 	}
-	pthread_mutex_unlock(&merger->stacks_lock);
+	pthread_mutex_unlock(&merger->samples_lock);
 	return is_whole;
+}
+
+/* A batch takes each location for one frame, as is so in every block. */
+static bool suits_batches(const struct merger *merger, const struct profile *from)
+{
+	if (!merger->selection.stacks || merger->profile->tick_ms == from->tick_ms)
+		return false;
+	for (uint32_t id = 1; id <= from->frames.count; id++)
+		if (profile_frame(from, id)->outer)
+			return false;
+	return true;
+}
+
+/* This and merge_in_batches are called with names_lock held, and let go of it. */
+static void merge_in_turn(struct merge *merge)
+{
+	pthread_mutex_lock(&merge->merger->samples_lock);
+	add_each_sample(merge);
+	pthread_mutex_unlock(&merge->merger->samples_lock);
+	pthread_mutex_unlock(&merge->merger->names_lock);
+}
+
+static void merge_in_batches(struct merge *merge)
+{
+	struct merger *merger = merge->merger;
+
+	if (merge->failed || !sum_rows(merge) || !mark_what_rows_use(merge->scratch, merge->from) ||
+	    !sort_stacks_by_depth(merge->scratch, merge->from))
+		merge->failed = true;
+	add_names_of_rows(merge);
+
+	pthread_mutex_lock(&merger->samples_lock);
+	merger->free_scratch ^= 1;
+	pthread_mutex_unlock(&merger->names_lock);
+	add_stacks_of_rows(merge);
+	add_rows(merge);
+	pthread_mutex_unlock(&merger->samples_lock);
 }
 
 bool merger_add(struct merger *merger, const struct profile *from,
 		const struct profile_value *known, size_t known_count)
 {
-	struct merge merge = { .merger = merger, .to = merger->profile, .from = from };
+	pthread_mutex_lock(&merger->names_lock);
 
-	pthread_mutex_lock(&merger->lock);
-	merge.failed = !limit_keys(merger);
-	merge.sums_rows = merger->selection.stacks && merge.to->tick_ms != from->tick_ms;
-	if (!merge.sums_rows)
-		pthread_mutex_lock(&merger->stacks_lock);
-	merge.scratch = &merger->scratches[merger->free_scratch];
-	merge.failed |= !prepare(&merge) || !take_spans(merger, from);
-	take_gain(&merge, known, known_count);
+	struct merge_scratch *scratch = &merger->scratches[merger->free_scratch];
+	struct merge merge = {
+		merger, merger->profile, from, known, known_count, .scratch = scratch
+	};
 
-	bool has_rows = !merge.failed && merge.scratch->rows.count;
-	if (has_rows) {
-		take_names_of_rows(&merge);
-		sort_stacks_by_depth(&merge);
-	}
-	if (merge.sums_rows)
-		pthread_mutex_lock(&merger->stacks_lock);
-
-	/* Inlined calls get their names along with their stacks. */
-	bool is_named = has_rows && !merge.has_inlined_calls;
-	if (is_named) {
-		merger->free_scratch ^= 1;
-		pthread_mutex_unlock(&merger->lock);
-	}
-	if (has_rows)
-		take_rows(&merge);
-	pthread_mutex_unlock(&merger->stacks_lock);
-	if (!is_named)
-		pthread_mutex_unlock(&merger->lock);
+	merge.failed = !limit_keys(merger) || !add_spans(merger, from) ||
+		       !vector_zero(&scratch->strings, from->strings.count + 1) ||
+		       !vector_zero(&scratch->locations, from->locations.count + 1) ||
+		       !vector_zero(&scratch->tasks, from->tasks.count + 1);
+	merge.to_tick = profile_tick_of(merge.to, from->origin_ms);
+	if (suits_batches(merger, from))
+		merge_in_batches(&merge);
+	else
+		merge_in_turn(&merge);
 	return !merge.failed;
 }

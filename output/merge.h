@@ -8,7 +8,7 @@
 
 #include <pthread.h>
 
-#include "output/profile.h"
+#include "output/stack_walk.h"
 
 struct selection {
 	int64_t since_ms;
@@ -27,33 +27,47 @@ struct selection {
 #define SELECT_ALL \
 	((struct selection){ INT64_MIN, INT64_MAX, .stacks = true, .lines = true, .waits = true })
 
-/* Samples that share a key in the result. Their stack still has its old number. */
+/* Samples of the source, summed. The tick and the task are the result's; the stack is the source's.
+ */
 struct merged_row {
 	struct profile_key key;
 	struct profile_value value;
 };
 
+/* The memory that one call of merger_add works in. It is kept for a later call. */
 struct merge_scratch {
-	VECTOR(uint32_t) numbers;
-	VECTOR(uint32_t) pending;
-	VECTOR(struct merged_row) rows;
-	VECTOR(uint32_t) by_depth;
+	/* For each number in the source, its number in the result; or 0 until that is known. */
+	VECTOR(uint32_t) strings, locations, tasks, stacks;
+	struct stack_walk walk;
+
+	VECTOR(struct merged_row) rows; /* Row 0 is a blank, which matches no sample. */
+	VECTOR(uint32_t) latest_rows; /* For each stack of the source, the last row that has it. */
+	VECTOR(bool) stack_is_used, location_is_used; /* Whether a row's stack passes through it. */
+	VECTOR(uint32_t) depths; /* For each stack that is used, its count of frames. */
+	VECTOR(uint32_t)
+		depth_starts; /* For each depth, where its next stack goes in `by_depth`. */
+	VECTOR(uint32_t) by_depth; /* The stacks that are used, the shortest first. */
 };
 
+/*
+ * A thread takes names_lock, and then samples_lock before it lets go of the first. So at most two
+ * threads are at work: one adds its samples while the next adds its names.
+ */
 struct merger {
-	struct profile *profile;
+	struct profile *profile; /* Changing its tick_ms takes both locks. */
 	struct selection selection;
+
+	/* Guards the profile's stacks, keys and values. */
+	pthread_mutex_t samples_lock;
+	/* Guards the rest of the profile, the calls of selection.choose, and the fields below. */
+	pthread_mutex_t names_lock;
 	/* The shortest and longest time that one of the samples taken stands for. */
 	uint64_t shortest_period_ns;
 	uint64_t longest_period_ns;
-
-	/* One thread can add the stacks of its samples while the next adds the names of its own. */
-	pthread_mutex_t lock;
-	pthread_mutex_t stacks_lock;
-	struct merge_scratch scratches[2];
-	size_t free_scratch;
 	struct intern_table places;
-	VECTOR(uint32_t) place_locations;
+	VECTOR(uint32_t) place_locations; /* For each place, its location in the profile. */
+	size_t free_scratch; /* The other may be in use by the holder of samples_lock. */
+	struct merge_scratch scratches[2];
 };
 
 /* Borrows the profile, which may hold samples already. */

@@ -171,6 +171,7 @@ struct reading {
 	struct merger *merger;
 	segment_handler *handle;
 	void *context;
+	pthread_mutex_t handler_lock;
 	atomic_size_t next;
 	atomic_bool is_out_of_memory;
 };
@@ -191,13 +192,13 @@ static void *read_segments(void *context)
 
 		SCOPED(fd) int fd = open_segment(reading->store, segment);
 		int rc = fd < 0 ? fd : segment_read(fd, merger, &report);
-		pthread_mutex_lock(&merger->lock);
+		pthread_mutex_lock(&reading->handler_lock);
 		if (rc == -ENOMEM)
 			reading->is_out_of_memory = true;
 		/* One that retention has just removed is a gap like any other. */
 		else if (rc != -ENOENT)
 			reading->handle(reading->context, segment, rc, &report);
-		pthread_mutex_unlock(&merger->lock);
+		pthread_mutex_unlock(&reading->handler_lock);
 	}
 	return NULL;
 }
@@ -205,7 +206,8 @@ static void *read_segments(void *context)
 int store_read(const struct store *store, struct merger *merger, enum store_order order,
 	       segment_handler *handle, void *context)
 {
-	struct reading reading = { store, merger, handle, context, 0, false };
+	struct reading reading = { store, merger, handle, context,
+				   .handler_lock = PTHREAD_MUTEX_INITIALIZER };
 	pthread_t helper;
 	/* One thread decodes while the other merges. A third would only wait. */
 	bool has_helper = order == STORE_ANY_ORDER &&

@@ -47,7 +47,8 @@ typedef void segment_handler(void *context, const struct store_segment *segment,
 
 enum store_order {
 	STORE_OLDEST_FIRST,
-	STORE_ANY_ORDER, /* Quicker. The callbacks may run on another thread, one at a time. */
+	STORE_ANY_ORDER, /* Quicker. A callback may run on another thread, but never twice at once.
+			  */
 };
 
 /* Opens only the segments in the merger's time, and reports on each. Returns 0 or -ENOMEM. */

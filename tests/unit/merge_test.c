@@ -1,11 +1,16 @@
 #include "output/merge.h"
 
+#include "base/scoped.h"
+#include "output/folded.h"
+#include "tests/unit/support/random.h"
 #include "tests/unit/support/unit.h"
 
 enum {
 	SECONDS = 64,
 	STACKS = 3,
 	TICK_MS = 1000,
+	THREADS = 3,
+	REPEATS = 20,
 };
 
 static const struct limit_case {
@@ -71,7 +76,105 @@ static void check_limit(void **state)
 	profile_deinit(&profile);
 }
 
+/* Random stacks of a few functions, of which "inner" may be inlined into "outer". */
+static void fill_block(struct profile *block, bool has_inlined_calls)
+{
+	static const char *const names[] = { "a", "b", "outer", "inner" };
+	uint64_t seed = 1;
+	uint32_t frame = 0;
+
+	profile_init(block);
+	block->tick_ms = TICK_MS;
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		struct profile_frame added = { .name = profile_add_string(block, names[i]) };
+
+		added.outer = has_inlined_calls && i == ARRAY_LEN(names) - 1 ? frame : 0;
+		frame = profile_add_frame(block, added);
+		profile_add_location(block, (struct profile_location){ .frame = frame });
+	}
+	for (int i = 0; i < 2000; i++) {
+		struct profile_task task = { .pid = random_below(&seed, 3) };
+		struct profile_key key = { .tick = random_below(&seed, SECONDS),
+					   .task = profile_add_task(block, task) };
+
+		for (uint64_t depth = random_below(&seed, 7); depth > 0; depth--)
+			key.stack = profile_add_stack(block, key.stack,
+						      1 + random_below(&seed, ARRAY_LEN(names)));
+		assert_true(profile_count(block, key, (struct profile_value){ .samples = 1 }));
+	}
+}
+
+static char *folded_text(const struct profile *profile)
+{
+	struct view view = { .grouping = GROUP_BY_PID };
+	char *text;
+	size_t size;
+	FILE *stream = open_memstream(&text, &size);
+
+	assert_int_equal(
+		folded_write(&(struct report){ .profile = profile, .view = &view }, stream), 0);
+	fclose(stream);
+	return text;
+}
+
+static const struct thread_case {
+	const char *name;
+	uint32_t tick_ms;
+	uint32_t max_keys;
+	bool has_inlined_calls;
+} thread_cases[] = {
+	{ "threads that add samples in turn", .tick_ms = TICK_MS },
+	{ "threads that add batches", .tick_ms = 0 },
+	{ "threads that add inlined calls", 0, .has_inlined_calls = true },
+	{ "threads that widen the ticks", TICK_MS, .max_keys = 1200 },
+};
+
+struct adder {
+	struct merger merger;
+	struct profile block;
+};
+
+static void *add_repeatedly(void *context)
+{
+	struct adder *adder = context;
+
+	for (int i = 0; i < REPEATS; i++)
+		if (!merger_add(&adder->merger, &adder->block, NULL, 0))
+			abort();
+	return NULL;
+}
+
+static void check_threads(void **state)
+{
+	const struct thread_case *want = *state;
+	struct selection selection = { .until_ms = (int64_t)SECONDS * TICK_MS,
+				       .stacks = true,
+				       .max_keys = want->max_keys };
+	pthread_t threads[THREADS];
+	struct profile profile;
+	struct adder adder;
+
+	fill_block(&adder.block, want->has_inlined_calls);
+	profile_init(&profile);
+	profile.tick_ms = want->tick_ms;
+	merger_init(&adder.merger, &profile, selection);
+	for (size_t i = 0; i < THREADS; i++)
+		assert_int_equal(pthread_create(&threads[i], NULL, add_repeatedly, &adder), 0);
+	for (size_t i = 0; i < THREADS; i++)
+		pthread_join(threads[i], NULL);
+
+	for (size_t i = 0; i < adder.block.values.count; i++)
+		adder.block.values.items[i].samples *= (uint64_t)THREADS * REPEATS;
+	SCOPED(heap) char *expected = folded_text(&adder.block);
+	SCOPED(heap) char *merged = folded_text(&profile);
+	assert_string_equal(merged, expected);
+	assert_int_equal(profile.tick_ms > want->tick_ms, want->max_keys != 0);
+	merger_deinit(&adder.merger);
+	profile_deinit(&adder.block);
+	profile_deinit(&profile);
+}
+
 int main(void)
 {
-	return RUN_TABLE(limits, check_limit);
+	return RUN_TABLE(limits, check_limit) + RUN_TABLE(thread_cases, check_threads);
 }
