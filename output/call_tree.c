@@ -197,9 +197,8 @@ static int count_nodes(struct call_tree *tree, const struct report *report)
 	if (!tree->self || !tree->baseline_self)
 		return -ENOMEM;
 	for (uint32_t id = 1; id <= profile->keys.count; id++) {
-		bool is_baseline =
-			report->comparison && profile_key(profile, id)->tick == SIDE_BASELINE;
-		uint64_t *amounts = is_baseline ? tree->baseline_self : tree->self;
+		uint64_t *amounts =
+			profile_key(profile, id)->is_baseline ? tree->baseline_self : tree->self;
 
 		amounts[tree->key_nodes[id]] +=
 			view_amount(report->view, profile->values.items[id - 1]);

@@ -51,7 +51,7 @@ static bool input_init(struct input *input, const struct profile *profile, struc
 	return input->totals;
 }
 
-/* As in app-old and app-new: each has nearly all of its side, and nothing of the other. */
+/* Whether the main root has nine tenths of its side and is not in the other, as with app-old. */
 static bool stands_alone(const struct input *input, const struct input *other)
 {
 	uint64_t own = 0;
@@ -102,7 +102,7 @@ static bool add_side(struct comparison *comparison, const struct inputs *inputs,
 {
 	const struct call_tree *tree = &inputs->sides[side].tree;
 	struct profile *profile = &comparison->profile;
-	struct profile_key key = { .tick = side,
+	struct profile_key key = { .is_baseline = side == SIDE_BASELINE,
 				   .task = profile_add_task(profile, (struct profile_task){ 0 }) };
 	SCOPED(heap) struct lasting *labels = calloc(tree->labels.count + 1, sizeof(*labels));
 	SCOPED(heap) uint32_t *stacks = calloc(tree->nodes.count + 1, sizeof(*stacks));
@@ -124,8 +124,8 @@ static bool add_side(struct comparison *comparison, const struct inputs *inputs,
 		key.stack = stacks[id] =
 			joins_caller ? caller : profile_add_stack(profile, caller, label.location);
 		if (!key.stack ||
-		    (count &&
-		     !profile_count(profile, key, (struct profile_value){ .samples = count })))
+		    (count && !profile_count(profile, key,
+					     (struct profile_value){ .of[COLUMN_COUNT] = count })))
 			return false;
 	}
 	comparison->totals[side] = inputs->sides[side].totals[0];
@@ -134,21 +134,21 @@ static bool add_side(struct comparison *comparison, const struct inputs *inputs,
 
 static bool tells_time(const struct profile *profile)
 {
-	return profile->measure.weight_unit[0] && profile_duration_ms(profile) > 0;
+	return profile->measure.columns[COLUMN_WEIGHT].unit[0] && profile_duration_ms(profile) > 0;
 }
 
-/* A slower run of a command is also a longer one, so dividing by its length would hide just that.
- */
+/* Whole runs are not divided by their lengths, as that would hide a slower run. */
 static const char *scale_by_time(struct comparison *comparison,
 				 const struct profile *const profiles[SIDE_COUNT])
 {
 	double count_weights[SIDE_COUNT];
 
 	for (size_t side = 0; side < SIDE_COUNT; side++)
-		count_weights[side] = comparison->totals[side] ?
-					      (double)profile_total(profiles[side]).weight_ns /
-						      (double)comparison->totals[side] :
-					      0;
+		count_weights[side] =
+			comparison->totals[side] ?
+				(double)profile_total(profiles[side]).of[COLUMN_WEIGHT] /
+					(double)comparison->totals[side] :
+				0;
 	if (count_weights[SIDE_BASELINE] > 0 && count_weights[SIDE_NEW] > 0)
 		comparison->scale = count_weights[SIDE_BASELINE] / count_weights[SIDE_NEW];
 	if (profiles[SIDE_BASELINE]->is_whole_run && profiles[SIDE_NEW]->is_whole_run)
@@ -158,7 +158,7 @@ static const char *scale_by_time(struct comparison *comparison,
 	return "by time for each second recorded";
 }
 
-/* Returns how, or NULL if it cannot be done as asked. */
+/* Sets the scale. Returns the method in words, or NULL if the one asked for cannot be used. */
 static const char *choose_scale(struct comparison *comparison,
 				const struct profile *const profiles[SIDE_COUNT],
 				enum normalization normalization)
@@ -193,7 +193,7 @@ static void describe(struct comparison *comparison, const struct inputs *inputs,
 		const struct profile *profile = inputs->sides[side].profile;
 
 		fprintf(text, "%s: %" PRIu64 " %s", names[side], comparison->totals[side],
-			profile->measure.count_unit);
+			profile_count_unit(profile));
 		if (profile_duration_ms(profile))
 			fprintf(text, " in %.1f s",
 				(double)profile_duration_ms(profile) / MS_PER_SECOND);
@@ -214,29 +214,36 @@ static void describe(struct comparison *comparison, const struct inputs *inputs,
 			inputs->sides[SIDE_BASELINE].main_root, inputs->sides[SIDE_NEW].main_root);
 }
 
-static bool measures_agree(const struct profile_measure *a, const struct profile_measure *b)
+static int check_measures(const struct profile *old, const struct profile *new, struct error *err)
 {
-	return strcmp(a->count_unit, b->count_unit) == 0 &&
-	       (!a->weight_unit[0] || !b->weight_unit[0] || strcmp(a->type, b->type) == 0);
+	const struct column_type *old_weight = &old->measure.columns[COLUMN_WEIGHT];
+	const struct column_type *new_weight = &new->measure.columns[COLUMN_WEIGHT];
+
+	if (strcmp(profile_count_unit(old), profile_count_unit(new)) == 0 &&
+	    (!old_weight->unit[0] || !new_weight->unit[0] ||
+	     strcmp(old_weight->name, new_weight->name) == 0))
+		return 0;
+	return error_set(
+		err, -EINVAL,
+		"the baseline measures %s in %s, and the new profile %s in %s; record both in one mode",
+		old_weight->name, profile_count_unit(old), new_weight->name,
+		profile_count_unit(new));
 }
 
 int comparison_init(struct comparison *comparison, const struct profile *const profiles[SIDE_COUNT],
 		    const struct view views[SIDE_COUNT], enum normalization normalization,
 		    struct error *err)
 {
-	const struct profile_measure *old = &profiles[SIDE_BASELINE]->measure,
-				     *new = &profiles[SIDE_NEW]->measure;
+	struct column_type count = { .name = "count" };
 	SCOPED(inputs) struct inputs inputs = { 0 };
 	struct input *sides = inputs.sides;
 
 	*comparison = (struct comparison){ 0 };
 	profile_init(&comparison->profile);
-	comparison->profile.measure = *new;
-	if (!measures_agree(old, new))
-		return error_set(
-			err, -EINVAL,
-			"the baseline measures %s in %s, and the new profile %s in %s; record both in one mode",
-			old->type, old->count_unit, new->type, new->count_unit);
+	snprintf(count.unit, sizeof(count.unit), "%s", profile_count_unit(profiles[SIDE_NEW]));
+	comparison->profile.measure = (struct profile_measure){ .columns[COLUMN_COUNT] = count };
+	if (check_measures(profiles[SIDE_BASELINE], profiles[SIDE_NEW], err) < 0)
+		return -EINVAL;
 	for (size_t side = 0; side < SIDE_COUNT; side++)
 		if (!input_init(&sides[side], profiles[side], views[side]))
 			return error_no_memory(err);
@@ -245,7 +252,7 @@ int comparison_init(struct comparison *comparison, const struct profile *const p
 			    stands_alone(&sides[0], &sides[1]) &&
 			    stands_alone(&sides[1], &sides[0]);
 	for (size_t side = 0; side < SIDE_COUNT; side++) {
-		uint64_t samples = profile_total(profiles[side]).samples;
+		uint64_t samples = profile_total(profiles[side]).of[COLUMN_COUNT];
 
 		if (!add_side(comparison, &inputs, side))
 			return error_no_memory(err);

@@ -27,7 +27,7 @@ enum {
 };
 
 struct comparison {
-	/* A key's tick is its side, and a value's `samples` is the count to show. */
+	/* Its only column is the count to show. A key's is_baseline tells its side. */
 	struct profile profile;
 	struct view view; /* To be used with it. */
 	uint64_t totals[SIDE_COUNT];

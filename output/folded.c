@@ -42,7 +42,7 @@ static void writer_release(struct writer *writer)
 /* A stack that vanished stays, however small the scale makes it. */
 static uint64_t baseline_of(const struct writer *writer, uint32_t node)
 {
-	uint64_t count = writer->comparison ? writer->tree.baseline_self[node] : 0;
+	uint64_t count = writer->tree.baseline_self[node];
 
 	return count ? (uint64_t)fmax(1, round((double)count * writer->comparison->scale)) : 0;
 }

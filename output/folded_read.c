@@ -129,15 +129,16 @@ static int add_stack(struct reader *reader, char *text, uint64_t count, struct e
 			return error_set(err, -E2BIG, "the limit is %d frames in a stack",
 					 MAX_FRAMES);
 		if (!rest && is_wait_mark(label))
-			memcpy(profile->measure.count_unit, MEASURE_WALL.count_unit,
-			       sizeof(profile->measure.count_unit));
+			profile->measure.columns[COLUMN_COUNT] =
+				(struct column_type){ "wall", "microseconds" };
 		if (label[0])
 			key.stack = profile_add_stack(profile, caller,
 						      folded_add_location(profile, label));
 		if ((label[0] && !key.stack) || !vector_push(&reader->previous_stacks, key.stack))
 			return error_no_memory(err);
 	}
-	return !count || profile_count(profile, key, (struct profile_value){ .samples = count }) ?
+	return !count || profile_count(profile, key,
+				       (struct profile_value){ .of[COLUMN_COUNT] = count }) ?
 		       0 :
 		       error_no_memory(err);
 }
@@ -186,7 +187,7 @@ int folded_read(char *text, struct profile *out, bool *rounded, struct error *er
 	size_t number = 0;
 	int rc = 0;
 
-	out->measure.weight_unit[0] = '\0';
+	out->measure.columns[COLUMN_WEIGHT].unit[0] = '\0';
 	for (char *line; rc == 0 && (line = strsep(&text, "\n")); number++)
 		rc = read_line(&reader, line, err);
 	vector_deinit(&reader.previous);

@@ -138,8 +138,8 @@ static void note_period(struct merge *merge, struct profile_value value)
 {
 	struct merger *merger = merge->merger;
 
-	if (value.weight_ns != value.samples * merge->period_ns)
-		merge->period_ns = value.weight_ns / value.samples;
+	if (value.of[COLUMN_WEIGHT] != value.of[COLUMN_COUNT] * merge->period_ns)
+		merge->period_ns = value.of[COLUMN_WEIGHT] / value.of[COLUMN_COUNT];
 
 	uint64_t period_ns = merge->period_ns;
 	if (period_ns < merger->shortest_period_ns)
@@ -160,11 +160,11 @@ static inline bool select_row(struct merge *merge, uint32_t id, struct merged_ro
 	int64_t time_ms = profile_time_of(merge->from, key.tick);
 	bool is_wait = key.state != PROFILE_RUNNING;
 
-	if (id <= merge->known_count) {
-		value.samples -= merge->known[id - 1].samples;
-		value.weight_ns -= merge->known[id - 1].weight_ns;
-	}
-	if (!value.samples || (is_wait ? !selection->waits : selection->only_waits) ||
+	if (id <= merge->known_count)
+		for (enum profile_column column = 0; column < PROFILE_COLUMNS; column++)
+			if (column_is_summed(column))
+				value.of[column] -= merge->known[id - 1].of[column];
+	if (!value.of[COLUMN_COUNT] || (is_wait ? !selection->waits : selection->only_waits) ||
 	    time_ms < selection->since_ms || time_ms >= selection->until_ms)
 		return false;
 

@@ -1,5 +1,6 @@
 #include "output/profile.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -7,6 +8,20 @@
 enum {
 	STRING_SIZE = 1025
 };
+
+struct profile_measure measure_of_samples(const char *name, const char *unit,
+					  enum profile_column shown)
+{
+	struct profile_measure measure = { .columns[COLUMN_COUNT] = { "samples", "count" },
+					   .columns[COLUMN_LONGEST_WAIT] = { "longest_wait",
+									     "nanoseconds" },
+					   .shown = shown };
+	struct column_type *weight = &measure.columns[COLUMN_WEIGHT];
+
+	snprintf(weight->name, sizeof(weight->name), "%s", name);
+	snprintf(weight->unit, sizeof(weight->unit), "%s", unit);
+	return measure;
+}
 
 void profile_init(struct profile *profile)
 {
@@ -144,7 +159,8 @@ uint64_t profile_count_verdicts(const struct profile *profile, uint64_t out[PROF
 {
 	memset(out, 0, PROFILE_VERDICT_COUNT * sizeof(*out));
 	for (uint32_t id = 1; id <= profile->keys.count; id++)
-		out[profile_key(profile, id)->verdict] += profile->values.items[id - 1].samples;
+		out[profile_key(profile, id)->verdict] +=
+			profile->values.items[id - 1].of[COLUMN_COUNT];
 	return out[PROFILE_EXACT] + out[PROFILE_FRAME_POINTER] + out[PROFILE_INCOMPLETE];
 }
 
@@ -163,4 +179,18 @@ bool profile_has_waits(const struct profile *profile)
 		if (profile_key(profile, id)->state != PROFILE_RUNNING)
 			return true;
 	return false;
+}
+
+bool profile_weighs_time(const struct profile *profile)
+{
+	return strcmp(profile->measure.columns[COLUMN_WEIGHT].unit, "nanoseconds") == 0;
+}
+
+const char *profile_count_unit(const struct profile *profile)
+{
+	const struct column_type *type = &profile->measure.columns[profile->measure.shown];
+
+	if (profile->measure.shown == COLUMN_WEIGHT && profile_weighs_time(profile))
+		return "microseconds";
+	return strcmp(type->unit, "count") == 0 ? type->name : type->unit;
 }

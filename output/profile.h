@@ -23,7 +23,7 @@ enum frame_kind {
 #define INCOMPLETE_PREFIX "[incomplete: "
 #define PROFILE_MAX_TOTAL (UINT64_C(1) << 53) /* What a page's script can count to. */
 
-/* As folded text has it. */
+/* How folded text marks a frame's kind, after its name. */
 static inline const char *frame_suffix(enum frame_kind kind)
 {
 	static const char *const suffixes[] = { [FRAME_NATIVE] = "",
@@ -47,8 +47,7 @@ enum profile_state {
 	PROFILE_RUNNING,
 	PROFILE_BLOCKED,
 	PROFILE_QUEUED,
-	PROFILE_PARKED, /* In one sleep from the start of the recording, or its first, to the end.
-			 */
+	PROFILE_PARKED, /* Blocked, in a thread that never woke before the recording ended. */
 	PROFILE_STATE_COUNT,
 };
 
@@ -103,7 +102,8 @@ struct profile_key {
 	uint32_t task;
 	uint32_t stack;
 	uint16_t verdict;
-	uint16_t state;
+	uint8_t state;
+	bool is_baseline; /* In a comparison, whether the samples are the older profile's. */
 };
 
 /* A time in which sampling was on. */
@@ -113,30 +113,52 @@ struct profile_span {
 	uint64_t lost;
 };
 
-struct profile_value {
-	uint64_t samples; /* Or waits, with those that a short one stands for. */
-	uint64_t weight_ns;
-	uint64_t longest_ns; /* Of the waits. */
+/* The values that a profile has for each key. Its measure gives each column a name and a unit. */
+enum profile_column {
+	COLUMN_COUNT, /* How many there were. A row whose count is 0 holds nothing. */
+	COLUMN_WEIGHT, /* How much they stand for in all, such as CPU time or page faults. */
+	COLUMN_LONGEST_WAIT,
+	PROFILE_COLUMNS,
 };
+
+struct profile_value {
+	uint64_t of[PROFILE_COLUMNS];
+};
+
+/* When two rows become one, a column is either summed or keeps its maximum. */
+static inline bool column_is_summed(enum profile_column column)
+{
+	return column != COLUMN_LONGEST_WAIT;
+}
 
 static inline void profile_value_add(struct profile_value *sum, struct profile_value value)
 {
-	sum->samples += value.samples;
-	sum->weight_ns += value.weight_ns;
-	if (value.longest_ns > sum->longest_ns)
-		sum->longest_ns = value.longest_ns;
+#pragma GCC unroll 8
+	for (enum profile_column column = 0; column < PROFILE_COLUMNS; column++)
+		if (column_is_summed(column))
+			sum->of[column] += value.of[column];
+		else if (value.of[column] > sum->of[column])
+			sum->of[column] = value.of[column];
 }
 
-/* What was sampled. The words are pprof's, and hold only letters, digits and '_'. */
-struct profile_measure {
-	char type[32]; /* Such as "cpu". */
-	char weight_unit[32]; /* Such as "nanoseconds"; "" if samples have no weight. */
-	char count_unit[32]; /* What a reader is told that the counts are, such as "samples". */
+/* The words are pprof's, and hold only letters, digits and '_'. */
+struct column_type {
+	char name[32]; /* Such as "samples" or "cpu". */
+	char unit[32]; /* Such as "count" or "nanoseconds"; "" if the profile lacks the column. */
 };
 
-#define MEASURE_CPU ((struct profile_measure){ "cpu", "nanoseconds", "samples" })
-#define MEASURE_OFF_CPU ((struct profile_measure){ "off_cpu", "nanoseconds", "microseconds" })
-#define MEASURE_WALL ((struct profile_measure){ "wall", "nanoseconds", "microseconds" })
+struct profile_measure {
+	struct column_type columns[PROFILE_COLUMNS];
+	enum profile_column shown; /* The column whose unit a report's counts have. */
+};
+
+/* The measure of samples that each have a weight of the given type. */
+struct profile_measure measure_of_samples(const char *name, const char *unit,
+					  enum profile_column shown);
+
+#define MEASURE_CPU measure_of_samples("cpu", "nanoseconds", COLUMN_COUNT)
+#define MEASURE_OFF_CPU measure_of_samples("off_cpu", "nanoseconds", COLUMN_WEIGHT)
+#define MEASURE_WALL measure_of_samples("wall", "nanoseconds", COLUMN_WEIGHT)
 
 /* Times are milliseconds since 1970. */
 struct profile {
@@ -181,9 +203,12 @@ void profile_clear(struct profile *profile);
 
 size_t profile_memory(const struct profile *profile);
 struct profile_value profile_total(const struct profile *profile);
-/* Returns their sum. */
+/* Counts the samples that have each verdict, and returns the sum. */
 uint64_t profile_count_verdicts(const struct profile *profile, uint64_t out[PROFILE_VERDICT_COUNT]);
 bool profile_has_waits(const struct profile *profile);
+bool profile_weighs_time(const struct profile *profile);
+/* What a reader is told that the counts are, such as "samples" or "microseconds". */
+const char *profile_count_unit(const struct profile *profile);
 /* The time for which sampling was on; 0 if that is unknown. */
 int64_t profile_duration_ms(const struct profile *profile);
 

@@ -7,7 +7,7 @@
 struct report {
 	const struct profile *profile;
 	const struct view *view;
-	/* If set, the profile is the comparison's, and a sample's tick is its side. */
+	/* If set, the profile is the comparison's, and holds both sides. */
 	const struct comparison *comparison;
 	/* Both are inert text, and may be NULL. The summary is lines on how far to trust it. */
 	const char *title;

@@ -81,7 +81,7 @@ static void add_up(struct picture *picture)
 		uint64_t self = tree->self[id];
 
 		box->after += self;
-		box->before += picture->report->comparison ? tree->baseline_self[id] : 0;
+		box->before += tree->baseline_self[id];
 		box->blocked += kind == BOX_BLOCKED ? self : 0;
 		box->waiting += kind == BOX_WAITING ? self : 0;
 		parent->after += box->after;
@@ -274,7 +274,7 @@ static void write_box(const struct picture *picture, uint32_t id, unsigned graph
 	if (comparison)
 		fprintf(stream, "%" PRIu64 " → ", box->before);
 	fprintf(stream, "%" PRIu64 " %s, %s%s)</title>", box->after,
-		picture->report->profile->measure.count_unit, figure,
+		profile_count_unit(picture->report->profile), figure,
 		is_noise ? ", within noise" : "");
 
 	write_rectangle(stream, box->x, y, width, ROW_HEIGHT - 1,
@@ -340,7 +340,7 @@ static void write_picture(const struct picture *picture, const uint32_t *order, 
 		snprintf(totals, sizeof(totals), "%s", report->comparison->text);
 	else
 		snprintf(totals, sizeof(totals), "%" PRIu64 " %s", picture->boxes[0].after,
-			 report->profile->measure.count_unit);
+			 profile_count_unit(report->profile));
 	if (picture->is_cut)
 		snprintf(cut, sizeof(cut),
 			 "Stacks go on below row %d; an .html file shows them whole.", MOST_ROWS);

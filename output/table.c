@@ -19,7 +19,7 @@ struct table {
 	struct function_total *rows;
 	size_t count;
 	uint64_t all;
-	char unit[sizeof(MEASURE_CPU.count_unit)];
+	char unit[sizeof((struct column_type){ 0 }.unit)];
 	int unit_width;
 	FILE *stream;
 };
@@ -103,7 +103,7 @@ static int write_tree(const struct call_tree *tree, const struct report *report,
 	if (!table.all)
 		return 0;
 
-	memcpy(table.unit, report->profile->measure.count_unit, sizeof(table.unit));
+	snprintf(table.unit, sizeof(table.unit), "%s", profile_count_unit(report->profile));
 	table.unit[0] = (char)toupper((unsigned char)table.unit[0]);
 	if ((int)strlen(table.unit) > table.unit_width)
 		table.unit_width = (int)strlen(table.unit);

@@ -21,8 +21,8 @@ static inline bool grouping_needs_cgroups(enum grouping grouping)
 
 struct view {
 	enum grouping grouping;
-	/* If set, a count is weight over this, so that samples taken at any rate add up. */
-	uint64_t period_ns;
+	/* If set, counts come from the weights, so that samples taken at any rate add up. */
+	uint64_t weight_per_count;
 	bool threads;
 	bool no_kernel;
 	bool lines;
@@ -43,10 +43,12 @@ const char *group_name(const struct profile *profile, const struct profile_task 
 /* Amounts are added up first, and then turned into a count, so that each is rounded once. */
 static inline uint64_t view_amount(const struct view *view, struct profile_value value)
 {
-	return view->period_ns ? value.weight_ns : value.samples;
+	return view->weight_per_count ? value.of[COLUMN_WEIGHT] : value.of[COLUMN_COUNT];
 }
 
 static inline uint64_t view_count(const struct view *view, uint64_t amount)
 {
-	return view->period_ns ? (amount + view->period_ns / 2) / view->period_ns : amount;
+	return view->weight_per_count ?
+		       (amount + view->weight_per_count / 2) / view->weight_per_count :
+		       amount;
 }

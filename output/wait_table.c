@@ -23,8 +23,8 @@ static int compare_rows(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
 
-	if (a->value.weight_ns != b->value.weight_ns)
-		return compare_u64(b->value.weight_ns, a->value.weight_ns);
+	if (a->value.of[COLUMN_WEIGHT] != b->value.of[COLUMN_WEIGHT])
+		return compare_u64(b->value.of[COLUMN_WEIGHT], a->value.of[COLUMN_WEIGHT]);
 	return compare_u64(a->node, b->node);
 }
 
@@ -84,7 +84,7 @@ static size_t gather(const struct call_tree *tree, const struct profile *profile
 			profile_value_add(&rows[skip_kernel(tree, tree->key_nodes[id])].value,
 					  profile->values.items[id - 1]);
 	for (uint32_t node = 1; node <= tree->nodes.count; node++)
-		if (rows[node].value.samples)
+		if (rows[node].value.of[COLUMN_COUNT])
 			rows[count++] = (struct row){ rows[node].value, node };
 	qsort(rows, count, sizeof(*rows), compare_rows);
 	return count;
@@ -119,8 +119,9 @@ int wait_table_write(const struct call_tree *tree, const struct report *report, 
 				"Longest ms", sections[s].title);
 		for (size_t i = 0; i < count && i < sections[s].limit; i++) {
 			fprintf(stream, "%10.1f %8" PRIu64 " %11.3f  ",
-				milliseconds(rows[i].value.weight_ns), rows[i].value.samples,
-				milliseconds(rows[i].value.longest_ns));
+				milliseconds(rows[i].value.of[COLUMN_WEIGHT]),
+				rows[i].value.of[COLUMN_COUNT],
+				milliseconds(rows[i].value.of[COLUMN_LONGEST_WAIT]));
 			write_stack(tree, rows[i].node, stream);
 		}
 		if (count > sections[s].limit)

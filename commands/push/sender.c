@@ -107,7 +107,7 @@ static int make_part(const struct profile *profile, uint32_t skipped, size_t max
 	part->rows = rows;
 	part->plain_bytes = message.bytes.count;
 	for (uint32_t i = 0; i < part->rows; i++)
-		part->samples += profile->values.items[skipped + i].samples;
+		part->samples += profile->values.items[skipped + i].of[COLUMN_COUNT];
 	return pprof_compress(&message, &part->body);
 }
 

@@ -115,7 +115,7 @@ static bool fill(struct timeline *timeline, const struct profile *profile, const
 			name_consumer(timeline, profile, view, profile_task(profile, key->task));
 
 		if (!add_weight(timeline, (struct consumer){ key->tick, name },
-				profile->values.items[id - 1].weight_ns))
+				profile->values.items[id - 1].of[COLUMN_WEIGHT]))
 			return false;
 	}
 	return true;

@@ -212,7 +212,7 @@ static int settle_event(struct record_options *options, struct error *err)
 				 "-e counts events, and --mode measures time; give only one");
 	if (!event->period)
 		event->period = event->kind->usual_period;
-	options->output.view.period_ns = 1;
+	options->output.view.weight_per_count = 1;
 	return 0;
 }
 

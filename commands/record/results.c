@@ -60,13 +60,9 @@ void results_deinit(struct results *results)
 
 static struct profile_measure measure_of(const struct record_options *options)
 {
-	struct profile_measure measure = { .weight_unit = "count" };
-
 	if (!options->event.kind)
 		return mode_measure(options->output.mode);
-	snprintf(measure.type, sizeof(measure.type), "%s", options->event.kind->unit);
-	memcpy(measure.count_unit, measure.type, sizeof(measure.count_unit));
-	return measure;
+	return measure_of_samples(options->event.kind->unit, "count", COLUMN_WEIGHT);
 }
 
 static int conclude(struct results *results, const struct summary *summary,

@@ -199,7 +199,7 @@ static void write_states(const struct profile *profile, FILE *stream)
 
 	for (uint32_t id = 1; id <= profile->keys.count; id++)
 		seconds[profile_key(profile, id)->state] +=
-			(double)profile->values.items[id - 1].weight_ns / NS_PER_SECOND;
+			(double)profile->values.items[id - 1].of[COLUMN_WEIGHT] / NS_PER_SECOND;
 	fputs("time of all threads: ", stream);
 	if (seconds[PROFILE_RUNNING] > 0)
 		fprintf(stream, "%.2f s running, ", seconds[PROFILE_RUNNING]);
@@ -223,7 +223,8 @@ int summary_write_text(const struct summary *summary, FILE *stream)
 		summary->lost);
 	if (counts->samples && summary->event.kind)
 		fprintf(stream, "they stand for %" PRIu64 " %s, which is what the counts are\n",
-			profile_total(summary->profile).weight_ns, summary->event.kind->name);
+			profile_total(summary->profile).of[COLUMN_WEIGHT],
+			summary->event.kind->name);
 	if (counts->samples && summary->has_waits)
 		write_states(summary->profile, stream);
 	if (counts->samples) {
@@ -319,7 +320,7 @@ int summary_write_json(const struct summary *summary, FILE *stream)
 	set_count(root, "side_band_lost", tally->counts.side_band_lost);
 	set_count(root, "throttles", tally->counts.throttles);
 	set_count(root, "quota_throttled_ms", summary->throttled_ns / NS_PER_MS);
-	json_object_set_new(root, "unit", json_string(summary->profile->measure.count_unit));
+	json_object_set_new(root, "unit", json_string(profile_count_unit(summary->profile)));
 	set_count(root, "worker_restarts", summary->worker_restarts);
 	json_object_set_new(root, "incomplete_causes", incomplete_json(summary));
 	json_object_set_new(root, "unnamed_causes", unnamed_json(summary));

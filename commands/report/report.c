@@ -96,10 +96,10 @@ static void log_contents(const char *path, const struct profile *profile, bool r
 		log_line("%s holds no samples", path);
 	else if (verdicts[PROFILE_INCOMPLETE])
 		log_line("%s: %" PRIu64 " %s, of which %.1f%% are marked incomplete", path, all,
-			 profile->measure.count_unit,
+			 profile_count_unit(profile),
 			 honest_percent(verdicts[PROFILE_INCOMPLETE], all));
 	else
-		log_line("%s: %" PRIu64 " %s", path, all, profile->measure.count_unit);
+		log_line("%s: %" PRIu64 " %s", path, all, profile_count_unit(profile));
 	/* They hold what the stacks cannot tell, such as how many samples were lost. */
 	for (size_t i = 0; i < profile->comments.count; i++)
 		log_line("  %s", profile_string(profile, profile->comments.items[i]));

@@ -85,7 +85,7 @@ bool presenter_present(struct presenter *presenter, const char *title,
 
 	for (size_t side = 0; side < SIDE_COUNT; side++) {
 		views[side] = options->view;
-		views[side].period_ns = periods_ns[side];
+		views[side].weight_per_count = periods_ns[side];
 		if (!profiles[side])
 			continue;
 		if (view_options_narrow(options, profiles[side], note) < 0) {

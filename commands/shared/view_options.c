@@ -64,7 +64,7 @@ int view_options_set(struct view_options *view, int option, const char *value, s
 	case OPTION_MODE:
 		choice = option_choice("--mode", value, modes, ARRAY_LEN(modes), err);
 		view->mode = choice;
-		view->view.period_ns = choice == MODE_CPU ? 0 : NS_PER_US;
+		view->view.weight_per_count = choice == MODE_CPU ? 0 : NS_PER_US;
 		break;
 	case OPTION_NORMALIZE:
 		choice = option_choice("--normalize", value, normalizations,
@@ -132,14 +132,14 @@ unsigned view_options_needs(const struct view_options *view)
 int view_options_narrow(const struct view_options *view, struct profile *profile,
 			char note[NARROWING_NOTE_SIZE])
 {
-	uint64_t all = profile_total(profile).samples;
+	uint64_t all = profile_total(profile).of[COLUMN_COUNT];
 
 	note[0] = '\0';
 	if (!narrowing_is_set(&view->narrowing) || !all)
 		return 0;
 
 	int rc = profile_narrow(profile, &view->narrowing);
-	uint64_t kept = profile_total(profile).samples;
+	uint64_t kept = profile_total(profile).of[COLUMN_COUNT];
 	snprintf(note, NARROWING_NOTE_SIZE, "the filters keep %" PRIu64 " of %" PRIu64 " samples%s",
 		 kept, all,
 		 kept ? "" : "; look up the names without --focus, --ignore and --thread");

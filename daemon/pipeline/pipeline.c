@@ -259,11 +259,13 @@ static bool count_waits(struct pipeline *pipeline, struct profile_key key,
 						  PROFILE_BLOCKED;
 		key.stack = add_mark(pipeline, caller,
 				     kind == WAIT_QUEUED ? QUEUED_MARK : BLOCKED_MARK);
-		if (!key.stack ||
-		    !profile_count(&pipeline->namer.profile, key,
-				   (struct profile_value){ (wait.weight_ns + wait.length_ns / 2) /
-								   wait.length_ns,
-							   wait.weight_ns, wait.length_ns }))
+
+		struct profile_value value = { {
+			[COLUMN_COUNT] = (wait.weight_ns + wait.length_ns / 2) / wait.length_ns,
+			[COLUMN_WEIGHT] = wait.weight_ns,
+			[COLUMN_LONGEST_WAIT] = wait.length_ns,
+		} };
+		if (!key.stack || !profile_count(&pipeline->namer.profile, key, value))
 			return false;
 	}
 	return true;
@@ -299,7 +301,7 @@ static void count_sample(struct pipeline *pipeline, const struct sample_view *vi
 	if (sample->flags & SAMPLE_IS_WAIT ?
 		    !count_waits(pipeline, key, waits, sample->flags & SAMPLE_NEVER_WOKE) :
 		    !profile_count(profile, key,
-				   (struct profile_value){ 1, sample->weight_ns, 0 })) {
+				   (struct profile_value){ { 1, sample->weight_ns } })) {
 		counts->lost++;
 		return;
 	}

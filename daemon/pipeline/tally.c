@@ -71,7 +71,7 @@ static void count_binaries(struct tally *tally, const struct locations *location
 	SCOPED(heap) uint32_t *last_keys = calloc(tally->binaries.count + 1, sizeof(*last_keys));
 
 	for (uint32_t key = 1; entries && last_keys && key <= profile->keys.count; key++) {
-		uint64_t samples = profile->values.items[key - 1].samples;
+		uint64_t samples = profile->values.items[key - 1].of[COLUMN_COUNT];
 
 		for (uint32_t stack = profile_key(profile, key)->stack; stack;
 		     stack = profile_stack(profile, stack)->caller) {

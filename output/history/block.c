@@ -92,7 +92,7 @@ static struct block_header describe(const struct profile *profile)
 		int64_t time_ms = profile_time_of(profile, profile_key(profile, id)->tick);
 
 		cover(&header, time_ms, time_ms + 1);
-		header.samples += profile->values.items[id - 1].samples;
+		header.samples += profile->values.items[id - 1].of[COLUMN_COUNT];
 	}
 	cover(&header, header.end_ms, header.end_ms);
 	return header;

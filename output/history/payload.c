@@ -91,15 +91,16 @@ static void put_samples(struct byte_buffer *out, const struct profile *profile)
 	for (uint32_t id = 1; id <= count; id++)
 		put_varint(out, profile_key(profile, id)->verdict);
 	for (uint32_t i = 0; i < count; i++)
-		put_varint(out, values[i].samples);
+		put_varint(out, values[i].of[COLUMN_COUNT]);
 
 	/* Nearly all samples weigh the same as those before them. */
 	uint64_t period_ns = 0;
 	for (uint32_t i = 0; i < count; i++) {
-		bool is_same = values[i].weight_ns == values[i].samples * period_ns;
+		bool is_same =
+			values[i].of[COLUMN_WEIGHT] == values[i].of[COLUMN_COUNT] * period_ns;
 
-		put_varint(out, is_same ? 0 : values[i].weight_ns + 1);
-		period_ns = values[i].weight_ns / values[i].samples;
+		put_varint(out, is_same ? 0 : values[i].of[COLUMN_WEIGHT] + 1);
+		period_ns = values[i].of[COLUMN_WEIGHT] / values[i].of[COLUMN_COUNT];
 	}
 }
 
@@ -109,7 +110,7 @@ static void put_waits(struct byte_buffer *out, const struct profile *profile)
 	for (uint32_t id = 1; id <= profile->keys.count; id++)
 		put_varint(out, profile_key(profile, id)->state);
 	for (uint32_t i = 0; i < profile->keys.count; i++)
-		put_varint(out, profile->values.items[i].longest_ns);
+		put_varint(out, profile->values.items[i].of[COLUMN_LONGEST_WAIT]);
 }
 
 static void put_names(struct byte_buffer *out, const struct profile *profile)
@@ -326,7 +327,7 @@ static void get_waits(struct cursor *cur, struct profile_key *keys, struct profi
 	for (uint32_t i = 0; i < count; i++)
 		keys[i].state = get(cur, PROFILE_STATE_COUNT - 1);
 	for (uint32_t i = 0; i < count; i++)
-		values[i].longest_ns = get_number(cur);
+		values[i].of[COLUMN_LONGEST_WAIT] = get_number(cur);
 }
 
 static bool get_samples(struct cursor *cur, struct profile *out)
@@ -350,12 +351,12 @@ static bool get_samples(struct cursor *cur, struct profile *out)
 		key.stack = get(&columns[2], out->stacks.count);
 		key.verdict = get(&columns[3], PROFILE_VERDICT_COUNT - 1);
 
-		struct profile_value value = { .samples = get_number(&columns[4]) };
+		struct profile_value value = { .of[COLUMN_COUNT] = get_number(&columns[4]) };
 		uint64_t code = get_number(&columns[5]);
-		cur->failed |= value.samples == 0;
-		value.weight_ns = code ? code - 1 : value.samples * period_ns;
-		if (code && value.samples)
-			period_ns = value.weight_ns / value.samples;
+		cur->failed |= value.of[COLUMN_COUNT] == 0;
+		value.of[COLUMN_WEIGHT] = code ? code - 1 : value.of[COLUMN_COUNT] * period_ns;
+		if (code && value.of[COLUMN_COUNT])
+			period_ns = value.of[COLUMN_WEIGHT] / value.of[COLUMN_COUNT];
 		keys[i] = key;
 		out->values.items[i] = value;
 	}

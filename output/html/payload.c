@@ -41,10 +41,10 @@ static double nanoseconds_per_amount(const struct report *report)
 	const struct profile *profile = report->profile;
 	double weight_ns = 0, amount = 0;
 
-	if (report->comparison || strcmp(profile->measure.weight_unit, "nanoseconds") != 0)
+	if (!profile_weighs_time(profile))
 		return 0;
 	for (size_t i = 0; i < profile->values.count; i++) {
-		weight_ns += (double)profile->values.items[i].weight_ns;
+		weight_ns += (double)profile->values.items[i].of[COLUMN_WEIGHT];
 		amount += (double)view_amount(report->view, profile->values.items[i]);
 	}
 	return amount > 0 ? weight_ns / amount : 0;
@@ -56,8 +56,8 @@ static void put_description(struct byte_buffer *out, const struct report *report
 
 	put_text(out, report->title ? report->title : "");
 	put_text(out, report->summary ? report->summary : "");
-	put_text(out, report->profile->measure.count_unit);
-	put_varint(out, report->view->period_ns ? report->view->period_ns : 1);
+	put_text(out, profile_count_unit(report->profile));
+	put_varint(out, report->view->weight_per_count ? report->view->weight_per_count : 1);
 	put_real(out, nanoseconds_per_amount(report));
 	put_varint(out, report->view->lines);
 	put_varint(out, comparison != NULL);
@@ -70,11 +70,9 @@ static void put_description(struct byte_buffer *out, const struct report *report
 	put_varint(out, NOISE_DEVIATIONS);
 }
 
-static void put_times(struct byte_buffer *out, const struct report *report)
+static void put_times(struct byte_buffer *out, const struct profile *profile)
 {
-	const struct profile *profile = report->profile;
-
-	put_varint(out, report->comparison ? 0 : profile->tick_ms);
+	put_varint(out, profile->tick_ms);
 	put_real(out, (double)profile->origin_ms);
 	put_varint(out, profile->spans.count);
 	for (size_t i = 0; i < profile->spans.count; i++) {
@@ -241,7 +239,8 @@ static void put_samples(struct byte_buffer *out, const struct report *report,
 		samples[count++] = (struct shown_sample){
 			.position = places[tree->key_nodes[id]].position,
 			.task = intern_or_fail(tasks, &shown, &out->failed),
-			.tick = key->tick,
+			/* The page reads a comparison as two ticks, the baseline first. */
+			.tick = report->comparison ? !key->is_baseline : key->tick,
 			.amount = view_amount(report->view, profile->values.items[id - 1]),
 		};
 	}
@@ -353,6 +352,6 @@ void html_payload_write(const struct report *report, struct byte_buffer *out)
 	if (out->failed)
 		return;
 	put_description(out, report);
-	put_times(out, report);
+	put_times(out, report->profile);
 	put_tables(out, report, &tree);
 }

@@ -1,5 +1,4 @@
-/* Fields come in any order, so each table is read in a pass of its own, after those that it uses.
- */
+/* Fields come in any order, so each table is read in its own pass, after those that it uses. */
 #include "output/pprof/read.h"
 
 #include <ctype.h>
@@ -221,6 +220,15 @@ static void copy_word(char *out, size_t size, const char *text)
 			*out = '_';
 }
 
+static struct column_type column_type_of(const struct reader *reader, struct sample_type from)
+{
+	struct column_type type;
+
+	copy_word(type.name, sizeof(type.name), profile_string(reader->profile, from.name));
+	copy_word(type.unit, sizeof(type.unit), profile_string(reader->profile, from.unit));
+	return type;
+}
+
 static void choose_types(struct reader *reader, uint32_t default_name)
 {
 	const struct sample_type *types = reader->types.items;
@@ -237,21 +245,18 @@ static void choose_types(struct reader *reader, uint32_t default_name)
 	if (shown == counted && timed != NO_TYPE)
 		shown = timed;
 
-	struct profile_measure *measure = &reader->profile->measure;
-	const char *name = profile_string(reader->profile, types[shown].name);
-	const char *unit = profile_string(reader->profile, types[shown].unit);
+	struct column_type *columns = reader->profile->measure.columns;
 	uint64_t scale = nanoseconds_in(reader, types[shown].unit);
 
 	reader->weight_type = shown;
 	reader->count_type = scale && counted != NO_TYPE ? counted : shown;
 	reader->weight_scale = scale ? scale : shown != counted;
-	copy_word(measure->type, sizeof(measure->type), name);
-	copy_word(measure->weight_unit, sizeof(measure->weight_unit), scale ? "nanoseconds" : unit);
-	if (reader->count_type != counted)
-		copy_word(measure->count_unit, sizeof(measure->count_unit),
-			  strcmp(unit, "count") == 0 ? name : unit);
+	columns[COLUMN_COUNT] = column_type_of(reader, types[reader->count_type]);
+	columns[COLUMN_WEIGHT] = column_type_of(reader, types[shown]);
+	if (scale)
+		memcpy(columns[COLUMN_WEIGHT].unit, "nanoseconds", sizeof("nanoseconds"));
 	if (shown == counted)
-		measure->weight_unit[0] = '\0';
+		columns[COLUMN_WEIGHT].unit[0] = '\0';
 }
 
 static void read_mapping(struct reader *reader, struct cursor message)
@@ -398,20 +403,22 @@ static void check_value(struct reader *reader, struct profile_value *value)
 {
 	struct profile_value *total = &reader->total;
 
-	if (reader->rc == 0 && (value->samples > INT64_MAX || value->weight_ns > INT64_MAX))
+	if (reader->rc == 0 &&
+	    (value->of[COLUMN_COUNT] > INT64_MAX || value->of[COLUMN_WEIGHT] > INT64_MAX))
 		reader->rc = error_set(
 			reader->err, -ENOTSUP,
 			"it has negative values, as a difference of two profiles does; give the two to 'cairn report NEW --baseline OLD'");
-	if (reader->rc == 0 && value->samples >= PROFILE_MAX_TOTAL - total->samples)
+	if (reader->rc == 0 &&
+	    value->of[COLUMN_COUNT] >= PROFILE_MAX_TOTAL - total->of[COLUMN_COUNT])
 		reader->rc = error_set(reader->err, -EFBIG,
 				       "the counts add up to more than the limit of 2^53");
 	require(reader,
-		!__builtin_mul_overflow(value->weight_ns, reader->weight_scale,
-					&value->weight_ns) &&
-			value->weight_ns <= INT64_MAX - total->weight_ns,
+		!__builtin_mul_overflow(value->of[COLUMN_WEIGHT], reader->weight_scale,
+					&value->of[COLUMN_WEIGHT]) &&
+			value->of[COLUMN_WEIGHT] <= INT64_MAX - total->of[COLUMN_WEIGHT],
 		"its values add up to more than 63 bits hold");
-	total->samples += value->samples;
-	total->weight_ns += value->weight_ns;
+	total->of[COLUMN_COUNT] += value->of[COLUMN_COUNT];
+	total->of[COLUMN_WEIGHT] += value->of[COLUMN_WEIGHT];
 }
 
 static void read_sample(struct reader *reader, struct cursor message)
@@ -431,14 +438,14 @@ static void read_sample(struct reader *reader, struct cursor message)
 			continue;
 		for (uint64_t number; next_packed(reader, &field.bytes, &number); values++) {
 			if (values == reader->count_type)
-				value.samples = number;
+				value.of[COLUMN_COUNT] = number;
 			if (values == reader->weight_type)
-				value.weight_ns = number;
+				value.of[COLUMN_WEIGHT] = number;
 		}
 	}
 	require(reader, values == reader->types.count, "a sample has the wrong number of values");
 	check_value(reader, &value);
-	if (reader->rc < 0 || !value.samples)
+	if (reader->rc < 0 || !value.of[COLUMN_COUNT])
 		return;
 
 	key.stack = take_path(reader);

@@ -11,6 +11,6 @@ struct error;
  *
  * Of several sample types it takes the one that pprof shows. If that is a time and the samples are
  * counted too, they are the counts. Otherwise the counts are that type's values, such as bytes, and
- * measure.count_unit says so. The weights of times are nanoseconds.
+ * the measure says so. The weights of times are nanoseconds.
  */
 int pprof_read(const uint8_t *bytes, size_t size, struct profile *out, struct error *err);

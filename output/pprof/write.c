@@ -33,6 +33,12 @@ struct line_key {
 	uint32_t stack;
 };
 
+/* One of pprof's locations: a location of the profile, inlined into another place or none. */
+struct place {
+	uint32_t outer;
+	uint32_t location;
+};
+
 /* A stack as pprof has it: a place on top of a shorter path. */
 struct path {
 	uint32_t caller;
@@ -55,7 +61,6 @@ struct encoder {
 	struct intern_table functions;
 	struct intern_table mapping_keys;
 	VECTOR(struct mapping) mappings;
-	/* A place is a location of the profile on top of the place that it is inlined into. */
 	struct intern_table places;
 	VECTOR(bool) place_is_written;
 
@@ -149,10 +154,10 @@ static void put_location(struct encoder *encoder, uint32_t id)
 	bool has_lines = false;
 
 	for (uint32_t at = id; at;) {
-		const struct profile_stack *place = intern_key(&encoder->places, at);
+		const struct place *place = intern_key(&encoder->places, at);
 
 		outermost = place->location;
-		at = place->caller;
+		at = place->outer;
 		for (uint32_t frame_id = profile_location(profile, outermost)->frame; frame_id;) {
 			const struct profile_frame *frame = profile_frame(profile, frame_id);
 			uint32_t function = function_id(encoder, frame);
@@ -176,7 +181,7 @@ static void put_location(struct encoder *encoder, uint32_t id)
 
 	wire_put_number(&encoder->row, PPROF_ID, id);
 	wire_put_number(&encoder->row, PPROF_LOCATION_MAPPING, mapping);
-	/* Other addresses are in no file. */
+	/* Only a native frame's address is in a file. */
 	if (key.kind == FRAME_NATIVE)
 		wire_put_number(&encoder->row, PPROF_LOCATION_ADDRESS, location->address);
 	wire_put_nested(encoder->out, PPROF_LOCATION, &encoder->row);
@@ -197,13 +202,13 @@ static uint32_t add_path(void *context, uint32_t caller, const struct profile_st
 {
 	struct encoder *encoder = context;
 	const struct profile_frame *frame = profile_frame(encoder->profile, frame_id);
-	struct profile_stack place = { .location = stack->location };
+	struct place place = { .location = stack->location };
 
 	/* The outermost frame has added the whole location. */
 	if (frame->outer)
 		return caller;
 	if (caller && frame->kind == FRAME_INLINED) {
-		place.caller = encoder->paths.items[caller - 1].place;
+		place.outer = encoder->paths.items[caller - 1].place;
 		caller = encoder->paths.items[caller - 1].caller;
 	}
 
@@ -263,8 +268,8 @@ static uint64_t count_of(struct encoder *encoder, const struct profile_key *key,
 			 struct profile_value value)
 {
 	const struct view *view = encoder->view;
-	if (!view->period_ns)
-		return value.samples;
+	if (!view->weight_per_count)
+		return value.of[COLUMN_COUNT];
 
 	struct line_key line = { *profile_task(encoder->profile, key->task), key->stack };
 	view_trim_task(&(struct view){ .grouping = view->grouping, .threads = view->threads },
@@ -278,9 +283,15 @@ static uint64_t count_of(struct encoder *encoder, const struct profile_key *key,
 	return view_count(view, *amount) - before;
 }
 
-static bool has_two_values(const struct profile_measure *measure)
+/* A sample's first value is the count that reports show. Returns whether the column follows it. */
+static bool is_further_value(const struct profile *profile, enum profile_column column)
 {
-	return measure->weight_unit[0] && strcmp(measure->count_unit, "samples") == 0;
+	/* Counts that are not samples are the weights already. */
+	if (column == COLUMN_WEIGHT && strcmp(profile_count_unit(profile), "samples") != 0)
+		return false;
+	/* pprof sums every value, so a maximum cannot be one. */
+	return column != COLUMN_COUNT && column_is_summed(column) &&
+	       profile->measure.columns[column].unit[0];
 }
 
 static void put_sample(struct encoder *encoder, const struct profile_key *key,
@@ -288,8 +299,9 @@ static void put_sample(struct encoder *encoder, const struct profile_key *key,
 {
 	put_stack(encoder, key->stack);
 	put_varint(&encoder->part, count_of(encoder, key, value));
-	if (has_two_values(&encoder->profile->measure))
-		put_varint(&encoder->part, value.weight_ns);
+	for (enum profile_column column = 0; column < PROFILE_COLUMNS; column++)
+		if (is_further_value(encoder->profile, column))
+			put_varint(&encoder->part, value.of[column]);
 	wire_put_nested(&encoder->row, PPROF_SAMPLE_VALUE, &encoder->part);
 
 	put_labels(encoder, key);
@@ -300,17 +312,15 @@ static void add_samples(struct encoder *encoder, struct profile_key key, struct 
 {
 	const struct profile *profile = encoder->profile;
 
-	if (!value.samples)
+	if (!value.of[COLUMN_COUNT])
 		return;
 	key.tick = 0;
 	while (key.stack && is_hidden(encoder, profile_stack(profile, key.stack)->location))
 		key.stack = profile_stack(profile, key.stack)->caller;
 
 	uint32_t id = add_row(encoder, &encoder->samples, &encoder->values, &key);
-	if (id) {
-		encoder->values.items[id - 1].samples += value.samples;
-		encoder->values.items[id - 1].weight_ns += value.weight_ns;
-	}
+	if (id)
+		profile_value_add(&encoder->values.items[id - 1], value);
 }
 
 /* To pprof, a mapping of the whole address space means that addresses are as the file has them. */
@@ -366,29 +376,30 @@ static void put_type(struct encoder *encoder, unsigned field, const char *name, 
 
 static void put_types(struct encoder *encoder)
 {
-	const struct profile_measure *measure = &encoder->profile->measure;
-	bool is_time = strcmp(measure->weight_unit, "nanoseconds") == 0;
+	const struct profile *profile = encoder->profile;
+	const struct column_type *columns = profile->measure.columns,
+				 *weight = &columns[COLUMN_WEIGHT];
+	uint64_t period = encoder->view->weight_per_count;
 	struct profile_value total = { 0 };
 
-	if (measure->weight_unit[0] && !has_two_values(measure)) {
-		put_type(encoder, PPROF_SAMPLE_TYPE, measure->type,
-			 is_time ? measure->count_unit : measure->weight_unit);
-		return;
-	}
-	put_type(encoder, PPROF_SAMPLE_TYPE, "samples", "count");
-	if (!has_two_values(measure))
+	if (weight->unit[0] && !is_further_value(profile, COLUMN_WEIGHT))
+		put_type(encoder, PPROF_SAMPLE_TYPE, weight->name,
+			 profile_weighs_time(profile) ? profile_count_unit(profile) : weight->unit);
+	else
+		put_type(encoder, PPROF_SAMPLE_TYPE, "samples", "count");
+	for (enum profile_column column = 0; column < PROFILE_COLUMNS; column++)
+		if (is_further_value(profile, column))
+			put_type(encoder, PPROF_SAMPLE_TYPE, columns[column].name,
+				 columns[column].unit);
+	if (!is_further_value(profile, COLUMN_WEIGHT))
 		return;
 
-	for (size_t i = 0; i < encoder->values.count; i++) {
-		total.samples += encoder->values.items[i].samples;
-		total.weight_ns += encoder->values.items[i].weight_ns;
-	}
-	put_type(encoder, PPROF_SAMPLE_TYPE, measure->type, measure->weight_unit);
-	put_type(encoder, PPROF_PERIOD_TYPE, measure->type, measure->weight_unit);
-	wire_put_number(encoder->out, PPROF_PERIOD,
-			encoder->view->period_ns || !total.samples ?
-				encoder->view->period_ns :
-				total.weight_ns / total.samples);
+	for (size_t i = 0; i < encoder->values.count; i++)
+		profile_value_add(&total, encoder->values.items[i]);
+	if (!period && total.of[COLUMN_COUNT])
+		period = total.of[COLUMN_WEIGHT] / total.of[COLUMN_COUNT];
+	put_type(encoder, PPROF_PERIOD_TYPE, weight->name, weight->unit);
+	wire_put_number(encoder->out, PPROF_PERIOD, period);
 }
 
 static void put_times(struct encoder *encoder)
@@ -428,7 +439,7 @@ int pprof_encode(const struct report *report, uint32_t skipped_keys, uint32_t ke
 					     .context = &encoder },
 				   .functions.key_size = sizeof(struct function_key),
 				   .mapping_keys.key_size = sizeof(struct mapping_key),
-				   .places.key_size = sizeof(struct profile_stack),
+				   .places.key_size = sizeof(struct place),
 				   .samples.key_size = sizeof(struct profile_key),
 				   .lines.key_size = sizeof(struct line_key) };
 

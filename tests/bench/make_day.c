@@ -161,7 +161,7 @@ static void take_samples(struct host *host, uint32_t first_second, unsigned seco
 		};
 
 		if (!profile_count(profile, key,
-				   (struct profile_value){ 1, NS_PER_SECOND / RATE_HZ, 0 }))
+				   (struct profile_value){ { 1, NS_PER_SECOND / RATE_HZ, 0 } }))
 			errx(1, "out of memory");
 	}
 }

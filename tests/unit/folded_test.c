@@ -31,7 +31,8 @@ static void count(struct profile *profile, const char *process, const char *thre
 	};
 	struct profile_key key = { .task = profile_add_task(profile, task), .stack = stack };
 
-	assert_true(profile_count(profile, key, (struct profile_value){ .samples = samples }));
+	assert_true(
+		profile_count(profile, key, (struct profile_value){ .of[COLUMN_COUNT] = samples }));
 }
 
 static struct blob write_as(const char *path, const struct profile *profile, struct view view)

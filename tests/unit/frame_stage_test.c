@@ -108,10 +108,10 @@ static const char *sample_with(struct script next)
 
 	script = next;
 	for (size_t i = 0; i < profile->values.count; i++)
-		profile->values.items[i].samples = 0;
+		profile->values.items[i].of[COLUMN_COUNT] = 0;
 	pipeline_add_sample(pipeline, &record, record_size);
 	for (uint32_t key = 1; key <= profile->keys.count; key++)
-		if (profile->values.items[key - 1].samples)
+		if (profile->values.items[key - 1].of[COLUMN_COUNT])
 			stack = profile_key(profile, key)->stack;
 	for (; stack; stack = profile_stack(profile, stack)->caller) {
 		const char *name = name_at(profile, profile_stack(profile, stack)->location);

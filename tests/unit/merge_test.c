@@ -41,8 +41,8 @@ static void merge_second(struct merger *merger, uint32_t second)
 			.stack = profile_add_stack(&block, 0, profile_add_location(&block, place))
 		};
 
-		assert_true(profile_count(&block, key,
-					  (struct profile_value){ .samples = second + 1 }));
+		assert_true(profile_count(
+			&block, key, (struct profile_value){ .of[COLUMN_COUNT] = second + 1 }));
 	}
 	assert_true(merger_add(merger, &block, NULL, 0));
 	profile_deinit(&block);
@@ -69,7 +69,7 @@ static void check_limit(void **state)
 	for (uint32_t id = 1; id <= profile.keys.count; id++) {
 		uint64_t first = profile_key(&profile, id)->tick * width + 1;
 
-		assert_int_equal(profile.values.items[id - 1].samples,
+		assert_int_equal(profile.values.items[id - 1].of[COLUMN_COUNT],
 				 width * first + width * (width - 1) / 2);
 	}
 	merger_deinit(&merger);
@@ -100,7 +100,8 @@ static void fill_block(struct profile *block, bool has_inlined_calls)
 		for (uint64_t depth = random_below(&seed, 7); depth > 0; depth--)
 			key.stack = profile_add_stack(block, key.stack,
 						      1 + random_below(&seed, ARRAY_LEN(names)));
-		assert_true(profile_count(block, key, (struct profile_value){ .samples = 1 }));
+		assert_true(
+			profile_count(block, key, (struct profile_value){ .of[COLUMN_COUNT] = 1 }));
 	}
 }
 
@@ -164,7 +165,7 @@ static void check_threads(void **state)
 		pthread_join(threads[i], NULL);
 
 	for (size_t i = 0; i < adder.block.values.count; i++)
-		adder.block.values.items[i].samples *= (uint64_t)THREADS * REPEATS;
+		adder.block.values.items[i].of[COLUMN_COUNT] *= (uint64_t)THREADS * REPEATS;
 	SCOPED(heap) char *expected = folded_text(&adder.block);
 	SCOPED(heap) char *merged = folded_text(&profile);
 	assert_string_equal(merged, expected);
