@@ -153,8 +153,10 @@ int excerpt_read(struct excerpt *excerpt, struct history_reader *reader, enum ex
 	if (kind == EXCERPT_TIMED_STACKS)
 		selection.max_keys = MAX_HEAT_MAP_KEYS;
 	reader->filter.took_any = false;
-	/* glibc would raise this, and tables that grow in the heap leave holes as large as they
-	 * were. */
+	/*
+	 * Pin the size at which malloc uses mmap. glibc otherwise raises it after a large free, and
+	 * tables that then grow in the heap leave holes that stay resident.
+	 */
 	mallopt(M_MMAP_THRESHOLD, LARGE_TABLE_BYTES);
 	merger_init(&merger, &excerpt->profile, selection);
 

@@ -7,6 +7,7 @@
 #include "base/exit_status.h"
 #include "base/log.h"
 #include "base/scoped.h"
+#include "commands/query/decoder.h"
 #include "commands/query/excerpt.h"
 #include "commands/query/timeline.h"
 #include "commands/shared/presenting.h"
@@ -153,11 +154,12 @@ static int check_options(struct query *query, struct error *err)
 	return rc < 0 ? rc : resolve_ranges(query, err);
 }
 
-static int write_timeline(void *context, FILE *stream)
+static int write_timeline(void *context, unsigned number, FILE *stream)
 {
 	const struct query *query = context;
 	const struct excerpt *excerpt = &query->excerpts[SIDE_NEW];
 
+	(void)number;
 	return excerpt->profile.spans.count ?
 		       timeline_write(&excerpt->profile, &query->presenter.options.view,
 				      excerpt->held, stream) :
@@ -166,15 +168,12 @@ static int write_timeline(void *context, FILE *stream)
 
 static bool show_timeline(struct query *query)
 {
-	struct destinations *destinations = &query->presenter.destinations;
 	char note[NARROWING_NOTE_SIZE];
 	bool ok = view_options_narrow(&query->presenter.options, &query->excerpts[SIDE_NEW].profile,
 				      note) == 0;
 
 	log_lines(ok ? note : "out of memory");
-	for (size_t i = 0; ok && i < destinations->list.count; i++)
-		ok = destination_write(&destinations->list.items[i], write_timeline, query);
-	return ok;
+	return ok && destinations_write(&query->presenter.destinations, write_timeline, query);
 }
 
 static bool show_profiles(struct query *query)
@@ -213,6 +212,17 @@ static int read_excerpts(struct query *query, struct error *err)
 	return rc < 0 ? rc : filter_check_choices(&query->reader.filter, err);
 }
 
+static int read_and_show(void *context, struct error *err)
+{
+	struct query *query = context;
+	int rc = read_excerpts(query, err);
+	if (rc < 0)
+		return rc;
+
+	bool ok = query->wants_timeline ? show_timeline(query) : show_profiles(query);
+	return ok && !query->reader.missed_segments ? EXIT_DONE : EXIT_FAILED;
+}
+
 int query_main(int argc, char **argv)
 {
 	static const struct command_syntax syntax = { "query",	    help,	   "p:o:",
@@ -227,12 +237,15 @@ int query_main(int argc, char **argv)
 		return status;
 	if (check_options(&query, &err) < 0)
 		return usage_error(&err);
-	if (history_reader_open(&query.reader, &err) < 0 ||
-	    presenter_open(&query.presenter, &err) < 0 || read_excerpts(&query, &err) < 0) {
-		log_line("%s", err.text);
-		return EXIT_FAILED;
-	}
 
-	bool ok = query.wants_timeline ? show_timeline(&query) : show_profiles(&query);
-	return ok && !query.reader.missed_segments ? EXIT_DONE : EXIT_FAILED;
+	struct decoder_job job = { &query.reader.store, &query.presenter.destinations,
+				   read_and_show, &query };
+	status = history_reader_open(&query.reader, &err);
+	if (status == 0)
+		status = presenter_open(&query.presenter, &err);
+	if (status == 0)
+		status = decoder_run(&job, &err);
+	if (status < 0)
+		log_line("%s", err.text);
+	return status < 0 ? EXIT_FAILED : status;
 }

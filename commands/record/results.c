@@ -1,18 +1,19 @@
 #include "commands/record/results.h"
 
 #include <errno.h>
+#include <limits.h>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "commands/record/summary.h"
 #include "daemon/sandbox/questions.h"
 
+/* Any lower number asks for the profile, as the output of that number takes it. */
 enum question {
 	/* One of these two comes first, and gives the profile its last form. */
-	QUESTION_SUMMARY,
+	QUESTION_SUMMARY = INT_MAX - 2,
 	QUESTION_SUMMARY_OF_WHOLE_RUN,
 	QUESTION_STATS,
-	QUESTION_FIRST_PROFILE,
 };
 
 static int add_default_profile(struct results *results, const struct user *owner, struct error *err)
@@ -125,7 +126,7 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 	};
 	struct encoding encoding;
 
-	if (question <= QUESTION_SUMMARY_OF_WHOLE_RUN) {
+	if (question == QUESTION_SUMMARY || question == QUESTION_SUMMARY_OF_WHOLE_RUN) {
 		profile->is_whole_run = question == QUESTION_SUMMARY_OF_WHOLE_RUN;
 		return conclude(results, &summary, pipeline) == 0 &&
 				       fputs(results->summary, stream) >= 0 ?
@@ -135,7 +136,7 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 	if (question == QUESTION_STATS)
 		return summary_write_json(&summary, stream);
 
-	const char *name = results->profiles.list.items[question - QUESTION_FIRST_PROFILE].name;
+	const char *name = results->profiles.list.items[question].name;
 	char title[256];
 	struct report report = { profile, &output->view, NULL,
 				 title_of(results->options, title, sizeof(title)),
@@ -144,24 +145,12 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 	return rc < 0 ? rc : encoding_write(&encoding, &report, stream);
 }
 
-struct asking {
-	struct supervisor *supervisor;
-	unsigned question;
-};
-
-static int ask_worker(void *context, FILE *stream)
-{
-	const struct asking *asking = context;
-
-	return question_ask(&asking->supervisor->worker, asking->question, stream);
-}
-
-static bool log_summary(struct supervisor *supervisor, enum question question)
+static bool log_summary(struct child *worker, enum question question)
 {
 	SCOPED(heap) char *text = NULL;
 	size_t size;
 	FILE *stream = open_memstream(&text, &size);
-	int rc = stream ? question_ask(&supervisor->worker, question, stream) : -ENOMEM;
+	int rc = stream ? question_ask(worker, question, stream) : -ENOMEM;
 
 	if (stream && fclose(stream) == 0)
 		log_lines(text);
@@ -172,14 +161,13 @@ static bool log_summary(struct supervisor *supervisor, enum question question)
 
 bool results_write(struct results *results, bool is_whole_run)
 {
-	struct asking asking = { results->supervisor, QUESTION_FIRST_PROFILE };
-	bool ok = log_summary(results->supervisor,
+	struct child *worker = &results->supervisor->worker;
+	bool ok = log_summary(worker,
 			      is_whole_run ? QUESTION_SUMMARY_OF_WHOLE_RUN : QUESTION_SUMMARY);
 
-	for (size_t i = 0; i < results->profiles.list.count; i++, asking.question++)
-		ok &= destination_write(&results->profiles.list.items[i], ask_worker, &asking);
-	asking.question = QUESTION_STATS;
+	ok &= destinations_write(&results->profiles, question_ask, worker);
+	results->stats.number = QUESTION_STATS;
 	if (results->stats.name)
-		ok &= destination_write(&results->stats, ask_worker, &asking);
+		ok &= destination_write(&results->stats, question_ask, worker);
 	return ok;
 }

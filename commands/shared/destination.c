@@ -107,9 +107,10 @@ void destination_deinit(struct destination *destination)
 	*destination = (struct destination){ 0 };
 }
 
-static int fill(FILE *stream, content_writer *writer, void *context)
+static int fill(const struct destination *destination, FILE *stream, content_writer *writer,
+		void *context)
 {
-	int rc = writer(context, stream);
+	int rc = writer(context, destination->number, stream);
 
 	if (rc == 0 && (ferror(stream) || fflush(stream) != 0))
 		return errno ? errno : EIO;
@@ -140,7 +141,7 @@ static int fill_and_rename(const struct destination *destination, int fd, const 
 	}
 
 	setvbuf(stream, buffer, _IOFBF, sizeof(buffer));
-	int number = fill(stream, writer, context);
+	int number = fill(destination, stream, writer, context);
 	set_ownership(destination, fd);
 	if (fclose(stream) != 0 && !number)
 		number = errno;
@@ -170,7 +171,7 @@ static int replace_file(const struct destination *destination, content_writer *w
 
 bool destination_write(struct destination *destination, content_writer *writer, void *context)
 {
-	int number = destination->stream ? fill(destination->stream, writer, context) :
+	int number = destination->stream ? fill(destination, destination->stream, writer, context) :
 					   replace_file(destination, writer, context);
 	struct error err;
 
@@ -189,10 +190,13 @@ bool destination_write(struct destination *destination, content_writer *writer, 
 int destinations_add(struct destinations *destinations, const char *name, const struct user *owner,
 		     struct error *err)
 {
+	size_t index = destinations->list.count;
 	if (!vector_push(&destinations->list, (struct destination){ 0 }))
 		return error_no_memory(err);
-	return destination_init(&destinations->list.items[destinations->list.count - 1], name,
-				owner, err);
+
+	int rc = destination_init(&destinations->list.items[index], name, owner, err);
+	destinations->list.items[index].number = index;
+	return rc;
 }
 
 void destinations_deinit(struct destinations *destinations)
@@ -200,4 +204,16 @@ void destinations_deinit(struct destinations *destinations)
 	for (size_t i = 0; i < destinations->list.count; i++)
 		destination_deinit(&destinations->list.items[i]);
 	vector_deinit(&destinations->list);
+}
+
+bool destinations_write(struct destinations *destinations, content_writer *writer, void *context)
+{
+	bool ok = true;
+
+	if (destinations->delegate)
+		destinations->delegate(destinations->delegator, writer, context);
+	else
+		for (size_t i = 0; i < destinations->list.count; i++)
+			ok &= destination_write(&destinations->list.items[i], writer, context);
+	return ok;
 }

@@ -16,24 +16,31 @@ struct destination {
 	char *path; /* Of a regular file, with links resolved; otherwise NULL. */
 	FILE *stream; /* Of anything else: standard output, a pipe or a device. */
 	const struct user *owner; /* Borrowed; NULL for this process's user. */
+	unsigned number; /* Its place in a list, unless the caller sets another. */
 	bool keeps_old; /* The file that it replaces becomes NAME.old. */
 };
 
-typedef int content_writer(void *context, FILE *stream);
+/* `number` is the destination's. Returns 0 or -errno. */
+typedef int content_writer(void *context, unsigned number, FILE *stream);
 
 /* "-" is standard output. */
 int destination_init(struct destination *destination, const char *name, const struct user *owner,
 		     struct error *err);
 void destination_deinit(struct destination *destination);
 
-/* `writer` returns 0 or -errno. Logs what happened, and returns whether that was success. */
+/* Logs what happened, and returns whether that was success. */
 bool destination_write(struct destination *destination, content_writer *writer, void *context);
 
 /* A zeroed list is empty. */
 struct destinations {
 	VECTOR(struct destination) list;
+	/* A confined process cannot open them. It sets this, to have its parent do the writing. */
+	void (*delegate)(void *delegator, content_writer *writer, void *context);
+	void *delegator;
 };
 
 int destinations_add(struct destinations *destinations, const char *name, const struct user *owner,
 		     struct error *err);
 void destinations_deinit(struct destinations *destinations);
+/* Writes each, even after a failure. */
+bool destinations_write(struct destinations *destinations, content_writer *writer, void *context);

@@ -46,30 +46,39 @@ int presenter_open(struct presenter *presenter, struct error *err)
 }
 
 struct writing {
-	struct encoding encoding;
+	const struct presenter *presenter;
 	const struct report *report;
 };
 
-static int write_report(void *context, FILE *stream)
+static struct encoding encoding_of(const struct presenter *presenter, unsigned number)
+{
+	struct encoding encoding;
+
+	encoding_choose(presenter->destinations.list.items[number].name, presenter->options.format,
+			&encoding, NULL);
+	return encoding;
+}
+
+static int write_report(void *context, unsigned number, FILE *stream)
 {
 	const struct writing *writing = context;
+	struct encoding encoding = encoding_of(writing->presenter, number);
 
-	return encoding_write(&writing->encoding, writing->report, stream);
+	return encoding_write(&encoding, writing->report, stream);
 }
 
 static bool write_all(struct presenter *presenter, const struct report *report)
 {
-	struct writing writing = { .report = report };
-	bool ok = true, shows_totals = false;
+	struct destinations *destinations = &presenter->destinations;
+	bool ok = destinations_write(destinations, write_report,
+				     &(struct writing){ presenter, report });
+	bool shows_totals = false;
 
-	for (size_t i = 0; i < presenter->destinations.list.count; i++) {
-		struct destination *destination = &presenter->destinations.list.items[i];
+	for (size_t i = 0; i < destinations->list.count; i++) {
+		FILE *stream = destinations->list.items[i].stream;
 
-		encoding_choose(destination->name, presenter->options.format, &writing.encoding,
-				NULL);
-		ok &= destination_write(destination, write_report, &writing);
-		shows_totals |= destination->stream == stdout &&
-				strcmp(writing.encoding.format->name, "text") == 0;
+		shows_totals |= stream && fileno(stream) == STDOUT_FILENO &&
+				strcmp(encoding_of(presenter, i).format->name, "text") == 0;
 	}
 	if (report->comparison && !shows_totals)
 		log_lines(report->comparison->text);

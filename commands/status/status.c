@@ -48,7 +48,7 @@ static const char *const health_names[HEALTH_COUNT] = { "ok", "paused", "stalled
 
 struct status {
 	const char *store_path;
-	content_writer *write;
+	int (*write)(const struct status *status, FILE *stream);
 	enum health health;
 	struct daemon_state daemon; /* As it last was; all zero if it has never run here. */
 	struct store_extent extent;
@@ -111,9 +111,8 @@ static void write_counts(const struct status *status, FILE *stream)
 		format_size(values[STATE_MEMORY_BYTES], memory));
 }
 
-static int write_text(void *context, FILE *stream)
+static int write_text(const struct status *status, FILE *stream)
 {
-	const struct status *status = context;
 	const int64_t *values = status->daemon.values;
 	struct time_range held = { status->extent.start_ms / MS_PER_SECOND,
 				   status->extent.end_ms / MS_PER_SECOND };
@@ -137,9 +136,8 @@ static int write_text(void *context, FILE *stream)
 	return 0;
 }
 
-static int write_json(void *context, FILE *stream)
+static int write_json(const struct status *status, FILE *stream)
 {
-	const struct status *status = context;
 	const struct store_extent *extent = &status->extent;
 	SCOPED(json)
 	json_t *root = json_pack(
@@ -157,9 +155,8 @@ static int write_json(void *context, FILE *stream)
 	return 0;
 }
 
-static int write_prometheus(void *context, FILE *stream)
+static int write_prometheus(const struct status *status, FILE *stream)
 {
-	const struct status *status = context;
 	const int64_t *values = status->daemon.values;
 	const struct {
 		const char *name;
@@ -268,6 +265,14 @@ static int gather(struct status *status, struct error *err)
 	return 0;
 }
 
+static int write_status(void *context, unsigned number, FILE *stream)
+{
+	const struct status *status = context;
+
+	(void)number;
+	return status->write(status, stream);
+}
+
 int status_main(int argc, char **argv)
 {
 	static const struct option options[] = { { "help", no_argument, NULL, 'h' },
@@ -288,5 +293,5 @@ int status_main(int argc, char **argv)
 		log_line("%s", err.text);
 		return EXIT_FAILED;
 	}
-	return destination_write(&output, status.write, &status) ? EXIT_DONE : EXIT_FAILED;
+	return destination_write(&output, write_status, &status) ? EXIT_DONE : EXIT_FAILED;
 }

@@ -15,7 +15,7 @@ static int ask(struct child *child, unsigned question, int fd)
 	return rc < 0 && rc > -4096 ? rc : 0;
 }
 
-int question_ask(struct child *child, unsigned question, FILE *stream)
+int question_ask(void *child, unsigned question, FILE *stream)
 {
 	if (fileno(stream) >= 0 && !isatty(fileno(stream)))
 		return fflush(stream) == 0 ? ask(child, question, fileno(stream)) : -errno;

@@ -3,8 +3,8 @@
 
 #include "daemon/sandbox/child.h"
 
-/* Has the child write its answer to the stream. Returns 0 or -errno. */
-int question_ask(struct child *child, unsigned question, FILE *stream);
+/* Has the `struct child` write its answer to the stream. Returns 0 or -errno. */
+int question_ask(void *child, unsigned question, FILE *stream);
 
 /* Returns 0 or -errno. */
 typedef int question_handler(void *context, unsigned question, FILE *stream);

@@ -129,12 +129,14 @@ static int open_by_name(const struct store *store, const struct store_segment *s
 	return fd < 0 ? -errno : fd;
 }
 
-/* The writer may have closed it, and so renamed it, since it was listed. */
-static int open_segment(const struct store *store, const struct store_segment *segment)
+int store_open_segment(const struct store *store, const struct store_segment *segment)
 {
+	if (store->open_segment)
+		return store->open_segment(store->context, segment - store->segments.items);
+
 	struct store present = { .fd = store->fd };
 	int fd = open_by_name(store, segment);
-
+	/* The writer may have closed it, and so renamed it, since it was listed. */
 	if (fd == -ENOENT && segment->is_open && store_list(&present) == 0)
 		for (size_t i = 0; i < present.segments.count && fd < 0; i++)
 			if (present.segments.items[i].number == segment->number)
@@ -151,7 +153,7 @@ struct store_extent store_extent(const struct store *store)
 		const struct store_segment *segment = &store->segments.items[i];
 		struct segment_report times = { .start_ms = segment->start_ms,
 						.end_ms = segment->end_ms };
-		SCOPED(fd) int fd = segment->is_open ? open_segment(store, segment) : -1;
+		SCOPED(fd) int fd = segment->is_open ? store_open_segment(store, segment) : -1;
 
 		if (fd >= 0)
 			segment_survey(fd, &times);
@@ -190,7 +192,7 @@ static void *read_segments(void *context)
 					  segment->start_ms >= merger->selection.until_ms))
 			continue;
 
-		SCOPED(fd) int fd = open_segment(reading->store, segment);
+		SCOPED(fd) int fd = store_open_segment(reading->store, segment);
 		int rc = fd < 0 ? fd : segment_read(fd, merger, &report);
 		pthread_mutex_lock(&reading->handler_lock);
 		if (rc == -ENOMEM)

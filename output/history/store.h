@@ -23,6 +23,9 @@ struct store_segment {
 struct store {
 	int fd;
 	VECTOR(struct store_segment) segments; /* The oldest comes first. */
+	/* If set, it takes the place of store_open_segment. Two threads may call it at once. */
+	int (*open_segment)(void *context, size_t index);
+	void *context;
 };
 
 /* What a store holds. The times are equal if that is nothing. */
@@ -39,6 +42,8 @@ void store_deinit(struct store *store);
 int store_list(struct store *store);
 
 void store_segment_name(const struct store_segment *segment, char name[SEGMENT_NAME_SIZE]);
+/* Returns a descriptor or -errno. */
+int store_open_segment(const struct store *store, const struct store_segment *segment);
 struct store_extent store_extent(const struct store *store);
 
 /* `rc` is 0, or why the segment could not be read. */

@@ -1,0 +1,19 @@
+/*
+ * A worker wrote the history, and a target may have taken that worker over. So a confined process
+ * decodes it and makes the outputs, and this one only opens files for it.
+ */
+#pragma once
+
+#include "commands/shared/destination.h"
+#include "output/history/store.h"
+
+struct decoder_job {
+	struct store *store;
+	struct destinations *destinations;
+	/* It uses those two as any process would. Returns the exit status, or -errno. */
+	int (*run)(void *context, struct error *err);
+	void *context;
+};
+
+/* Returns as `run` does. */
+int decoder_run(const struct decoder_job *job, struct error *err);
