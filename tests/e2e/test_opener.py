@@ -1,0 +1,223 @@
+"""What a worker that has been taken over can get from the opener. Every process here is ours."""
+
+import contextlib
+import errno
+import os
+import pathlib
+import shutil
+import signal
+import subprocess
+import types
+
+import pytest
+
+from driving import SHELL, driven, in_mount_namespace, named, recording, status
+from harness import ROOT, build, child_named, run, waits_for_samples, wait_until
+from service import inside
+
+BY_MAPPING, BY_OWN_ROOT, BY_EXECUTABLE, BY_ANCESTOR, BY_NAMESPACE, BY_HOST, BY_PART = range(7)
+ELF = shutil.which("sleep")
+
+
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
+    """Gives a function that sends one request to the opener of a running cairn."""
+    program = tmp_path_factory.mktemp("hostile") / "hostile_worker"
+    build(program, "hostile_worker.c", ROOT / "daemon/sandbox/channel.c")
+
+    def stop_between_requests(worker):
+        os.kill(worker, signal.SIGSTOP)
+        wait_until(lambda: status(worker)["State"][0] == "T")
+        return waits_for_samples(worker) or os.kill(worker, signal.SIGCONT)
+
+    def ask(cairn, request, **fields):
+        worker, opener = child_named(cairn, "cairn-worker"), child_named(cairn, "cairn-opener")
+        words = [f"{name}={value}" for name, value in fields.items()]
+        wait_until(lambda: waits_for_samples(worker) and stop_between_requests(worker))
+        try:
+            return run(program, worker, opener, request, *words).stdout.split()[0]
+        finally:
+            os.kill(worker, signal.SIGCONT)
+
+    return ask
+
+
+def code_of(pid):
+    """The first executable mapping. In these programs, one of data follows with no gap."""
+    lines = [line.split() for line in open(f"/proc/{pid}/maps")]
+    start, end = next(fields[0] for fields in lines if fields[1] == "r-xp").split("-")
+    assert any(fields[0].startswith(f"{end}-") for fields in lines)
+    return {"start": int(start, 16), "end": int(end, 16)}
+
+
+def namespace_of(pid):
+    return os.stat(f"/proc/{pid}/ns/mnt").st_ino
+
+
+def gone_pid():
+    with subprocess.Popen(["true"]) as process:
+        return process.pid
+
+
+@contextlib.contextmanager
+def perf_map(pid):
+    path = pathlib.Path(f"/tmp/perf-{pid}.map")
+    path.write_text("1000 10 private_function\n")
+    try:
+        yield
+    finally:
+        path.unlink()
+
+
+@pytest.fixture(params=["bpf", "perf"])
+def host(request, daemon, hostile, tmp_path):
+    """A daemon with one target, one process that is excluded, and one that is not included."""
+    app = named(tmp_path / "app", "work", "-Wl,-z,separate-code")
+    daemon.capture = request.param
+    daemon.configure(f"exclude_cgroups = /{daemon.cgroup.name}/secret")
+    with (
+        driven(*inside(daemon.cgroup / "open", app)) as target,
+        driven(*inside(daemon.cgroup / "secret", app)) as excluded,
+        driven(app) as outsider,
+        daemon.running(),
+    ):
+        yield types.SimpleNamespace(
+            ask=lambda *words, **fields: hostile(daemon.process.pid, *words, **fields),
+            target=target.pid,
+            others=[excluded.pid, outsider.pid],
+        )
+    assert daemon.status()["worker_restarts"] == 0
+
+
+def test_only_a_process_in_the_targets_cgroups_is_served(host):
+    def answers(pid):
+        with perf_map(pid):
+            return [
+                host.ask("maps", pid=pid),
+                host.ask("status", pid=pid),
+                host.ask("perf_map", pid=pid),
+                host.ask("memory", pid=pid, size=16, **code_of(pid)),
+                *(
+                    host.ask("mapped", pid=pid, route=route, path=ELF, **code_of(pid))
+                    for route in (BY_MAPPING, BY_OWN_ROOT, BY_EXECUTABLE, BY_PART)
+                ),
+            ]
+
+    assert answers(host.target) == ["ok"] * 8
+    for pid in host.others:
+        assert answers(pid) == ["EPERM"] * 4 + ["ENOENT"] * 4
+
+
+def test_a_target_cannot_vouch_for_another_process(host):
+    for pid in host.others:
+        assert host.ask("maps", pid=pid, tid=host.target) == "EPERM"
+        with perf_map(pid):
+            for claimant in (host.target, gone_pid()):
+                fields = {"inner_pid": pid, "namespace": namespace_of(pid)}
+                assert host.ask("perf_map", pid=claimant, **fields) == "EPERM"
+
+
+def test_a_target_that_has_gone_leaves_its_perf_map(host):
+    pid = gone_pid()
+    with perf_map(pid):
+        assert host.ask("perf_map", pid=pid, namespace=namespace_of(host.target)) == "ok"
+
+
+def test_a_process_that_leaves_the_cgroup_is_no_longer_served(host, daemon):
+    assert host.ask("maps", pid=host.target) == "ok"
+    (daemon.cgroup / "secret/cgroup.procs").write_text(str(host.target))
+    assert host.ask("maps", pid=host.target) == "EPERM"
+
+
+@pytest.mark.parametrize("below, answer", [("open", "ok"), ("secret", "ENOENT")])
+def test_an_excluded_container_lends_nobody_its_root(host, daemon, tmp_path, below, answer):
+    private = tmp_path / "private"
+    private.mkdir()
+    enclosure = in_mount_namespace(f'mount -t tmpfs none {private}; cp {ELF} {private}; exec "$@"')
+    with driven(*inside(daemon.cgroup / below, *enclosure, *SHELL)) as shell:
+        ways = {"ancestor": shell.pid, "namespace": namespace_of(shell.pid)}
+        fields = {"pid": gone_pid(), "path": private / "sleep", **ways}
+
+        assert host.ask("mapped", route=BY_ANCESTOR, **fields) == answer
+        assert host.ask("mapped", route=BY_NAMESPACE, **fields) == answer
+        assert host.ask("debug_in_target", **fields) == answer
+
+
+def test_a_read_stays_within_one_mapping_of_code(host):
+    end = code_of(host.target)["end"]
+    for start, size, answer in [
+        (end - 256, 256, "ok"),
+        (end - 255, 256, "EPERM"),
+        (end - 1, 2, "EPERM"),
+        (end, 1, "EPERM"),
+        (end - 1024, 257, "EPERM"),
+        (2**64 - 1, 2, "EPERM"),
+    ]:
+        assert host.ask("memory", pid=host.target, start=start, size=size) == answer, (start, size)
+
+
+def test_only_code_is_served_by_path(host, tmp_path):
+    core = bytearray(pathlib.Path(ELF).read_bytes())
+    core[16] = 4  # ET_CORE
+    (tmp_path / "core").write_bytes(core)
+    (tmp_path / "password").write_text("a secret\n")
+    os.mkfifo(tmp_path / "pipe")
+    for path, answer in [
+        (ELF, "ok"),
+        (tmp_path / "core", "ENOEXEC"),
+        (tmp_path / "password", "ENOEXEC"),
+        (tmp_path / "pipe", "ENOENT"),
+        (f"/proc/{host.others[0]}/environ", "ENOENT"),
+    ]:
+        assert host.ask("mapped", pid=host.target, route=BY_HOST, path=path) == answer, path
+    assert host.ask("mapped", pid=host.target, route=BY_PART + 1, path=ELF) == "EPERM"
+
+
+def test_the_daemon_serves_nothing_that_only_an_option_needs(host):
+    assert host.ask("debug_of_user", path=ELF) == "EPERM"
+    assert host.ask("download", path="abcdef") == "EPERM"
+    assert host.ask("sleepers") == "EPERM"
+    assert host.ask("kernel_names", count=65) == "EPERM"
+
+
+@pytest.mark.parametrize("host", ["perf"], indirect=True)
+def test_without_bpf_only_targets_are_described(host, daemon):
+    assert host.ask("task", pid=host.target) == "ok"
+    assert [host.ask("task", pid=pid) for pid in host.others] == ["EXDEV"] * 2
+    assert host.ask("cgroup", id=(daemon.cgroup / "secret").stat().st_ino) == "EPERM"
+
+
+def test_a_recording_serves_what_its_options_need(record, hostile, tmp_path):
+    debug = tmp_path / "debug"
+    for folder in (debug, tmp_path / "debug2"):
+        folder.mkdir()
+        shutil.copy(ELF, folder)
+    paths = [debug / "sleep", tmp_path / "debug2/sleep", debug / "../debug2/sleep", ELF]
+
+    def answers(*options):
+        with recording(record, "-p", target.pid, *options) as cairn:
+            assert hostile(cairn.pid, "maps", pid=other.pid) == "EPERM"
+            return [
+                hostile(cairn.pid, "kallsyms"),
+                hostile(cairn.pid, "kernel_names", count=1),
+                hostile(cairn.pid, "node_names"),
+                *(hostile(cairn.pid, "debug_of_user", path=path) for path in paths),
+            ]
+
+    with driven(*SHELL) as target, driven(*SHELL) as other:
+        assert answers("--no-kernel") == ["EPERM"] * 7
+        assert answers("--debug-dir", debug, "--group-by", "pod") == ["ok"] * 4 + ["EPERM"] * 3
+
+
+def test_what_the_opener_logs_reaches_the_user(record):
+    with driven(*SHELL) as target:
+        with recording(record, "--capture", "bpf", "-p", target.pid) as cairn:
+            opener = child_named(cairn.pid, "cairn-opener")
+            refuse = ["strace", "-p", str(opener), "-e", f"inject=bpf:error={errno.EPERM}"]
+            with subprocess.Popen(refuse, stderr=subprocess.DEVNULL) as tracer:
+                wait_until(lambda: status(opener)["TracerPid"] != "0")
+                target.tell("dd if=/dev/zero of=/dev/null bs=1M count=4000 2> /dev/null")
+                cairn.catch_up()
+                tracer.terminate()
+
+    assert "\ncairn: kernel frames will have no names: loading BPF" in "\n" + cairn.profile.log
