@@ -9,12 +9,14 @@
 #include "bpf/draft.bpf.h"
 
 enum {
-	MAX_CGROUP_DEPTH = 64,
 	MAX_CGROUP_HIERARCHIES = 32,
 	MAX_CGROUP_NAME_BYTES = 256,
+	/* In place of a depth. */
+	CGROUP_IS_OUTSIDE = -1,
+	CGROUP_IS_TOO_DEEP = -2,
 };
 
-/* Paths that end in '/', each with whether to sample below it. The longest that matches decides. */
+/* Paths that end in '/', each with a cgroup_rule_value. The longest that matches decides. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LPM_TRIE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -42,7 +44,7 @@ GLOBAL_FUNCTION __u64 find_version_1_cgroup(__u64 set_address, __u64 hierarchy)
 	return 0;
 }
 
-/* Notes the names on the way up to `root_id`. Returns how many there are, or -1 if it is missed. */
+/* Notes the names on the way up to `root_id`. Returns how many there are, or a CGROUP_IS_*. */
 GLOBAL_FUNCTION int climb_cgroups(struct cgroup_draft *path, __u64 cgroup_address, __u64 root_id)
 {
 	struct cgroup *cgroup = (struct cgroup *)cgroup_address;
@@ -52,12 +54,12 @@ GLOBAL_FUNCTION int climb_cgroups(struct cgroup_draft *path, __u64 cgroup_addres
 
 		if (BPF_CORE_READ(node, id) == root_id)
 			return depth;
-		path->names[depth % SAMPLE_MAX_CGROUP_NAMES] = (__u64)BPF_CORE_READ(node, name);
+		path->names[depth] = (__u64)BPF_CORE_READ(node, name);
 		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
 		if (!cgroup)
-			break;
+			return CGROUP_IS_OUTSIDE;
 	}
-	return -1;
+	return CGROUP_IS_TOO_DEEP;
 }
 
 GLOBAL_FUNCTION int append_cgroup_name(struct cgroup_draft *path, __u32 index)
@@ -70,7 +72,7 @@ GLOBAL_FUNCTION int append_cgroup_name(struct cgroup_draft *path, __u32 index)
 		return 0;
 
 	long size = bpf_probe_read_kernel_str(path->text + length, MAX_CGROUP_NAME_BYTES,
-					      (void *)path->names[index % SAMPLE_MAX_CGROUP_NAMES]);
+					      (void *)path->names[index % MAX_CGROUP_DEPTH]);
 	__u64 end = length + size;
 	barrier_var(end);
 	if (size > 0 && end - 1 < SAMPLE_MAX_CGROUP_BYTES) {
@@ -82,7 +84,7 @@ GLOBAL_FUNCTION int append_cgroup_name(struct cgroup_draft *path, __u32 index)
 	return 0;
 }
 
-/* Past the limits, the path is that of an ancestor. */
+/* A path that is too long becomes that of an ancestor, which is still longer than any rule. */
 static __always_inline void read_cgroup_path(struct cgroup_draft *path, struct task_struct *task,
 					     __u64 hierarchy, __u64 root_id)
 {
@@ -93,7 +95,7 @@ static __always_inline void read_cgroup_path(struct cgroup_draft *path, struct t
 	path->depth = climb_cgroups(path, cgroup, root_id);
 	__builtin_memcpy(path->text, OUTSIDE_CGROUP_PATH, 4);
 	path->length = path->depth < 0 ? 4 : 1;
-	for (int i = 0; i < SAMPLE_MAX_CGROUP_NAMES && i < path->depth; i++)
+	for (int i = 0; i < MAX_CGROUP_DEPTH && i < path->depth; i++)
 		append_cgroup_name(path, path->depth - 1 - i);
 }
 
@@ -101,8 +103,9 @@ static __always_inline bool cgroup_is_included(struct cgroup_draft *path)
 {
 	path->key_bits = 8 * (path->length < CGROUP_RULE_BYTES ? path->length : CGROUP_RULE_BYTES);
 
-	const __u8 *is_included = bpf_map_lookup_elem(&cgroup_rules, &path->key_bits);
-	return is_included && *is_included;
+	const __u8 *rule = bpf_map_lookup_elem(&cgroup_rules, &path->key_bits);
+	return rule &&
+	       *rule >= (path->depth == CGROUP_IS_TOO_DEEP ? CGROUP_ALL_INCLUDED : CGROUP_INCLUDED);
 }
 
 static __always_inline void append_cgroup_path(struct sample_draft *draft)

@@ -13,7 +13,7 @@ enum {
 	SAMPLE_MAX_KERNEL_FRAMES = 127,
 	SAMPLE_MAX_CHAIN_LINKS = 2048,
 	SAMPLE_MAX_CGROUP_BYTES = 512,
-	SAMPLE_MAX_CGROUP_NAMES = 16,
+	MAX_CGROUP_DEPTH = 64,
 	SAMPLE_HOLE_WORDS = 5,
 	SAMPLE_MAX_RECORD_BYTES = 1152 << 10,
 	CPUS_PER_RING = 8,
@@ -170,6 +170,13 @@ struct sampler_settings {
 /* How the path begins of a cgroup that is outside the mount, as it can be seen from a container. */
 #define OUTSIDE_CGROUP_PATH "/../"
 
+enum cgroup_rule_value {
+	CGROUP_EXCLUDED,
+	CGROUP_INCLUDED,
+	/* There are no other rules, so even a task whose path cannot be read is a target. */
+	CGROUP_ALL_INCLUDED,
+};
+
 struct cgroup_rule_key {
 	__u32 bits;
 	char path[CGROUP_RULE_BYTES];
@@ -183,7 +190,7 @@ struct sampler_state {
 };
 
 struct cgroup_draft {
-	__u64 names[SAMPLE_MAX_CGROUP_NAMES]; /* The kernel's strings, those nearest the root. */
+	__u64 names[MAX_CGROUP_DEPTH]; /* The kernel's strings, from the task's cgroup upwards. */
 	__s32 depth;
 	__u32 length;
 	/* These two begin as a cgroup_rule_key does. One more name may overhang the limit. */

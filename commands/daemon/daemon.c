@@ -145,7 +145,23 @@ static unsigned boosted_rate_hz(const struct config *config)
 	return config->rate_hz > BOOST_RATE_HZ ? config->rate_hz : BOOST_RATE_HZ;
 }
 
-/* What it samples is fixed when it is loaded. After a failure, the old one stays. */
+/* Its rings and its waits are fixed when it is made. After a failure, the old one stays. */
+static int replace_sampler(struct sampler **sampler, const struct sampler_options *wanted,
+			   struct error *err)
+{
+	struct sampler *old = *sampler;
+
+	if (old && old->options.wait_period_ns == wanted->wait_period_ns &&
+	    old->options.min_wait_ns == wanted->min_wait_ns &&
+	    old->options.peak_rate_hz == wanted->peak_rate_hz)
+		return 0;
+
+	int rc = sampler_new(wanted, sampler, err);
+	if (rc == 0)
+		sampler_free(old);
+	return rc;
+}
+
 static int renew_sampler(struct service *service, struct error *err)
 {
 	const struct config *config = &service->config;
@@ -162,19 +178,13 @@ static int renew_sampler(struct service *service, struct error *err)
 		.cgroups = true
 	};
 
-	if (old && old->options.wait_period_ns == sampling.wait_period_ns &&
-	    old->options.min_wait_ns == sampling.min_wait_ns)
-		return 0;
+	int rc = replace_sampler(&service->supervisor.sampler, &sampling, err);
+	if (rc == 0 || !config->waits || (old && old->options.wait_period_ns))
+		return rc;
 
-	int rc = sampler_new(&sampling, &service->supervisor.sampler, err);
-	if (rc < 0 && !old && config->waits) {
-		log_line("%s; only CPU time is sampled", err->text);
-		sampling.wait_period_ns = sampling.min_wait_ns = 0;
-		rc = sampler_new(&sampling, &service->supervisor.sampler, err);
-	}
-	if (rc == 0)
-		sampler_free(old);
-	return rc;
+	log_line("%s; only CPU time is sampled", err->text);
+	sampling.wait_period_ns = sampling.min_wait_ns = 0;
+	return replace_sampler(&service->supervisor.sampler, &sampling, err);
 }
 
 /* Call it while no worker samples. */
@@ -195,7 +205,7 @@ static int start_sampling(struct service *service, struct error *err)
 	if (rc < 0 && !supervisor->sampler)
 		return rc;
 	if (rc < 0)
-		log_line("%s; waits are recorded as they were", err->text);
+		log_line("%s; waits and the size of the rings stay as they were", err->text);
 
 	rc = sampler_aim(supervisor->sampler,
 			 service->boost_until_ms ? boosted_rate_hz(config) : config->rate_hz,

@@ -1,5 +1,6 @@
 #include "daemon/host/cgroup_mount.h"
 
+#include <fnmatch.h>
 #include <linux/magic.h>
 #include <mntent.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include <sys/statfs.h>
 
 #include "base/array.h"
+#include "base/prefix.h"
 #include "base/scoped.h"
 #include "daemon/host/cgroup_path.h"
 
@@ -63,6 +65,41 @@ static void find_top(struct cgroup_mount *mount)
 			snprintf(mount->top, sizeof(mount->top), "%s", strcmp(top, "/") ? top : "");
 }
 
+static bool holds_this_process(const char *directory, const char *below)
+{
+	char path[3 * CGROUP_MOUNT_SIZE], line[32];
+
+	snprintf(path, sizeof(path), "%s%scgroup.procs", directory, below);
+	SCOPED(stream) FILE *processes = fopen(path, "re");
+	while (processes && fgets(line, sizeof(line), processes))
+		if (strtol(line, NULL, 10) == getpid())
+			return true;
+	return false;
+}
+
+/* Searches so many levels below `namespace_root` for the one that has this process at `own_path`.
+ */
+static bool find_namespace_root(struct cgroup_mount *mount, size_t levels, const char *own_path)
+{
+	char *root = mount->namespace_root, path[2 * CGROUP_MOUNT_SIZE];
+	size_t length = strlen(root);
+
+	snprintf(path, sizeof(path), "%s%s", mount->directory, root);
+	if (levels == 0)
+		return holds_this_process(path, own_path);
+
+	SCOPED(directory) DIR *children = opendir(path);
+	for (const struct dirent *child; children && (child = readdir(children));) {
+		snprintf(root + length, sizeof(mount->namespace_root) - length, "/%s",
+			 child->d_name);
+		if (child->d_type == DT_DIR && child->d_name[strspn(child->d_name, ".")] &&
+		    find_namespace_root(mount, levels - 1, own_path))
+			return true;
+	}
+	root[length] = '\0';
+	return false;
+}
+
 bool cgroup_mount_find(struct cgroup_mount *out)
 {
 	static const char *const controllers[] = { "", "name=systemd", "perf_event", "pids",
@@ -76,12 +113,13 @@ bool cgroup_mount_find(struct cgroup_mount *out)
 		if (!cgroup_mount_of_controller(controllers[i], out->directory) ||
 		    stat(out->directory, &status) != 0)
 			continue;
-		if (controllers[i][0])
-			cgroup_membership_read(getpid(), controllers[i], &own);
+		cgroup_membership_read(getpid(), controllers[i], &own);
 		out->controller = controllers[i];
 		out->hierarchy = own.hierarchy;
 		out->root_id = status.st_ino;
 		find_top(out);
+		if (fnmatch("+(/..)", out->top, FNM_EXTMATCH) == 0)
+			find_namespace_root(out, strlen(out->top) / strlen("/.."), own.path);
 		return true;
 	}
 	return false;
@@ -136,6 +174,21 @@ bool cgroup_membership_read(uint32_t pid, const char *controller, struct cgroup_
 	return false;
 }
 
+/* /proc gives the shortest way from the namespace's root, which need not pass the mount's top.
+ * A way that climbs above that top keeps a "/../", and so begins as OUTSIDE_CGROUP_PATH does. */
+static void follow_from_namespace_root(const char *root, const char *way,
+				       char out[SAMPLE_MAX_CGROUP_BYTES])
+{
+	const char *end = root + strlen(root);
+	char path[2 * CGROUP_MOUNT_SIZE];
+
+	for (; after_prefix(way, "/../") && end > root; way += strlen("/.."))
+		end = memrchr(root, '/', end - root);
+	snprintf(path, sizeof(path), "%.*s%.*s", (int)(end - root), root, (int)strlen(way) - 1,
+		 way);
+	copy_with_slash(path[0] ? path : "/", out);
+}
+
 void cgroup_mount_path_of(const struct cgroup_mount *mount, uint32_t pid,
 			  char out[SAMPLE_MAX_CGROUP_BYTES])
 {
@@ -143,6 +196,8 @@ void cgroup_mount_path_of(const struct cgroup_mount *mount, uint32_t pid,
 
 	if (!cgroup_membership_read(pid, mount->controller, &cgroup))
 		out[0] = '\0';
+	else if (mount->namespace_root[0])
+		follow_from_namespace_root(mount->namespace_root, cgroup.path, out);
 	else if (cgroup_path_is_under(cgroup.path, mount->top))
 		snprintf(out, SAMPLE_MAX_CGROUP_BYTES, "%s", cgroup.path + strlen(mount->top));
 	else /* The rest may still tell a container or a pod. */

@@ -18,6 +18,8 @@ enum {
 struct cgroup_mount {
 	char directory[CGROUP_MOUNT_SIZE];
 	char top[CGROUP_MOUNT_SIZE]; /* The mounted cgroup, as /proc/PID/cgroup would have it. */
+	/* If `top` lies above cairn's cgroup namespace: the way down from it to that one's root. */
+	char namespace_root[CGROUP_MOUNT_SIZE];
 	const char *controller; /* As /proc/PID/cgroup has it; "" for version 2. */
 	uint32_t hierarchy; /* The kernel's number for it; 0 for version 2. */
 	uint64_t root_id; /* The kernel's number for the cgroup that paths start from. */

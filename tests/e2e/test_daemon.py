@@ -3,6 +3,7 @@
 import grp
 import os
 import select
+import shlex
 import signal
 import socket
 import time
@@ -10,12 +11,14 @@ import time
 import pytest
 
 from chains import READS_CLOCK_OFTEN, lacks_a_table
-from harness import LIBC_START, ROOT, TIMEOUT, build, run, running, total, wait_until
+from driving import NEW_PID_NAMESPACE, SHELL, driven
+from harness import CAIRN, LIBC_START, ROOT, TIMEOUT, build, run, running, total, wait_until
 from history_format import SECOND, Sample, Span, Task, make_block, read_samples, read_segment
 from history_format import EXACT, FRAME_POINTER, write_segment
 from service import inside, query
 
 SIXTY = [*LIBC_START, "main", "sixty"]
+BRIEF_WORK = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=300000", "status=none"]
 CONTAINER = "c0ffee" + "1" * 58
 POD = "1b2c3d4e-0000-4000-8000-123456789abc"
 
@@ -85,6 +88,57 @@ def test_rules_leave_cgroups_out_even_when_they_are_made_anew(daemon, shares):
 
     cgroups = {sample.task.cgroup for sample in read_samples(daemon.store)}
     assert cgroups == {f"{top}/secret.service2", f"{top}/secret.service/later"}
+
+
+@pytest.mark.parametrize("capture", ["bpf", "perf"])
+@pytest.mark.parametrize("rule_depth", [2, 16, 17, 63, 100])
+def test_an_exclusion_holds_at_any_depth(daemon, capture, rule_depth):
+    secret = "/".join("s" * (rule_depth - 1))
+    daemon.capture = capture
+    daemon.configure("rate = 499", f"exclude_cgroups = /{daemon.cgroup.name}/{secret}")
+    (daemon.cgroup / "open").mkdir()
+    with daemon.running():
+        for below in (secret, secret + "/d" * 70, "open"):
+            daemon.work(*BRIEF_WORK, below=below)
+
+    cgroups = {sample.task.cgroup for sample in read_samples(daemon.store)}
+    assert cgroups == {f"/{daemon.cgroup.name}/open"}
+
+
+@pytest.mark.parametrize("excludes", [False, True])
+def test_a_task_too_deep_to_place_is_sampled_only_if_nothing_is_excluded(daemon, excludes):
+    """With no rule that includes, the daemon takes a whole PID namespace, so it gets its own."""
+    daemon.configure("rate = 499", f"exclude_cgroups = /{daemon.cgroup.name}/s" * excludes)
+    command = [CAIRN, "daemon", "--config", daemon.config, "--store", daemon.store]
+    with driven(*NEW_PID_NAMESPACE, *SHELL) as shell:
+        shell.tell(f"{shlex.join(map(str, command))} 2> {daemon.log_path} &")
+        wait_until(lambda: daemon.log_path.exists() and " Hz into " in daemon.log)
+        shell.tell(shlex.join(map(str, inside(daemon.cgroup / ("s" + "/d" * 70), *BRIEF_WORK))))
+        shell.tell("kill $! && wait $!")
+
+    assert any(sample.task.process == "dd" for sample in read_samples(daemon.store)) != excludes
+
+
+def ring_bytes(worker):
+    """Both captures map their rings, and those of samples are the largest."""
+    lines = [line for line in open(f"/proc/{worker}/maps") if "anon_inode" in line]
+    ranges = [[int(end, 16) for end in line.split()[0].split("-")] for line in lines]
+    return max(end - start for start, end in ranges)
+
+
+@pytest.mark.parametrize("capture", ["bpf", "perf"])
+def test_a_reload_sizes_the_ring_as_a_start_does(daemon, capture):
+    daemon.capture = capture
+    daemon.configure("rate = 1999")
+    with daemon.running():
+        large = ring_bytes(daemon.worker)
+        daemon.configure("rate = 19")
+        daemon.reload()
+        small = ring_bytes(daemon.worker)
+        daemon.configure("rate = 1999")
+        daemon.reload()
+
+        assert small < large == ring_bytes(daemon.worker)
 
 
 def test_a_reload_applies_good_settings_and_refuses_bad_ones(daemon, shares):

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from driving import driven, in_mount_namespace, named, recording
+from driving import assert_runs, driven, in_mount_namespace, named, recording
 from harness import CAIRN, run, total, wait_until
 from history_format import Sample, Span, Task, make_block, read_samples, write_segment
 from service import inside, query
@@ -173,6 +173,18 @@ def test_the_top_of_a_mount_leaves_out_what_is_beside_it(record, node, cgroup, t
         work([within, beside])
 
     assert {stack.process for stack in cairn.profile.stacks} == {"within"}
+
+
+def test_a_target_beside_cairns_cgroup_namespace_is_served(record, cgroup, tmp_path):
+    """/proc then shows its cgroup as /../app, while the mount still starts at the host's top."""
+    prefix = inside(cgroup / "pod/cairn", "unshare", "--cgroup")
+    with (
+        driven(*inside(cgroup / "pod/app", named(tmp_path / "app", "busy"))) as app,
+        recording(record, "--cgroup", cgroup / "pod/app", prefix=prefix) as cairn,
+    ):
+        app.tell("work 100")
+
+    assert_runs(cairn.profile, "app", "busy")
 
 
 def test_record_takes_what_is_named_and_nothing_else(record, node, cgroup, processes):

@@ -1,7 +1,9 @@
 """The worker's confinement, and what its death or a hang costs."""
 
+import contextlib
 import errno
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -11,14 +13,18 @@ import pytest
 
 from driving import assert_runs, driven, named, recording, seize, status
 from harness import LIBC_START, build, child_named, cpu_seconds, run, running, total, wait_until
-from harness import IS_ARM, waits_for_samples
+from harness import CAIRN, FIXTURES, IS_ARM, TIMEOUT, waits_for_samples
 from service import inside
 
 SIXTY = [*LIBC_START, "main", "sixty"]
 CALLS = {"open": 2, "getpid": 39, "socket": 41, "fork": 57, "execve": 59, "openat": 257, "bpf": 321}
+CALLS |= {"newfstatat": 262, "futex": 202, "mprotect": 10}
 if IS_ARM:
     CALLS = {"getpid": 172, "socket": 198, "fork": 220, "execve": 221, "openat": 56, "bpf": 280}
+    CALLS |= {"newfstatat": 79, "futex": 98, "mprotect": 226}
 AT_FDCWD = -100
+AT_EMPTY_PATH = 0x1000
+FUTEX_WAKE_PRIVATE = 129
 
 
 @pytest.fixture(scope="module")
@@ -34,14 +40,20 @@ def inject(tmp_path_factory):
     return call
 
 
-def assert_confined(worker, target, inject):
+def assert_has_no_privileges(worker):
+    wait_until(lambda: status(worker)["Seccomp"] == "2")
     state = status(worker)
     for kind in ("Inh", "Prm", "Eff", "Bnd", "Amb"):
         assert int(state[f"Cap{kind}"], 16) == 0
-    assert (state["Seccomp"], state["NoNewPrivs"]) == ("2", "1")
+    assert state["NoNewPrivs"] == "1"
     assert "0" not in state["Uid"].split() + state["Gid"].split()
 
+
+def assert_confined(worker, target, inject):
+    assert_has_no_privileges(worker)
     assert inject(worker, "getpid") == worker
+    # pthread_once ends with this call, and glibc aborts if it fails.
+    assert inject(worker, "futex", 0, FUTEX_WAKE_PRIVATE, 1) == 0
     for call in (
         ("socket", int(socket.AF_INET), int(socket.SOCK_STREAM), 0),
         ("socket", int(socket.AF_UNIX), int(socket.SOCK_STREAM), 0),
@@ -51,6 +63,8 @@ def assert_confined(worker, target, inject):
         ("execve", "/bin/true", 0, 0),
         ("fork", int(signal.SIGCHLD), 0),
         ("bpf", 0, 0, 0),
+        ("newfstatat", AT_FDCWD, "/bin/sh", 0, AT_EMPTY_PATH),
+        ("mprotect", 0, 0, 0),
     ):
         assert call[0] not in CALLS or inject(worker, *call) == -errno.EPERM, call
 
@@ -65,6 +79,43 @@ def test_the_worker_of_the_daemon_is_confined(daemon, shares, inject):
     with daemon.running(), running(*inside(daemon.cgroup, shares, 10000)) as target:
         assert_confined(daemon.worker, target.pid, inject)
     assert daemon.status()["worker_restarts"] == 0
+
+
+@contextlib.contextmanager
+def held_at_start(name, *command):
+    """Runs cairn on a terminal. Yields its child, which is held before its first request."""
+    hold = ["strace", "-f", "-o", "/dev/null", "-e", f"inject=sendmsg:delay_enter={TIMEOUT}s"]
+    screen, terminal = os.openpty()
+    with open(screen, "rb", 0) as screen, open(terminal, "r+b", 0) as terminal:
+        with running(*hold, CAIRN, *command, stdin=terminal, stdout=terminal, stderr=terminal) as tracer:
+            cairn = wait_until(lambda: child_named(tracer.pid, "cairn"))
+            child = wait_until(lambda: child_named(cairn, name))
+            try:
+                yield child
+            finally:
+                os.kill(cairn, signal.SIGKILL)
+
+
+def assert_holds_only_sockets(pid):
+    kinds = {os.readlink(entry).split(":")[0] for entry in os.scandir(f"/proc/{pid}/fd")}
+    assert kinds == {"socket"}
+
+
+@pytest.mark.parametrize("command", ["stack", "check"])
+def test_the_worker_of_a_brief_command_is_confined_too(bpf, shares, command):
+    with running(shares, 10000) as target:
+        with held_at_start("cairn-worker", command, "-p", target.pid) as worker:
+            assert_has_no_privileges(worker)
+            assert_holds_only_sockets(worker)
+            limits = open(f"/proc/{worker}/limits").read()
+            assert re.search(rf"^Max data size +{4 << 30} +{4 << 30} ", limits, re.M)
+
+
+def test_a_query_decodes_in_a_confined_process(bpf):
+    store = FIXTURES / "store-v1/store"
+    with held_at_start("cairn-decoder", "query", "--store", store, "--since", "@0") as decoder:
+        assert_has_no_privileges(decoder)
+        assert_holds_only_sockets(decoder)
 
 
 def successor(cairn, worker):

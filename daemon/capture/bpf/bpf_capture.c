@@ -204,12 +204,12 @@ static bool is_marked(const struct sampler *sampler, uint32_t pid)
 	return *word_of_pid(sampler, pid) >> pid_marks_shift(pid) & PID_MARKS;
 }
 
-static int set_rule(int map_fd, const char *path, bool is_included)
+static int set_rule(int map_fd, const char *path, enum cgroup_rule_value value)
 {
 	struct cgroup_rule_key key = { .bits = 8 * strlen(path) };
 
 	memcpy(key.path, path, strlen(path));
-	return bpf_map_update_elem(map_fd, &key, &(uint8_t){ is_included }, BPF_ANY);
+	return bpf_map_update_elem(map_fd, &key, &(uint8_t){ value }, BPF_ANY);
 }
 
 static int set_cgroups(struct sampler *sampler, struct error *err)
@@ -223,14 +223,15 @@ static int set_cgroups(struct sampler *sampler, struct error *err)
 		rc = bpf_map_delete_elem(fd, &key);
 	/* Otherwise a rule for "/" would also cover the cgroups outside the mount. */
 	if (rc == 0 && !cgroup_rules_include_the_rest(rules))
-		rc = set_rule(fd, OUTSIDE_CGROUP_PATH, false);
+		rc = set_rule(fd, OUTSIDE_CGROUP_PATH, CGROUP_EXCLUDED);
 	/* Exclusions go in first, so that a failure halfway samples too little and not too much. */
 	for (int included = false; included <= true; included++)
 		for (size_t i = 0; rc == 0 && i < rules->list.count; i++)
 			if (rules->list.items[i].is_included == included)
-				rc = set_rule(fd, rules->list.items[i].path, included);
+				rc = set_rule(fd, rules->list.items[i].path,
+					      included ? CGROUP_INCLUDED : CGROUP_EXCLUDED);
 	if (rc == 0 && cgroup_rules_include_the_rest(rules))
-		rc = set_rule(fd, "", true);
+		rc = set_rule(fd, "", rules->list.count ? CGROUP_INCLUDED : CGROUP_ALL_INCLUDED);
 	return rc < 0 ? error_from_errno(err, "giving the cgroups to BPF") : 0;
 }
 
