@@ -180,13 +180,11 @@ static void follow_from_namespace_root(const char *root, const char *way,
 				       char out[SAMPLE_MAX_CGROUP_BYTES])
 {
 	const char *end = root + strlen(root);
-	char path[2 * CGROUP_MOUNT_SIZE];
 
 	for (; after_prefix(way, "/../") && end > root; way += strlen("/.."))
 		end = memrchr(root, '/', end - root);
-	snprintf(path, sizeof(path), "%.*s%.*s", (int)(end - root), root, (int)strlen(way) - 1,
-		 way);
-	copy_with_slash(path[0] ? path : "/", out);
+	snprintf(out, SAMPLE_MAX_CGROUP_BYTES, "%.*s%s", (int)(end - root), root, way);
+	strrchr(out, '/')[1] = '\0';
 }
 
 void cgroup_mount_path_of(const struct cgroup_mount *mount, uint32_t pid,
