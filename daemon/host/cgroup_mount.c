@@ -183,8 +183,9 @@ static void follow_from_namespace_root(const char *root, const char *way,
 
 	for (; after_prefix(way, "/../") && end > root; way += strlen("/.."))
 		end = memrchr(root, '/', end - root);
-	snprintf(out, SAMPLE_MAX_CGROUP_BYTES, "%.*s%s", (int)(end - root), root, way);
-	strrchr(out, '/')[1] = '\0';
+	if (snprintf(out, SAMPLE_MAX_CGROUP_BYTES, "%.*s%s", (int)(end - root), root, way) >=
+	    SAMPLE_MAX_CGROUP_BYTES)
+		strrchr(out, '/')[1] = '\0';
 }
 
 void cgroup_mount_path_of(const struct cgroup_mount *mount, uint32_t pid,
