@@ -107,16 +107,3 @@ static __always_inline bool cgroup_is_included(struct cgroup_draft *path)
 	return rule &&
 	       *rule >= (path->depth == CGROUP_IS_TOO_DEEP ? CGROUP_ALL_INCLUDED : CGROUP_INCLUDED);
 }
-
-static __always_inline void append_cgroup_path(struct sample_draft *draft)
-{
-	__u64 offset = draft->tail_bytes, size = draft->cgroup.length;
-
-	barrier_var(size);
-	if (size > SAMPLE_MAX_CGROUP_BYTES ||
-	    offset > sizeof(draft->tail) - SAMPLE_MAX_CGROUP_BYTES)
-		return;
-	bpf_probe_read_kernel(draft->tail + offset, size, draft->cgroup.text);
-	draft->tail_bytes = offset + ((size + 7) & ~7ULL);
-	draft->sample.cgroup_bytes = size;
-}

@@ -1,16 +1,16 @@
-/* The parts of a record that are put together before its size is known. */
+/* A draft is where a record is put together before its size is known. This writes its sections. */
 #pragma once
 
 #include "bpf/machine.h"
 #include "bpf/portable.bpf.h"
 #include HOST_BPF_HEADER
 
-enum {
-	LINKS_PER_CALL = 32,
-	ORDINARY_LINKS = 128,
-	/* Twice the longest chain: those whose bytes were refused must not fill the ring with it.
-	 */
-	AMPLE_CHAIN_BYTES = 2 * SAMPLE_MAX_CHAIN_LINKS * LINK_BYTES,
+struct sample_draft {
+	struct sample sample;
+	__u8 sections[80 << 10]; /* The sum of the limits, and some more for the verifier. */
+	struct stack_plan plan;
+	__u64 is_taken; /* A scheduler hook is using the draft, and the timer may interrupt it. */
+	struct cgroup_draft cgroup;
 };
 
 /* One for each CPU. A per-CPU map cannot hold a value of this size. */
@@ -35,83 +35,57 @@ static __always_inline __u64 program_key(struct task_struct *task)
 	return inode->i_ino ^ (__u64)inode->i_generation << 32;
 }
 
-/* Returns 0 if it cannot be read. */
-static __always_inline __u64 read_user_word(__u64 address)
+static __always_inline unsigned long read_user(void *unused, unsigned long address, void *out,
+					       unsigned long size)
 {
-	__u64 value = 0;
-
-	if (may_be_pointer(address))
-		bpf_probe_read_user(&value, sizeof(value), (void *)address);
-	return value;
+	return bpf_probe_read_user(out, size, (void *)address) == 0 ? size : 0;
 }
 
-/* Returns how many bytes were appended: `size`, up to the constant `limit`; or none. */
-static __always_inline __u32 append_user_bytes(struct sample_draft *draft, __u64 address,
-					       __u64 size, __u64 limit)
-{
-	__u64 offset = draft->tail_bytes;
+#define USER_MEMORY ((struct memory_reader){ read_user })
 
-	/* Without the barrier, the compiler tests a copy of the value that it then passes. */
+/*
+ * Returns where the byte at `offset` in the next section's payload goes, or NULL unless `limit`
+ * bytes fit there. The limit must be a constant.
+ */
+static __always_inline void *section_room(struct sample_draft *draft, __u64 offset,
+					  const __u64 limit)
+{
+	offset += draft->sample.section_bytes;
+	/* Without the barriers, the compiler tests one copy of the offset and adds another. */
+	barrier_var(offset);
+	if (offset > sizeof(draft->sections) - sizeof(struct section_header) - limit)
+		return NULL;
+	barrier_var(offset);
+	return draft->sections + sizeof(struct section_header) + offset;
+}
+
+/*
+ * Adds a section. Its payload is a copy of `head`, whose size must be a constant, and then
+ * `rest_size` bytes that the caller has written through section_room.
+ */
+static __always_inline void add_section(struct sample_draft *draft, enum section_tag tag,
+					const void *head, const __u32 head_size, __u32 rest_size)
+{
+	struct section_header *payload = section_room(draft, 0, head_size);
+	if (!payload)
+		return;
+
+	payload[-1] = (struct section_header){ tag, head_size + rest_size };
+	for (__u32 i = 0; i < head_size / sizeof(__u64); i++)
+		((__u64 *)payload)[i] = ((const __u64 *)head)[i];
+	draft->sample.section_bytes += section_span(head_size + rest_size);
+}
+
+/* Adds a section of up to `limit` bytes, if `read` (a bpf_probe_read helper) can copy them. */
+static __always_inline void copy_section(struct sample_draft *draft, enum section_tag tag,
+					 long (*read)(void *, __u32, const void *),
+					 const void *from, __u64 size, const __u64 limit)
+{
+	void *room = section_room(draft, 0, limit);
+
 	barrier_var(size);
 	if (size > limit)
 		size = limit;
-	if (offset > sizeof(draft->tail) - limit ||
-	    bpf_probe_read_user(draft->tail + offset, size, (void *)address) != 0)
-		return 0;
-	draft->tail_bytes = offset + ((size + 7) & ~7ULL);
-	return size;
-}
-
-/* Returns whether the chain goes on. Global, so that only this short loop has to be verified. */
-GLOBAL_FUNCTION int extend_chain(void)
-{
-	struct sample_draft *draft = current_draft();
-	if (!draft)
-		return false;
-
-	__u32 word_size = sample_word_size(&draft->sample);
-	for (int i = 0; i < LINKS_PER_CALL; i++) {
-		struct sample *sample = &draft->sample;
-		__u64 frame = sample->chain_end;
-		__u64 offset = draft->tail_bytes;
-
-		if (!may_point_at_word(frame, word_size) ||
-		    offset > sizeof(draft->tail) - LINK_BYTES)
-			return false;
-
-		/* Or the compiler would add the offset before it tests it. */
-		barrier_var(offset);
-		__u64 *link = (__u64 *)(draft->tail + offset);
-		if (bpf_probe_read_user(link, 2 * word_size, (void *)frame) != 0)
-			return false;
-		widen_link(link, word_size);
-		sample->chain_end = link[0];
-		sample->chain_links++;
-		link[0] = frame;
-		draft->tail_bytes = offset + LINK_BYTES;
-		if (sample->chain_end <= frame && draft->chain_descents_left-- == 0)
-			return false;
-	}
-	return true;
-}
-
-/* Unless `max_bytes` is ample, it stops at an ordinary depth. */
-static __always_inline void append_chain(struct sample_draft *draft, __u64 max_bytes)
-{
-	struct sample *sample = &draft->sample;
-	__u64 fp = sample->registers[REGISTER_FP];
-	bool runs_go = sample->flags & SAMPLE_RUNS_GO;
-
-	if (fp - sample->registers[REGISTER_SP] > MAX_FIRST_FRAME_BYTES && !runs_go)
-		return;
-
-	draft->chain_descents_left = runs_go ? MAX_GO_DESCENTS : 0;
-	sample->chain_end = fp;
-	for (int links = 0; links < SAMPLE_MAX_CHAIN_LINKS; links += LINKS_PER_CALL) {
-		if (links == ORDINARY_LINKS && max_bytes < AMPLE_CHAIN_BYTES)
-			break;
-		if (!extend_chain())
-			return;
-	}
-	sample->flags |= SAMPLE_CHAIN_CUT;
+	if (room && read(room, size, from) == 0)
+		add_section(draft, tag, NULL, 0, size);
 }

@@ -1,4 +1,4 @@
-/* Go's stacks, from the runtime's `g` (a goroutine) and `m` (a thread). */
+/* Finds the current thread's `g`, Go's record of a goroutine, which leads to its stacks. */
 #pragma once
 
 #include "bpf/draft.bpf.h"
@@ -11,31 +11,12 @@ struct {
 	__type(value, __u64);
 } go_tls_offsets SEC(".maps");
 
-static __always_inline bool read_g(__u64 address, struct go_g *g)
-{
-	return may_be_pointer(address) &&
-	       bpf_probe_read_user(g, sizeof(*g), (void *)address) == 0 && is_plausible_g(g);
-}
-
 /* Returns whether a `g` is at the address. Global: it is tried more than once. */
 GLOBAL_FUNCTION int read_go_thread(__u64 g_address)
 {
 	struct sample_draft *draft = current_draft();
-	struct go_g g, own;
 
-	if (!draft || !read_g(g_address, &g) || !read_g(read_user_word(g.m), &own) || own.m != g.m)
-		return false;
-
-	struct sample *sample = &draft->sample;
-	set_go_thread(sample, &own);
-	/* The `g` in hand may be the thread's own, or the one for signals. */
-	for (int offset = GO_FIRST_CURG_OFFSET; offset <= GO_LAST_CURG_OFFSET; offset += 8) {
-		if (read_g(read_user_word(own.m + offset), &g) && g.m == own.m) {
-			set_goroutine(sample, &g);
-			break;
-		}
-	}
-	return true;
+	return draft && read_go_stacks(USER_MEMORY, g_address, &draft->plan.go);
 }
 
 /* Returns the value's offset from the thread pointer, or 0. Global: verified once. */
@@ -59,18 +40,19 @@ GLOBAL_FUNCTION __u64 find_in_tls(__u64 pointer, __u64 value)
 }
 
 /*
- * A thread-local word holds the `g` even in C code. It is the nearest, unless C has such variables
- * too. Then a sample in Go code, where a register holds the `g` as well, shows which it is.
+ * A thread-local word holds the `g` even in C code. That word is the nearest to the thread pointer,
+ * unless C has thread-local variables too. Then a sample in Go code, where a register holds the `g`
+ * as well, shows which word it is.
  */
-static __always_inline bool find_go_thread(struct task_struct *task, struct sample *sample)
+static __always_inline bool find_go_thread(struct task_struct *task, const struct sample *sample)
 {
 	__u64 pointer = thread_pointer(task), key = program_key(task);
 
-	if (read_go_thread(read_user_word(pointer + HOST_ABI.tls_offset)))
+	if (read_go_thread(read_pointer(USER_MEMORY, pointer + HOST_ABI.tls_offset)))
 		return true;
 
 	const __u64 *known = bpf_map_lookup_elem(&go_tls_offsets, &key);
-	if (known && read_go_thread(read_user_word(pointer + *known)))
+	if (known && read_go_thread(read_pointer(USER_MEMORY, pointer + *known)))
 		return true;
 	if (!read_go_thread(sample->registers[REGISTER_GOROUTINE]))
 		return false;

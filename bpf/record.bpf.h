@@ -71,21 +71,20 @@ static __always_inline void describe_task(struct task_struct *task, __u32 pid,
 
 static __always_inline void append_kernel_stack(void *context, struct sample_draft *draft)
 {
-	long size =
-		bpf_get_stack(context, draft->tail, SAMPLE_MAX_KERNEL_FRAMES * sizeof(__u64), 0);
+	const __u32 limit = SAMPLE_MAX_KERNEL_FRAMES * sizeof(__u64);
+	void *room = section_room(draft, 0, limit);
+	long size = room ? bpf_get_stack(context, room, limit, 0) : 0;
 
-	if (size > 0) {
-		draft->tail_bytes = size;
-		draft->sample.kernel_frames = size / sizeof(__u64);
-	}
-	if (size <= 0 || draft->sample.kernel_frames >= settings.max_kernel_frames)
+	if (size > 0)
+		add_section(draft, SECTION_KERNEL_STACK, NULL, 0, size);
+	if (size <= 0 || size / sizeof(__u64) >= settings.max_kernel_frames)
 		draft->sample.flags |= SAMPLE_KERNEL_STACK_CUT;
 }
 
-static __always_inline void drop_bytes(struct sample *sample)
+static __always_inline void drop_bytes(struct sample_draft *draft)
 {
-	sample->flags |= SAMPLE_BYTES_DROPPED;
-	sample->stack_bytes = 0;
+	draft->sample.flags |= SAMPLE_BYTES_DROPPED;
+	draft->plan.first.size = 0;
 }
 
 /* Global, like the next ones, so that the verifier does not multiply their paths. */
@@ -95,25 +94,44 @@ GLOBAL_FUNCTION int append_user_context(void)
 	if (!draft)
 		return 0;
 
-	struct sample *sample = &draft->sample;
+	struct stack_plan *plan = &draft->plan;
 	bool may_go_on = find_stacks();
 	__u64 allowance = ring_allowance();
 	if (!settings.copy_stack)
-		sample->stack_bytes = 0;
-	else if (sample->stack_bytes + sample->second_bytes > allowance)
-		drop_bytes(sample);
+		plan->first.size = 0;
+	else if (plan->first.size + plan->second.size > allowance)
+		drop_bytes(draft);
 
 	/* Where the bytes hold the whole stack, the chain is among them. */
-	if (!sample->stack_bytes || may_go_on)
+	if (!plan->first.size || may_go_on)
 		append_chain(draft, allowance);
-	if (sample->stack_bytes && sample->second_bytes)
-		append_second_stack(draft);
-	else
-		sample->second_bytes = 0;
+	if (plan->first.size && plan->second.size)
+		append_second_stack();
 	return 0;
 }
 
-/* A reservation must be of a constant size, and have a whole page of room for each copy. */
+/* The first stack is the last section. Returns where its bytes begin in the record. */
+static __always_inline __u64 stack_bytes_offset(const struct sample_draft *draft)
+{
+	/* Read afresh each time, so that the verifier finds every turn of a loop alike. */
+	return sizeof(draft->sample) + *(const volatile __u64 *)&draft->sample.section_bytes +
+	       section_span(sizeof(struct sample_stack));
+}
+
+GLOBAL_FUNCTION int append_first_stack(void)
+{
+	struct sample_draft *draft = current_draft();
+
+	if (draft)
+		add_section(draft, SECTION_STACK, &draft->plan.first.head,
+			    sizeof(struct sample_stack), draft->plan.first.size);
+	return 0;
+}
+
+/*
+ * Copies the first stack into the ring, and then the draft in front of it. A reservation must be of
+ * a constant size, and have a whole page of room for each copy.
+ */
 static __always_inline bool send_in_record(void *ring, struct sample_draft *draft,
 					   const __u64 record_size, bool is_urgent)
 {
@@ -121,26 +139,27 @@ static __always_inline bool send_in_record(void *ring, struct sample_draft *draf
 	if (!record)
 		return false;
 
-	__u64 front = sizeof(draft->sample) + draft->tail_bytes;
 	__u32 done = 0;
 	for (__u32 page = 0; page < record_size / SAMPLE_PAGE_SIZE + 1; page++) {
-		/* Read afresh each time, so that the verifier finds every turn alike. */
-		__u64 offset = sizeof(draft->sample) + *(volatile __u64 *)&draft->tail_bytes + done;
+		__u64 offset = stack_bytes_offset(draft) + done;
 
 		barrier_var(offset);
 		if (offset > record_size - SAMPLE_PAGE_SIZE)
 			break;
-		__u32 copied = copy_stack_page((struct page_copy *)(record + offset), done);
+		__u32 copied = copy_stack_page((struct page_copy *)(record + offset),
+					       &draft->plan.first, done);
 		if (!copied)
 			break;
 		done += copied;
 	}
 
+	__u64 front = stack_bytes_offset(draft);
 	barrier_var(front);
 	if (front > record_size || front > sizeof(*draft)) {
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 		return false;
 	}
+	append_first_stack();
 	bpf_probe_read_kernel(record, front, draft);
 	bpf_ringbuf_submit(record, wakeup_flag(ring, is_urgent));
 	return true;
@@ -148,8 +167,7 @@ static __always_inline bool send_in_record(void *ring, struct sample_draft *draf
 
 static __always_inline bool send_with_bytes(void *ring, struct sample_draft *draft, bool is_urgent)
 {
-	__u64 size = sizeof(draft->sample) + draft->tail_bytes + draft->sample.stack_bytes +
-		     SAMPLE_PAGE_SIZE;
+	__u64 size = stack_bytes_offset(draft) + draft->plan.first.size + SAMPLE_PAGE_SIZE;
 
 #define SEND_IF_FITS(kib)        \
 	if (size <= (kib) << 10) \
@@ -175,13 +193,13 @@ GLOBAL_FUNCTION int send_draft(int is_urgent)
 	if (!draft || !ring)
 		return 0;
 
-	if (draft->sample.stack_bytes) {
+	if (draft->plan.first.size) {
 		if (send_with_bytes(ring, draft, is_urgent))
 			return 0;
-		drop_bytes(&draft->sample);
+		drop_bytes(draft);
 	}
 
-	__u64 size = sizeof(draft->sample) + draft->tail_bytes;
+	__u64 size = sizeof(draft->sample) + draft->sample.section_bytes;
 	barrier_var(size);
 	if (size > sizeof(*draft) ||
 	    bpf_ringbuf_output(ring, draft, size, wakeup_flag(ring, is_urgent)) != 0)
@@ -193,7 +211,7 @@ static __always_inline void begin_sample(struct sample_draft *draft, struct task
 					 __u32 pid, __u64 now_ns)
 {
 	__builtin_memset(&draft->sample, 0, sizeof(draft->sample));
-	draft->tail_bytes = 0;
+	__builtin_memset(&draft->plan, 0, sizeof(draft->plan));
 	draft->sample.time_ns = now_ns;
 	describe_task(task, pid, &draft->sample);
 }
@@ -222,10 +240,11 @@ static __always_inline void finish_sample(void *context, struct sample_draft *dr
 		append_user_context();
 	}
 	if (settings.copy_arguments)
-		sample->argument_bytes = append_user_bytes(draft, task->mm->arg_start,
-							   task->mm->arg_end - task->mm->arg_start,
-							   SAMPLE_MAX_ARGUMENT_BYTES);
+		copy_section(draft, SECTION_ARGUMENTS, bpf_probe_read_user,
+			     (void *)task->mm->arg_start, task->mm->arg_end - task->mm->arg_start,
+			     SAMPLE_MAX_ARGUMENT_BYTES);
 	if (settings.copy_cgroup)
-		append_cgroup_path(draft);
+		copy_section(draft, SECTION_CGROUP, bpf_probe_read_kernel, draft->cgroup.text,
+			     draft->cgroup.length, SAMPLE_MAX_CGROUP_BYTES);
 	send_draft(is_urgent);
 }

@@ -26,23 +26,19 @@ enum {
 enum sample_flag {
 	SAMPLE_HAS_USER_STACK = 1 << 0,
 	SAMPLE_IN_SYSTEM_CALL = 1 << 1,
-	SAMPLE_IS_32_BIT =
-		1 << 2, /* With a `machine` of zero, the registers are still the host's. */
-	SAMPLE_RUNS_GO = 1 << 3,
-	SAMPLE_HAS_HOLES = 1 << 4,
+	SAMPLE_IS_32_BIT = 1 << 2, /* If `machine` is zero, registers have the host's numbers. */
 	SAMPLE_KERNEL_STACK_CUT = 1 << 5,
 	SAMPLE_STACK_CUT = 1 << 6, /* The stack is larger than the limit. */
-	SAMPLE_STACK_TOP_UNKNOWN = 1 << 7,
-	SAMPLE_BYTES_DROPPED = 1 << 8, /* The ring had no room for them. */
+	SAMPLE_BYTES_DROPPED = 1 << 8, /* The ring had no room for the stack's bytes. */
 	SAMPLE_CHAIN_CUT = 1 << 9, /* The chain stopped at its limit, and not at a bad link. */
 	SAMPLE_IS_WAIT = 1 << 10,
 	SAMPLE_NEVER_WOKE = 1 << 11,
 	SAMPLE_IS_REMAINDER = 1 << 12, /* A thread's time on a CPU since its last sample. */
 	SAMPLE_IN_KERNEL = 1 << 13,
-	SAMPLE_REGISTERS_UNSAVED = 1 << 14, /* It struck while the kernel was saving the user's. */
+	SAMPLE_REGISTERS_UNSAVED = 1 << 14, /* The kernel was saving the user's registers. */
 	/* The bytes are what perf copies upwards from SP, and the thread's stacks are unknown. */
 	SAMPLE_FROM_PERF = 1 << 24,
-	SAMPLE_CHAIN_DEFERRED = 1 << 25, /* The kernel walked it after the interrupt. */
+	SAMPLE_CHAIN_DEFERRED = 1 << 25, /* The kernel walked the chain after the interrupt. */
 	SAMPLE_CHAIN_MISSING = 1 << 26,
 };
 
@@ -57,7 +53,7 @@ struct sample_task {
 	__u64 start_ns; /* Of the process. */
 };
 
-/* The stacks of a thread that runs Go. All is zero for any other. */
+/* The stacks of a thread that runs Go. */
 struct sample_go {
 	__u64 m;
 	__u64 thread_stack_low;
@@ -67,7 +63,7 @@ struct sample_go {
 	/* Zero if the thread has no goroutine. */
 	__u64 goroutine_low;
 	__u64 goroutine_high;
-	/* Where it last left its stack. */
+	/* The goroutine's registers when the thread last left its stack. */
 	__u64 goroutine_pc;
 	__u64 goroutine_sp;
 	__u64 goroutine_link; /* Only morestack sets it, and only where there is such a register. */
@@ -75,7 +71,7 @@ struct sample_go {
 
 enum wait_kind {
 	WAIT_BLOCKED,
-	WAIT_QUEUED, /* For a CPU. It follows the other. */
+	WAIT_QUEUED, /* Waiting for a CPU, after any time blocked. */
 	WAIT_KIND_COUNT,
 };
 
@@ -85,10 +81,40 @@ struct sample_wait {
 	__u64 weight_ns;
 };
 
+/* Which part of a stack was copied. The bytes follow. */
+struct sample_stack {
+	__u64 address;
+	__u64 holes[SAMPLE_HOLE_WORDS]; /* A bit for each page that was absent. */
+};
+
+/* What a section's payload holds. */
+enum section_tag {
+	SECTION_KERNEL_STACK, /* Addresses, the leaf first. */
+	/* The frame address that the last link saved; then each link's frame and return address. */
+	SECTION_CHAIN,
+	SECTION_STACK, /* A sample_stack and its bytes. */
+	SECTION_SECOND_STACK, /* The same, where the calls lie on two stacks or the first is cut. */
+	SECTION_ARGUMENTS, /* As in /proc/PID/cmdline. */
+	SECTION_CGROUP, /* Its path, with a '/' at the end and no NUL. */
+	SECTION_GO, /* A sample_go. */
+	SECTION_WAITS, /* A sample_wait for each wait_kind. The last ended at the sample's time. */
+	SECTION_COUNT,
+};
+
+struct section_header {
+	__u32 tag;
+	__u32 size; /* Of the payload that follows, without its padding to 8 bytes. */
+};
+
+/* Returns the room that a section takes, with its header and padding. */
+static inline __attribute__((always_inline)) __u64 section_span(__u64 payload_size)
+{
+	return sizeof(struct section_header) + ((payload_size + 7) & ~7ULL);
+}
+
 /*
- * In the ring it is followed by, in order and each padded to 8 bytes: the kernel's addresses, the
- * chain's pairs of frame address and return address, the second stack, the arguments, the
- * cgroup's path with a '/' at its end, and the stack. Times are CLOCK_MONOTONIC's.
+ * A record is this header and then sections, in any order and at most one for each tag. Times are
+ * CLOCK_MONOTONIC's.
  */
 struct sample {
 	__u64 time_ns;
@@ -98,29 +124,17 @@ struct sample {
 	char thread_name[SAMPLE_NAME_SIZE];
 
 	__u32 flags;
-	__u32 kernel_frames;
-	__u32 chain_links;
-	__u32 argument_bytes;
-	__u32 second_bytes;
-	__u32 cgroup_bytes;
-	__u32 stack_bytes;
 	__u32 machine; /* As in an ELF header; zero for the host's own. */
+	__u64 section_bytes; /* A record in the ring may have unused bytes after its sections. */
 
 	__u64 registers[SAMPLE_REGISTERS]; /* The user's, by DWARF number. */
-	/* The kernel's link register, if it leads to a call. It may be a caller that has no frame.
+	/* The kernel's link register, if it follows a call: a caller that may have no frame record.
 	 */
 	__u64 kernel_link;
 	__u64 initial_sp;
-	__u64 stack_address;
-	__u64 holes[SAMPLE_HOLE_WORDS]; /* A bit for each page of the stack that was absent. */
-	__u64 second_address;
-	__u64 second_holes;
-	__u64 chain_end;
-	struct sample_go go;
-	struct sample_wait waits[WAIT_KIND_COUNT]; /* They ended at the sample's time. */
 };
 
-_Static_assert(sizeof(struct sample) == 568, "both sides must agree on the layout");
+_Static_assert(sizeof(struct sample) == 376, "both sides must agree on the layout");
 
 enum target_kind {
 	TARGET_PIDS, /* Those marked in target_pids, which follows their forks. */
@@ -198,16 +212,6 @@ struct cgroup_draft {
 	char text[SAMPLE_MAX_CGROUP_BYTES + 260];
 };
 
-/* Where a CPU builds a record. The room is the sum of the limits, and some for the verifier. */
-struct sample_draft {
-	struct sample sample;
-	__u8 tail[80 << 10];
-	__u64 tail_bytes;
-	__u64 chain_descents_left;
-	__u64 is_taken; /* By a wait, which the timer may interrupt. */
-	struct cgroup_draft cgroup;
-};
-
 /* What the kernel knows of a thread's stacks, beyond its sample. */
 struct thread_facts {
 	__u64 thread_pointer;
@@ -231,6 +235,8 @@ struct thread_report {
 	__u64 unsampled_ns;
 	__u64 turns; /* On a CPU, as /proc/PID/schedstat counts them. */
 	__u64 arguments_address;
+	__u64 argument_bytes;
+	__u64 kernel_bytes;
 	__u64 kernel_addresses[SAMPLE_MAX_KERNEL_FRAMES];
 	struct cgroup_draft cgroup;
 };

@@ -34,8 +34,8 @@ GLOBAL_FUNCTION __u64 find_restorer(__u64 pc)
 	if (!draft)
 		return 0;
 
-	/* Only the kernel's frames are in the draft so far. */
-	struct signal_action *actions = (void *)(draft->tail + SAMPLE_PAGE_SIZE);
+	/* The draft's sections so far take less than a page, so the rest is free for scratch. */
+	struct signal_action *actions = (void *)(draft->sections + SAMPLE_PAGE_SIZE);
 	struct sighand_struct *table = BPF_CORE_READ(task, sighand);
 	bpf_probe_read_kernel(actions, SIGNAL_COUNT * sizeof(*actions), &table->action);
 	for (int i = 0; i < SIGNAL_COUNT; i++)
@@ -81,7 +81,7 @@ static __always_inline void undo_half_entered_handler(struct task_struct *task,
 
 	__u64 sp = sample->registers[REGISTER_SP];
 	__u64 restorer = find_restorer(sample->registers[REGISTER_PC]);
-	if (restorer && read_user_word(sp) != restorer &&
+	if (restorer && read_pointer(USER_MEMORY, sp) != restorer &&
 	    !restore_from_signal_frame(sp - RED_ZONE_BYTES) && task->sas_ss_size)
 		restore_from_signal_frame(task->sas_ss_sp + task->sas_ss_size);
 }

@@ -1,63 +1,52 @@
 /*
- * Finding the live part of a user stack, and copying it.
+ * Copies the current thread's user stacks, as stack_layout.h plans them. The first stack may be
+ * large and goes straight into the ring; the second, and the chain, go into the draft.
  *
- * A call chain may lie on two stacks: a signal handler's and the interrupted one, or a goroutine's
- * and its thread's. One of them may be large and goes straight into the ring; the other, the
- * second stack, goes into the draft.
+ * The global functions here are so that the verifier checks each once, apart from its callers.
  */
 #pragma once
 
 #include "bpf/go.bpf.h"
 
-/* Global: it is asked more than once. */
-GLOBAL_FUNCTION __u64 find_top(__u64 sp)
+enum {
+	LINKS_PER_CALL = 32,
+	ORDINARY_LINKS = 128,
+	/* Twice the longest chain, so that samples whose bytes were refused cannot fill the ring.
+	 */
+	AMPLE_CHAIN_BYTES = 2 * SAMPLE_MAX_CHAIN_LINKS * LINK_BYTES,
+};
+
+static __always_inline struct thread_facts facts_of(struct task_struct *task)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct sample_draft *draft = current_draft();
-	if (!draft)
+	return (struct thread_facts){ thread_pointer(task), task->flags & PF_FORKNOEXEC,
+				      task->sas_ss_sp, task->sas_ss_size };
+}
+
+GLOBAL_FUNCTION __u64 find_interrupted_sp(const struct thread_facts *facts, __u64 sp)
+{
+	return facts ? search_signal_stack(USER_MEMORY, HOST_ABI.signal, sizeof(__u64), facts, sp) :
+		       0;
+}
+
+GLOBAL_FUNCTION __u64 find_interrupted_sp_32(const struct thread_facts *facts, __u64 sp, int is_old)
+{
+	if (!facts)
 		return 0;
-
-	return stack_top(&draft->sample, sp, thread_pointer(task), task->flags & PF_FORKNOEXEC);
+	if (is_old)
+		return search_signal_stack(USER_MEMORY, HOST_32_BIT_ABI.old_signal, sizeof(__u32),
+					   facts, sp);
+	return search_signal_stack(USER_MEMORY, HOST_32_BIT_ABI.signal, sizeof(__u32), facts, sp);
 }
 
-static __always_inline struct stack_range live_range(__u64 sp)
+GLOBAL_FUNCTION int plan_draft(__u64 sp, __u64 interrupted_sp)
 {
-	return (struct stack_range){ sp - RED_ZONE_BYTES, find_top(sp) };
+	struct sample_draft *draft = current_draft();
+
+	return draft &&
+	       plan_stacks(&draft->sample, &draft->plan, sp, interrupted_sp, RED_ZONE_BYTES);
 }
 
-static __always_inline __u64 search_signal_stack(const struct signal_layout layout, __u32 word_size,
-						 __u64 base, __u64 top, __u64 sp)
-{
-	for (__u64 depth = layout.min_depth; depth <= layout.max_depth; depth += layout.alignment) {
-		__u64 anchor = (top - depth) / layout.alignment * layout.alignment, word = 0;
-
-		if (anchor < sp)
-			break;
-		bpf_probe_read_user(&word, word_size, (void *)(anchor + layout.mark_offset));
-		if (word == (layout.mark_is_stack_base ? base : anchor + layout.mark_bias)) {
-			bpf_probe_read_user(&word, word_size,
-					    (void *)(anchor + layout.saved_sp_offset));
-			return word;
-		}
-	}
-	return 0;
-}
-
-/* Returns the SP that the outermost signal on an alternate stack interrupted, or 0. */
-GLOBAL_FUNCTION __u64 find_interrupted_sp(__u64 base, __u64 top, __u64 sp)
-{
-	return search_signal_stack(HOST_ABI.signal, sizeof(__u64), base, top, sp);
-}
-
-GLOBAL_FUNCTION __u64 find_interrupted_sp_32(__u64 base, __u64 top, __u64 sp, int is_old)
-{
-	if (is_old && HOST_32_BIT_ABI.old_signal.alignment != 0)
-		return search_signal_stack(HOST_32_BIT_ABI.old_signal, sizeof(__u32), base, top,
-					   sp);
-	return search_signal_stack(HOST_32_BIT_ABI.signal, sizeof(__u32), base, top, sp);
-}
-
-/* Returns whether there may be callers outside the bytes. Global: verified once. */
+/* Fills in the draft's plan. Returns whether there may be callers outside the planned bytes. */
 GLOBAL_FUNCTION int find_stacks(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -65,111 +54,94 @@ GLOBAL_FUNCTION int find_stacks(void)
 	if (!draft)
 		return false;
 
-	struct sample *sample = &draft->sample;
-	__u64 sp = sample->registers[REGISTER_SP], other_sp = 0;
-	bool is_32_bit = sample->flags & SAMPLE_IS_32_BIT;
-	bool runs_go = !is_32_bit && find_go_thread(task, sample);
-	struct stack_range first = live_range(sp), second = { 0 };
-	bool may_go_on = runs_go && !is_on_goroutine(&sample->go, sp);
+	struct thread_facts *facts = &draft->plan.facts;
+	__u64 sp = draft->sample.registers[REGISTER_SP], interrupted_sp = 0;
+	bool is_32_bit = draft->sample.flags & SAMPLE_IS_32_BIT;
 
-	if (sp - task->sas_ss_sp < task->sas_ss_size) {
-		first.top = task->sas_ss_sp + task->sas_ss_size;
-		if (is_32_bit)
-			other_sp = find_interrupted_sp_32(task->sas_ss_sp, first.top, sp, false) ?:
-					   find_interrupted_sp_32(task->sas_ss_sp, first.top, sp,
-								  true);
-		else
-			other_sp = find_interrupted_sp(task->sas_ss_sp, first.top, sp);
-		may_go_on = true;
-	} else if (runs_go) {
-		other_sp = other_go_sp(&sample->go, sp);
-	}
-	if (other_sp)
-		second = live_range(other_sp);
-
-	return choose_stacks(sample, first, second) || may_go_on;
+	*facts = facts_of(task);
+	if (!is_32_bit && find_go_thread(task, &draft->sample))
+		add_section(draft, SECTION_GO, &draft->plan.go, sizeof(draft->plan.go), 0);
+	if (is_on_signal_stack(facts, sp) && is_32_bit)
+		interrupted_sp = find_interrupted_sp_32(facts, sp, false) ?:
+					 find_interrupted_sp_32(facts, sp, true);
+	else if (is_on_signal_stack(facts, sp))
+		interrupted_sp = find_interrupted_sp(facts, sp);
+	return plan_draft(sp, interrupted_sp);
 }
 
-/* Appends the second stack from `done` bytes in to the end of that page; returns how far that is.
- */
-GLOBAL_FUNCTION __u32 append_second_page(__u32 done)
+/* Follows a few links. Returns whether the chain goes on. */
+GLOBAL_FUNCTION int extend_chain(void)
 {
 	struct sample_draft *draft = current_draft();
 	if (!draft)
-		return 0;
+		return false;
 
-	struct sample *sample = &draft->sample;
-	__u64 address = sample->second_address + done;
-	__u64 size = SAMPLE_PAGE_SIZE - address % SAMPLE_PAGE_SIZE;
-	__u64 offset = draft->tail_bytes + done;
-	if (done >= sample->second_bytes)
-		return 0;
-	if (size > sample->second_bytes - done)
-		size = sample->second_bytes - done;
-	barrier_var(size);
-	barrier_var(offset);
-	if (size > SAMPLE_PAGE_SIZE || offset > sizeof(draft->tail) - SAMPLE_PAGE_SIZE)
-		return 0;
-
-	barrier_var(offset);
-	if (bpf_probe_read_user(draft->tail + offset, size, (void *)address) != 0)
-		sample->second_holes |= 1ULL << (address / SAMPLE_PAGE_SIZE -
-						 sample->second_address / SAMPLE_PAGE_SIZE);
-	return size;
+	struct stack_plan *plan = &draft->plan;
+	__u32 word_size = sample_word_size(&draft->sample);
+	__u64 *links = section_room(draft, sizeof(plan->chain_end) + plan->chain_links * LINK_BYTES,
+				    (__u64)LINKS_PER_CALL * LINK_BYTES);
+	for (__u64 i = 0; i < LINKS_PER_CALL; i++)
+		if (!links || !follow_link(USER_MEMORY, word_size, plan, links + 2 * i))
+			return false;
+	return true;
 }
 
-static __always_inline void append_second_stack(struct sample_draft *draft)
+/* Unless `max_bytes` is ample, the chain stops at an ordinary depth. */
+static __always_inline void append_chain(struct sample_draft *draft, __u64 max_bytes)
 {
-	__u32 done = 0;
+	struct sample *sample = &draft->sample;
+	struct stack_plan *plan = &draft->plan;
+	bool goes_on =
+		begin_chain(plan, sample->registers[REGISTER_FP], sample->registers[REGISTER_SP]);
 
-	for (int page = 0; page <= SAMPLE_MAX_SECOND_BYTES / SAMPLE_PAGE_SIZE; page++) {
-		__u32 copied = append_second_page(done);
-		if (!copied)
+	for (int links = 0; goes_on && links < SAMPLE_MAX_CHAIN_LINKS; links += LINKS_PER_CALL) {
+		if (links == ORDINARY_LINKS && max_bytes < AMPLE_CHAIN_BYTES)
 			break;
-		done += copied;
+		goes_on = extend_chain();
 	}
-	draft->sample.second_bytes = done;
-	draft->tail_bytes += (done + 7) & ~7U;
+	if (goes_on)
+		sample->flags |= SAMPLE_CHAIN_CUT;
+	add_section(draft, SECTION_CHAIN, &plan->chain_end, sizeof(plan->chain_end),
+		    plan->chain_links * LINK_BYTES);
 }
 
 struct page_copy {
 	__u8 bytes[SAMPLE_PAGE_SIZE];
 };
 
-/*
- * Copies the stack from `done` bytes in to the end of that page, and returns how far that is.
- * Global, so that it is verified once and not for each page of each size of record.
- */
-GLOBAL_FUNCTION __u32 copy_stack_page(struct page_copy *out, __u32 done)
+/* Copies from `done` bytes into the stack to the end of that page. Returns how far that is. */
+GLOBAL_FUNCTION __u32 copy_stack_page(struct page_copy *out, struct planned_stack *stack,
+				      __u32 done)
 {
-	struct sample_draft *draft = current_draft();
-	if (!draft || !out)
+	if (!out || !stack || done >= stack->size)
 		return 0;
 
-	struct sample *sample = &draft->sample;
-	__u64 address = sample->stack_address + done;
+	__u64 address = stack->head.address + done;
 	__u64 size = SAMPLE_PAGE_SIZE - address % SAMPLE_PAGE_SIZE;
-	if (done >= sample->stack_bytes)
-		return 0;
-	if (size > sample->stack_bytes - done)
-		size = sample->stack_bytes - done;
+	if (size > stack->size - done)
+		size = stack->size - done;
 	barrier_var(size);
 	if (size > SAMPLE_PAGE_SIZE)
 		return 0;
 	if (bpf_probe_read_user(out, size, (void *)address) == 0)
 		return size;
+	return skip_absent_page(stack, done, RED_ZONE_BYTES);
+}
 
-	/* With no top to aim for, a hole above the red zone is taken for the end. */
-	if ((sample->flags & SAMPLE_STACK_TOP_UNKNOWN) && done >= RED_ZONE_BYTES) {
-		sample->stack_bytes = done;
+GLOBAL_FUNCTION int append_second_stack(void)
+{
+	struct sample_draft *draft = current_draft();
+	if (!draft)
 		return 0;
+
+	struct planned_stack *stack = &draft->plan.second;
+	__u32 done = 0;
+	for (int page = 0; page <= SAMPLE_MAX_SECOND_BYTES / SAMPLE_PAGE_SIZE; page++) {
+		void *room = section_room(draft, sizeof(stack->head) + done, SAMPLE_PAGE_SIZE);
+		if (!room)
+			return 0;
+		done += copy_stack_page(room, stack, done);
 	}
-	__u64 page = address / SAMPLE_PAGE_SIZE - sample->stack_address / SAMPLE_PAGE_SIZE;
-	__u64 word = page / 64;
-	barrier_var(word);
-	if (word >= SAMPLE_HOLE_WORDS)
-		return 0;
-	sample->holes[word] |= 1ULL << page % 64;
-	sample->flags |= SAMPLE_HAS_HOLES;
-	return size;
+	add_section(draft, SECTION_SECOND_STACK, &stack->head, sizeof(stack->head), stack->size);
+	return 0;
 }

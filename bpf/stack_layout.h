@@ -1,11 +1,19 @@
-/* Which part of a user stack is live. BPF decides that for a running thread, and user space for one
- * that stands still. */
+/*
+ * Finds the live parts of a thread's user stacks, and follows its frame pointers. BPF runs this
+ * code for the current thread, and user space for a thread that stands still.
+ *
+ * A call chain may lie on two stacks: a signal handler's and the interrupted one, or a goroutine's
+ * and its thread's. The first stack may be large; the second has a lower limit.
+ */
 #pragma once
 
 #include <stdbool.h>
 
 #include "bpf/machine.h"
 #include "bpf/sample.h"
+
+/* In BPF, a call through a memory_reader compiles only once it has been inlined. */
+#define INLINED static inline __attribute__((always_inline))
 
 enum {
 	LINK_BYTES = 16,
@@ -19,27 +27,50 @@ enum {
 	OTHER_STACK_BYTES = 32 << 10,
 	/* The top that Go gives a thread's own stack leaves out its first frames. */
 	GO_THREAD_STACK_SLACK = 1024,
-	/* Those aside, an idle thread's stack holds less than this, and one in a callback more. */
+	/* Below that top, an idle thread uses less than this, and a thread in a callback more. */
 	GO_IDLE_THREAD_BYTES = 128,
 };
 
+struct memory_reader {
+	/* Returns `size`, or else how many bytes are known to precede the first absent page. */
+	unsigned long (*read)(void *context, unsigned long address, void *out, unsigned long size);
+	void *context;
+};
+
+struct planned_stack {
+	struct sample_stack head;
+	__u32 size;
+	__u32 ends_at_hole; /* The stack's top is unknown. */
+};
+
+/* What has been found out about a thread's stacks. To begin, set `facts` and zero the rest. */
+struct stack_plan {
+	struct thread_facts facts;
+	struct sample_go go;
+	struct planned_stack first;
+	struct planned_stack second;
+	__u64 chain_end;
+	__u64 chain_links;
+	__u64 chain_descents_left;
+};
+
 /* A failed read costs a page fault, so values that cannot be pointers are not tried. */
-static inline __attribute__((always_inline)) bool may_point_at_word(__u64 value, __u64 word_size)
+INLINED bool may_point_at_word(__u64 value, __u64 word_size)
 {
 	return (value & (word_size - 1)) == 0 && value >= 0x10000 && value < USER_ADDRESS_END;
 }
 
-static inline __attribute__((always_inline)) bool may_be_pointer(__u64 value)
+INLINED bool may_be_pointer(__u64 value)
 {
 	return may_point_at_word(value, sizeof(__u64));
 }
 
-static inline __attribute__((always_inline)) __u32 sample_word_size(const struct sample *sample)
+INLINED __u32 sample_word_size(const struct sample *sample)
 {
 	return sample->flags & SAMPLE_IS_32_BIT ? sizeof(__u32) : sizeof(__u64);
 }
 
-/* That of the thread's code, whatever the order of the sample's registers. */
+/* Returns the ABI of the thread's code, which need not be the one that numbers its registers. */
 static inline const struct stack_abi *sample_own_abi(const struct sample *sample)
 {
 	return !sample->machine && (sample->flags & SAMPLE_IS_32_BIT) ?
@@ -47,8 +78,8 @@ static inline const struct stack_abi *sample_own_abi(const struct sample *sample
 		       stack_abi_of(sample->machine);
 }
 
-/* `link` begins with the two words of a frame record. Each gets 64 bits. */
-static inline __attribute__((always_inline)) void widen_link(__u64 *link, __u32 word_size)
+/* `link` begins with the two words of a frame record. This gives each of them 64 bits. */
+INLINED void widen_link(__u64 *link, __u32 word_size)
 {
 	if (word_size == sizeof(__u32)) {
 		link[1] = link[0] >> 32;
@@ -56,7 +87,21 @@ static inline __attribute__((always_inline)) void widen_link(__u64 *link, __u32 
 	}
 }
 
-/* How a `g` begins, in every release from 1.17 on. */
+/* Returns 0 if the word cannot be read. */
+INLINED __u64 read_word(struct memory_reader memory, __u64 address, __u32 word_size)
+{
+	__u64 word = 0;
+
+	memory.read(memory.context, address, &word, word_size);
+	return word;
+}
+
+INLINED __u64 read_pointer(struct memory_reader memory, __u64 address)
+{
+	return may_be_pointer(address) ? read_word(memory, address, sizeof(__u64)) : 0;
+}
+
+/* How Go's `g` (a goroutine) begins, in every release from 1.17 on. Its `m` is its thread. */
 struct go_g {
 	__u64 stack_low;
 	__u64 stack_high;
@@ -76,63 +121,75 @@ enum {
 	TLS_WORDS_PER_READ = 16,
 };
 
-static inline __attribute__((always_inline)) bool is_plausible_g(const struct go_g *g)
+INLINED bool read_g(struct memory_reader memory, __u64 address, struct go_g *g)
 {
-	return g->stack_low < g->stack_high && may_be_pointer(g->stack_high);
+	return may_be_pointer(address) &&
+	       memory.read(memory.context, address, g, sizeof(*g)) == sizeof(*g) &&
+	       g->stack_low < g->stack_high && may_be_pointer(g->stack_high);
 }
 
-static inline __attribute__((always_inline)) void set_go_thread(struct sample *sample,
-								const struct go_g *own)
+/* Returns whether a `g` is at the address. If so, describes the stacks of that `g`'s thread. */
+INLINED bool read_go_stacks(struct memory_reader memory, __u64 g_address, struct sample_go *out)
 {
-	sample->flags |= SAMPLE_RUNS_GO;
-	sample->go = (struct sample_go){ .m = own->m,
-					 .thread_stack_low = own->stack_low,
-					 .thread_stack_high = own->stack_high,
-					 .thread_stack_base = own->paused_sp };
+	struct go_g g, own;
+
+	if (!read_g(memory, g_address, &g) || !read_g(memory, read_pointer(memory, g.m), &own) ||
+	    own.m != g.m)
+		return false;
+
+	*out = (struct sample_go){ .m = own.m,
+				   .thread_stack_low = own.stack_low,
+				   .thread_stack_high = own.stack_high,
+				   .thread_stack_base = own.paused_sp };
+	/* The `g` in hand may be the thread's own, or the one for signals. */
+	for (int offset = GO_FIRST_CURG_OFFSET; offset <= GO_LAST_CURG_OFFSET; offset += 8) {
+		if (read_g(memory, read_pointer(memory, own.m + offset), &g) && g.m == own.m) {
+			out->goroutine_low = g.stack_low;
+			out->goroutine_high = g.stack_high;
+			out->goroutine_pc = g.paused_pc;
+			out->goroutine_sp = g.paused_sp;
+			out->goroutine_link = g.paused_link[0] ?: g.paused_link[1];
+			break;
+		}
+	}
+	return true;
 }
 
-static inline __attribute__((always_inline)) void set_goroutine(struct sample *sample,
-								const struct go_g *g)
+INLINED bool runs_go(const struct stack_plan *plan)
 {
-	sample->go.goroutine_low = g->stack_low;
-	sample->go.goroutine_high = g->stack_high;
-	sample->go.goroutine_pc = g->paused_pc;
-	sample->go.goroutine_sp = g->paused_sp;
-	sample->go.goroutine_link = g->paused_link[0] ?: g->paused_link[1];
+	return plan->go.m;
 }
 
-static inline __attribute__((always_inline)) bool is_on_goroutine(const struct sample_go *go,
-								  __u64 sp)
+INLINED bool is_on_goroutine(const struct sample_go *go, __u64 sp)
 {
 	return sp - go->goroutine_low < go->goroutine_high - go->goroutine_low;
 }
 
 /* On a thread that Go made without the C library, the thread pointer is inside the `m`, or zero
  * where a register is all that holds the `g`. */
-static inline __attribute__((always_inline)) bool is_on_bare_go_thread(const struct sample_go *go,
-								       __u64 sp, __u64 pointer)
+INLINED bool is_on_bare_go_thread(const struct sample_go *go, __u64 sp, __u64 pointer)
 {
 	return sp - go->thread_stack_low < go->thread_stack_high - go->thread_stack_low &&
 	       (!pointer || pointer - go->m <= GO_LAST_CURG_OFFSET);
 }
 
-/* Returns the top of the stack that holds `sp`, or 0. `pointer` is the thread pointer. */
-static inline __attribute__((always_inline)) __u64
-stack_top(const struct sample *sample, __u64 sp, __u64 pointer, bool forked_without_exec)
+/* Returns the top of the stack that holds `sp`, or 0. */
+INLINED __u64 stack_top(const struct sample *sample, const struct stack_plan *plan, __u64 sp)
 {
-	if (is_on_goroutine(&sample->go, sp))
-		return sample->go.goroutine_high;
+	__u64 pointer = plan->facts.thread_pointer;
+
+	if (is_on_goroutine(&plan->go, sp))
+		return plan->go.goroutine_high;
 	if (sample->initial_sp + ENTRY_STACK_SLACK - sp <=
 	    (sample->flags & SAMPLE_IS_32_BIT ? MAIN_STACK_REACH_32 : MAIN_STACK_REACH))
 		return sp > sample->initial_sp ? sp : sample->initial_sp;
-	if (is_on_bare_go_thread(&sample->go, sp, pointer))
-		return sample->go.thread_stack_high + GO_THREAD_STACK_SLACK;
+	if (is_on_bare_go_thread(&plan->go, sp, pointer))
+		return plan->go.thread_stack_high + GO_THREAD_STACK_SLACK;
 	/*
-	 * A new thread's control block is at the top of its stack, and a fork inherits both. That
-	 * of the thread that called exec is elsewhere, and says nothing about a fiber's stack below
-	 * it.
+	 * A new thread's control block is at the top of its stack, and a fork inherits both. The
+	 * thread that called exec has its block elsewhere, perhaps above a fiber's stack.
 	 */
-	if (forked_without_exec && pointer - sp <= THREAD_STACK_REACH)
+	if (plan->facts.forked_without_exec && pointer - sp <= THREAD_STACK_REACH)
 		return pointer;
 	return 0;
 }
@@ -143,7 +200,7 @@ struct stack_range {
 };
 
 /* Returns an SP on the other stack that Go's call chain passes through, or 0. */
-static inline __attribute__((always_inline)) __u64 other_go_sp(const struct sample_go *go, __u64 sp)
+INLINED __u64 other_go_sp(const struct sample_go *go, __u64 sp)
 {
 	if (!is_on_goroutine(go, sp))
 		return is_on_goroutine(go, go->goroutine_sp) ? go->goroutine_sp : 0;
@@ -152,14 +209,38 @@ static inline __attribute__((always_inline)) __u64 other_go_sp(const struct samp
 		       0;
 }
 
-static inline __attribute__((always_inline)) void
-set_stacks(struct sample *sample, struct stack_range first, struct stack_range second)
+INLINED bool is_on_signal_stack(const struct thread_facts *facts, __u64 sp)
+{
+	return sp - facts->signal_stack < facts->signal_stack_size;
+}
+
+/* Returns the SP that the outermost signal on the alternate stack interrupted, or 0. */
+INLINED __u64 search_signal_stack(struct memory_reader memory, const struct signal_layout layout,
+				  __u32 word_size, const struct thread_facts *facts, __u64 sp)
+{
+	__u64 base = facts->signal_stack, top = base + facts->signal_stack_size;
+
+	for (__u64 depth = layout.min_depth; layout.alignment && depth <= layout.max_depth;
+	     depth += layout.alignment) {
+		__u64 anchor = (top - depth) / layout.alignment * layout.alignment;
+
+		if (anchor < sp)
+			break;
+		if (read_word(memory, anchor + layout.mark_offset, word_size) ==
+		    (layout.mark_is_stack_base ? base : anchor + layout.mark_bias))
+			return read_word(memory, anchor + layout.saved_sp_offset, word_size);
+	}
+	return 0;
+}
+
+INLINED void set_stacks(struct sample *sample, struct stack_plan *plan, struct stack_range first,
+			struct stack_range second)
 {
 	__u64 size = first.top - first.start;
 
 	if (!first.top) {
 		size = OTHER_STACK_BYTES;
-		sample->flags |= SAMPLE_STACK_TOP_UNKNOWN;
+		plan->first.ends_at_hole = true;
 	} else if (size > SAMPLE_MAX_STACK_BYTES) {
 		size = SAMPLE_MAX_STACK_BYTES;
 		sample->flags |= SAMPLE_STACK_CUT;
@@ -168,22 +249,84 @@ set_stacks(struct sample *sample, struct stack_range first, struct stack_range s
 			second = (struct stack_range){ first.top - SAMPLE_MAX_SECOND_BYTES,
 						       first.top };
 	}
-	sample->stack_address = first.start;
-	sample->stack_bytes = size;
+	plan->first.head.address = first.start;
+	plan->first.size = size;
 
 	size = second.top - second.start;
-	sample->second_address = second.start;
-	sample->second_bytes = size < SAMPLE_MAX_SECOND_BYTES ? size : SAMPLE_MAX_SECOND_BYTES;
+	plan->second.head.address = second.start;
+	plan->second.size = size < SAMPLE_MAX_SECOND_BYTES ? size : SAMPLE_MAX_SECOND_BYTES;
 }
 
-/* The larger one gets the room. Returns whether there may be callers outside the bytes. */
-static inline __attribute__((always_inline)) bool
-choose_stacks(struct sample *sample, struct stack_range first, struct stack_range second)
+/*
+ * Decides which bytes to copy, once `go` is known. `interrupted_sp` is what search_signal_stack
+ * found, or 0. Returns whether there may be callers outside those bytes.
+ */
+INLINED bool plan_stacks(struct sample *sample, struct stack_plan *plan, __u64 sp,
+			 __u64 interrupted_sp, __u32 red_zone_bytes)
 {
+	struct stack_range first = { sp - red_zone_bytes, stack_top(sample, plan, sp) },
+			   second = { 0 };
+	bool may_go_on = runs_go(plan) && !is_on_goroutine(&plan->go, sp);
+	__u64 other_sp = interrupted_sp;
+
+	if (is_on_signal_stack(&plan->facts, sp)) {
+		first.top = plan->facts.signal_stack + plan->facts.signal_stack_size;
+		may_go_on = true;
+	} else if (runs_go(plan)) {
+		other_sp = other_go_sp(&plan->go, sp);
+	}
+	if (other_sp)
+		second = (struct stack_range){ other_sp - red_zone_bytes,
+					       stack_top(sample, plan, other_sp) };
+
+	/* If only one of them fits the limit of a second stack, that one becomes the second. */
 	bool second_is_cut = second.top - second.start > SAMPLE_MAX_SECOND_BYTES;
 	if (second_is_cut && second.top && first.top - first.start <= SAMPLE_MAX_SECOND_BYTES)
-		set_stacks(sample, second, first);
+		set_stacks(sample, plan, second, first);
 	else
-		set_stacks(sample, first, second);
-	return second_is_cut || (sample->flags & (SAMPLE_STACK_CUT | SAMPLE_STACK_TOP_UNKNOWN));
+		set_stacks(sample, plan, first, second);
+	return may_go_on || second_is_cut || plan->first.ends_at_hole ||
+	       (sample->flags & SAMPLE_STACK_CUT);
+}
+
+/* Notes that the page `done` bytes into the stack cannot be read. Returns how far to skip. */
+INLINED __u32 skip_absent_page(struct planned_stack *stack, __u32 done, __u32 red_zone_bytes)
+{
+	__u64 offset = stack->head.address % SAMPLE_PAGE_SIZE + done;
+	__u64 page = offset / SAMPLE_PAGE_SIZE, word = page / 64;
+
+	/* With no top to aim for, a hole above the red zone is taken for the end. */
+	if (stack->ends_at_hole && done >= red_zone_bytes) {
+		stack->size = done;
+		return 0;
+	}
+	/* Without the barrier, clang may index by a copy that the verifier knows no bound for. */
+	asm volatile("" : "+r"(word));
+	if (word < SAMPLE_HOLE_WORDS)
+		stack->head.holes[word] |= 1ULL << page % 64;
+	return SAMPLE_PAGE_SIZE - offset % SAMPLE_PAGE_SIZE;
+}
+
+/* Returns whether `fp` may be a frame pointer, from which follow_link can go on. */
+INLINED bool begin_chain(struct stack_plan *plan, __u64 fp, __u64 sp)
+{
+	plan->chain_end = fp;
+	plan->chain_descents_left = runs_go(plan) ? MAX_GO_DESCENTS : 0;
+	return fp - sp <= MAX_FIRST_FRAME_BYTES || runs_go(plan);
+}
+
+/* Reads the next frame record, and writes it to `link`. Returns whether the chain goes on. */
+INLINED bool follow_link(struct memory_reader memory, __u32 word_size, struct stack_plan *plan,
+			 __u64 *link)
+{
+	__u64 frame = plan->chain_end, size = 2ULL * word_size;
+
+	if (!may_point_at_word(frame, word_size) ||
+	    memory.read(memory.context, frame, link, size) != size)
+		return false;
+	widen_link(link, word_size);
+	plan->chain_end = link[0];
+	plan->chain_links++;
+	link[0] = frame;
+	return plan->chain_end > frame || plan->chain_descents_left-- != 0;
 }

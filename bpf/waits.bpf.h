@@ -187,12 +187,12 @@ GLOBAL_FUNCTION int begin_wait(void)
 	times->since_ns = now_ns;
 	times->state = THREAD_RUNNING;
 
-	struct sample_wait blocked = { length_ns - queued_ns,
-				       weigh_wait(length_ns - queued_ns, period_ns,
-						  &times->phases[WAIT_BLOCKED]) };
-	struct sample_wait queued = { queued_ns, weigh_wait(queued_ns, period_ns,
-							    &times->phases[WAIT_QUEUED]) };
-	if (!blocked.weight_ns && !queued.weight_ns)
+	__u64 blocked_ns = length_ns - queued_ns;
+	struct sample_wait waits[WAIT_KIND_COUNT] = {
+		{ blocked_ns, weigh_wait(blocked_ns, period_ns, &times->phases[WAIT_BLOCKED]) },
+		{ queued_ns, weigh_wait(queued_ns, period_ns, &times->phases[WAIT_QUEUED]) },
+	};
+	if (!waits[WAIT_BLOCKED].weight_ns && !waits[WAIT_QUEUED].weight_ns)
 		return false;
 
 	struct sample_draft *draft = current_draft();
@@ -206,8 +206,7 @@ GLOBAL_FUNCTION int begin_wait(void)
 	budget->records++;
 	begin_sample(draft, task, pid, now_ns);
 	draft->sample.flags = SAMPLE_IS_WAIT | (never_woke ? SAMPLE_NEVER_WOKE : 0);
-	draft->sample.waits[WAIT_BLOCKED] = blocked;
-	draft->sample.waits[WAIT_QUEUED] = queued;
+	add_section(draft, SECTION_WAITS, waits, sizeof(waits), 0);
 	return true;
 }
 
@@ -283,15 +282,13 @@ static __always_inline void report_stacks(struct task_struct *task, struct threa
 	long size = bpf_get_task_stack(task, report->kernel_addresses,
 				       sizeof(report->kernel_addresses), 0);
 
-	if (settings.max_kernel_frames && size > 0)
-		sample->kernel_frames = size / sizeof(__u64);
+	report->kernel_bytes = settings.max_kernel_frames && size > 0 ? size : 0;
 	sample->initial_sp = task->mm->start_stack;
 	read_user_registers(task, sample);
 	if (!(task->flags & PF_KTHREAD) && sample->registers[REGISTER_SP] &&
 	    !is_between_programs(task, sample, true))
 		sample->flags |= SAMPLE_HAS_USER_STACK;
-	report->facts = (struct thread_facts){ thread_pointer(task), task->flags & PF_FORKNOEXEC,
-					       task->sas_ss_sp, task->sas_ss_size };
+	report->facts = facts_of(task);
 }
 
 /* A wait that does not end is never seen by switch_in. User space copies such a thread's stack. */
@@ -312,9 +309,7 @@ int report_thread(struct bpf_iter__task *context)
 	report->turns = task->sched_info.pcount;
 	describe_task(task, pid, &report->sample);
 	report_stacks(task, report);
-	report->sample.cgroup_bytes = settings.copy_cgroup ? report->cgroup.length : 0;
-	report->sample.argument_bytes =
-		settings.copy_arguments ? task->mm->arg_end - task->mm->arg_start : 0;
+	report->argument_bytes = task->mm->arg_end - task->mm->arg_start;
 	report->arguments_address = task->mm->arg_start;
 
 	const struct thread_times *times = bpf_map_lookup_elem(&threads, &(__u64){ (__u64)task });

@@ -182,7 +182,7 @@ void live_process_look(struct live_process *process, uint32_t tid, struct still_
 	struct proc_stat stat = proc_read_stat(tid);
 	char call[256], call_after[256];
 
-	memset(out, 0, offsetof(struct still_thread, record.tail));
+	memset(out, 0, offsetof(struct still_thread, record.sections));
 	out->tid = tid;
 	out->state = stat.state;
 	memcpy(out->name, stat.name, sizeof(out->name));

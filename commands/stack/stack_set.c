@@ -49,7 +49,7 @@ static struct process_code code_of(struct stack_set *set)
 	return (struct process_code){ &set->namer.images, &set->process, set->time_ns, false };
 }
 
-static bool read_word(void *context, uint64_t address, uint64_t *out)
+static bool read_elsewhere(void *context, uint64_t address, uint64_t *out)
 {
 	const struct stack_set *set = context;
 	size_t size = set->machine->word_size;
@@ -89,13 +89,13 @@ bool stack_set_unwind(struct stack_set *set, const struct still_thread *thread)
 	if (is_kernel_worker(set, thread))
 		return true;
 	if (!thread->known_registers ||
-	    !sample_view_init(&set->view, &thread->record, thread->size))
+	    !sample_view_init(&set->view, &thread->record, record_size(&thread->record)))
 		return false;
 
 	snapshot->arch = set->machine->arch;
 	snapshot->registers.known = thread->known_registers;
 	snapshot->may_have_jumped_astray = true;
-	snapshot->read_elsewhere = set->all_memory.read ? read_word : NULL;
+	snapshot->read_elsewhere = set->all_memory.read ? read_elsewhere : NULL;
 	snapshot->elsewhere = set;
 	unwind_stack(snapshot, &map, PREFER_AUTO, unwound);
 	if (unwound->stop == STOP_TOO_DEEP)
@@ -129,11 +129,10 @@ static struct fault fault_of_pause(const struct still_thread *thread)
 }
 
 /* Uses the words of `cairn record` for a cause, except where they would mislead here. */
-static struct fault fault_of_stop(const struct stack_set *set, const struct still_thread *thread,
-				  const char *path)
+static struct fault fault_of_stop(const struct stack_set *set, const char *path)
 {
 	const struct unwound_stack *unwound = set->unwound;
-	enum cause cause = cause_of_stop(unwound, &thread->record.sample);
+	enum cause cause = cause_of_stop(unwound, &set->view);
 	bool is_core = set->all_memory.read;
 	struct fault fault = { .remedy = cause_remedy(cause, path) };
 
@@ -247,8 +246,7 @@ static void judge(struct stack_set *set, const struct still_thread *thread, stru
 		uint32_t last = set->frames.items[set->frames.count - 1].location;
 
 		fault = fault_of_stop(
-			set, thread,
-			profile_string(profile, profile_location(profile, last)->binary));
+			set, profile_string(profile, profile_location(profile, last)->binary));
 	}
 	key->reason = profile_add_string(profile, fault.reason);
 	key->remedy = profile_add_string(profile, fault.remedy);

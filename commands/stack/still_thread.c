@@ -1,6 +1,7 @@
 #include "commands/stack/still_thread.h"
 
 #include "base/cursor.h"
+#include "daemon/pipeline/sample_view.h"
 
 enum {
 	SEARCHED_BYTES = 32 << 10,
@@ -16,16 +17,17 @@ enum {
 static bool find_signal_stack(const struct still_thread *thread, const struct machine *machine,
 			      struct thread_facts *facts)
 {
-	const struct sample *sample = &thread->record.sample;
-	const uint8_t *bytes =
-		(const uint8_t *)&thread->record + thread->size - sample->stack_bytes;
-	uint64_t sp = sample->registers[machine->arch->sp];
+	struct sample_view view;
+	if (!sample_view_init(&view, &thread->record, record_size(&thread->record)))
+		return false;
+
+	const struct stack_window *stack = &view.snapshot.stack;
+	uint64_t sp = view.sample->registers[machine->arch->sp];
 	size_t word = machine->word_size;
 
-	for (size_t offset = 0; offset < sample->stack_bytes && offset < SEARCHED_BYTES;
-	     offset += word) {
-		struct cursor cur = cursor_over(bytes + offset, sample->stack_bytes - offset);
-		uint64_t address = sample->stack_address + offset;
+	for (size_t offset = 0; offset < stack->size && offset < SEARCHED_BYTES; offset += word) {
+		struct cursor cur = cursor_over(stack->bytes + offset, stack->size - offset);
+		uint64_t address = stack->address + offset;
 
 		if (cursor_unsigned(&cur, word) != 0)
 			continue;
@@ -55,9 +57,9 @@ void still_thread_copy_stack(struct still_thread *thread, const struct machine *
 		thread->record.sample.flags |= SAMPLE_IS_32_BIT;
 
 	struct sample bare = thread->record.sample;
-	thread->size = thread_copy(&copy, &thread->record);
+	thread_copy(&copy, &thread->record);
 	if (find_signal_stack(thread, machine, &copy.facts)) {
 		thread->record.sample = bare;
-		thread->size = thread_copy(&copy, &thread->record);
+		thread_copy(&copy, &thread->record);
 	}
 }

@@ -14,7 +14,6 @@ struct still_thread {
 	uint64_t paused_ns;
 	uint64_t known_registers; /* A bit for each; zero if there is no record. */
 	char kernel_stack[8192]; /* The text of /proc/PID/stack. */
-	size_t size;
 	struct sample_record record;
 };
 

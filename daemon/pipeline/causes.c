@@ -50,12 +50,15 @@ static const struct {
 	[CAUSE_PROFILE_FULL] = { "profile is full", "record for less time, or lower -F" },
 };
 
-static enum cause cause_of_missing_bytes(const struct sample *sample, uint64_t last_sp)
+static enum cause cause_of_missing_bytes(const struct sample_view *view, uint64_t last_sp)
 {
+	const struct sample *sample = view->sample;
+	const struct stack_window *copied = &view->snapshot.stack;
+
 	if (sample->flags & SAMPLE_CHAIN_MISSING)
 		return CAUSE_NO_CHAIN;
 	if ((sample->flags & SAMPLE_FROM_PERF) &&
-	    (sample->stack_bytes || !(sample->flags & SAMPLE_CHAIN_CUT)))
+	    (copied->size || !(sample->flags & SAMPLE_CHAIN_CUT)))
 		return CAUSE_PERF_COPY;
 	if (sample->flags & SAMPLE_BYTES_DROPPED)
 		return CAUSE_RING_FULL;
@@ -64,11 +67,11 @@ static enum cause cause_of_missing_bytes(const struct sample *sample, uint64_t l
 	if (sample->flags & SAMPLE_STACK_CUT)
 		return CAUSE_TOO_LARGE;
 
-	bool inside = last_sp - sample->stack_address < sample->stack_bytes;
-	return inside && (sample->flags & SAMPLE_HAS_HOLES) ? CAUSE_PAGE_ABSENT : CAUSE_OTHER_STACK;
+	bool inside = last_sp - copied->address < copied->size;
+	return inside && copied->holes ? CAUSE_PAGE_ABSENT : CAUSE_OTHER_STACK;
 }
 
-enum cause cause_of_stop(const struct unwound_stack *stack, const struct sample *sample)
+enum cause cause_of_stop(const struct unwound_stack *stack, const struct sample_view *view)
 {
 	static const enum cause by_stop[] = {
 		[STOP_NO_UNWIND_DATA] = CAUSE_NO_UNWIND_DATA,
@@ -83,6 +86,7 @@ enum cause cause_of_stop(const struct unwound_stack *stack, const struct sample 
 		[STOP_PROBED] = CAUSE_PROBED,
 		[STOP_THUMB] = CAUSE_THUMB,
 	};
+	const struct sample *sample = view->sample;
 	const struct unwind_frame *last = &stack->frames[stack->count - 1];
 	enum cause cause = by_stop[stack->stop];
 	bool needed_fp = cause == CAUSE_NO_UNWIND_DATA || cause == CAUSE_NO_FRAME_POINTER;
@@ -90,17 +94,18 @@ enum cause cause_of_stop(const struct unwound_stack *stack, const struct sample 
 	if (stack->stop == STOP_NOT_CAPTURED ||
 	    (needed_fp &&
 	     (sample->flags & (SAMPLE_BYTES_DROPPED | SAMPLE_CHAIN_CUT | SAMPLE_CHAIN_MISSING))))
-		return cause_of_missing_bytes(sample, last->sp);
-	/* The first needs the goroutine, and the second a register that may be in the red zone. */
+		return cause_of_missing_bytes(view, last->sp);
+	/* perf copies neither the goroutine that a switch needs, nor the red zone that a rule may.
+	 */
 	if ((sample->flags & SAMPLE_FROM_PERF) &&
 	    ((cause == CAUSE_SWITCHING && last->rule.kind == RULE_GO_SWITCH) ||
 	     (stack->stop == STOP_BAD_RULE && last->rule.kind == RULE_ROW)))
 		return CAUSE_PERF_COPY;
-	/* Frame pointers can lead past the copy to entry code, whose arguments show it is the root.
+	/* Frame pointers can lead past the copy to entry code, which only its stack proves a root.
 	 */
 	if ((sample->flags & SAMPLE_FROM_PERF) && needed_fp &&
 	    (last->rule.flags & RULE_ENTRY_CODE) &&
-	    last->sp - sample->stack_address >= sample->stack_bytes)
+	    last->sp - view->snapshot.stack.address >= view->snapshot.stack.size)
 		return CAUSE_PERF_COPY;
 	if (needed_fp && last->region && last->region->kind == REGION_GENERATED)
 		return CAUSE_JIT_FRAME;

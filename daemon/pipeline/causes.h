@@ -1,7 +1,7 @@
 /* Why a stack is incomplete, in the words that the user sees, and what to do about it. */
 #pragma once
 
-#include "bpf/sample.h"
+#include "daemon/pipeline/sample_view.h"
 #include "unwinders/unwind.h"
 
 enum cause {
@@ -35,7 +35,7 @@ enum {
 	CAUSE_TEXT_SIZE = 384
 };
 
-enum cause cause_of_stop(const struct unwound_stack *stack, const struct sample *sample);
+enum cause cause_of_stop(const struct unwound_stack *stack, const struct sample_view *view);
 
 /* `path` is the binary of the stack's last frame, or "". */
 void cause_describe(enum cause cause, const char *path, char out[CAUSE_TEXT_SIZE]);

@@ -193,10 +193,9 @@ static size_t count_hook_frames(const struct profile *profile, const uint32_t *l
  * yet. A link that leads back into the leaf is only left from one of the leaf's own calls.
  */
 static size_t add_link(struct kernel_names *names, const struct sample *sample,
-		       const uint64_t *addresses, uint32_t *locations)
+		       const uint64_t *addresses, size_t count, uint32_t *locations)
 {
 	const uint64_t with_link[] = { addresses[0], sample->kernel_link, addresses[1] };
-	size_t count = sample->kernel_frames;
 	uint32_t found[3];
 
 	if (with_link[1] == with_link[2])
@@ -210,9 +209,11 @@ static size_t add_link(struct kernel_names *names, const struct sample *sample,
 }
 
 uint32_t kernel_names_add_frames(struct kernel_names *names, uint32_t stack,
-				 const struct sample *sample, const uint64_t *addresses)
+				 const struct sample_view *view)
 {
-	size_t count = sample->kernel_frames;
+	const struct sample *sample = view->sample;
+	const uint64_t *addresses = view->sections[SECTION_KERNEL_STACK].payload;
+	size_t count = view->sections[SECTION_KERNEL_STACK].size / sizeof(*addresses);
 	bool is_wait = sample->flags & SAMPLE_IS_WAIT;
 	struct profile *profile = names->locations->profile;
 	uint32_t locations[SAMPLE_MAX_KERNEL_FRAMES + 1];
@@ -221,13 +222,11 @@ uint32_t kernel_names_add_frames(struct kernel_names *names, uint32_t stack,
 		return profile_add_stack(
 			profile, stack,
 			find_or_add(names, KEY_HIDDEN, 0, KERNEL, NAME_KERNEL_HIDDEN));
-	if (count == 0 || count > SAMPLE_MAX_KERNEL_FRAMES)
-		return 0;
 
 	notice_module_changes(names, sample->time_ns);
 	find_locations(names, addresses, count, sample->time_ns, locations);
 	if (sample->kernel_link && count > 1)
-		count = add_link(names, sample, addresses, locations);
+		count = add_link(names, sample, addresses, count, locations);
 	for (size_t end = is_wait ? count_hook_frames(profile, locations, count - 1) : 0;
 	     count-- > end;) {
 		stack = profile_add_stack(profile, stack, locations[count]);

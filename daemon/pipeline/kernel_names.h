@@ -9,10 +9,9 @@
 
 #include "daemon/host/target_access.h"
 #include "daemon/pipeline/locations.h"
+#include "daemon/pipeline/sample_view.h"
 #include "symbolizer/jit_symbols.h"
 #include "symbolizer/kernel_symbols.h"
-
-struct sample;
 
 struct kernel_names {
 	struct locations *locations;
@@ -29,6 +28,6 @@ struct kernel_names {
 void kernel_names_init(struct kernel_names *names, struct locations *locations,
 		       const struct target_access *access);
 
-/* Adds the frames, given leaf first, on top of `stack`. Returns the new stack, or 0. */
+/* Adds the sample's kernel frames, which it must have, to `stack`. Returns the new stack, or 0. */
 uint32_t kernel_names_add_frames(struct kernel_names *names, uint32_t stack,
-				 const struct sample *sample, const uint64_t *addresses);
+				 const struct sample_view *view);

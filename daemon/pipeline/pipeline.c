@@ -141,7 +141,7 @@ static enum cause unwind_sample(struct pipeline *pipeline, const struct sample_v
 	/* If some mappings are unknown, a return address outside all code may still be right. */
 	bool is_partial = code->process->is_partial;
 	if (unwound->frames[0].region && !(is_partial && unwound->stop == STOP_BAD_RETURN_ADDRESS))
-		return cause_of_stop(unwound, view->sample);
+		return cause_of_stop(unwound, view);
 
 	uint64_t gap_end_ns = pipeline->tracker.gap_end_ns;
 	return code->time_ns <= gap_end_ns || (is_partial && gap_end_ns) ? CAUSE_MAPPINGS_LOST :
@@ -206,10 +206,10 @@ static bool add_frames(struct pipeline *pipeline, const struct sample_view *view
 		return false;
 	if (sample->flags & SAMPLE_IS_REMAINDER)
 		return (*stack = add_mark(pipeline, 0, "[between samples]"));
-	if (sample->kernel_frames == 0)
+	if (!view->sections[SECTION_KERNEL_STACK].size)
 		return true;
 
-	*stack = kernel_names_add_frames(&pipeline->kernel, *stack, sample, view->kernel_addresses);
+	*stack = kernel_names_add_frames(&pipeline->kernel, *stack, view);
 	return *stack;
 }
 
@@ -221,21 +221,21 @@ static bool is_full(const struct pipeline *pipeline)
 }
 
 /* Cuts from the waits what came after the end of the run. Returns whether the sample counts. */
-static bool clip_waits(const struct pipeline *pipeline, const struct sample *sample,
+static bool clip_waits(const struct pipeline *pipeline, const struct sample_view *view,
 		       struct sample_wait waits[WAIT_KIND_COUNT])
 {
+	const struct sample *sample = view->sample;
+	const struct sample_wait *whole = view->sections[SECTION_WAITS].payload;
 	uint64_t end_ns = pipeline->clock.end_ns;
 	uint64_t late_ns = end_ns && sample->time_ns > end_ns ? sample->time_ns - end_ns : 0;
 
-	if (!(sample->flags & SAMPLE_IS_WAIT))
+	if (!whole)
 		return !late_ns;
 	for (size_t kind = WAIT_KIND_COUNT; kind-- > 0;) {
 		struct sample_wait *wait = &waits[kind];
-		uint64_t cut_ns = late_ns < sample->waits[kind].length_ns ?
-					  late_ns :
-					  sample->waits[kind].length_ns;
+		uint64_t cut_ns = late_ns < whole[kind].length_ns ? late_ns : whole[kind].length_ns;
 
-		*wait = sample->waits[kind];
+		*wait = whole[kind];
 		late_ns -= cut_ns;
 		wait->length_ns -= cut_ns;
 		wait->weight_ns =
@@ -282,7 +282,7 @@ static void count_sample(struct pipeline *pipeline, const struct sample_view *vi
 	struct sample_wait waits[WAIT_KIND_COUNT];
 	enum verdict verdict;
 
-	if (!clip_waits(pipeline, sample, waits))
+	if (!clip_waits(pipeline, view, waits))
 		return;
 	if (!is_full(pipeline) && add_frames(pipeline, view, process, &key.stack, &verdict)) {
 		task = task_labels_find(&pipeline->labeller, profile, process, view);
@@ -298,7 +298,7 @@ static void count_sample(struct pipeline *pipeline, const struct sample_view *vi
 	key.task = profile_add_task(profile, task);
 	key.verdict = verdict;
 
-	if (sample->flags & SAMPLE_IS_WAIT ?
+	if (view->sections[SECTION_WAITS].payload ?
 		    !count_waits(pipeline, key, waits, sample->flags & SAMPLE_NEVER_WOKE) :
 		    !profile_count(profile, key,
 				   (struct profile_value){ { 1, sample->weight_ns } })) {

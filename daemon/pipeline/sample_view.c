@@ -7,15 +7,60 @@
 _Static_assert((int)SAMPLE_REGISTERS <= REGISTER_COUNT, "a snapshot holds all that is sampled");
 _Static_assert((int)SAMPLE_PAGE_SIZE == WINDOW_PAGE_SIZE, "holes are counted alike");
 
-static const void *take_part(struct cursor *cur, uint64_t size)
+enum {
+	HEAD_BYTES = sizeof(struct sample_stack),
+	WAITS_BYTES = WAIT_KIND_COUNT * sizeof(struct sample_wait),
+};
+
+/* Whoever reads a payload relies on these sizes. */
+static const struct {
+	size_t min;
+	size_t max;
+} sizes[SECTION_COUNT] = {
+	[SECTION_KERNEL_STACK] = { sizeof(uint64_t), SAMPLE_MAX_KERNEL_FRAMES * sizeof(uint64_t) },
+	[SECTION_CHAIN] = { sizeof(uint64_t),
+			    sizeof(uint64_t) + SAMPLE_MAX_CHAIN_LINKS * sizeof(struct chain_link) },
+	[SECTION_STACK] = { HEAD_BYTES, HEAD_BYTES + SAMPLE_MAX_STACK_BYTES },
+	[SECTION_SECOND_STACK] = { HEAD_BYTES, HEAD_BYTES + SAMPLE_MAX_SECOND_BYTES },
+	[SECTION_ARGUMENTS] = { 0, SAMPLE_MAX_ARGUMENT_BYTES },
+	[SECTION_CGROUP] = { 0, SAMPLE_MAX_CGROUP_BYTES },
+	[SECTION_GO] = { sizeof(struct sample_go), sizeof(struct sample_go) },
+	[SECTION_WAITS] = { WAITS_BYTES, WAITS_BYTES },
+};
+
+static bool find_sections(struct cursor cur, struct section out[SECTION_COUNT])
 {
-	cursor_seek(cur, (cur->offset + 7) & ~(size_t)7);
-	return cursor_bytes(cur, size);
+	memset(out, 0, SECTION_COUNT * sizeof(*out));
+	while (cursor_remaining(&cur)) {
+		uint32_t tag = cursor_le32(&cur), size = cursor_le32(&cur);
+		const void *payload =
+			cursor_bytes(&cur, section_span(size) - sizeof(struct section_header));
+
+		if (tag >= SECTION_COUNT)
+			continue;
+		if (size < sizes[tag].min || size > sizes[tag].max)
+			return false;
+		out[tag] = (struct section){ payload, size };
+	}
+	return !cur.failed;
 }
 
-static struct goroutine goroutine_of(const struct sample *sample)
+static struct stack_window window_of(struct section section)
 {
-	const struct sample_go *go = &sample->go;
+	static const __u64 no_holes[SAMPLE_HOLE_WORDS];
+	const struct sample_stack *head = section.payload;
+
+	if (!head)
+		return (struct stack_window){ 0 };
+
+	bool has_holes = memcmp(head->holes, no_holes, sizeof(no_holes)) != 0;
+	return (struct stack_window){ head->address, section.size - HEAD_BYTES,
+				      (const uint8_t *)(head + 1),
+				      has_holes ? (const uint64_t *)head->holes : NULL };
+}
+
+static struct goroutine goroutine_of(const struct sample *sample, const struct sample_go *go)
+{
 	struct goroutine goroutine = { .stack_low = go->goroutine_low,
 				       .stack_high = go->goroutine_high,
 				       .thread_stack_base = go->thread_stack_base };
@@ -29,8 +74,10 @@ static struct goroutine goroutine_of(const struct sample *sample)
 	return goroutine;
 }
 
-/* Another CPU wrote the bytes, and each step of a walk would wait for its own cache line.
- * GCC drops a call to a function that only prefetches. */
+/*
+ * Another CPU wrote the bytes, and each step of a walk would wait for its own cache line. This is
+ * inlined because GCC drops a call to a function that only prefetches.
+ */
 static inline __attribute__((always_inline)) void prefetch(const struct stack_window *stack)
 {
 	enum {
@@ -38,21 +85,21 @@ static inline __attribute__((always_inline)) void prefetch(const struct stack_wi
 		MAX_BYTES = 64 << 10,
 	};
 
-	for (size_t offset = 0; stack->bytes && offset < stack->size && offset < MAX_BYTES;
-	     offset += LINE_BYTES)
+	for (size_t offset = 0; offset < stack->size && offset < MAX_BYTES; offset += LINE_BYTES)
 		__builtin_prefetch(stack->bytes + offset, 0, 2);
 }
 
 bool sample_view_init(struct sample_view *view, const void *record, size_t size)
 {
 	struct cursor cur = cursor_over(record, size);
-	const struct sample *sample = take_part(&cur, sizeof(*sample));
+	const struct sample *sample = view->sample =
+		(const void *)cursor_bytes(&cur, sizeof(*sample));
 
-	if (!sample || sample->stack_bytes > SAMPLE_MAX_STACK_BYTES ||
-	    sample->second_bytes > SAMPLE_MAX_SECOND_BYTES ||
-	    sample->cgroup_bytes > SAMPLE_MAX_CGROUP_BYTES)
+	if (!sample || !find_sections(cursor_take(&cur, sample->section_bytes), view->sections))
 		return false;
 
+	const struct sample_go *go = view->sections[SECTION_GO].payload;
+	const uint64_t *chain = view->sections[SECTION_CHAIN].payload;
 	const struct stack_abi *abi = sample_own_abi(sample);
 	struct snapshot *snapshot = &view->snapshot;
 	*snapshot = (struct snapshot){
@@ -60,33 +107,25 @@ bool sample_view_init(struct sample_view *view, const void *record, size_t size)
 		.registers.known = (UINT64_C(1) << abi->register_count) - 1,
 		.in_kernel = sample->flags & SAMPLE_IN_KERNEL,
 		.in_system_call = sample->flags & SAMPLE_IN_SYSTEM_CALL,
-		.runs_go = sample->flags & SAMPLE_RUNS_GO,
+		.runs_go = go,
 		.is_bare = sample->flags & SAMPLE_FROM_PERF,
 		.initial_sp = sample->initial_sp,
-		.stack = { .address = sample->stack_address, .size = sample->stack_bytes },
-		.second_stack = { .address = sample->second_address,
-				  .size = sample->second_bytes,
-				  .holes = (const uint64_t *)&sample->second_holes },
-		.chain_length = sample->chain_links,
-		.chain_end = sample->chain_end,
-		.goroutine = goroutine_of(sample),
+		.stack = window_of(view->sections[SECTION_STACK]),
+		.second_stack = window_of(view->sections[SECTION_SECOND_STACK]),
+		.goroutine = go ? goroutine_of(sample, go) : (struct goroutine){ 0 },
 	};
+	if (chain) {
+		snapshot->chain_end = chain[0];
+		snapshot->chain = (const struct chain_link *)(chain + 1);
+		snapshot->chain_length =
+			(view->sections[SECTION_CHAIN].size - sizeof(*chain)) / LINK_BYTES;
+	}
 	memcpy(snapshot->registers.values, sample->registers,
 	       abi->register_count * sizeof(uint64_t));
 	if (abi != stack_abi_of(sample->machine))
 		for (size_t i = 0; i < abi->register_count; i++)
 			snapshot->registers.values[i] =
 				(uint32_t)sample->registers[abi->host_registers[i]];
-	if (sample->flags & SAMPLE_HAS_HOLES)
-		snapshot->stack.holes = (const uint64_t *)sample->holes;
-
-	view->sample = sample;
-	view->kernel_addresses = take_part(&cur, sample->kernel_frames * sizeof(uint64_t));
-	snapshot->chain = take_part(&cur, sample->chain_links * sizeof(struct chain_link));
-	snapshot->second_stack.bytes = take_part(&cur, sample->second_bytes);
-	view->arguments = take_part(&cur, sample->argument_bytes);
-	view->cgroup = take_part(&cur, sample->cgroup_bytes);
-	snapshot->stack.bytes = take_part(&cur, sample->stack_bytes);
 	prefetch(&snapshot->stack);
-	return !cur.failed;
+	return true;
 }

@@ -41,7 +41,6 @@ static uint32_t add_command_label(struct profile *profile, const char *arguments
 	};
 	char text[SAMPLE_MAX_ARGUMENT_BYTES + 1];
 
-	size = size < sizeof(text) ? size : sizeof(text) - 1;
 	while (size > 0 && !arguments[size - 1])
 		size--;
 	for (size_t i = 0; i < size; i++)
@@ -99,10 +98,10 @@ static void label_cgroup(struct task_labels *labeller, struct profile *profile,
 			 const struct sample_view *view, uint32_t *labels)
 {
 	char path[SAMPLE_MAX_CGROUP_BYTES + 1];
-	size_t size = view->sample->cgroup_bytes;
+	size_t size = view->sections[SECTION_CGROUP].size;
 	uint64_t time_ns = view->sample->time_ns;
 
-	memcpy(path, view->cgroup, size);
+	memcpy(path, view->sections[SECTION_CGROUP].payload, size);
 	path[size > 1 ? size - 1 : size] = '\0';
 
 	uint32_t cgroup = profile_add_string(profile, path);
@@ -133,6 +132,7 @@ struct profile_task task_labels_find(struct task_labels *labeller, struct profil
 				     struct process *process, const struct sample_view *view)
 {
 	const struct sample *sample = view->sample;
+	struct section arguments = view->sections[SECTION_ARGUMENTS];
 	struct profile_task task = process ? process->labels : (struct profile_task){ 0 };
 
 	task.pid = sample->task.pid;
@@ -142,11 +142,11 @@ struct profile_task task_labels_find(struct task_labels *labeller, struct profil
 			task.labels[LABEL_PROCESS] :
 			add_task_name(profile, sample->thread_name);
 	/* A task that is exiting, or in the middle of an exec, has no arguments to read. */
-	if (!task.labels[LABEL_COMMAND] && sample->argument_bytes &&
+	if (!task.labels[LABEL_COMMAND] && arguments.size &&
 	    (sample->flags & SAMPLE_HAS_USER_STACK))
 		task.labels[LABEL_COMMAND] =
-			add_command_label(profile, view->arguments, sample->argument_bytes);
-	if (sample->cgroup_bytes)
+			add_command_label(profile, arguments.payload, arguments.size);
+	if (view->sections[SECTION_CGROUP].size)
 		label_cgroup(labeller, profile, view, task.labels);
 	if (process)
 		process->labels = task;

@@ -97,6 +97,32 @@ def perf_records():
     ]
 
 
+def sample_record(flags, machine, *sections):
+    """Each section is a tag and a payload, as bpf/sample.h defines them."""
+    body = b"".join(
+        struct.pack("<2I", tag, len(payload)) + payload + bytes(-len(payload) % 8)
+        for tag, payload in sections
+    )
+    return struct.pack("<80x2IQ35Q", flags, machine, len(body), *range(0x9000, 0x9023)) + body
+
+
+def sample_records():
+    def words(*values):
+        return struct.pack(f"<{len(values)}Q", *values)
+
+    kernel, chain = (0, words(1 << 63, 3 << 62)), (1, words(0x9040, 0x9020, 0x1010))
+    stack = (2, words(0x9000, 0, 0, 0, 0, 0) + bytes(range(100)))
+    with_hole = (3, words(0x7FF0, 2, 0, 0, 0, 0) + bytes(40))
+    texts = [(4, b"sh\0-c\0"), (5, b"/system.slice/")]
+    go, waits = (6, words(1, 2, 3, 4, 0x7000, 0x8000, 5, 0x7FF8, 6)), (7, words(5, 5, 1, 9))
+    return [
+        sample_record(0, 0),
+        sample_record(1, 0, waits, kernel, go, chain, with_hole, *texts, stack),
+        sample_record(5, 0, (99, b"of a later kind"), stack) + b"unused room",
+        sample_record(1, 183, chain),
+    ]
+
+
 def history_payload():
     """The first block's, in the store that every release must read."""
     segment = min((HERE.parent / "fixtures/store-v1/store").glob("*.zst"))
@@ -154,6 +180,7 @@ def seeds(fixtures):
         "perf_map": [b"1000 20 JS:*f a.js:1\n0x1010 0x800 void g()\r\n7f0000001000 4 h\n"],
         "pprof": [pprof()],
         "proc_maps": [b"7f0000001000-7f0000002000 r-xp 0001f000 fd:01 1234    /a b (deleted)"],
+        "sample_record": sample_records(),
         "side_band_record": perf_records(),
         "sframe": [sframe_section(program) for program in SFRAME_PROGRAMS],
         "unwind": [bytes(i * step % 251 for i in range(600)) for step in (1, 7, 12, 100)],

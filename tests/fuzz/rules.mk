@@ -10,7 +10,7 @@ FUZZ_TARGETS ?= $(ALL_FUZZ_TARGETS)
 FUZZ := $(BUILD)/fuzz
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 FUZZED_SOURCES := $(LIBRARY_SOURCES) tests/fuzz/fuzz.c daemon/host/side_band_record.c \
-	daemon/host/proc_maps.c
+	daemon/host/proc_maps.c daemon/pipeline/sample_view.c
 FUZZ_SEEDS := $(FUZZ)/seeds
 # The rules for sanitized/ and unit-fixtures/ are with the unit tests.
 PROPERTY_TESTS := $(ALL_FUZZ_TARGETS:%=$(BUILD)/sanitized/tests/fuzz/targets/%)

@@ -33,7 +33,8 @@ const struct snapshot *capture(const struct task_facts *task, const struct cpu_s
 					       task->signal_stack, task->signal_stack_size },
 				    .memory = { read_task, &tid },
 				    .copies_stack = copy_stack };
-	if (!sample_view_init(&view, &record, thread_copy(&copy, &record)))
+	thread_copy(&copy, &record);
+	if (!sample_view_init(&view, &record, record_size(&record)))
 		errx(2, "cairn refused a record");
 	return &view.snapshot;
 }

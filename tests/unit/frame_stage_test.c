@@ -15,7 +15,6 @@ struct script {
 };
 
 static struct sample_record record;
-static size_t record_size;
 static struct script script;
 static struct pipeline *pipeline;
 
@@ -40,7 +39,7 @@ static __attribute__((noinline)) void builtin(void)
 	sample->registers[REGISTER_PC] = context.uc_mcontext.gregs[REG_RIP];
 #endif
 	struct thread_copy copy = { .memory = { read_process_memory, &pid }, .copies_stack = true };
-	record_size = thread_copy(&copy, &record);
+	thread_copy(&copy, &record);
 }
 
 static __attribute__((noinline)) void plumbing(void)
@@ -109,7 +108,7 @@ static const char *sample_with(struct script next)
 	script = next;
 	for (size_t i = 0; i < profile->values.count; i++)
 		profile->values.items[i].of[COLUMN_COUNT] = 0;
-	pipeline_add_sample(pipeline, &record, record_size);
+	pipeline_add_sample(pipeline, &record, record_size(&record));
 	for (uint32_t key = 1; key <= profile->keys.count; key++)
 		if (profile->values.items[key - 1].of[COLUMN_COUNT])
 			stack = profile_key(profile, key)->stack;

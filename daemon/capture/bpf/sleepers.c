@@ -19,7 +19,6 @@ struct collector {
 	int fd;
 	uint64_t bytes;
 	struct thread_report report;
-	char arguments[SAMPLE_MAX_ARGUMENT_BYTES];
 	struct sample_record record;
 };
 
@@ -34,32 +33,41 @@ static bool has_stood_still(const struct thread_report *report)
 	return last && strtoull(last, NULL, 10) == report->turns;
 }
 
-/* Completes the record from the report. Returns its size. */
-static uint64_t fill(struct collector *collector)
+/* Begins a record with what every kind takes from the report. */
+static void begin_record(struct collector *collector, uint32_t flags)
 {
+	const struct sampler_settings *settings = collector->settings;
 	const struct thread_report *report = &collector->report;
-	struct sample *sample = &collector->record.sample;
-	pid_t tid = (pid_t)sample->task.tid;
+	struct sample_record *record = &collector->record;
+	pid_t tid = (pid_t)report->sample.task.tid;
 	struct thread_copy copy = { report->facts,
 				    { read_process_memory, &tid },
-				    collector->settings->copy_stack &&
-					    collector->bytes < MAX_COPIED_BYTES,
-				    collector->arguments,
-				    report->cgroup.text };
+				    settings->copy_stack && collector->bytes < MAX_COPIED_BYTES };
 
-	sample->time_ns = collector->end_ns;
-	if (collector->settings->copy_stack && !copy.copies_stack)
-		sample->flags |= SAMPLE_BYTES_DROPPED;
-	if (sample->argument_bytes > sizeof(collector->arguments))
-		sample->argument_bytes = sizeof(collector->arguments);
-	sample->argument_bytes = read_process_memory(&tid, report->arguments_address,
-						     collector->arguments, sample->argument_bytes);
-	memcpy(collector->record.tail, report->kernel_addresses, sizeof(report->kernel_addresses));
-	return thread_copy(&copy, &collector->record);
+	record->sample = report->sample;
+	record->sample.time_ns = collector->end_ns;
+	record->sample.flags = flags;
+	if (settings->copy_stack && !copy.copies_stack)
+		record->sample.flags |= SAMPLE_BYTES_DROPPED;
+	if (settings->copy_arguments) {
+		size_t size = report->argument_bytes < SAMPLE_MAX_ARGUMENT_BYTES ?
+				      report->argument_bytes :
+				      SAMPLE_MAX_ARGUMENT_BYTES;
+
+		size = read_process_memory(&tid, report->arguments_address, record_room(record, 0),
+					   size);
+		record_add_section(record, SECTION_ARGUMENTS, NULL, 0, size);
+	}
+	if (settings->copy_cgroup)
+		record_add_section(record, SECTION_CGROUP, report->cgroup.text,
+				   report->cgroup.length, 0);
+	if (flags & SAMPLE_HAS_USER_STACK)
+		thread_copy(&copy, record);
 }
 
-static int put(struct collector *collector, uint64_t size)
+static int put_record(struct collector *collector)
 {
+	uint64_t size = record_size(&collector->record);
 	int rc = write_whole(collector->fd, &size, sizeof(size));
 
 	collector->bytes += size;
@@ -68,27 +76,23 @@ static int put(struct collector *collector, uint64_t size)
 
 static int add_remainder(struct collector *collector, uint64_t run_ns)
 {
-	struct sample *sample = &collector->record.sample;
-
-	*sample = collector->report.sample;
-	sample->flags = SAMPLE_IS_REMAINDER;
-	sample->kernel_frames = 0;
-	sample->weight_ns = run_ns;
-	return put(collector, fill(collector));
+	begin_record(collector, SAMPLE_IS_REMAINDER);
+	collector->record.sample.weight_ns = run_ns;
+	return put_record(collector);
 }
 
 static int add_wait(struct collector *collector, uint64_t length_ns)
 {
 	const struct thread_report *report = &collector->report;
-	struct sample *sample = &collector->record.sample;
+	struct sample_wait waits[WAIT_KIND_COUNT] = { 0 };
 
-	*sample = report->sample;
-	sample->flags |= SAMPLE_IS_WAIT;
-	sample->waits[report->state == THREAD_BLOCKED ? WAIT_BLOCKED : WAIT_QUEUED] =
+	waits[report->state == THREAD_BLOCKED ? WAIT_BLOCKED : WAIT_QUEUED] =
 		(struct sample_wait){ length_ns, length_ns };
-
-	uint64_t size = fill(collector);
-	return has_stood_still(report) ? put(collector, size) : 0;
+	begin_record(collector, report->sample.flags | SAMPLE_IS_WAIT);
+	record_add_section(&collector->record, SECTION_WAITS, waits, sizeof(waits), 0);
+	record_add_section(&collector->record, SECTION_KERNEL_STACK, report->kernel_addresses,
+			   report->kernel_bytes, 0);
+	return has_stood_still(report) ? put_record(collector) : 0;
 }
 
 static int add_thread(struct collector *collector)

@@ -147,22 +147,20 @@ void perf_reader_adopt(struct perf_reader *reader, uint32_t pid)
 
 static void hand_over(struct perf_reader *reader, const struct perf_sample *from)
 {
-	struct sample *sample = &reader->converted.sample;
+	struct sample_record *record = &reader->converted;
 
-	*sample =
-		(struct sample){ .weight_ns = from->period ? from->period : reader->fixed_period };
-
-	const char *arguments = perf_tasks_describe(
-		&reader->tasks, (struct task_id){ from->pid, from->tid }, from->time_ns, sample);
-	const char *cgroup = perf_tasks_cgroup(&reader->tasks, from->cgroup_id, sample);
+	record->sample = (struct sample){ .weight_ns = from->period ?: reader->fixed_period };
+	perf_tasks_describe(&reader->tasks, (struct task_id){ from->pid, from->tid }, from->time_ns,
+			    record);
+	const char *cgroup = perf_tasks_cgroup(&reader->tasks, from->cgroup_id, from->pid);
 
 	/* A thread's events stay with it, and with its children, when they leave the cgroup. */
 	if (reader->only_cgroups && cgroup &&
 	    !cgroup_rules_apply(reader->only_cgroups, cgroup).is_included)
 		return;
-	reader->handler(
-		reader->context, &reader->converted,
-		perf_sample_convert(reader->setup, from, arguments, cgroup, &reader->converted));
+	record_add_section(record, SECTION_CGROUP, cgroup, cgroup ? strlen(cgroup) : 0, 0);
+	perf_sample_convert(reader->setup, from, record);
+	reader->handler(reader->context, record, record_size(record));
 }
 
 /* `chain` is NULL if it will not come. */

@@ -120,21 +120,24 @@ static void read_user_state(const struct perf_sample *from, struct sample *sampl
 }
 
 /*
- * perf gives no frame's address. While the frames are in the copied bytes, each holds the next
- * one's. Beyond, the addresses are made up.
+ * perf's callchain has no frame addresses. While the frame records are in the copied bytes, each
+ * holds the address of the next. Beyond those bytes, the addresses are made up.
  */
-static void make_chain(const struct perf_sample *from, struct sample *sample, uint64_t *links)
+static void add_chain(const struct perf_sample *from, uint64_t stack_bytes,
+		      struct sample_record *out)
 {
-	uint64_t frame = sample->registers[REGISTER_FP];
+	struct sample *sample = &out->sample;
+	uint64_t frame = sample->registers[REGISTER_FP], count = 0;
+	uint64_t *links = record_room(out, sizeof(frame));
 	size_t word = sample_word_size(sample);
 
 	if (!may_point_at_word(frame, word))
 		return;
-	for (size_t i = 1; i < from->user.count && i <= SAMPLE_MAX_CHAIN_LINKS; i++) {
-		uint64_t offset = frame - sample->stack_address;
+	for (size_t i = 1; i < from->user.count && i <= SAMPLE_MAX_CHAIN_LINKS; i++, count++) {
+		uint64_t offset = frame - sample->registers[REGISTER_SP];
 		__u64 saved[2] = { frame + MADE_UP_FRAME_BYTES, from->user.items[i] };
 
-		if (offset < sample->stack_bytes && sample->stack_bytes - offset >= 2 * word) {
+		if (offset < stack_bytes && stack_bytes - offset >= 2 * word) {
 			memcpy(saved, from->stack + offset, 2 * word);
 			widen_link(saved, word);
 		}
@@ -143,57 +146,48 @@ static void make_chain(const struct perf_sample *from, struct sample *sample, ui
 			break;
 		*links++ = frame;
 		*links++ = saved[1];
-		sample->chain_links++;
-		sample->chain_end = frame = saved[0];
+		frame = saved[0];
 	}
+	record_add_section(out, SECTION_CHAIN, &frame, sizeof(frame), count * LINK_BYTES);
 	if (from->is_chain_cut)
 		sample->flags |= SAMPLE_CHAIN_CUT;
 }
 
 static void add_user_stack(const struct perf_setup *setup, const struct perf_sample *from,
-			   struct sample *sample, uint64_t *links)
+			   struct sample_record *out)
 {
-	sample->stack_address = sample->registers[REGISTER_SP];
-	sample->stack_bytes = setup->copies_stack ? from->stack_bytes : 0;
+	struct sample *sample = &out->sample;
+	struct sample_stack head = { .address = sample->registers[REGISTER_SP] };
+	uint64_t stack_bytes = setup->copies_stack ? from->stack_bytes : 0;
 
 	/* A signal or an exec may have moved the thread before a deferred walk. */
 	if (from->user.count && from->user.items[0] == sample->registers[REGISTER_PC]) {
-		make_chain(from, sample, links);
+		add_chain(from, stack_bytes, out);
 		sample->flags |= from->is_deferred ? SAMPLE_CHAIN_DEFERRED : 0;
 	} else if (!setup->copies_stack) {
 		sample->flags |= SAMPLE_CHAIN_MISSING;
 	}
+	if (stack_bytes) {
+		memcpy(record_room(out, sizeof(head)), from->stack, stack_bytes);
+		record_add_section(out, SECTION_STACK, &head, sizeof(head), stack_bytes);
+	}
 }
 
-static uint8_t *append(uint8_t *out, const void *bytes, size_t size)
-{
-	if (size)
-		memcpy(out, bytes, size);
-	return out + ((size + 7) & ~(size_t)7);
-}
-
-size_t perf_sample_convert(const struct perf_setup *setup, const struct perf_sample *from,
-			   const char *arguments, const char *cgroup, struct sample_record *out)
+void perf_sample_convert(const struct perf_setup *setup, const struct perf_sample *from,
+			 struct sample_record *out)
 {
 	struct sample *sample = &out->sample;
+	size_t frames = from->kernel.count < SAMPLE_MAX_KERNEL_FRAMES ? from->kernel.count :
+									SAMPLE_MAX_KERNEL_FRAMES;
 
 	sample->time_ns = from->time_ns;
 	sample->flags = SAMPLE_FROM_PERF | (from->in_kernel ? SAMPLE_IN_KERNEL : 0);
-	sample->kernel_frames = from->kernel.count < SAMPLE_MAX_KERNEL_FRAMES ?
-					from->kernel.count :
-					SAMPLE_MAX_KERNEL_FRAMES;
-	if (sample->kernel_frames == SAMPLE_MAX_KERNEL_FRAMES ||
+	if (frames == SAMPLE_MAX_KERNEL_FRAMES ||
 	    (from->in_kernel && setup->kernel_stacks && from->kernel.count >= setup->max_frames))
 		sample->flags |= SAMPLE_KERNEL_STACK_CUT;
-	append((uint8_t *)out->tail, from->kernel.items, sample->kernel_frames * sizeof(uint64_t));
-
-	uint64_t *links = out->tail + sample->kernel_frames;
+	record_add_section(out, SECTION_KERNEL_STACK, from->kernel.items, frames * sizeof(uint64_t),
+			   0);
 	read_user_state(from, sample);
 	if (sample->flags & SAMPLE_HAS_USER_STACK)
-		add_user_stack(setup, from, sample, links);
-
-	uint8_t *end = (uint8_t *)(links + 2 * (size_t)sample->chain_links);
-	end = append(end, arguments, sample->argument_bytes);
-	end = append(end, cgroup, sample->cgroup_bytes);
-	return append(end, from->stack, sample->stack_bytes) - (uint8_t *)out;
+		add_user_stack(setup, from, out);
 }

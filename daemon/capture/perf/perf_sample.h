@@ -2,14 +2,14 @@
 #pragma once
 
 #include "daemon/capture/perf/perf_setup.h"
-#include "daemon/host/thread_copy.h"
+#include "daemon/host/sample_record.h"
 
 struct address_list {
 	const uint64_t *items;
 	size_t count;
 };
 
-/* It borrows from the record. */
+/* The fields of perf's record, which it borrows from. */
 struct perf_sample {
 	uint32_t pid;
 	uint32_t tid;
@@ -42,9 +42,6 @@ bool deferred_chain_parse(const void *record, size_t size, struct deferred_chain
 
 void perf_sample_join(struct perf_sample *sample, const struct deferred_chain *chain);
 
-/*
- * `out` has its task, names, weight and initial SP, and the sizes of the two texts. This adds the
- * rest, and returns the size.
- */
-size_t perf_sample_convert(const struct perf_setup *setup, const struct perf_sample *sample,
-			   const char *arguments, const char *cgroup, struct sample_record *out);
+/* `out` has its task, names, weight and initial SP. This adds the time, registers and stacks. */
+void perf_sample_convert(const struct perf_setup *setup, const struct perf_sample *sample,
+			 struct sample_record *out);

@@ -236,9 +236,11 @@ bool perf_tasks_accept_event(struct perf_tasks *tasks, struct task_id id, int cp
 	return !first_id || first_id == event_id;
 }
 
-const char *perf_tasks_describe(struct perf_tasks *tasks, struct task_id id, uint64_t time_ns,
-				struct sample *sample)
+void perf_tasks_describe(struct perf_tasks *tasks, struct task_id id, uint64_t time_ns,
+			 struct sample_record *record)
 {
+	struct sample *sample = &record->sample;
+
 	make_room(tasks, time_ns);
 
 	struct thread *process = find_or_add(tasks, id.pid), *thread = find_or_add(tasks, id.tid);
@@ -249,13 +251,13 @@ const char *perf_tasks_describe(struct perf_tasks *tasks, struct task_id id, uin
 		process->seen_ns = thread->seen_ns = time_ns;
 		sample->task = process->task;
 		sample->initial_sp = process->initial_sp;
-		sample->argument_bytes = process->argument_bytes;
+		record_add_section(record, SECTION_ARGUMENTS, process->arguments,
+				   process->argument_bytes, 0);
 		memcpy(sample->process_name, process->name, SAMPLE_NAME_SIZE);
 		memcpy(sample->thread_name, thread->name, SAMPLE_NAME_SIZE);
 	}
 	sample->task.pid = id.pid;
 	sample->task.tid = id.tid;
-	return process ? process->arguments : NULL;
 }
 
 static const char *path_of_cgroup(struct perf_tasks *tasks, uint64_t id)
@@ -280,11 +282,9 @@ static const char *path_of_cgroup(struct perf_tasks *tasks, uint64_t id)
 	return path;
 }
 
-const char *perf_tasks_cgroup(struct perf_tasks *tasks, uint64_t id, struct sample *sample)
+const char *perf_tasks_cgroup(struct perf_tasks *tasks, uint64_t id, uint32_t pid)
 {
-	const struct thread *process = hash_map_get(&tasks->threads, sample->task.pid).pointer;
-	const char *path = id ? path_of_cgroup(tasks, id) : process ? process->cgroup : NULL;
+	const struct thread *process = hash_map_get(&tasks->threads, pid).pointer;
 
-	sample->cgroup_bytes = path ? strlen(path) : 0;
-	return path;
+	return id ? path_of_cgroup(tasks, id) : process ? process->cgroup : NULL;
 }

@@ -7,6 +7,7 @@
 
 #include "base/hash_map.h"
 #include "daemon/capture/capture_request.h"
+#include "daemon/host/sample_record.h"
 
 /* Set the first field and zero the rest to begin. It lasts as long as the process does. */
 struct perf_tasks {
@@ -41,9 +42,9 @@ void perf_tasks_adopt(struct perf_tasks *tasks, uint32_t pid, uint64_t time_ns);
 bool perf_tasks_accept_event(struct perf_tasks *tasks, struct task_id id, int cpu,
 			     uint64_t event_id);
 
-/* These return text that lasts until the next call, and set its size in the sample. */
-/* Also sets the sample's task, names and initial SP. Returns the arguments. */
-const char *perf_tasks_describe(struct perf_tasks *tasks, struct task_id id, uint64_t time_ns,
-				struct sample *sample);
-/* For a sample that has been described. With an ID of 0, it gives what /proc told, or NULL. */
-const char *perf_tasks_cgroup(struct perf_tasks *tasks, uint64_t id, struct sample *sample);
+/* Sets the record's task, names and initial SP, and adds its arguments. */
+void perf_tasks_describe(struct perf_tasks *tasks, struct task_id id, uint64_t time_ns,
+			 struct sample_record *record);
+/* Returns a path that lasts until the next call. With an ID of 0, it is what /proc told, or NULL.
+ */
+const char *perf_tasks_cgroup(struct perf_tasks *tasks, uint64_t id, uint32_t pid);
