@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 
 import pytest
 
@@ -21,8 +22,13 @@ WITHOUT_TABLES |= {"__kernel_clock_gettime"} if IS_ARM else set()  # Nor has Arm
 PERF_COPY = "[incomplete: callers are outside perf's copy of the stack]"
 # A prime, so that samples do not keep step with the kernel's tick.
 RATE = 3989
+MAX_TRIES = 4
 # Through perf, a parent's part of a period is lost with each brief child before Linux 6.12.
 PERF_MISSES_PARENTS = list(map(int, re.findall(r"\d+", os.uname().release)[:2])) < [6, 12]
+
+
+class FellBehind(UserWarning):
+    """A recording lost samples or stack bytes. pytest lists each of these in its summary."""
 
 
 def needs_bpf(reason):
@@ -60,13 +66,21 @@ def sample(directory, *arguments, rate=RATE, **options):
     """Records on one CPU, where cairn comes before its target, so that it does not fall behind."""
     cpus = sorted(os.sched_getaffinity(0))
     prefix = ["taskset", "-c", cpus[os.getpid() % len(cpus)]]
-    # It still can while it waits for the disk. Large stacks then fill the ring, and say nothing.
-    for _ in range(4):
+    # cairn can still fall behind while it waits for the disk, and large stacks then fill the ring.
+    for attempt in range(1, MAX_TRIES + 1):
         profile = Recorder(directory)(
             "-F", rate, *arguments, prefix=prefix, cwd=directory, **options
         )
-        stats = profile.stats
-        if stats["without_stack_bytes"] == 0 and stats["lost"] <= stats["samples"] / 10:
+        samples, lost, bare = (profile.stats[k] for k in ("samples", "lost", "without_stack_bytes"))
+        is_usable = bare == 0 and lost <= samples / 10
+        if lost or bare:
+            warnings.warn(
+                f"try {attempt} of {MAX_TRIES} is {'accepted' if is_usable else 'thrown away'}:"
+                f" {samples} samples, {lost} lost, {bare} without stack bytes",
+                FellBehind,
+                stacklevel=2,
+            )
+        if is_usable:
             return profile
     raise AssertionError(f"cairn keeps falling behind\n{profile.log}")
 
