@@ -299,13 +299,6 @@ static struct census take_census(const struct images *images)
 	return census;
 }
 
-static void close_least_recent(struct images *images, struct census census)
-{
-	uint64_t span_ns = census.newest_ns - census.oldest_ns;
-
-	evict((struct eviction){ images, census.oldest_ns + span_ns / 4 + 1, false });
-}
-
 void images_settle(struct images *images)
 {
 	for (size_t i = 0; i < images->by_key.capacity; i++)
@@ -313,24 +306,27 @@ void images_settle(struct images *images)
 			images->settle(images->context, images->by_key.slots[i].pointer);
 }
 
+/* Closes those whose last use is in the oldest quarter of the time that the images span. */
 void images_close_least_recent(struct images *images)
 {
+	struct census census = take_census(images);
+	uint64_t span_ns = census.newest_ns - census.oldest_ns;
+
 	if (images->by_key.count)
-		close_least_recent(images, take_census(images));
+		evict((struct eviction){ images, census.oldest_ns + span_ns / 4 + 1, false });
 }
 
 void images_trim(struct images *images)
 {
 	while (images->descriptors > images->options.max_descriptors)
-		close_least_recent(images, take_census(images));
+		images_close_least_recent(images);
 }
 
 void images_sweep(struct images *images, uint64_t time_ns)
 {
 	evict((struct eviction){ images, time_ns > IDLE_NS ? time_ns - IDLE_NS : 0, true });
-	for (struct census census;
-	     (census = take_census(images)).memory > images->options.max_cache_bytes;)
-		close_least_recent(images, census);
+	while (take_census(images).memory > images->options.max_cache_bytes)
+		images_close_least_recent(images);
 }
 
 void images_deinit(struct images *images)

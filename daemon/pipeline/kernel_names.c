@@ -85,11 +85,9 @@ static uint32_t find_or_add(struct kernel_names *names, enum key_kind kind, uint
 			    const char *text, enum name_gap gap)
 {
 	struct location_key key = { SPACE_KERNEL, .address = kind, .variant = value };
-	uint32_t location = locations_find(names->locations, key);
 
-	return location ? location :
-			  locations_add(names->locations, key, KERNEL,
-					(struct location_name){ text, FRAME_KERNEL, gap });
+	return locations_add(names->locations, key, KERNEL,
+			     (struct location_name){ text, FRAME_KERNEL, gap });
 }
 
 static bool starts_with(const char *text, const char *prefix)

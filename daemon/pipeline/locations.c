@@ -40,6 +40,10 @@ static uint32_t add(struct locations *locations, struct location_key key,
 uint32_t locations_add(struct locations *locations, struct location_key key, const char *binary,
 		       struct location_name name)
 {
+	uint32_t known = locations_find(locations, key);
+	if (known)
+		return known;
+
 	struct profile_location location = { .binary =
 						     profile_add_string(locations->profile, binary),
 					     .frame = add_frame(locations->profile, name) };
@@ -75,9 +79,7 @@ uint32_t locations_mark(struct locations *locations, const char *text)
 {
 	struct location_key key = { SPACE_MARK,
 				    .variant = profile_add_string(locations->profile, text) };
-	uint32_t location = locations_find(locations, key);
 
-	return location ? location :
-			  locations_add(locations, key, "",
-					(struct location_name){ text, FRAME_MARK, NAME_KNOWN });
+	return locations_add(locations, key, "",
+			     (struct location_name){ text, FRAME_MARK, NAME_KNOWN });
 }

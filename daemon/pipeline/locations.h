@@ -31,7 +31,7 @@ enum name_gap {
 struct locations {
 	struct profile *profile;
 	struct intern_table keys; /* Numbered as the profile's locations are. */
-	VECTOR(uint8_t) gaps; /* Likewise, but from 0. */
+	VECTOR(uint8_t) gaps; /* An enum name_gap for each location, counted from 0. */
 };
 
 struct location_name {
@@ -59,10 +59,10 @@ static inline enum name_gap locations_gap(const struct locations *locations, uin
 	return locations->gaps.items[location - 1];
 }
 
-/* The key must be new. Returns 0 if there is no room. */
+/* Returns the location that has the key, and adds it if there is none; or 0 if there is no room. */
 uint32_t locations_add(struct locations *locations, struct location_key key, const char *binary,
 		       struct location_name name);
-/* The same, for another address in the sibling's function. */
+/* Adds a location for another address in the sibling's function. The key must be new. */
 uint32_t locations_add_sibling(struct locations *locations, struct location_key key,
 			       uint32_t sibling);
 void locations_rename(struct locations *locations, uint32_t location, struct location_name name);

@@ -213,11 +213,9 @@ static bool add_frames(struct pipeline *pipeline, const struct sample_view *view
 	return *stack;
 }
 
-static bool is_full(const struct pipeline *pipeline)
+static size_t profile_and_keys_memory(const struct namer *namer)
 {
-	return profile_memory(&pipeline->namer.profile) +
-		       intern_memory(&pipeline->namer.locations.keys) >
-	       quarter_of_ceiling(pipeline, MAX_PROFILE_BYTES);
+	return profile_memory(&namer->profile) + intern_memory(&namer->locations.keys);
 }
 
 /* Cuts from the waits what came after the end of the run. Returns whether the sample counts. */
@@ -284,7 +282,9 @@ static void count_sample(struct pipeline *pipeline, const struct sample_view *vi
 
 	if (!clip_waits(pipeline, view, waits))
 		return;
-	if (!is_full(pipeline) && add_frames(pipeline, view, process, &key.stack, &verdict)) {
+	bool is_full = profile_and_keys_memory(&pipeline->namer) >
+		       quarter_of_ceiling(pipeline, MAX_PROFILE_BYTES);
+	if (!is_full && add_frames(pipeline, view, process, &key.stack, &verdict)) {
 		task = task_labels_find(&pipeline->labeller, profile, process, view);
 		key.tick = profile_tick_of(profile, pipeline_wall_ms(pipeline, sample->time_ns));
 	} else {
@@ -397,9 +397,7 @@ void pipeline_forget_samples(struct pipeline *pipeline)
 	recent_stacks_clear(&pipeline->recent);
 	if (is_crowded)
 		images_close_least_recent(&pipeline->namer.images);
-	if (!is_crowded &&
-	    profile_memory(profile) + intern_memory(&pipeline->namer.locations.keys) <=
-		    MAX_KEPT_NAME_BYTES)
+	if (!is_crowded && profile_and_keys_memory(&pipeline->namer) <= MAX_KEPT_NAME_BYTES)
 		return;
 
 	hash_map_sweep(&pipeline->tracker.processes, forget_names_of, NULL);
