@@ -87,7 +87,7 @@ static __always_inline void drop_bytes(struct sample_draft *draft)
 	draft->plan.first.size = 0;
 }
 
-/* Global, like the next ones, so that the verifier does not multiply their paths. */
+/* Global, like the functions below, so that the verifier does not multiply their paths. */
 GLOBAL_FUNCTION int append_user_context(void)
 {
 	struct sample_draft *draft = current_draft();

@@ -128,8 +128,7 @@ struct sample {
 	__u64 section_bytes; /* A record in the ring may have unused bytes after its sections. */
 
 	__u64 registers[SAMPLE_REGISTERS]; /* The user's, by DWARF number. */
-	/* The kernel's link register, if it follows a call: a caller that may have no frame record.
-	 */
+	/* The kernel's link register, if a call precedes it. It may be a frameless caller. */
 	__u64 kernel_link;
 	__u64 initial_sp;
 };

@@ -1,5 +1,4 @@
-/* The programs that sample: one in the timer interrupt, and those of waits.bpf.h in the scheduler.
- */
+/* The programs that sample: one in the timer interrupt, and those of waits.bpf.h. */
 #include "bpf/waits.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

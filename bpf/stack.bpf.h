@@ -11,8 +11,7 @@
 enum {
 	LINKS_PER_CALL = 32,
 	ORDINARY_LINKS = 128,
-	/* Twice the longest chain, so that samples whose bytes were refused cannot fill the ring.
-	 */
+	/* Twice the longest chain. With less room, long chains would fill a crowded ring. */
 	AMPLE_CHAIN_BYTES = 2 * SAMPLE_MAX_CHAIN_LINKS * LINK_BYTES,
 };
 

@@ -165,8 +165,10 @@ INLINED bool is_on_goroutine(const struct sample_go *go, __u64 sp)
 	return sp - go->goroutine_low < go->goroutine_high - go->goroutine_low;
 }
 
-/* On a thread that Go made without the C library, the thread pointer is inside the `m`, or zero
- * where a register is all that holds the `g`. */
+/*
+ * On a thread that Go made without the C library, the thread pointer is inside the `m`. It is zero
+ * on an architecture that keeps the `g` only in a register.
+ */
 INLINED bool is_on_bare_go_thread(const struct sample_go *go, __u64 sp, __u64 pointer)
 {
 	return sp - go->thread_stack_low < go->thread_stack_high - go->thread_stack_low &&

@@ -11,8 +11,7 @@
 #define LONGEST_PERIOD_NS 1000000000ULL
 
 enum {
-	/* A CPU's period doubles after twice this many records in a window, and halves after half.
-	 */
+	/* A CPU's period doubles at twice this many records a window, and halves at half. */
 	PERIODS_PER_WINDOW = 50,
 	PHASE_BITS = 24,
 };
@@ -23,7 +22,7 @@ struct thread_times {
 	__u64 run_delay_ns; /* The scheduler's sum of its time in run queues, at switch-out. */
 	__u32 phases[WAIT_KIND_COUNT]; /* How much of a period its short waits have filled. */
 	__u32 state;
-	__u16 has_slept; /* Or is older than the run. Waits for a disk or a page do not count. */
+	__u16 has_slept; /* Also set if older than the run. Waits for a disk or page don't count. */
 	__u16 is_in_first_sleep;
 };
 
@@ -122,7 +121,7 @@ int switch_out(__u64 *arguments)
 	return 0;
 }
 
-/* Whether it has been blocked since the run began, or since it first slept if it is younger. */
+/* Whether the thread has been blocked since the run began or, if younger, since it first slept. */
 static __always_inline bool is_parked(const struct thread_times *times)
 {
 	return times->state == THREAD_BLOCKED &&

@@ -51,7 +51,7 @@ struct stack_set {
 	VECTOR(struct stack_frame) frames;
 };
 
-/* It lasts as long as the process does. Returns false if memory runs out. */
+/* The set must not move, and lasts as long as the process. Returns false if memory runs out. */
 bool stack_set_init(struct stack_set *set, const struct machine *machine,
 		    const struct target_access *access, struct debug_directories directories);
 

@@ -17,6 +17,6 @@ struct still_thread {
 	struct sample_record record;
 };
 
-/* The record has its registers and initial SP. This adds the stack. */
+/* The thread's record has its registers and initial SP. This adds the stack. */
 void still_thread_copy_stack(struct still_thread *thread, const struct machine *machine,
 			     struct thread_facts facts, struct memory_reader memory);

@@ -13,6 +13,5 @@ struct thread_copy {
 	bool copies_stack; /* Otherwise only the frame pointers are followed. */
 };
 
-/* The record has the thread's registers and initial SP. This adds the sections of its user stack.
- */
+/* Adds the sections of the user stack to a record that has the registers and initial SP. */
 void thread_copy(const struct thread_copy *copy, struct sample_record *record);

@@ -95,13 +95,17 @@ enum cause cause_of_stop(const struct unwound_stack *stack, const struct sample_
 	    (needed_fp &&
 	     (sample->flags & (SAMPLE_BYTES_DROPPED | SAMPLE_CHAIN_CUT | SAMPLE_CHAIN_MISSING))))
 		return cause_of_missing_bytes(view, last->sp);
-	/* perf copies neither the goroutine that a switch needs, nor the red zone that a rule may.
+	/*
+	 * perf's copy has no goroutine for a switch to lead to, and no red zone, where a row may
+	 * say that a register was saved.
 	 */
 	if ((sample->flags & SAMPLE_FROM_PERF) &&
 	    ((cause == CAUSE_SWITCHING && last->rule.kind == RULE_GO_SWITCH) ||
 	     (stack->stop == STOP_BAD_RULE && last->rule.kind == RULE_ROW)))
 		return CAUSE_PERF_COPY;
-	/* Frame pointers can lead past the copy to entry code, which only its stack proves a root.
+	/*
+	 * Frame pointers can lead past the copy to entry code. Only the arguments on its stack,
+	 * which were not copied, could show that this frame is the root.
 	 */
 	if ((sample->flags & SAMPLE_FROM_PERF) && needed_fp &&
 	    (last->rule.flags & RULE_ENTRY_CODE) &&

@@ -19,8 +19,7 @@ struct native_stack {
 	const struct sample_view *view;
 	const struct process_code *code;
 	const struct unwound_stack *unwound;
-	/* If not 0, this location stands for missing callers of the `gap_depth` innermost frames.
-	 */
+	/* A mark for missing callers of the `gap_depth` innermost frames; or 0 for no gap. */
 	uint32_t gap_mark;
 	size_t gap_depth;
 };

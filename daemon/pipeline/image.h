@@ -14,16 +14,14 @@ struct image {
 	struct source_reader *source;
 	struct symbol_table *exports;
 
-	/* The fields from here to the path are used only for an image that `struct images` holds.
-	 */
+	/* Only `struct images` and the names built on it use the rest, apart from the path. */
 	uint64_t key; /* The same whenever this file is opened. */
 	/* These two identify the file that was mapped. Both are 0 if the mapping had a build ID. */
 	uint64_t inode_key;
 	uint64_t
 		generation; /* Also 0 if the mapping was read from /proc, which does not show it. */
 	uint64_t last_used_ns;
-	/* The image's home: it was opened in this namespace, and its descriptors pin mounts there.
-	 */
+	/* The image's home, where it was opened: its descriptors pin this namespace's mounts. */
 	uint32_t mount_namespace;
 	uint64_t last_used_at_home_ns;
 	struct file_tag tag;

@@ -99,7 +99,9 @@ static bool may_be_rewritten(const struct stat *status, const struct mapped_file
 {
 	uint64_t mapped_ns = file_time_of(file->mapped_ns);
 
-	/* Renaming or deleting changes the ctime too, so the mapped file itself needs a new mtime.
+	/*
+	 * Renaming or deleting changes the ctime too. A route through the process is sure to reach
+	 * the mapped inode, so there the file is refused only if its mtime is new as well.
 	 */
 	return timespec_ns(status->st_ctim) > mapped_ns &&
 	       (route_is_by_path(route) || timespec_ns(status->st_mtim) > mapped_ns);

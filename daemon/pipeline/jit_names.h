@@ -21,7 +21,7 @@ struct jit_names {
 /* The location's binary is the runtime, if that is a known one. */
 uint32_t jit_location(struct jit_names *names, struct process *process, uint64_t runtime_addr,
 		      uint64_t time_ns);
-/* Looks once more, and for the last time, at the addresses that have been seen. */
+/* Looks up each address that has been seen once more, and for the last time. */
 void jit_names_refresh(struct jit_names *names, struct process *process);
 void jit_names_forget_locations(struct process *process);
 /* Refreshes, and frees what the process holds for this. */

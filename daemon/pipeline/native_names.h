@@ -19,7 +19,7 @@ struct native_names {
 	struct locations *locations;
 	struct activity *activity;
 	const struct naming_options *options;
-	struct hash_map functions; /* A location in each, so that it is demangled only once. */
+	struct hash_map functions; /* A location in each function, so it is demangled only once. */
 	VECTOR(struct pending_download) pending_downloads;
 	VECTOR(uint32_t) oversized; /* Paths of binaries with more DWARF than the limit. */
 };

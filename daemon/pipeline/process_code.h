@@ -8,7 +8,7 @@ struct process_code {
 	struct images *images;
 	struct process *process;
 	uint64_t time_ns;
-	bool met_doubtful_mapping; /* One was passed over, because its record may have been lost. */
+	bool met_doubtful_mapping; /* A mapping was ignored, as its records may be lost. */
 };
 
 /* Serves as the `find` of a code_map, with a process_code as the context. */

@@ -12,8 +12,7 @@ enum {
 };
 
 struct recent_frame {
-	/* A frame is known by its place in a binary, or else by the location that the stage gave
-	 * it. */
+	/* A frame is known by its place in a binary, or else by its location from the stage. */
 	uint64_t image_key;
 	uint64_t elf_vaddr;
 	uint32_t location;
@@ -26,8 +25,7 @@ struct recent_stacks {
 	struct recent_frame frames[RECENT_THREADS][RECENT_DEPTH]; /* The root comes first. */
 };
 
-/* Names and adds the frames that the stage has put out. Returns the stack, or 0 if there is no
- * room. */
+/* Names and adds the stage's frames. Returns the stack, or 0 if there is no room. */
 uint32_t recent_stacks_add(struct recent_stacks *recent, struct frame_stage *stage, uint32_t tid);
 
 static inline void recent_stacks_clear(struct recent_stacks *recent)

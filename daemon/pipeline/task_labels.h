@@ -11,6 +11,6 @@ struct task_labels {
 	struct hash_map workloads;
 };
 
-/* The process, which may be NULL, remembers those that take work to find. */
+/* The process, which may be NULL, remembers the labels that take work to find. */
 struct profile_task task_labels_find(struct task_labels *labeller, struct profile *profile,
 				     struct process *process, const struct sample_view *view);

@@ -122,8 +122,7 @@ int sleepers_collect(const struct sampler_settings *settings, int iterator_fd, u
 	collector->settings = settings;
 	collector->end_ns = end_ns;
 	collector->fd = fd;
-	/* A read of one report runs the iterator for one thread, so each is fresh when it is used.
-	 */
+	/* Each read runs the iterator for just one thread, so a report is fresh when used. */
 	for (ssize_t size; (size = read(reports, &collector->report, sizeof(collector->report)));) {
 		int rc = size == sizeof(collector->report) ? add_thread(collector) :
 			 size < 0 && errno == EAGAIN	   ? 0 :

@@ -45,6 +45,5 @@ bool perf_tasks_accept_event(struct perf_tasks *tasks, struct task_id id, int cp
 /* Sets the record's task, names and initial SP, and adds its arguments. */
 void perf_tasks_describe(struct perf_tasks *tasks, struct task_id id, uint64_t time_ns,
 			 struct sample_record *record);
-/* Returns a path that lasts until the next call. With an ID of 0, it is what /proc told, or NULL.
- */
+/* Returns a path that lasts until the next call, or NULL. For ID 0, it is the one from /proc. */
 const char *perf_tasks_cgroup(struct perf_tasks *tasks, uint64_t id, uint32_t pid);
