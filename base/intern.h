@@ -21,6 +21,7 @@ struct intern_table {
 };
 
 void intern_deinit(struct intern_table *table);
+#define intern_release intern_deinit /* For SCOPED(intern). */
 
 /* Both return 0 when memory runs out. */
 uint32_t intern_add(struct intern_table *table, const void *key);

@@ -23,7 +23,7 @@ static inline enum box_kind box_kind_of_mark(const char *name, enum box_kind oth
 {
 	if (strncmp(name, "[incomplete", strlen("[incomplete")) == 0)
 		return BOX_INCOMPLETE;
-	if (strcmp(name, "[blocked]") == 0)
+	if (strcmp(name, BLOCKED_MARK) == 0)
 		return BOX_BLOCKED;
-	return strcmp(name, "[waiting for cpu]") == 0 ? BOX_WAITING : otherwise;
+	return strcmp(name, QUEUED_MARK) == 0 ? BOX_WAITING : otherwise;
 }

@@ -19,9 +19,9 @@ struct builder {
 	const struct profile *profile;
 	const struct view *view;
 	enum call_detail detail;
-	bool failed;
 	struct frame_memo *frames;
 	uint32_t *task_nodes; /* For each task, the node under which its stacks go. */
+	bool failed;
 };
 
 static const enum box_kind box_kinds[FRAME_KIND_COUNT] = {
@@ -213,13 +213,11 @@ int call_tree_init(struct call_tree *tree, const struct report *report, enum cal
 	const struct profile *profile = report->profile;
 	SCOPED(heap) struct frame_memo *frames = calloc(profile->frames.count + 1, sizeof(*frames));
 	SCOPED(heap) uint32_t *task_nodes = calloc(profile->tasks.count + 1, sizeof(*task_nodes));
-	struct builder builder = { tree,   profile,	     report->view,
-				   detail, .frames = frames, .task_nodes = task_nodes };
+	struct builder builder = { tree, profile, report->view, detail, frames, task_nodes, false };
 
 	*tree = (struct call_tree){ .sites.key_size = sizeof(struct call_site),
-				    .nodes.key_size = sizeof(struct call_node),
-				    .key_nodes =
-					    calloc(profile->keys.count + 1, sizeof(uint32_t)) };
+				    .nodes.key_size = sizeof(struct call_node) };
+	tree->key_nodes = calloc(profile->keys.count + 1, sizeof(*tree->key_nodes));
 	if (!frames || !task_nodes || !tree->key_nodes || !add_nodes(&builder))
 		return -ENOMEM;
 	return detail == CALLS_FOLDED ? count_nodes(tree, report) : 0;

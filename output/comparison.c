@@ -56,11 +56,8 @@ static bool stands_alone(const struct input *input, const struct input *other)
 {
 	uint64_t own = 0;
 
-	if (!input->main_root)
+	if (!input->main_root || intern_find(&other->tree.labels, input->main_root))
 		return false;
-	for (uint32_t id = 1; id <= other->tree.nodes.count; id++)
-		if (strcmp(call_tree_label(&other->tree, id), input->main_root) == 0)
-			return false;
 	for (uint32_t id = 1; id <= input->tree.nodes.count; id++)
 		if (call_tree_label(&input->tree, id) == input->main_root &&
 		    !call_tree_node(&input->tree, id)->parent)

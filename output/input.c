@@ -5,6 +5,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "base/byte_buffer.h"
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/scoped.h"
@@ -14,10 +15,6 @@
 enum {
 	MAX_GIB = 1,
 	STEP_BYTES = 1 << 20,
-};
-
-struct buffer {
-	VECTOR(char) bytes;
 };
 
 DEFINE_SCOPED(zstd, ZSTD_DCtx, ZSTD_freeDCtx)
@@ -33,7 +30,7 @@ static int check_size(uint64_t size, struct error *err)
 }
 
 /* Makes room for one more step, and for a NUL after it. */
-static int grow(struct buffer *buffer, struct error *err)
+static int grow(struct byte_buffer *buffer, struct error *err)
 {
 	int rc = check_size(buffer->bytes.count, err);
 
@@ -43,7 +40,7 @@ static int grow(struct buffer *buffer, struct error *err)
 }
 
 /* zlib passes on unchanged what is not gzip. */
-static int read_all(int fd, struct buffer *out, struct error *err)
+static int read_all(int fd, struct byte_buffer *out, struct error *err)
 {
 	SCOPED(gzip) gzFile file = gzdopen(dup(fd), "r");
 	int code = Z_OK;
@@ -66,7 +63,7 @@ static int read_all(int fd, struct buffer *out, struct error *err)
 					"its gzip data is cut short or damaged; copy it again");
 }
 
-static int expand_zstd(const struct buffer *packed, struct buffer *out, struct error *err)
+static int expand_zstd(const struct byte_buffer *packed, struct byte_buffer *out, struct error *err)
 {
 	SCOPED(zstd) ZSTD_DCtx *context = ZSTD_createDCtx();
 	ZSTD_inBuffer input = { packed->bytes.items, packed->bytes.count, 0 };
@@ -89,14 +86,14 @@ static int expand_zstd(const struct buffer *packed, struct buffer *out, struct e
 	return 0;
 }
 
-static bool begins_with(const struct buffer *buffer, const char *text)
+static bool begins_with(const struct byte_buffer *buffer, const char *text)
 {
 	struct cursor cur = cursor_over(buffer->bytes.items, buffer->bytes.count);
 
 	return cursor_accept(&cur, text);
 }
 
-static const char *mistaken_kind(const struct buffer *buffer)
+static const char *mistaken_kind(const struct byte_buffer *buffer)
 {
 	if (begins_with(buffer, "\xff\xfe") || begins_with(buffer, "\xfe\xff"))
 		return "it is UTF-16; save it as UTF-8";
@@ -115,10 +112,10 @@ static const char *mistaken_kind(const struct buffer *buffer)
 	return NULL;
 }
 
-static int parse(struct buffer *buffer, struct profile *out, bool *rounded, struct error *err)
+static int parse(struct byte_buffer *buffer, struct profile *out, bool *rounded, struct error *err)
 {
 	const char *mistake = mistaken_kind(buffer);
-	char *text = buffer->bytes.items;
+	char *text = (char *)buffer->bytes.items;
 
 	if (mistake)
 		return error_set(err, -EINVAL, "%s", mistake);
@@ -128,15 +125,15 @@ static int parse(struct buffer *buffer, struct profile *out, bool *rounded, stru
 	if (strlen(text) == buffer->bytes.count)
 		return folded_read(text, out, rounded, err);
 
-	int rc = pprof_read((const uint8_t *)text, buffer->bytes.count, out, err);
+	int rc = pprof_read(buffer->bytes.items, buffer->bytes.count, out, err);
 	return rc < 0 ? error_wrap(err, rc, "it is not folded text, and cannot be read as pprof") :
 			0;
 }
 
 int input_read(int fd, struct profile *out, bool *rounded, struct error *err)
 {
-	SCOPED(vector) struct buffer file = { 0 };
-	SCOPED(vector) struct buffer plain = { 0 };
+	SCOPED(byte_buffer) struct byte_buffer file = { 0 };
+	SCOPED(byte_buffer) struct byte_buffer plain = { 0 };
 	struct stat status;
 	int rc = fstat(fd, &status) == 0 ? check_size(status.st_size, err) : 0;
 

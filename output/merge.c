@@ -192,15 +192,15 @@ static uint32_t take_frame(void *context, uint32_t caller, const struct profile_
 {
 	struct merge *merge = context;
 	const struct profile_location *from = profile_location(merge->from, stack->location);
-	/* The scratch has room to remember only a location's innermost frame. */
-	uint32_t outer = 0, *location = frame == from->frame ?
-						&merge->scratch->locations.items[stack->location] :
-						&outer;
+	uint32_t *innermost = &merge->scratch->locations.items[stack->location];
+	bool is_innermost = frame == from->frame;
+	uint32_t location = is_innermost && *innermost ?
+				    *innermost :
+				    take_place(merge, place_of(merge, from, frame));
+	uint32_t taken = profile_add_stack(merge->to, caller, location);
 
-	if (!*location)
-		*location = take_place(merge, place_of(merge, from, frame));
-
-	uint32_t taken = profile_add_stack(merge->to, caller, *location);
+	if (is_innermost)
+		*innermost = location;
 	merge->failed |= !taken;
 	return taken;
 }

@@ -37,7 +37,8 @@ struct merged_row {
 /* The memory that one call of merger_add works in. It is kept for a later call. */
 struct merge_scratch {
 	/* For each number in the source, its number in the result; or 0 until that is known. */
-	VECTOR(uint32_t) strings, locations, tasks, stacks;
+	VECTOR(uint32_t) strings, tasks, stacks;
+	VECTOR(uint32_t) locations; /* The same, for the innermost frame of each. */
 	struct stack_walk walk;
 
 	VECTOR(struct merged_row) rows; /* Row 0 is a blank, which matches no sample. */
@@ -45,7 +46,7 @@ struct merge_scratch {
 	VECTOR(bool) stack_is_used, location_is_used; /* Whether a row's stack passes through it. */
 	VECTOR(uint32_t) depths; /* For each stack that is used, its count of frames. */
 	VECTOR(uint32_t)
-		depth_starts; /* For each depth, where its next stack goes in `by_depth`. */
+	depth_starts; /* For each depth, where its next stack goes in `by_depth`. */
 	VECTOR(uint32_t) by_depth; /* The stacks that are used, the shortest first. */
 };
 

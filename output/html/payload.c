@@ -7,6 +7,11 @@
 #include "base/scoped.h"
 #include "output/call_tree.h"
 
+enum {
+	SITE_COLUMNS = 5,
+	SITE_STRING_COLUMNS = 3, /* They come first. */
+};
+
 /* What the page shows of a task. The names are the profile's strings. */
 struct shown_task {
 	uint32_t pid;
@@ -83,27 +88,19 @@ static void put_times(struct byte_buffer *out, const struct profile *profile)
 }
 
 /*
- * Numbers the rows of a table as they are first referred to. That reference is then written as 0,
- * which costs next to nothing, and the table follows in that order.
+ * The page numbers a table's rows as they are first referred to. That reference is written as 0,
+ * which costs next to nothing, and the table follows in that order. `listed` holds the rows so far.
  */
-struct numbering {
-	uint32_t *numbers; /* By row. */
-	VECTOR(uint32_t) rows;
-};
-
-static void numbering_release(struct numbering *numbering)
+static void put_reference(struct byte_buffer *out, struct intern_table *listed, uint32_t row)
 {
-	free(numbering->numbers);
-	vector_deinit(&numbering->rows);
+	uint32_t known = listed->count, number = intern_or_fail(listed, &row, &out->failed);
+
+	put_varint(out, number > known ? 0 : number);
 }
 
-static void put_reference(struct byte_buffer *out, struct numbering *numbering, uint32_t row)
+static uint32_t listed_row(const struct intern_table *listed, uint32_t number)
 {
-	put_varint(out, numbering->numbers[row]);
-	if (numbering->numbers[row])
-		return;
-	out->failed |= !vector_push(&numbering->rows, row);
-	numbering->numbers[row] = numbering->rows.count;
+	return *(const uint32_t *)intern_key(listed, number);
 }
 
 /* Indexed by node, with the root at 0. */
@@ -136,48 +133,38 @@ static void place_nodes(const struct call_tree *tree, struct placement *places, 
  * parent's site, which takes a few bits; or as 0 the first time, and then in full in a last column.
  */
 static void put_node_sites(struct byte_buffer *out, const struct call_tree *tree,
-			   const uint32_t *order, struct numbering *sites)
+			   const uint32_t *order, struct intern_table *sites)
 {
 	struct call {
 		uint32_t caller;
 		uint32_t callee;
 	};
-	struct intern_table calls = { .key_size = sizeof(struct call) };
+	SCOPED(intern) struct intern_table calls = { .key_size = sizeof(struct call) };
 	SCOPED(heap) uint32_t *ranks = calloc(tree->nodes.count + 1, sizeof(*ranks));
 	SCOPED(heap) uint32_t *callees = calloc(tree->sites.count + 1, sizeof(*callees));
 
-	if (!ranks || !callees) {
-		out->failed = true;
-		return;
-	}
-	for (uint32_t position = 1; position <= tree->nodes.count; position++) {
+	out->failed |= !ranks || !callees;
+	for (uint32_t position = 1; position <= tree->nodes.count && !out->failed; position++) {
 		const struct call_node *node = call_tree_node(tree, order[position]);
 		struct call call = { node->parent ? call_tree_node(tree, node->parent)->site : 0,
 				     node->site };
-		uint32_t id = intern_add(&calls, &call);
+		uint32_t id = intern_or_fail(&calls, &call, &out->failed);
 
-		if (!id) {
-			out->failed = true;
-			break;
-		}
 		put_varint(out, ranks[id]);
 		if (!ranks[id])
 			ranks[id] = ++callees[call.caller];
 	}
 	for (uint32_t id = 1; id <= calls.count; id++)
 		put_reference(out, sites, ((const struct call *)intern_key(&calls, id))->callee);
-	intern_deinit(&calls);
 }
 
 static int compare_samples(const void *left, const void *right)
 {
 	const struct shown_sample *a = left, *b = right;
 
-	if (a->position != b->position)
-		return a->position < b->position ? -1 : 1;
-	if (a->task != b->task)
-		return a->task < b->task ? -1 : 1;
-	return (a->tick > b->tick) - (a->tick < b->tick);
+	return compare_u64(a->position, b->position) ?:
+		       compare_u64(a->task, b->task) ?:
+						       compare_u64(a->tick, b->tick);
 }
 
 /* Samples that differ only in what the page does not show become one. Returns how many remain. */
@@ -247,56 +234,38 @@ static void put_samples(struct byte_buffer *out, const struct report *report,
 	put_sample_columns(out, samples, merge_samples(samples, count));
 }
 
-/* The page knows a node by its position in depth-first order. Fills `places`. */
+/* Nodes come depth first, each as the number of steps up from the node before it to its parent. */
 static void put_nodes(struct byte_buffer *out, const struct call_tree *tree,
-		      struct placement *places, struct numbering *sites)
+		      const struct placement *places, const uint32_t *order)
 {
-	SCOPED(heap) uint32_t *order = calloc(tree->nodes.count + 1, sizeof(*order));
-
-	if (!order) {
-		out->failed = true;
-		return;
-	}
-	place_nodes(tree, places, order);
-
-	/* First, how many steps lead up from the node before to each one's parent. */
 	put_varint(out, tree->nodes.count);
 	for (uint32_t position = 1; position <= tree->nodes.count; position++)
 		put_varint(out,
 			   places[order[position - 1]].depth + 1 - places[order[position]].depth);
-	put_node_sites(out, tree, order, sites);
 }
 
 static void put_sites(struct byte_buffer *out, const struct call_tree *tree,
-		      const struct numbering *sites, struct numbering *strings)
+		      const struct intern_table *sites, struct intern_table *strings)
 {
-	static const struct {
-		size_t offset;
-		bool is_string;
-	} columns[] = { { offsetof(struct call_site, label), true },
-			{ offsetof(struct call_site, binary), true },
-			{ offsetof(struct call_site, file), true },
-			{ offsetof(struct call_site, kind), false },
-			{ offsetof(struct call_site, line), false } };
+	put_varint(out, sites->count);
+	for (size_t column = 0; column < SITE_COLUMNS; column++) {
+		for (uint32_t number = 1; number <= sites->count; number++) {
+			const struct call_site *site =
+				intern_key(&tree->sites, listed_row(sites, number));
+			uint32_t row[] = { site->label, site->binary, site->file, site->kind,
+					   site->line };
 
-	put_varint(out, sites->rows.count);
-	for (size_t column = 0; column < ARRAY_LEN(columns); column++) {
-		for (size_t i = 0; i < sites->rows.count; i++) {
-			const char *site = intern_key(&tree->sites, sites->rows.items[i]);
-			uint32_t value;
-
-			memcpy(&value, site + columns[column].offset, sizeof(value));
-			if (columns[column].is_string)
-				put_reference(out, strings, value);
+			if (column < SITE_STRING_COLUMNS)
+				put_reference(out, strings, row[column]);
 			else
-				put_varint(out, value);
+				put_varint(out, row[column]);
 		}
 	}
 }
 
 /* Adds the task's name to the tree's labels, as the page has one table of strings. */
 static void put_task_name(struct byte_buffer *out, const struct profile *profile, uint32_t name,
-			  struct call_tree *tree, struct numbering *strings)
+			  struct call_tree *tree, struct intern_table *strings)
 {
 	const char *text = profile_string(profile, name);
 
@@ -305,10 +274,10 @@ static void put_task_name(struct byte_buffer *out, const struct profile *profile
 
 /* The strings fill the rest of the payload, one to a line; none has a line break of its own. */
 static void put_strings(struct byte_buffer *out, const struct call_tree *tree,
-			const struct numbering *strings)
+			const struct intern_table *strings)
 {
-	for (size_t i = 0; i < strings->rows.count; i++) {
-		const char *text = intern_string(&tree->labels, strings->rows.items[i]);
+	for (uint32_t number = 1; number <= strings->count; number++) {
+		const char *text = intern_string(&tree->labels, listed_row(strings, number));
 
 		put_bytes(out, text, strlen(text));
 		put_bytes(out, "\n", 1);
@@ -317,19 +286,20 @@ static void put_strings(struct byte_buffer *out, const struct call_tree *tree,
 
 static void put_tables(struct byte_buffer *out, const struct report *report, struct call_tree *tree)
 {
-	size_t max_strings = tree->labels.count + 2 * (size_t)report->profile->tasks.count;
 	SCOPED(heap) struct placement *places = calloc(tree->nodes.count + 1, sizeof(*places));
-	SCOPED(numbering)
-	struct numbering sites = { .numbers = calloc(tree->sites.count + 1, sizeof(uint32_t)) };
-	SCOPED(numbering)
-	struct numbering strings = { .numbers = calloc(max_strings + 1, sizeof(uint32_t)) };
-	struct intern_table tasks = { .key_size = sizeof(struct shown_task) };
+	SCOPED(heap) uint32_t *order = calloc(tree->nodes.count + 1, sizeof(*order));
+	SCOPED(intern) struct intern_table sites = { .key_size = sizeof(uint32_t) };
+	SCOPED(intern) struct intern_table strings = { .key_size = sizeof(uint32_t) };
+	SCOPED(intern) struct intern_table tasks = { .key_size = sizeof(struct shown_task) };
 
-	if (!places || !sites.numbers || !strings.numbers) {
+	if (!places || !order) {
 		out->failed = true;
 		return;
 	}
-	put_nodes(out, tree, places, &sites);
+	place_nodes(tree, places, order);
+	put_nodes(out, tree, places, order);
+	put_node_sites(out, tree, order, &sites);
+	free(MOVE(order));
 	put_samples(out, report, tree, places, &tasks);
 	put_sites(out, tree, &sites, &strings);
 	put_varint(out, tasks.count);
@@ -341,7 +311,6 @@ static void put_tables(struct byte_buffer *out, const struct report *report, str
 		put_task_name(out, report->profile, task->thread, tree, &strings);
 	}
 	put_strings(out, tree, &strings);
-	intern_deinit(&tasks);
 }
 
 void html_payload_write(const struct report *report, struct byte_buffer *out)

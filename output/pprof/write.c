@@ -137,28 +137,21 @@ static uint32_t function_id(struct encoder *encoder, const struct profile_frame 
 	return id;
 }
 
-static enum frame_kind outermost_kind(const struct profile *profile, uint32_t location)
-{
-	const struct profile_frame *frame =
-		profile_frame(profile, profile_location(profile, location)->frame);
-
-	while (frame->outer)
-		frame = profile_frame(profile, frame->outer);
-	return frame->kind;
-}
-
 static void put_location(struct encoder *encoder, uint32_t id)
 {
 	const struct profile *profile = encoder->profile;
-	uint32_t outermost = 0;
+	const struct profile_location *location;
+	enum frame_kind kind = FRAME_NATIVE;
+	uint32_t at = id;
 	bool has_lines = false;
 
-	for (uint32_t at = id; at;) {
+	/* The lines run outwards, so this ends with the outermost location and frame's kind. */
+	do {
 		const struct place *place = intern_key(&encoder->places, at);
 
-		outermost = place->location;
+		location = profile_location(profile, place->location);
 		at = place->outer;
-		for (uint32_t frame_id = profile_location(profile, outermost)->frame; frame_id;) {
+		for (uint32_t frame_id = location->frame; frame_id;) {
 			const struct profile_frame *frame = profile_frame(profile, frame_id);
 			uint32_t function = function_id(encoder, frame);
 
@@ -166,13 +159,12 @@ static void put_location(struct encoder *encoder, uint32_t id)
 			wire_put_number(&encoder->part, PPROF_LINE_NUMBER, frame->line);
 			wire_put_nested(&encoder->row, PPROF_LOCATION_LINE, &encoder->part);
 			has_lines |= frame->line != 0;
+			kind = frame->kind;
 			frame_id = frame->outer;
 		}
-	}
+	} while (at);
 
-	const struct profile_location *location = profile_location(profile, outermost);
-	struct mapping_key key = { location->binary, location->build_id,
-				   outermost_kind(profile, outermost) };
+	struct mapping_key key = { location->binary, location->build_id, kind };
 	uint32_t mapping = add_row(encoder, &encoder->mapping_keys, &encoder->mappings, &key);
 	if (!mapping)
 		return;
