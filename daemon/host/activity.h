@@ -38,7 +38,7 @@ static inline struct file_tag file_tag(uint64_t key, const char *path)
 {
 	struct file_tag tag = { .key = key };
 
-	snprintf(tag.path, sizeof(tag.path), "%s", path);
+	snprintf(tag.path, sizeof(tag.path), "%.*s", (int)sizeof(tag.path) - 1, path);
 	return tag;
 }
 

@@ -154,6 +154,20 @@ def pprof():
     )
 
 
+def opener_requests():
+    """Each kind of file by each route, then reads at both ends of the code."""
+
+    def request(kind, file_kind=0, route=0, offset=0, size=0, path=b""):
+        # The last bytes give a build ID, so that no inode has to match.
+        return struct.pack("<4BhH", 1, kind, file_kind, route, offset, size) + path + b"\0" * 17 + b"\1" * 80
+
+    paths = (b"/usr/bin/true", b"/usr/bin/../../etc/passwd")
+    files = [request(0, kind, path=path) for kind in range(11) for path in paths]
+    routes = [request(0, 2, route, path=paths[0]) for route in range(7)]
+    reads = [request(1, offset=offset, size=256) for offset in (0, 3840, 3841)]
+    return files + routes + reads + [request(kind) for kind in (2, 3, 4)]
+
+
 def seeds(fixtures):
     programs = [fixtures / "frames-no-index", fixtures / "frames-debug-frame", *SFRAME_PROGRAMS]
     libraries = [library("gcc", "-Wa,--gsframe"), library("clang", "-gdwarf-4")]
@@ -177,6 +191,7 @@ def seeds(fixtures):
         "go_table": [go_table(0xFFFFFFF0, b""), go_table(0xFFFFFFF1, bytes(4))],
         "history_payload": [history_payload()],
         "jitdump": [jitdump()],
+        "opener": opener_requests(),
         "perf_map": [b"1000 20 JS:*f a.js:1\n0x1010 0x800 void g()\r\n7f0000001000 4 h\n"],
         "pprof": [pprof()],
         "proc_maps": [b"7f0000001000-7f0000002000 r-xp 0001f000 fd:01 1234    /a b (deleted)"],

@@ -9,8 +9,7 @@ ALL_FUZZ_TARGETS := $(basename $(notdir $(wildcard tests/fuzz/targets/*.c)))
 FUZZ_TARGETS ?= $(ALL_FUZZ_TARGETS)
 FUZZ := $(BUILD)/fuzz
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
-FUZZED_SOURCES := $(LIBRARY_SOURCES) tests/fuzz/fuzz.c daemon/host/side_band_record.c \
-	daemon/host/proc_maps.c daemon/pipeline/sample_view.c
+FUZZED_SOURCES := $(LIBRARY_SOURCES) $(filter daemon/%,$(DAEMON_SOURCES)) tests/fuzz/fuzz.c
 FUZZ_SEEDS := $(FUZZ)/seeds
 # The rules for sanitized/ and unit-fixtures/ are with the unit tests.
 PROPERTY_TESTS := $(ALL_FUZZ_TARGETS:%=$(BUILD)/sanitized/tests/fuzz/targets/%)
@@ -44,13 +43,15 @@ $(FUZZ)/%.o: %.c
 	@mkdir -p $(@D)
 	$(call show,CC) $(FUZZ_CC) $(LANGUAGE) $(WARNINGS) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
 
+$(SKELETON_USERS:%=$(FUZZ)/%): $(SKELETONS)
+
 $(FUZZ)/libfuzzed.a: $(FUZZED_SOURCES:%.c=$(FUZZ)/%.o)
 	$(ARCHIVE)
 
 $(ALL_FUZZ_TARGETS:%=$(FUZZ)/%-fuzzer): $(FUZZ)/%-fuzzer: $(FUZZ)/tests/fuzz/targets/%.o \
 		$(FUZZ)/libfuzzed.a
-	$(call show,CC) $(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARY_LIBS)
+	$(call show,CC) $(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(DAEMON_LIBS)
 
 $(PROPERTY_TESTS): %: %.o $(addprefix $(BUILD)/sanitized/,tests/fuzz/mutate.o tests/fuzz/fuzz.o \
 		libtested.a)
-	$(LINK) $(SANITIZE) -o $@ $^ -lcmocka $(LIBRARY_LIBS)
+	$(LINK) $(SANITIZE) -o $@ $^ -lcmocka $(DAEMON_LIBS)
