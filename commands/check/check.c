@@ -12,8 +12,9 @@
 #include "commands/check/libraries.h"
 #include "commands/check/mapped.h"
 #include "commands/check/rules.h"
-#include "commands/shared/inspection.h"
+#include "commands/shared/local_binary.h"
 #include "commands/shared/options.h"
+#include "daemon/sandbox/opener.h"
 
 static const char help[] =
 	"Usage: cairn check [OPTION]... [FILE... | -p PID]\n"
@@ -295,26 +296,29 @@ static int conclude(struct checking *run)
 }
 
 /* In the worker, which also ends the report. */
-static int check_found_processes(void *context, const struct target_access *access, int channel,
-				 struct error *err)
+static int check_found_processes(void *context, struct child_links *links)
 {
 	struct checking *run = context;
 
-	(void)channel;
-	(void)err;
 	for (size_t i = 0; i < run->processes.count; i++)
-		check_process(run, access, &run->processes.items[i]);
+		check_process(run, &links->opener.access, &run->processes.items[i]);
 	return conclude(run);
 }
 
+/* As in record, a confined worker parses what came from a process. */
 static int check_processes(struct checking *run)
 {
 	uint32_t *ids = run->target.pids.items;
-	struct inspection inspection = { .policy.pids = ids,
-					 .debug_directories = run->debug_directories,
-					 .kept_fd = -1,
-					 .inspect = check_found_processes,
-					 .context = run };
+	struct policy policy = { .pids = ids,
+				 .debug_directories = run->debug_directories.paths.items,
+				 .debug_directory_count = run->debug_directories.paths.count };
+	SCOPED(child) struct child opener = { 0 };
+	SCOPED(child) struct child worker = { 0 };
+	struct child_job job = { .name = "cairn-worker",
+				 .opener = &opener,
+				 .run = check_found_processes,
+				 .context = run,
+				 COMMAND_WORKER_LIMITS };
 	struct error err;
 
 	for (size_t i = 0; i < run->target.pids.count; i++) {
@@ -324,13 +328,15 @@ static int check_processes(struct checking *run)
 		if (rc == 0 && !vector_push(&run->processes, task))
 			rc = error_no_memory(&err);
 		if (rc == 0) /* The user may have given a thread's ID. */
-			ids[inspection.policy.pid_count++] = task.ids.pid;
+			ids[policy.pid_count++] = task.ids.pid;
 		else
 			tell(run->errors, &err);
 	}
 	fflush(stdout);
 
-	int status = inspection_run(&inspection, &err);
+	bool has_started = opener_start(&opener, &policy, &err) == 0 &&
+			   child_start_confined(&worker, &job, &err) == 0;
+	int status = has_started ? child_finish(&worker, &err) : -ECHILD;
 	if (status < 0)
 		log_line("%s", err.text);
 	return status < 0 ? EXIT_FAILED : status;

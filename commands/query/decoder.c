@@ -8,41 +8,36 @@
 /* Any other request is the index of a segment to open. */
 #define REQUEST_OUTPUTS SIZE_MAX
 
-struct parent_link {
-	int channel;
-	struct activity *activity;
-	pthread_mutex_t lock; /* Keeps each thread's request and reply together. */
-};
-
 static int ask_for_segment(void *context, size_t index)
 {
-	struct parent_link *link = context;
+	static pthread_mutex_t lock =
+		PTHREAD_MUTEX_INITIALIZER; /* Pairs a request with its reply. */
+	const struct child_links *links = context;
 	int rc = -EPIPE, fd = -1;
 
-	pthread_mutex_lock(&link->lock);
-	if (channel_send(link->channel, &index, sizeof(index), -1) == 0)
-		channel_receive(link->channel, &rc, sizeof(rc), &fd);
-	pthread_mutex_unlock(&link->lock);
+	pthread_mutex_lock(&lock);
+	if (channel_send(links->channel, &index, sizeof(index), -1) == 0)
+		channel_receive(links->channel, &rc, sizeof(rc), &fd);
+	pthread_mutex_unlock(&lock);
 	return fd >= 0 ? fd : rc < 0 ? rc : -EMFILE;
 }
 
 static void offer_outputs(void *delegator, content_writer *writer, void *context)
 {
-	struct parent_link *link = delegator;
+	const struct child_links *links = delegator;
 
-	channel_send(link->channel, &(size_t){ REQUEST_OUTPUTS }, sizeof(size_t), -1);
-	questions_answer(link->channel, link->activity, writer, context);
+	channel_send(links->channel, &(size_t){ REQUEST_OUTPUTS }, sizeof(size_t), -1);
+	questions_answer(links, writer, context);
 }
 
-static int decode(void *context, int channel, struct activity *activity, struct error *err)
+static int decode(void *context, struct child_links *links)
 {
 	const struct decoder_job *job = context;
-	struct parent_link link = { channel, activity, PTHREAD_MUTEX_INITIALIZER };
 
 	job->store->open_segment = ask_for_segment;
 	job->destinations->delegate = offer_outputs;
-	job->store->context = job->destinations->delegator = &link;
-	return job->run(job->context, err);
+	job->store->context = job->destinations->delegator = links;
+	return job->run(job->context, &links->err);
 }
 
 /* Returns false if an output could not be written. */

@@ -8,11 +8,11 @@
 #include "base/error.h"
 #include "base/exit_status.h"
 #include "base/log.h"
-#include "commands/shared/inspection.h"
 #include "commands/shared/listing.h"
 #include "commands/stack/core_stacks.h"
 #include "commands/stack/live_stacks.h"
 #include "commands/stack/text.h"
+#include "daemon/sandbox/opener.h"
 
 struct job {
 	struct stack_options options;
@@ -66,24 +66,25 @@ static int open_process(struct job *job, struct error *err)
 }
 
 /* The process that may ptrace copies each thread into this memory. The worker only reads it. */
-static int protect_thread(void *context, struct error *err)
+static int protect_thread(void *context, struct child_links *links)
 {
 	const struct job *job = context;
 
 	if (job->options.core || mprotect(job->thread, sizeof(*job->thread), PROT_READ) == 0)
 		return 0;
-	return error_from_errno(err, "mprotect");
+	return error_from_errno(&links->err, "mprotect");
 }
 
-static int print_stacks(void *context, const struct target_access *access, int channel,
-			struct error *err)
+static int print_stacks(void *context, struct child_links *links)
 {
 	struct job *job = context;
 	const struct stack_options *options = &job->options;
-	struct live_link link = { &job->process, job->thread, channel };
+	const struct target_access *access = &links->opener.access;
+	struct live_link link = { &job->process, job->thread, links->channel };
 	json_auto_t *report = NULL;
-	int rc = options->core ? core_stacks_describe(job->core_fd, options, access, &report, err) :
-				 live_stacks_describe(&link, options, access, &report, err);
+	int rc = options->core ?
+			 core_stacks_describe(job->core_fd, options, access, &report, &links->err) :
+			 live_stacks_describe(&link, options, access, &report, &links->err);
 
 	if (rc < 0)
 		return rc;
@@ -94,28 +95,34 @@ static int print_stacks(void *context, const struct target_access *access, int c
 	return EXIT_DONE;
 }
 
-static void copy_threads(void *context, struct child *worker)
-{
-	struct job *job = context;
-
-	live_stacks_serve(&job->process, job->thread, worker);
-}
-
+/* As in record, a confined worker parses all that came from the target. */
 static int inspect(struct job *job, struct error *err)
 {
 	bool is_live = !job->options.core;
-	struct inspection inspection = { .policy = { .pids = &job->process.task.ids.pid,
-						     .pid_count = is_live,
-						     .allows_jit_names = is_live,
-						     .allows_any_path = !is_live },
-					 .debug_directories = job->options.debug_directories,
-					 .kept_fd = job->core_fd,
-					 .prepare = protect_thread,
-					 .inspect = print_stacks,
-					 .serve = is_live ? copy_threads : NULL,
-					 .context = job };
+	struct policy policy = { .pids = &job->process.task.ids.pid,
+				 .pid_count = is_live,
+				 .allows_jit_names = is_live,
+				 .allows_any_path = !is_live,
+				 .debug_directories = job->options.debug_directories.paths.items,
+				 .debug_directory_count =
+					 job->options.debug_directories.paths.count };
+	SCOPED(child) struct child opener = { 0 };
+	SCOPED(child) struct child worker = { 0 };
+	struct child_job work = { .name = "cairn-worker",
+				  .opener = &opener,
+				  .kept_fds = &job->core_fd,
+				  .kept_count = 1,
+				  .prepare = protect_thread,
+				  .run = print_stacks,
+				  .context = job,
+				  COMMAND_WORKER_LIMITS };
 
-	return inspection_run(&inspection, err);
+	if (opener_start(&opener, &policy, err) < 0 ||
+	    child_start_confined(&worker, &work, err) < 0)
+		return -ECHILD;
+	if (is_live)
+		live_stacks_serve(&job->process, job->thread, &worker);
+	return child_finish(&worker, err);
 }
 
 int stack_main(int argc, char **argv)

@@ -40,8 +40,6 @@ struct cpu_events {
 	struct cpu_event cpus[];
 };
 
-DEFINE_SCOPED(cpu_events, struct cpu_events, cpu_events_free)
-
 static void close_event(struct cpu_event *event)
 {
 	perf_ring_unmap(event->ring);
@@ -101,7 +99,7 @@ int cpu_events_new(struct timer_source source, struct cpu_events **out, struct e
 	if (count < 0)
 		return error_set(err, count, "cannot count the CPUs; mount /sys");
 
-	SCOPED(cpu_events)
+	SCOPED(heap)
 	struct cpu_events *events = calloc(1, sizeof(*events) + count * sizeof(struct cpu_event));
 	if (!events)
 		return error_no_memory(err);
@@ -137,17 +135,6 @@ void cpu_events_stop(struct cpu_events *events)
 	for (int cpu = 0; cpu < events->count; cpu++)
 		if (events->cpus[cpu].fd >= 0)
 			ioctl(events->cpus[cpu].fd, PERF_EVENT_IOC_DISABLE, 0);
-}
-
-void cpu_events_free(struct cpu_events *events)
-{
-	if (!events)
-		return;
-	for (int cpu = 0; cpu < events->count; cpu++)
-		close_event(&events->cpus[cpu]);
-	fd_release(&events->online_fd);
-	fd_release(&events->epoll_fd);
-	free(events);
 }
 
 int cpu_events_wakeup_fd(const struct cpu_events *events)

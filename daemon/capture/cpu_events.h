@@ -15,11 +15,10 @@ struct timer_source {
 	bool follows_threads; /* Its events have no clock, and do not die with their CPU. */
 };
 
-/* Only the first of these opens any path. */
+/* Only the first of these opens any path. The events last as long as the process does. */
 int cpu_events_new(struct timer_source source, struct cpu_events **out, struct error *err);
 int cpu_events_start(struct cpu_events *events, struct error *err);
 void cpu_events_stop(struct cpu_events *events);
-void cpu_events_free(struct cpu_events *events);
 
 /* Becomes readable when a side-band ring is filling. */
 int cpu_events_wakeup_fd(const struct cpu_events *events);

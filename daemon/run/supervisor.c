@@ -46,14 +46,13 @@ static int spawn_opener(struct supervisor *supervisor, struct error *err)
 static int spawn_worker(struct supervisor *supervisor, struct error *err)
 {
 	uint64_t size = supervisor->saved_blocks_bytes;
-	SCOPED(fd) int opener_channel = fd_move(&supervisor->opener.channel);
 	/* The worker gets a copy of the saved blocks, so that it cannot change them. */
 	SCOPED(fd) int copy = size ? memfd_create("cairn-earlier", MFD_CLOEXEC) : -1;
 	struct worker_start start = { .plan = &supervisor->plan,
 				      .sampler = supervisor->sampler,
 				      .watch = supervisor->watch,
 				      .ledger = supervisor->ledger,
-				      .opener_channel = opener_channel,
+				      .opener = &supervisor->opener,
 				      .earlier_blocks_fd = copy };
 
 	if (size &&

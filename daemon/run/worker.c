@@ -13,7 +13,6 @@
 #include "daemon/run/block_sender.h"
 #include "daemon/sandbox/channel.h"
 #include "daemon/sandbox/questions.h"
-#include "daemon/sandbox/remote_access.h"
 #include "output/history/segment.h"
 
 enum {
@@ -26,9 +25,7 @@ struct worker {
 	bool only_finishes; /* Its forerunner died after the order to stop. */
 	struct pid_list members;
 	struct pipeline_options options;
-	int supervisor_channel;
-	struct activity *activity;
-	struct remote_access remote;
+	struct child_links *links;
 	struct feed feed;
 	struct pipeline *pipeline;
 	struct block_sender sender;
@@ -82,7 +79,7 @@ static void on_sample(void *context, const void *record, size_t size)
 	if (!is_late || !hash_map_get(&worker->sleepers, sample->task.tid).number)
 		pipeline_add_sample(worker->pipeline, record, size);
 	show_counts(worker);
-	activity_rest(worker->activity);
+	activity_rest(worker->links->activity);
 }
 
 /* What the last worker left in the ring has lost its side band, and may be what killed it. */
@@ -102,7 +99,7 @@ static int64_t wall_clock_offset_ns(void)
 }
 
 /* All that takes a path. It runs before the worker is confined, and reads nothing of a target. */
-static int prepare(void *context, struct error *err)
+static int prepare(void *context, struct child_links *links)
 {
 	struct worker *worker = context;
 	const struct worker_start *start = &worker->start;
@@ -110,10 +107,11 @@ static int prepare(void *context, struct error *err)
 	/* The side-band rings count as locked memory for a process that has no capabilities. */
 	host_raise_limit(RLIMIT_MEMLOCK);
 	host_raise_limit(RLIMIT_NOFILE);
+	worker->links = links;
 	worker->options = start->plan->pipeline;
 	worker->options.naming.max_descriptors = descriptors_for_images();
 	target_list_members(start->plan->target, start->sampler, &worker->members);
-	return feed_init(&worker->feed, start->sampler, &worker->remote.capture, err);
+	return feed_init(&worker->feed, start->sampler, &links->opener.capture, &links->err);
 }
 
 static int start_sampling(struct worker *worker, struct error *err)
@@ -122,7 +120,7 @@ static int start_sampling(struct worker *worker, struct error *err)
 	SCOPED(pid_list) struct pid_list members = worker->members;
 
 	worker->pipeline =
-		pipeline_new(&worker->options, &worker->remote.access,
+		pipeline_new(&worker->options, &worker->links->opener.access,
 			     (struct side_band_source){ drain_side_band, membership_of, worker });
 	if (!worker->pipeline)
 		return error_no_memory(err);
@@ -137,14 +135,14 @@ static int start_sampling(struct worker *worker, struct error *err)
 	for (size_t i = 0; rc == 0 && i < members.pids.count; i++) {
 		pipeline_adopt(worker->pipeline, members.pids.items[i],
 			       members.pids.items[i] == start->plan->launcher_pid);
-		activity_rest(worker->activity);
+		activity_rest(worker->links->activity);
 	}
 	return rc;
 }
 
 static void tell(const struct worker *worker, struct worker_message message, int fd)
 {
-	if (channel_send(worker->supervisor_channel, &message, sizeof(message), fd) < 0)
+	if (channel_send(worker->links->channel, &message, sizeof(message), fd) < 0)
 		_exit(EXIT_FAILED);
 }
 
@@ -158,7 +156,7 @@ static void send_block(struct worker *worker, uint64_t until_ns)
 	pipeline_tally(pipeline)->counts.throttles += worker->feed.throttles;
 	worker->feed.throttles = 0;
 	pipeline_settle(pipeline, !keeps_profile);
-	activity_rest(worker->activity);
+	activity_rest(worker->links->activity);
 
 	uint64_t lost = *worker->start.sampler->lost + pipeline_tally(pipeline)->counts.lost +
 			worker->start.watch->lost_elsewhere;
@@ -187,7 +185,7 @@ static bool wait_for_samples(const struct worker *worker)
 	uint64_t due_ns = worker->unsent_since_ns + BLOCK_INTERVAL_MS * NS_PER_MS;
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	uint64_t timeout_ns = worker->start.plan->read_interval_ms * NS_PER_MS;
-	struct pollfd waits[1 + MAX_FEED_WAITS] = { { .fd = worker->supervisor_channel,
+	struct pollfd waits[1 + MAX_FEED_WAITS] = { { .fd = worker->links->channel,
 						      .events = POLLIN } };
 	size_t count = 1 + feed_list_waits(&worker->feed, waits + 1);
 
@@ -254,7 +252,7 @@ static void sample(struct worker *worker)
 				     (int64_t)(CLOCK_STEP_MS * NS_PER_MS);
 
 		pipeline_advance(pipeline, read_until_ns);
-		activity_rest(worker->activity);
+		activity_rest(worker->links->activity);
 		if (!clock_stepped &&
 		    read_until_ns < worker->unsent_since_ns + BLOCK_INTERVAL_MS * NS_PER_MS)
 			continue;
@@ -286,17 +284,14 @@ static int answer(void *context, unsigned question, FILE *stream)
 	return plan->answer(plan->context, worker->pipeline, question, stream);
 }
 
-static int run(void *context, int channel, struct activity *activity, struct error *err)
+static int run(void *context, struct child_links *links)
 {
 	struct worker *worker = context;
 	const struct worker_start *start = &worker->start;
 
-	worker->supervisor_channel = channel;
-	worker->activity = activity;
-	remote_access_init(&worker->remote, start->opener_channel, activity);
 	block_sender_init(&worker->sender, start->plan->pipeline.naming.lines);
 
-	int rc = start_sampling(worker, err);
+	int rc = start_sampling(worker, &links->err);
 	if (rc < 0)
 		return rc;
 	tell(worker,
@@ -309,27 +304,28 @@ static int run(void *context, int channel, struct activity *activity, struct err
 
 	if (start->plan->answer) {
 		pipeline_finish(worker->pipeline);
-		activity_rest(activity);
+		activity_rest(links->activity);
 		if (start->earlier_blocks_fd >= 0 && restore_earlier_blocks(worker) < 0)
 			return EXIT_FAILED;
 	}
 	tell(worker, (struct worker_message){ .news = NEWS_FINISHED }, -1);
-	questions_answer(channel, activity, answer, worker);
+	questions_answer(links, answer, worker);
 	return EXIT_DONE;
 }
 
 int worker_spawn(struct child *child, const struct worker_start *start, struct error *err)
 {
 	struct worker worker = { .start = *start, .only_finishes = start->watch->stop_ns };
-	int kept[2 + MAX_RINGS] = { start->opener_channel, start->earlier_blocks_fd };
+	int kept[1 + MAX_RINGS] = { start->earlier_blocks_fd };
 	struct child_job job = { .name = "cairn-worker",
+				 .opener = start->opener,
 				 .kept_fds = kept,
-				 .kept_count = 2 + start->sampler->wakeup_count,
+				 .kept_count = 1 + start->sampler->wakeup_count,
 				 .prepare = prepare,
 				 .run = run,
 				 .context = &worker,
 				 .max_memory_bytes = start->plan->pipeline.max_memory_bytes };
 
-	memcpy(kept + 2, start->sampler->wakeup_fds, sizeof(start->sampler->wakeup_fds));
+	memcpy(kept + 1, start->sampler->wakeup_fds, sizeof(start->sampler->wakeup_fds));
 	return child_start_confined(child, &job, err);
 }

@@ -64,7 +64,7 @@ struct worker_start {
 	struct sampler *sampler;
 	struct worker_watch *watch;
 	struct ledger ledger;
-	int opener_channel;
+	struct child *opener;
 	int earlier_blocks_fd; /* Of the workers before, to be restored; or -1. */
 };
 

@@ -41,13 +41,24 @@ static void close_between(unsigned first, unsigned last)
 			close((int)fd);
 }
 
+static int opener_channel_of(const struct child_job *job)
+{
+	return job->opener ? job->opener->channel : -1;
+}
+
 static void close_all_but(const struct child_job *job, int channel)
 {
+	const int links[] = { channel, opener_channel_of(job) };
+
 	for (unsigned first = STDERR_FILENO + 1, next = 0; next != UINT32_MAX; first = next + 1) {
-		next = channel >= (int)first ? (unsigned)channel : UINT32_MAX;
-		for (size_t i = 0; i < job->kept_count; i++)
-			if (job->kept_fds[i] >= (int)first && (unsigned)job->kept_fds[i] < next)
-				next = job->kept_fds[i];
+		next = UINT32_MAX;
+		for (size_t i = 0; i < job->kept_count + ARRAY_LEN(links); i++) {
+			int kept =
+				i < job->kept_count ? job->kept_fds[i] : links[i - job->kept_count];
+
+			if (kept >= (int)first && (unsigned)kept < next)
+				next = kept;
+		}
 		if (next > first)
 			close_between(first, next - 1);
 	}
@@ -93,15 +104,16 @@ static bool detach(const struct child_job *job, pid_t parent, int channel, int o
 static int work(const struct child_job *job, bool is_confined, int channel,
 		struct child_report *report)
 {
-	struct error err = { "" };
-	int rc = job->prepare ? job->prepare(job->context, &err) : 0;
+	struct child_links links = { .channel = channel, .activity = &report->activity };
 
+	remote_access_init(&links.opener, opener_channel_of(job), links.activity);
+	int rc = job->prepare ? job->prepare(job->context, &links) : 0;
 	if (rc == 0 && is_confined)
-		rc = confine_this_process(job->max_memory_bytes, job->has_threads, &err);
+		rc = confine_this_process(job->max_memory_bytes, job->has_threads, &links.err);
 	if (rc == 0)
-		rc = job->run(job->context, channel, &report->activity, &err);
+		rc = job->run(job->context, &links);
 	if (rc < 0)
-		report->failure = err;
+		report->failure = links.err;
 	fflush(stdout);
 	return rc < 0 ? EXIT_FAILED : rc;
 }
@@ -137,6 +149,8 @@ static int start(struct child *child, const struct child_job *job, bool is_confi
 			      work(job, is_confined, its_channel, report) :
 			      EXIT_FAILED);
 	child->pid = pid;
+	if (job->opener)
+		fd_release(&job->opener->channel);
 	return 0;
 }
 

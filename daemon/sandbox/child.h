@@ -8,16 +8,30 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "daemon/host/activity.h"
+#include "daemon/sandbox/remote_access.h"
+
+/* For a command's only worker: room for the largest DWARF, and more time than one that is replaced.
+ */
+#define COMMAND_WORKER_LIMITS \
+	.max_memory_bytes = UINT64_C(4) << 30, .min_patience_seconds = PATIENCE_DWARF
+
+/* What a child has of the world outside. */
+struct child_links {
+	int channel; /* To its parent. */
+	struct activity *activity; /* The parent's watchdog reads it. */
+	struct remote_access opener; /* If the job has one. */
+	struct error err; /* The parent gets it if the child fails. */
+};
 
 struct child_job {
 	const char *name; /* As ps shows it. */
+	struct child *opener; /* If set, the child takes over its channel. */
 	const int *kept_fds; /* Any may be -1. */
 	size_t kept_count;
 	/* If set, it runs before the child is confined, so it must read nothing from a target. */
-	int (*prepare)(void *context, struct error *err);
-	/* `channel` leads to the parent. Returns the exit status, or -errno. */
-	int (*run)(void *context, int channel, struct activity *activity, struct error *err);
+	int (*prepare)(void *context, struct child_links *links);
+	/* Returns the exit status, or -errno. */
+	int (*run)(void *context, struct child_links *links);
 	void *context;
 
 	uint64_t max_memory_bytes; /* Zero for no limit. */

@@ -176,11 +176,9 @@ void opener_serve(const struct policy *policy, int channel)
 	}
 }
 
-static int run(void *policy, int channel, struct activity *activity, struct error *err)
+static int run(void *policy, struct child_links *links)
 {
-	(void)activity;
-	(void)err;
-	opener_serve(policy, channel);
+	opener_serve(policy, links->channel);
 	return EXIT_DONE;
 }
 

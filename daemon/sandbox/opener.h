@@ -7,7 +7,7 @@
 #include "daemon/sandbox/child.h"
 #include "daemon/sandbox/policy.h"
 
-/* The worker gets the opener's `channel`, as the one of its remote_access. */
+/* Give it to the worker's child_job next. */
 int opener_start(struct child *opener, const struct policy *policy, struct error *err);
 /* What that process does: it answers requests until the channel closes, or one is malformed. */
 void opener_serve(const struct policy *policy, int channel);

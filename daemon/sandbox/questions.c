@@ -47,19 +47,18 @@ static int answer(question_handler *handle, void *context, unsigned question, in
 	return rc;
 }
 
-void questions_answer(int channel, struct activity *activity, question_handler *handle,
-		      void *context)
+void questions_answer(const struct child_links *links, question_handler *handle, void *context)
 {
 	unsigned question;
 
 	/* The reader of a pipe may be a person. */
-	activity_step(activity, PATIENCE_ENDLESS);
-	for (int fd; channel_receive(channel, &question, sizeof(question), &fd);) {
+	activity_step(links->activity, PATIENCE_ENDLESS);
+	for (int fd; channel_receive(links->channel, &question, sizeof(question), &fd);) {
 		/* A message with no stream, such as an order to stop, is not a question. */
 		if (fd < 0)
 			continue;
 
 		int rc = answer(handle, context, question, fd);
-		channel_send(channel, &rc, sizeof(rc), -1);
+		channel_send(links->channel, &rc, sizeof(rc), -1);
 	}
 }

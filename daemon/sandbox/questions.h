@@ -9,5 +9,4 @@ int question_ask(void *child, unsigned question, FILE *stream);
 /* Returns 0 or -errno. */
 typedef int question_handler(void *context, unsigned question, FILE *stream);
 /* In the child: answers until the parent has no more to ask. */
-void questions_answer(int channel, struct activity *activity, question_handler *handle,
-		      void *context);
+void questions_answer(const struct child_links *links, question_handler *handle, void *context);

@@ -18,13 +18,11 @@ enum {
 	CLOCK_STEP_MS = 60 * MS_PER_SECOND,
 };
 
-static int compact(void *context, int channel, struct activity *activity, struct error *err)
+static int compact(void *context, struct child_links *links)
 {
 	const int *fds = context;
 
-	(void)channel;
-	(void)activity;
-	(void)err;
+	(void)links;
 	return segment_compact(fds[0], fds[1]);
 }
 

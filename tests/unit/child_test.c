@@ -17,30 +17,30 @@ void __asan_handle_no_return(void) /* NOLINT(bugprone-reserved-identifier, cert-
 {
 }
 
-static int exit_with_7(struct activity *activity, struct error *err)
+static int exit_with_7(struct child_links *links)
 {
 	return 7;
 }
 
-static int give_a_reason(struct activity *activity, struct error *err)
+static int give_a_reason(struct child_links *links)
 {
-	return error_set(err, -EIO, "a reason");
+	return error_set(&links->err, -EIO, "a reason");
 }
 
-static int hang(struct activity *activity, struct error *err)
+static int hang(struct child_links *links)
 {
-	activity_step(activity, 1);
-	while (activity->steps)
+	activity_step(links->activity, 1);
+	while (links->activity->steps)
 		continue;
 	return 0;
 }
 
-static int die(struct activity *activity, struct error *err)
+static int die(struct child_links *links)
 {
 	return raise(SIGKILL);
 }
 
-static int stat_a_descriptor_and_a_path(struct activity *activity, struct error *err)
+static int stat_a_descriptor_and_a_path(struct child_links *links)
 {
 	struct stat status;
 
@@ -50,7 +50,7 @@ static int stat_a_descriptor_and_a_path(struct activity *activity, struct error 
 
 static const struct ending {
 	const char *name;
-	int (*work)(struct activity *activity, struct error *err);
+	int (*work)(struct child_links *links);
 	int result;
 	const char *error;
 } endings[] = {
@@ -61,9 +61,9 @@ static const struct ending {
 	{ "fstat works, and stat does not", stat_a_descriptor_and_a_path, true, "" },
 };
 
-static int run_work(void *context, int channel, struct activity *activity, struct error *err)
+static int run_work(void *context, struct child_links *links)
 {
-	return ((const struct ending *)context)->work(activity, err);
+	return ((const struct ending *)context)->work(links);
 }
 
 static int run_to_end(const struct ending *ending, struct error *err)
@@ -84,7 +84,7 @@ static void check_ending(void **state)
 	assert_memory_equal(err.text, want->error, strlen(want->error));
 }
 
-static int print_control_codes(struct activity *activity, struct error *err)
+static int print_control_codes(struct child_links *links)
 {
 	printf("a\033[2J\tµ\xc2");
 	fflush(stdout);
