@@ -10,6 +10,8 @@
 
 #include "base/vector.h"
 
+#define MAX_VARINT_BYTES 10
+
 struct byte_buffer {
 	VECTOR(uint8_t) bytes;
 	bool failed;
@@ -32,7 +34,15 @@ static inline void put_bytes(struct byte_buffer *buffer, const void *bytes, size
 /* Writes unsigned LEB128, which cursor_uleb reads. */
 static inline void put_varint(struct byte_buffer *buffer, uint64_t number)
 {
+	if (!vector_reserve(&buffer->bytes, buffer->bytes.count + MAX_VARINT_BYTES)) {
+		buffer->failed = true;
+		return;
+	}
+
+	uint8_t *bytes = buffer->bytes.items;
+	size_t count = buffer->bytes.count;
 	for (; number >= 0x80; number >>= 7)
-		buffer->failed |= !vector_push(&buffer->bytes, number | 0x80);
-	buffer->failed |= !vector_push(&buffer->bytes, number);
+		bytes[count++] = number | 0x80;
+	bytes[count] = number;
+	buffer->bytes.count = count + 1;
 }

@@ -152,7 +152,8 @@ static void note_period(struct merge *merge, struct profile_value value)
  * Gives what the source's key has gained, with the result's tick and task. Returns false if that is
  * nothing, or is not selected.
  */
-static inline bool select_row(struct merge *merge, uint32_t id, struct merged_row *row)
+static inline __attribute__((always_inline)) bool select_row(struct merge *merge, uint32_t id,
+							     struct merged_row *row)
 {
 	const struct selection *selection = &merge->merger->selection;
 	struct profile_key key = *profile_key(merge->from, id);

@@ -15,8 +15,9 @@ static uint32_t walk_location(struct stack_walk *walk, uint32_t number,
 
 	if (walk->skips_kernel && profile_frame(profile, frame)->kind == FRAME_KERNEL)
 		return number;
-	for (; frame; frame = profile_frame(profile, frame)->outer)
+	for (uint32_t outer; (outer = profile_frame(profile, frame)->outer); frame = outer)
 		walk->failed |= !vector_push(&walk->pending, frame);
+	number = walk->step(walk->context, number, stack, frame);
 	while (walk->pending.count > floor)
 		number = walk->step(walk->context, number, stack,
 				    walk->pending.items[--walk->pending.count]);

@@ -162,9 +162,11 @@ static int compare_samples(const void *left, const void *right)
 {
 	const struct shown_sample *a = left, *b = right;
 
-	return compare_u64(a->position, b->position) ?:
-		       compare_u64(a->task, b->task) ?:
-						       compare_u64(a->tick, b->tick);
+	if (a->position != b->position)
+		return a->position < b->position ? -1 : 1;
+	if (a->task != b->task)
+		return a->task < b->task ? -1 : 1;
+	return compare_u64(a->tick, b->tick);
 }
 
 /* Samples that differ only in what the page does not show become one. Returns how many remain. */
@@ -208,9 +210,10 @@ static void put_samples(struct byte_buffer *out, const struct report *report,
 	const struct profile *profile = report->profile;
 	SCOPED(heap)
 	struct shown_sample *samples = calloc(profile->keys.count + 1, sizeof(*samples));
+	SCOPED(heap) uint32_t *shown_tasks = calloc(profile->tasks.count + 1, sizeof(*shown_tasks));
 	size_t count = 0;
 
-	if (!samples) {
+	if (!samples || !shown_tasks) {
 		out->failed = true;
 		return;
 	}
@@ -223,9 +226,11 @@ static void put_samples(struct byte_buffer *out, const struct report *report,
 		struct shown_task shown = { task->pid, task->labels[LABEL_PROCESS],
 					    task->labels[LABEL_THREAD] };
 
+		if (!shown_tasks[key->task])
+			shown_tasks[key->task] = intern_or_fail(tasks, &shown, &out->failed);
 		samples[count++] = (struct shown_sample){
 			.position = places[tree->key_nodes[id]].position,
-			.task = intern_or_fail(tasks, &shown, &out->failed),
+			.task = shown_tasks[key->task],
 			/* The page reads a comparison as two ticks, the baseline first. */
 			.tick = report->comparison ? !key->is_baseline : key->tick,
 			.amount = view_amount(report->view, profile->values.items[id - 1]),
