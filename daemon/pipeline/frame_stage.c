@@ -12,19 +12,24 @@ void frame_stage_add(struct frame_stage *stage, const struct unwind_frame *nativ
 		     uint32_t location)
 {
 	stage->is_full |= !location;
-	push(stage, (struct staged_frame){ native, location });
+	push(stage, (struct staged_frame){ native, { .location = location } });
 }
 
 void frame_stage_keep(struct frame_stage *stage, const struct unwind_frame *native)
 {
-	if (native->region && mapping_of_region(native->region)->image)
-		push(stage, (struct staged_frame){ native, 0 });
+	const struct image *image =
+		native->region ? mapping_of_region(native->region)->image : NULL;
+	uint64_t elf_vaddr = image ? native->runtime_addr - native->region->bias : UINT64_MAX;
+
+	if (elf_vaddr <= UINT32_MAX)
+		push(stage, (struct staged_frame){ native, { image->key, elf_vaddr, 0 } });
 	else
 		frame_stage_add(stage, native,
 				namer_locate(stage->namer, stage->input.code, native));
 }
 
-bool frame_stage_run(struct frame_stage *stage, struct native_stack input)
+/* This loop sees every frame of every sample, so the calls in it are inlined. */
+__attribute__((flatten)) bool frame_stage_run(struct frame_stage *stage, struct native_stack input)
 {
 	stage->input = input;
 	stage->is_full = false;

@@ -24,9 +24,16 @@ struct native_stack {
 	size_t gap_depth;
 };
 
+/* Frames with the same identity have the same name. Only `location` or the other two are set. */
+struct frame_identity {
+	uint64_t image_key;
+	uint32_t elf_vaddr;
+	uint32_t location;
+};
+
 struct staged_frame {
 	const struct unwind_frame *native; /* The frame that it came from; NULL for a gap's mark. */
-	uint32_t location; /* 0 if the native frame is in a binary, and is still to be named. */
+	struct frame_identity identity;
 };
 
 struct frame_stage;
@@ -62,5 +69,6 @@ void frame_stage_add(struct frame_stage *stage, const struct unwind_frame *nativ
 static inline uint32_t frame_stage_locate(struct frame_stage *stage,
 					  const struct staged_frame *frame)
 {
-	return frame->location ?: namer_locate(stage->namer, stage->input.code, frame->native);
+	return frame->identity.location ?:
+		       namer_locate(stage->namer, stage->input.code, frame->native);
 }

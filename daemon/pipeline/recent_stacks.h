@@ -11,18 +11,16 @@ enum {
 	RECENT_DEPTH = 192,
 };
 
-struct recent_frame {
-	/* A frame is known by its place in a binary, or else by its location from the stage. */
-	uint64_t image_key;
-	uint64_t elf_vaddr;
-	uint32_t location;
-	uint32_t stack; /* The profile's stack that ends in this frame. */
+/* A stack as the stage put it out, from the root on. */
+struct recent_stack {
+	size_t depth;
+	struct frame_identity frames[RECENT_DEPTH];
+	uint32_t stacks[RECENT_DEPTH]; /* The profile's stack that ends in each frame. */
 };
 
 /* A zeroed set is empty. Clear it when the profile's stacks are cleared. */
 struct recent_stacks {
-	size_t depths[RECENT_THREADS];
-	struct recent_frame frames[RECENT_THREADS][RECENT_DEPTH]; /* The root comes first. */
+	struct recent_stack of_threads[RECENT_THREADS];
 };
 
 /* Names and adds the stage's frames. Returns the stack, or 0 if there is no room. */
@@ -30,5 +28,7 @@ uint32_t recent_stacks_add(struct recent_stacks *recent, struct frame_stage *sta
 
 static inline void recent_stacks_clear(struct recent_stacks *recent)
 {
-	memset(recent->depths, 0, sizeof(recent->depths));
+	for (size_t i = 0; i < RECENT_THREADS; i++)
+		if (recent->of_threads[i].depth) /* An untouched page takes no memory. */
+			recent->of_threads[i].depth = 0;
 }

@@ -28,6 +28,21 @@ static const struct {
 	[SECTION_WAITS] = { WAITS_BYTES, WAITS_BYTES },
 };
 
+/*
+ * Another CPU wrote the record, so each section's header and each step of unwinding would wait for
+ * its own cache line. This is inlined because GCC drops a call to a function that only prefetches.
+ */
+static inline __attribute__((always_inline)) void prefetch(const uint8_t *record, size_t size)
+{
+	enum {
+		LINE_BYTES = 64,
+		MAX_BYTES = 64 << 10,
+	};
+
+	for (size_t offset = 0; offset < size && offset < MAX_BYTES; offset += LINE_BYTES)
+		__builtin_prefetch(record + offset, 0, 2);
+}
+
 static bool find_sections(struct cursor cur, struct section out[SECTION_COUNT])
 {
 	memset(out, 0, SECTION_COUNT * sizeof(*out));
@@ -74,28 +89,15 @@ static struct goroutine goroutine_of(const struct sample *sample, const struct s
 	return goroutine;
 }
 
-/*
- * Another CPU wrote the bytes, and each step of a walk would wait for its own cache line. This is
- * inlined because GCC drops a call to a function that only prefetches.
- */
-static inline __attribute__((always_inline)) void prefetch(const struct stack_window *stack)
-{
-	enum {
-		LINE_BYTES = 64,
-		MAX_BYTES = 64 << 10,
-	};
-
-	for (size_t offset = 0; offset < stack->size && offset < MAX_BYTES; offset += LINE_BYTES)
-		__builtin_prefetch(stack->bytes + offset, 0, 2);
-}
-
 bool sample_view_init(struct sample_view *view, const void *record, size_t size)
 {
 	struct cursor cur = cursor_over(record, size);
 	const struct sample *sample = view->sample =
 		(const void *)cursor_bytes(&cur, sizeof(*sample));
+	struct cursor sections = cursor_take(&cur, sample ? sample->section_bytes : 0);
 
-	if (!sample || !find_sections(cursor_take(&cur, sample->section_bytes), view->sections))
+	prefetch(record, cur.offset);
+	if (!sample || !find_sections(sections, view->sections))
 		return false;
 
 	const struct sample_go *go = view->sections[SECTION_GO].payload;
@@ -126,6 +128,5 @@ bool sample_view_init(struct sample_view *view, const void *record, size_t size)
 		for (size_t i = 0; i < abi->register_count; i++)
 			snapshot->registers.values[i] =
 				(uint32_t)sample->registers[abi->host_registers[i]];
-	prefetch(&snapshot->stack);
 	return true;
 }
