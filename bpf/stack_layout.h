@@ -88,7 +88,7 @@ INLINED void widen_link(__u64 *link, __u32 word_size)
 }
 
 /* Returns 0 if the word cannot be read. */
-INLINED __u64 read_word(struct memory_reader memory, __u64 address, __u32 word_size)
+INLINED __u64 read_user_word(struct memory_reader memory, __u64 address, __u32 word_size)
 {
 	__u64 word = 0;
 
@@ -98,7 +98,7 @@ INLINED __u64 read_word(struct memory_reader memory, __u64 address, __u32 word_s
 
 INLINED __u64 read_pointer(struct memory_reader memory, __u64 address)
 {
-	return may_be_pointer(address) ? read_word(memory, address, sizeof(__u64)) : 0;
+	return may_be_pointer(address) ? read_user_word(memory, address, sizeof(__u64)) : 0;
 }
 
 /* How Go's `g` (a goroutine) begins, in every release from 1.17 on. Its `m` is its thread. */
@@ -228,9 +228,9 @@ INLINED __u64 search_signal_stack(struct memory_reader memory, const struct sign
 
 		if (anchor < sp)
 			break;
-		if (read_word(memory, anchor + layout.mark_offset, word_size) ==
+		if (read_user_word(memory, anchor + layout.mark_offset, word_size) ==
 		    (layout.mark_is_stack_base ? base : anchor + layout.mark_bias))
-			return read_word(memory, anchor + layout.saved_sp_offset, word_size);
+			return read_user_word(memory, anchor + layout.saved_sp_offset, word_size);
 	}
 	return 0;
 }
