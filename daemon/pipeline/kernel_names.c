@@ -220,6 +220,8 @@ uint32_t kernel_names_add_frames(struct kernel_names *names, uint32_t stack,
 		return profile_add_stack(
 			profile, stack,
 			find_or_add(names, KEY_HIDDEN, 0, KERNEL, NAME_KERNEL_HIDDEN));
+	if (count == 0)
+		return 0;
 
 	notice_module_changes(names, sample->time_ns);
 	find_locations(names, addresses, count, sample->time_ns, locations);

@@ -277,7 +277,7 @@ static void count_sample(struct pipeline *pipeline, const struct sample_view *vi
 	struct sample_counts *counts = &pipeline->tally.counts;
 	struct profile_task task = { 0 };
 	struct profile_key key = { 0 };
-	struct sample_wait waits[WAIT_KIND_COUNT];
+	struct sample_wait waits[WAIT_KIND_COUNT] = { 0 };
 	enum verdict verdict;
 
 	if (!clip_waits(pipeline, view, waits))

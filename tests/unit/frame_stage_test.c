@@ -114,11 +114,13 @@ static const char *sample_with(struct script next)
 			stack = profile_key(profile, key)->stack;
 	for (; stack; stack = profile_stack(profile, stack)->caller) {
 		const char *name = name_at(profile, profile_stack(profile, stack)->location);
+		size_t length = strlen(name);
 
-		start -= strlen(name) + 1;
+		start -= length + 1;
 		assert_true(start >= text);
 		start[0] = ';';
-		memcpy(start + 1, name, strlen(name));
+		/* NOLINTNEXTLINE(bugprone-not-null-terminated-result): its callees follow it. */
+		memcpy(start + 1, name, length);
 	}
 	return start;
 }
