@@ -18,15 +18,7 @@
 #include "base/array.h"
 #include "base/exit_status.h"
 #include "base/log.h"
-#include "commands/check/check.h"
-#include "commands/daemon/daemon.h"
-#include "commands/push/launch.h"
-#include "commands/query/query.h"
-#include "commands/record/record.h"
-#include "commands/report/report.h"
-#include "commands/stack/stack.h"
-#include "commands/status/status.h"
-#include "commands/symbolize/symbolize.h"
+#include "commands/shared/entry_points.h"
 
 static const char help[] =
 	"Usage: cairn COMMAND [OPTION]...\n"

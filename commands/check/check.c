@@ -1,5 +1,3 @@
-#include "commands/check/check.h"
-
 #include <limits.h>
 #include <string.h>
 
@@ -12,6 +10,7 @@
 #include "commands/check/libraries.h"
 #include "commands/check/mapped.h"
 #include "commands/check/rules.h"
+#include "commands/shared/entry_points.h"
 #include "commands/shared/local_binary.h"
 #include "commands/shared/options.h"
 #include "daemon/sandbox/opener.h"

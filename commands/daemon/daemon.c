@@ -1,5 +1,3 @@
-#include "commands/daemon/daemon.h"
-
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -9,6 +7,7 @@
 #include "base/exit_status.h"
 #include "base/log.h"
 #include "commands/shared/capture_option.h"
+#include "commands/shared/entry_points.h"
 #include "daemon/host/cgroup_tree.h"
 #include "daemon/host/host.h"
 #include "daemon/service/config.h"

@@ -1,5 +1,3 @@
-#include "commands/push/launch.h"
-
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
@@ -8,6 +6,7 @@
 #include "base/exit_status.h"
 #include "base/log.h"
 #include "base/scoped.h"
+#include "commands/shared/entry_points.h"
 
 int push_main(int argc __attribute__((unused)), char **argv)
 {

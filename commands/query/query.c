@@ -1,5 +1,3 @@
-#include "commands/query/query.h"
-
 #include <errno.h>
 #include <string.h>
 
@@ -10,6 +8,7 @@
 #include "commands/query/decoder.h"
 #include "commands/query/excerpt.h"
 #include "commands/query/timeline.h"
+#include "commands/shared/entry_points.h"
 #include "commands/shared/presenting.h"
 #include "daemon/host/cgroup_tree.h"
 

@@ -1,5 +1,3 @@
-#include "commands/record/record.h"
-
 #include <errno.h>
 #include <poll.h>
 #include <sys/resource.h>
@@ -13,6 +11,7 @@
 #include "commands/record/progress.h"
 #include "commands/record/results.h"
 #include "commands/record/throttling.h"
+#include "commands/shared/entry_points.h"
 #include "daemon/host/cgroup_tree.h"
 #include "daemon/host/debuginfod.h"
 #include "daemon/host/host.h"

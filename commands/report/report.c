@@ -1,5 +1,3 @@
-#include "commands/report/report.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,6 +7,7 @@
 #include "base/exit_status.h"
 #include "base/log.h"
 #include "base/scoped.h"
+#include "commands/shared/entry_points.h"
 #include "commands/shared/presenting.h"
 #include "commands/shared/verdicts.h"
 #include "output/input.h"

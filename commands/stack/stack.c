@@ -1,5 +1,3 @@
-#include "commands/stack/stack.h"
-
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -8,6 +6,7 @@
 #include "base/error.h"
 #include "base/exit_status.h"
 #include "base/log.h"
+#include "commands/shared/entry_points.h"
 #include "commands/shared/listing.h"
 #include "commands/stack/core_stacks.h"
 #include "commands/stack/live_stacks.h"

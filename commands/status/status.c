@@ -1,5 +1,3 @@
-#include "commands/status/status.h"
-
 #include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
@@ -14,6 +12,7 @@
 #include "base/text.h"
 #include "base/values.h"
 #include "commands/shared/destination.h"
+#include "commands/shared/entry_points.h"
 #include "commands/shared/options.h"
 #include "commands/shared/verdicts.h"
 #include "commands/shared/when.h"

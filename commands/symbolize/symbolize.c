@@ -1,5 +1,3 @@
-#include "commands/symbolize/symbolize.h"
-
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
@@ -9,6 +7,7 @@
 #include "base/error.h"
 #include "base/exit_status.h"
 #include "base/log.h"
+#include "commands/shared/entry_points.h"
 #include "commands/shared/options.h"
 #include "commands/symbolize/annotator.h"
 #include "symbolizer/by_name.h"

@@ -1,4 +1,0 @@
-/* cairn check. */
-#pragma once
-
-int check_main(int argc, char **argv);

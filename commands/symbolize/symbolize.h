@@ -1,4 +1,0 @@
-/* cairn symbolize. */
-#pragma once
-
-int symbolize_main(int argc, char **argv);
