@@ -15,21 +15,12 @@ static struct file_range range_at(const struct elf_file *file, uint64_t elf_vadd
 	return range;
 }
 
-static uint32_t read_word(const struct elf_file *file, uint64_t elf_vaddr)
-{
-	uint8_t bytes[4];
-	struct cursor cur =
-		cursor_over(bytes, elf_file_read_vaddr(file, elf_vaddr, bytes, sizeof(bytes)));
-
-	return cursor_le32(&cur);
-}
-
 /* A GNU hash table states no count: the last symbol ends the chain that starts last. */
 static uint64_t count_hashed_symbols(const struct elf_file *file, uint64_t table)
 {
-	uint64_t bucket_bytes = 4 * (uint64_t)read_word(file, table);
-	uint32_t first_hashed = read_word(file, table + 4);
-	uint64_t filter_bytes = (uint64_t)read_word(file, table + 8) * (file->is_64_bit ? 8 : 4);
+	uint64_t bucket_bytes = 4 * elf_file_number_at(file, table, 4);
+	uint32_t first_hashed = elf_file_number_at(file, table + 4, 4);
+	uint64_t filter_bytes = elf_file_number_at(file, table + 8, 4) * (file->is_64_bit ? 8 : 4);
 	uint64_t buckets_vaddr = table + 16 + filter_bytes;
 	struct file_range range = range_at(file, buckets_vaddr, bucket_bytes);
 	SCOPED(blob) struct blob buckets = { 0 };
@@ -46,8 +37,9 @@ static uint64_t count_hashed_symbols(const struct elf_file *file, uint64_t table
 	if (last < first_hashed)
 		return first_hashed;
 
+	uint64_t chains_vaddr = buckets_vaddr + bucket_bytes;
 	for (int i = 0; i < MAX_HASH_CHAIN; i++, last++)
-		if (read_word(file, buckets_vaddr + bucket_bytes + 4 * (last - first_hashed)) & 1)
+		if (elf_file_number_at(file, chains_vaddr + 4 * (last - first_hashed), 4) & 1)
 			return last + 1;
 	return 0;
 }
@@ -91,7 +83,7 @@ struct dynamic_tables dynamic_tables_find(const struct elf_file *file)
 
 	uint64_t count = 0;
 	if (values[DT_HASH])
-		count = read_word(file, values[DT_HASH] + 4);
+		count = elf_file_number_at(file, values[DT_HASH] + 4, 4);
 	else if (gnu_hash)
 		count = count_hashed_symbols(file, gnu_hash);
 

@@ -35,6 +35,20 @@ size_t elf_file_read_vaddr(const struct elf_file *file, uint64_t elf_vaddr, void
 			     size < available ? size : available);
 }
 
+uint64_t elf_file_number(const struct elf_file *file, uint64_t offset, size_t size)
+{
+	uint64_t raw = 0;
+
+	return elf_file_read(file, offset, &raw, size) == size ? le64toh(raw) : 0;
+}
+
+uint64_t elf_file_number_at(const struct elf_file *file, uint64_t elf_vaddr, size_t size)
+{
+	uint64_t raw = 0;
+
+	return elf_file_read_vaddr(file, elf_vaddr, &raw, size) == size ? le64toh(raw) : 0;
+}
+
 bool elf_file_read_string(const struct elf_file *file, uint64_t offset, char *out, size_t size)
 {
 	enum {
@@ -176,10 +190,10 @@ static int check_header(const struct elf_file *file, struct error *err)
 		return error_set(err, -ENOEXEC, "its ELF header is cut short");
 	if (!little_endian)
 		return error_set(err, -ENOEXEC, "it is for another architecture (big-endian)");
+	/* A count too large for the ELF header is stored as the size of section 0. */
 	if (count == 0 && headers != 0) {
 		headers += wide ? offsetof(Elf64_Shdr, sh_size) : offsetof(Elf32_Shdr, sh_size);
-		cur = cursor_over(bytes, elf_file_read(file, headers, bytes, word));
-		count = cursor_unsigned(&cur, word);
+		count = elf_file_number(file, headers, word);
 	}
 	if (count > MAX_SECTIONS)
 		return error_set(err, -EFBIG, "it has more than %d sections", MAX_SECTIONS);

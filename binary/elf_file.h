@@ -73,6 +73,9 @@ bool elf_file_is_unchanged(struct elf_file *file);
 /* Both return how many bytes were read. The second stops at the end of the segment. */
 size_t elf_file_read(const struct elf_file *file, uint64_t offset, void *out, size_t size);
 size_t elf_file_read_vaddr(const struct elf_file *file, uint64_t elf_vaddr, void *out, size_t size);
+/* Both read a little-endian number of 1 to 8 bytes, and give 0 if it cannot be read whole. */
+uint64_t elf_file_number(const struct elf_file *file, uint64_t offset, size_t size);
+uint64_t elf_file_number_at(const struct elf_file *file, uint64_t elf_vaddr, size_t size);
 /* Reads a string, cut to fit. Returns false if it is empty or unreadable. */
 bool elf_file_read_string(const struct elf_file *file, uint64_t offset, char *out, size_t size);
 

@@ -34,21 +34,13 @@ struct go_table {
 
 DEFINE_SCOPED(go_table, struct go_table, go_table_free)
 
-static uint64_t read_number(const struct elf_file *file, uint64_t offset, size_t size)
-{
-	uint8_t bytes[8];
-	struct cursor cur = cursor_over(bytes, elf_file_read(file, offset, bytes, size));
-
-	return cursor_unsigned(&cur, size);
-}
-
 /* Go 1.26 leaves the header's field zero, and gives the module's data a section instead. */
 static uint64_t find_text_start(const struct elf_file *file, uint64_t stated, size_t word)
 {
 	const Elf64_Shdr *module = elf_file_section(file, ".go.module");
 
 	if (!stated && module)
-		return read_number(file, module->sh_offset + MODULE_TEXT_WORD * word, word);
+		return elf_file_number(file, module->sh_offset + MODULE_TEXT_WORD * word, word);
 	return stated;
 }
 
@@ -258,6 +250,6 @@ uint32_t go_table_line(const struct go_table *table, const struct go_function *f
 		return 0;
 
 	uint64_t slot = table->units + 4 * ((uint64_t)function->unit_offset + file_index);
-	uint64_t name_offset = table->file_names + read_number(table->file, slot, 4);
+	uint64_t name_offset = table->file_names + elf_file_number(table->file, slot, 4);
 	return elf_file_read_string(table->file, name_offset, file_name, size) ? line : 0;
 }

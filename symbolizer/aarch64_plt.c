@@ -1,5 +1,4 @@
 /* A stub is: perhaps bti c; adrp x16; ldr x17, [x16, #N]; up to two more; br x17. */
-#include "base/cursor.h"
 #include "symbolizer/plt_stub.h"
 
 enum {
@@ -8,19 +7,11 @@ enum {
 	ADRP_PAGE_BYTES = 4096, /* Whatever the size of the kernel's pages. */
 };
 
-static uint32_t word_at(const struct elf_file *file, uint64_t elf_vaddr)
-{
-	uint8_t bytes[LENGTH];
-	struct cursor cur =
-		cursor_over(bytes, elf_file_read_vaddr(file, elf_vaddr, bytes, sizeof(bytes)));
-
-	return cursor_le32(&cur);
-}
-
 static bool read_slot(const struct elf_file *file, uint64_t elf_vaddr, uint64_t *out)
 {
 	const uint64_t sign = 1 << 20;
-	uint32_t adrp = word_at(file, elf_vaddr), load = word_at(file, elf_vaddr + LENGTH);
+	uint32_t adrp = elf_file_number_at(file, elf_vaddr, LENGTH);
+	uint32_t load = elf_file_number_at(file, elf_vaddr + LENGTH, LENGTH);
 	uint64_t pages = (((adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3)) ^ sign) - sign;
 
 	*out = (elf_vaddr / ADRP_PAGE_BYTES + pages) * ADRP_PAGE_BYTES +
@@ -34,12 +25,12 @@ bool aarch64_find_stub(const struct elf_file *file, uint64_t elf_vaddr, struct p
 	uint64_t last = elf_vaddr / LENGTH * LENGTH;
 
 	*out = (struct plt_stub){ 0 };
-	if (word_at(file, last) == landing_pad)
+	if (elf_file_number_at(file, last, LENGTH) == landing_pad)
 		last += LENGTH;
 	for (uint64_t at = last; last - at < MAX_STUB_BYTES; at -= LENGTH) {
 		if (read_slot(file, at, &out->slot))
 			return out->slot != 0;
-		if (at != last && word_at(file, at) == jump)
+		if (at != last && elf_file_number_at(file, at, LENGTH) == jump)
 			break;
 	}
 	return false;

@@ -14,23 +14,10 @@ static size_t relocation_size(const struct elf_file *file)
 }
 
 /* In a 32-bit file, the addend is in the place that is relocated. */
-static Elf64_Rela read_32_bit_relocation(struct cursor *cur)
-{
-	uint32_t offset = cursor_le32(cur), info = cursor_le32(cur);
-
-	return (Elf64_Rela){ offset, ELF64_R_INFO(ELF32_R_SYM(info), ELF32_R_TYPE(info)), 0 };
-}
-
 static uint64_t addend_of(const struct elf_file *file, const Elf64_Rela *relocation)
 {
-	uint8_t bytes[4];
-
-	if (file->is_64_bit)
-		return relocation->r_addend;
-
-	struct cursor cur = cursor_over(
-		bytes, elf_file_read_vaddr(file, relocation->r_offset, bytes, sizeof(bytes)));
-	return cursor_le32(&cur);
+	return file->is_64_bit ? (uint64_t)relocation->r_addend :
+				 elf_file_number_at(file, relocation->r_offset, 4);
 }
 
 static uint32_t ifunc_type(const struct elf_file *file)
@@ -38,6 +25,13 @@ static uint32_t ifunc_type(const struct elf_file *file)
 	if (file->machine == EM_386)
 		return R_386_IRELATIVE;
 	return file->machine == EM_AARCH64 ? R_AARCH64_IRELATIVE : R_X86_64_IRELATIVE;
+}
+
+static Elf64_Rela read_32_bit_relocation(struct cursor *cur)
+{
+	uint32_t offset = cursor_le32(cur), info = cursor_le32(cur);
+
+	return (Elf64_Rela){ offset, ELF64_R_INFO(ELF32_R_SYM(info), ELF32_R_TYPE(info)), 0 };
 }
 
 static Elf64_Rela read_relocation(struct cursor *cur)
@@ -117,12 +111,10 @@ bool plt_find_target(const struct elf_file *file, uint64_t elf_vaddr, struct plt
 	if (out->resolver)
 		return true;
 
-	uint8_t bytes[4];
 	uint64_t entry = tables.symbols.offset +
 			 ELF64_R_SYM(relocation.r_info) *
 				 (file->is_64_bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym));
-	struct cursor cur = cursor_over(bytes, elf_file_read(file, entry, bytes, sizeof(bytes)));
-	uint32_t name_offset = cursor_le32(&cur);
+	uint32_t name_offset = elf_file_number(file, entry, 4);
 	return name_offset < tables.strings.size &&
 	       elf_file_read_string(file, tables.strings.offset + name_offset, out->symbol,
 				    sizeof(out->symbol));

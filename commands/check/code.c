@@ -101,9 +101,7 @@ static void add_segments(struct ranges *code, const struct elf_file *file,
 static uint64_t read_pointer(const struct elf_file *file, uint64_t elf_vaddr)
 {
 	size_t word = file->is_64_bit ? 8 : 4;
-	uint8_t bytes[8];
-	struct cursor cur = cursor_over(bytes, elf_file_read_vaddr(file, elf_vaddr, bytes, word));
-	uint64_t value = cursor_unsigned(&cur, word);
+	uint64_t value = elf_file_number_at(file, elf_vaddr, word);
 
 	if (value)
 		return value;
@@ -112,7 +110,8 @@ static uint64_t read_pointer(const struct elf_file *file, uint64_t elf_vaddr)
 	SCOPED(blob) struct blob relocations = { 0 };
 	if (elf_file_load(file, table.offset, table.size, MAX_TABLE_BYTES, &relocations) < 0)
 		return 0;
-	for (cur = cursor_over(relocations.data, relocations.size); cursor_remaining(&cur);) {
+	for (struct cursor cur = cursor_over(relocations.data, relocations.size);
+	     cursor_remaining(&cur);) {
 		uint64_t place = cursor_unsigned(&cur, word);
 
 		cursor_bytes(&cur, word);

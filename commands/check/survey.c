@@ -359,14 +359,13 @@ static void measure_sframe(const struct elf_file *file, struct table_facts *fact
 {
 	const Elf64_Shdr *section = elf_file_section(file, ".sframe");
 	const Elf64_Phdr *segment = elf_file_segment(file, PT_SFRAME);
-	uint8_t header[3] = { 0 };
 
 	if (!section && !segment)
 		return;
 	facts->bytes = section ? section->sh_size : segment->p_filesz;
-	elf_file_read(file, section ? section->sh_offset : segment->p_offset, header,
-		      sizeof(header));
-	facts->version = header[2];
+	/* The version follows a magic number of two bytes. */
+	facts->version =
+		elf_file_number(file, (section ? section->sh_offset : segment->p_offset) + 2, 1);
 }
 
 static void measure_tables(const struct binary *binary, struct table_facts tables[TABLE_COUNT])

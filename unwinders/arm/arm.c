@@ -1,7 +1,6 @@
 /* 32-bit Arm. An odd PC is one in Thumb code, whose frame is named and ends the stack. */
 #include "unwinders/arm/arm.h"
 
-#include "base/cursor.h"
 #include "binary/elf_file.h"
 #include "unwinders/rule.h"
 #include "unwinders/snapshot.h"
@@ -19,11 +18,7 @@ enum {
 /* Returns 0 if there is none. */
 static uint32_t code_at(const struct elf_file *file, uint64_t elf_vaddr)
 {
-	uint8_t bytes[ARM_WORD];
-	struct cursor cur =
-		cursor_over(bytes, elf_file_read_vaddr(file, elf_vaddr, bytes, sizeof(bytes)));
-
-	return cursor_le32(&cur);
+	return elf_file_number_at(file, elf_vaddr, ARM_WORD);
 }
 
 /* mov r7, #SYS_sigreturn or #SYS_rt_sigreturn; svc 0 */
