@@ -229,12 +229,18 @@ static bool covers(const struct symbol *symbol, uint64_t elf_vaddr)
 	return elf_vaddr - symbol->start < symbol->size;
 }
 
+size_t symbol_table_count_up_to(const struct symbol_table *table, uint64_t elf_vaddr)
+{
+	if (!table)
+		return 0;
+	return count_keys_up_to(table->symbols.items, table->symbols.count, sizeof(struct symbol),
+				elf_vaddr);
+}
+
 uint64_t symbol_table_plain_start(const struct symbol_table *table, uint64_t elf_vaddr)
 {
 	const struct symbol *symbols = table ? table->symbols.items : NULL;
-	size_t count = table ? count_keys_up_to(symbols, table->symbols.count, sizeof(*symbols),
-						elf_vaddr) :
-			       0;
+	size_t count = symbol_table_count_up_to(table, elf_vaddr);
 	uint64_t start = count ? symbols[count - 1].start : 0;
 
 	for (; count > 0 && symbols[count - 1].start == start; count--)
@@ -250,7 +256,7 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t elf_vaddr,
 		return false;
 
 	const struct symbol *symbols = table->symbols.items;
-	size_t count = count_keys_up_to(symbols, table->symbols.count, sizeof(*symbols), elf_vaddr);
+	size_t count = symbol_table_count_up_to(table, elf_vaddr);
 	const struct symbol *best = NULL;
 
 	for (size_t back = 1; back <= count && back <= MAX_NESTED + MAX_ALIASES; back++) {
@@ -286,8 +292,7 @@ struct code_range symbol_table_range(const struct symbol_table *table, size_t in
 	struct code_range range = { symbol->start, symbol->start + symbol->size };
 
 	if (symbol->is_unsized) {
-		size_t next = count_keys_up_to(symbols, table->symbols.count, sizeof(*symbols),
-					       symbol->start);
+		size_t next = symbol_table_count_up_to(table, symbol->start);
 
 		if (next < table->symbols.count && symbols[next].start < range.end)
 			range.end = symbols[next].start;

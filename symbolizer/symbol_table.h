@@ -26,6 +26,8 @@ uint64_t symbol_table_plain_start(const struct symbol_table *table, uint64_t elf
 
 /* The symbols in order of address, aliases included. One with no size reaches to the next. */
 size_t symbol_table_count(const struct symbol_table *table);
+/* How many start at or below the address, which is also the index of the next one. */
+size_t symbol_table_count_up_to(const struct symbol_table *table, uint64_t elf_vaddr);
 struct code_range symbol_table_range(const struct symbol_table *table, size_t index);
 bool symbol_table_name(const struct symbol_table *table, size_t index, char symbol[SYMBOL_SIZE]);
 

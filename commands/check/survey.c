@@ -262,25 +262,10 @@ static void add_bare(struct surveyor *surveyor, struct code_range range)
 		survey->bare[place].range = range;
 }
 
-static size_t first_symbol_after(const struct symbol_table *table, uint64_t elf_vaddr)
-{
-	size_t low = 0, high = symbol_table_count(table);
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (symbol_table_range(table, middle).start <= elf_vaddr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 /* Where the next symbol starts or the present one ends, if that is before `limit`. */
 static uint64_t next_boundary(const struct symbol_table *table, uint64_t elf_vaddr, uint64_t limit)
 {
-	size_t next = first_symbol_after(table, elf_vaddr);
+	size_t next = symbol_table_count_up_to(table, elf_vaddr);
 	uint64_t end = next > 0 ? symbol_table_range(table, next - 1).end : 0;
 
 	if (next < symbol_table_count(table) && symbol_table_range(table, next).start < limit)
@@ -290,7 +275,7 @@ static uint64_t next_boundary(const struct symbol_table *table, uint64_t elf_vad
 
 static bool symbol_starts_at(const struct symbol_table *table, uint64_t elf_vaddr)
 {
-	size_t next = first_symbol_after(table, elf_vaddr);
+	size_t next = symbol_table_count_up_to(table, elf_vaddr);
 
 	return next > 0 && symbol_table_range(table, next - 1).start == elf_vaddr;
 }
