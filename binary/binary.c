@@ -11,6 +11,7 @@ struct binary *binary_new(struct elf_file *file, struct debug_files debug)
 		elf_file_free(file);
 		elf_file_free(debug.main);
 		elf_file_free(debug.shared);
+		free(debug.main_path);
 		return NULL;
 	}
 	binary->file = file;
@@ -30,6 +31,7 @@ void binary_free(struct binary *binary)
 	elf_file_free(binary->file);
 	elf_file_free(binary->debug.main);
 	elf_file_free(binary->debug.shared);
+	free(binary->debug.main_path);
 	free(binary);
 }
 

@@ -187,6 +187,7 @@ struct debug_files debug_files_find(const struct elf_file *file, const char *pat
 	}
 	return (struct debug_files){
 		.main = hunt.found,
+		.main_path = hunt.found ? strdup(hunt.found_path) : NULL,
 		.shared = hunt.found ? find_shared_file(hunt.found, hunt.found_path, search) :
 				       find_shared_file(file, path, search),
 		.refused_stranger = hunt.refused_stranger && !hunt.found,

@@ -19,11 +19,12 @@ struct debug_search {
 
 struct debug_files {
 	struct elf_file *main; /* NULL if there is none. */
+	char *main_path; /* Where the search found it, or NULL. */
 	struct elf_file *shared; /* What dwz moved out of it; NULL if there is none. */
 	bool refused_stranger; /* A candidate was found, but came from another build. */
 };
 
-/* `path` is where the process sees `file`. The caller frees both results. */
+/* `path` is where the process sees `file`. The results are for binary_new, which frees them. */
 struct debug_files debug_files_find(const struct elf_file *file, const char *path,
 				    const struct debug_search *search);
 

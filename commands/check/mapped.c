@@ -14,43 +14,6 @@ enum {
 	MAX_VDSO_BYTES = 64 << 10
 };
 
-struct opened_path {
-	int fd;
-	char *path;
-};
-
-/* The sandbox cannot ask for a descriptor's path, so the search keeps those that it opened. */
-struct debug_finder {
-	struct debug_opener opener;
-	VECTOR(struct opened_path) opened;
-};
-
-static void debug_finder_release(struct debug_finder *finder)
-{
-	for (size_t i = 0; i < finder->opened.count; i++)
-		free(finder->opened.items[i].path);
-	vector_deinit(&finder->opened);
-}
-
-static int open_debug_file(void *context, enum debug_origin origin, const char *path)
-{
-	struct debug_finder *finder = context;
-	int fd = images_open_debug_file(&finder->opener, origin, path);
-
-	if (fd >= 0 && vector_reserve(&finder->opened, finder->opened.count + 1))
-		finder->opened.items[finder->opened.count++] =
-			(struct opened_path){ fd, strdup(path) };
-	return fd;
-}
-
-static const char *path_of(const struct debug_finder *finder, const struct elf_file *file)
-{
-	for (size_t i = finder->opened.count; file && i-- > 0;)
-		if (finder->opened.items[i].fd == file->fd && finder->opened.items[i].path)
-			return finder->opened.items[i].path;
-	return "";
-}
-
 static int copy_vdso(const struct target_access *access, const struct task_ref *task,
 		     const struct mapping_report *mapping)
 {
@@ -92,7 +55,7 @@ static bool is_generated(int fd, const char *path)
 	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
 }
 
-/* Returns its size if it is generated code. */
+/* Returns the mapping's size if it holds code that was made at run time, and otherwise 0. */
 static uint64_t visit_mapping(const struct target_access *access, const struct task_ref *task,
 			      const struct mapping_report *mapping,
 			      const struct mapped_visitor *visitor)
@@ -118,16 +81,15 @@ static uint64_t visit_mapping(const struct target_access *access, const struct t
 		return 0;
 	}
 
-	SCOPED(debug_finder)
-	struct debug_finder finder = { .opener = { access, task, status.st_uid } };
-	struct debug_search search = { open_debug_file, &finder, visitor->directories.paths.items,
+	struct debug_opener opener = { access, task, status.st_uid };
+	struct debug_search search = { images_open_debug_file, &opener,
+				       visitor->directories.paths.items,
 				       visitor->directories.paths.count };
 	SCOPED(binary) struct binary *binary = NULL;
-	if (local_binary_adopt(fd_move(&fd), path, &search, &binary, &err) < 0)
+	if (local_binary_adopt(fd_move(&fd), path, path, &search, &binary, &err) < 0)
 		visitor->failure(visitor->context, path, &err);
 	else
-		visitor->binary(visitor->context, binary, path,
-				path_of(&finder, binary->debug.main));
+		visitor->binary(visitor->context, binary, path, binary->debug.main_path ?: "");
 	return 0;
 }
 

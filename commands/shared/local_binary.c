@@ -81,9 +81,8 @@ int local_binary_check(const struct elf_file *file, struct error *err)
 	return 0;
 }
 
-/* Debug files are sought beside `real_path`. */
-static int adopt(int fd, const char *path, const char *real_path, const struct debug_search *search,
-		 struct binary **out, struct error *err)
+int local_binary_adopt(int fd, const char *path, const char *real_path,
+		       const struct debug_search *search, struct binary **out, struct error *err)
 {
 	SCOPED(elf_file) struct elf_file *file = NULL;
 	int rc = elf_file_open(fd, &file, err);
@@ -101,12 +100,6 @@ static int adopt(int fd, const char *path, const char *real_path, const struct d
 	return 0;
 }
 
-int local_binary_adopt(int fd, const char *path, const struct debug_search *search,
-		       struct binary **out, struct error *err)
-{
-	return adopt(fd, path, path, search, out, err);
-}
-
 int local_binary_open(const char *path, struct debug_directories directories, struct binary **out,
 		      struct error *err)
 {
@@ -115,7 +108,7 @@ int local_binary_open(const char *path, struct debug_directories directories, st
 	SCOPED(heap) char *real_path = realpath(path, NULL);
 	int fd = local_file_open(path, err);
 
-	return fd < 0 ? fd : adopt(fd, path, real_path ? real_path : path, &search, out, err);
+	return fd < 0 ? fd : local_binary_adopt(fd, path, real_path ?: path, &search, out, err);
 }
 
 int debug_directories_add(struct debug_directories *directories, const char *path,

@@ -17,9 +17,12 @@ struct debug_directories {
 int local_binary_open(const char *path, struct debug_directories directories, struct binary **out,
 		      struct error *err);
 
-/* The same for a descriptor, which it takes over even on failure. Only `search` opens files. */
-int local_binary_adopt(int fd, const char *path, const struct debug_search *search,
-		       struct binary **out, struct error *err);
+/*
+ * The same for a descriptor, which it takes over even on failure. Messages name `path`. Debug files
+ * are sought beside `real_path`, and opened only through `search`.
+ */
+int local_binary_adopt(int fd, const char *path, const char *real_path,
+		       const struct debug_search *search, struct binary **out, struct error *err);
 
 /* The check that both make of a file that is ELF. */
 int local_binary_check(const struct elf_file *file, struct error *err);
