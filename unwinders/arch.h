@@ -5,11 +5,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "unwinders/rule.h"
+
 struct elf_file;
 struct registers;
 struct snapshot;
 struct unwind_row;
-struct unwind_rule;
 
 /* Where a rule came from. */
 struct rule_site {
@@ -35,7 +36,7 @@ struct instruction_kind {
 	uint64_t callee; /* Of a direct call; zero if it is unknown. */
 };
 
-/* How to know a signal frame without its trampoline. Its address is read_signal_frame's. */
+/* How to know a signal frame without its trampoline. Offsets are from the frame's address. */
 struct signal_signs {
 	/* From SP, as a handler starts and during sigreturn, for each kind of frame. */
 	uint16_t distances[4];
@@ -64,8 +65,14 @@ struct arch {
 	bool frame_record_floats;
 	/* Compilers lay a frame record out in several ways, so only a rule can follow one. */
 	bool frame_records_vary;
-	uint8_t mode_bit; /* Of a PC: it selects an instruction set, and is no part of the address.
-			   */
+	/* A bit of the PC that selects an instruction set, and is no part of the address. */
+	uint8_t mode_bit;
+	/* The rule just after a call, before the callee has done anything. */
+	struct unwind_rule rule_after_call;
+	/* Where, in a signal frame, the kernel saves the interrupted registers: a word each. */
+	uint16_t signal_registers_offset;
+	/* The index of each register among those words. NULL if that is its DWARF number. */
+	const uint8_t *signal_slots;
 
 	/*
 	 * Looks at the code around `pc`. Returns true with a whole rule if it is one of the few
@@ -84,8 +91,6 @@ struct arch {
 	bool (*follows_system_call)(const struct elf_file *file, uint64_t pc);
 	/* Makes the rule for code that has no table, from its instructions. */
 	struct unwind_rule (*infer_rule)(const struct elf_file *file, uint64_t pc, bool is_return);
-	/* The rule just after a call, before the callee has done anything. May be NULL. */
-	struct unwind_rule (*rule_after_call)(void);
 	/* A Go function's rule, unless it is x86-64's. With a link, its slots count from SP. */
 	struct unwind_rule (*go_frame_rule)(const struct elf_file *file, uint64_t pc,
 					    bool is_return, int32_t frame_size);
@@ -93,10 +98,7 @@ struct arch {
 	uint64_t (*entry_code_size)(const struct elf_file *file);
 	/* The caller's SP, where that may not be just above the frame record; or NULL. */
 	uint64_t (*sp_above_frame)(const struct snapshot *snapshot, uint64_t fp);
-	/* `sp` has had the rule's offset added. */
-	bool (*read_signal_frame)(const struct snapshot *snapshot, uint64_t sp,
-				  struct registers *out);
-	/* Finds that SP from the trampoline's FP. NULL unless the kernel makes a frame record. */
+	/* Finds a signal frame from the trampoline's FP. NULL unless the kernel makes a record. */
 	bool (*find_signal_frame)(const struct snapshot *snapshot, uint64_t fp, uint64_t *out);
 	const struct signal_signs *signal_signs; /* May be NULL. */
 	/* The bits of a return address that may hold a signature. NULL if there are none. */

@@ -63,7 +63,7 @@ static bool has_only_sp_of_handler(struct walk *walk, uint64_t sp)
 		uint64_t frame = sp + signs->distances[i], tag;
 
 		if (read_tag(snapshot, frame, &tag) && tag == signs->tag && may_be_live(walk, sp) &&
-		    snapshot->arch->read_signal_frame(snapshot, frame, &interrupted) &&
+		    snapshot_read_signal_frame(snapshot, frame, &interrupted) &&
 		    is_still_interrupted_code(walk, &interrupted))
 			return true;
 	}

@@ -2,6 +2,10 @@
 
 #include "base/array.h"
 
+enum {
+	THUMB_STATE_SHIFT = 5 /* In 32-bit Arm's status register. */
+};
+
 static bool is_hole(const struct stack_window *window, uint64_t offset)
 {
 	uint64_t page = (window->address % WINDOW_PAGE_SIZE + offset) / WINDOW_PAGE_SIZE;
@@ -60,4 +64,29 @@ bool snapshot_read_anywhere(const struct snapshot *snapshot, uint64_t address, u
 	       read_chain(snapshot, address, out) ||
 	       (snapshot->read_elsewhere &&
 		snapshot->read_elsewhere(snapshot->elsewhere, address, out));
+}
+
+bool snapshot_read_signal_frame(const struct snapshot *snapshot, uint64_t address,
+				struct registers *out)
+{
+	const struct arch *arch = snapshot->arch;
+	uint64_t saved = address + arch->signal_registers_offset, value;
+
+	out->known = 0;
+	for (unsigned number = 0; number < arch->register_count; number++) {
+		uint64_t slot = arch->signal_slots ? arch->signal_slots[number] : number;
+
+		if (!snapshot_read(snapshot, saved + slot * arch->word_size, &value))
+			return false;
+		registers_set(out, number, value);
+	}
+	if (!arch->mode_bit)
+		return true;
+
+	/* On 32-bit Arm the status register comes next, and tells whether the PC is in Thumb code.
+	 */
+	if (!snapshot_read(snapshot, saved + arch->register_count * arch->word_size, &value))
+		return false;
+	out->values[arch->pc] |= value >> THUMB_STATE_SHIFT & arch->mode_bit;
+	return true;
 }

@@ -87,6 +87,10 @@ static inline void registers_set(struct registers *registers, unsigned number, u
 
 bool snapshot_read_anywhere(const struct snapshot *snapshot, uint64_t address, uint64_t *out);
 
+/* Reads the registers that a signal interrupted, from the kernel's signal frame at `address`. */
+bool snapshot_read_signal_frame(const struct snapshot *snapshot, uint64_t address,
+				struct registers *out);
+
 /* Reads one of the target's words from the stack bytes or, where they end, from the chain. */
 static inline bool snapshot_read(const struct snapshot *snapshot, uint64_t address, uint64_t *out)
 {

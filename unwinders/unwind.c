@@ -42,9 +42,8 @@ static enum unwind_stop locate(struct walk *walk, struct unwind_frame *frame)
 	if (!region && at->is_return)
 		region = frame->region = walk_find_region(walk, frame->runtime_addr);
 	/* The step is unproven, so what follows counts only if it leads to a root. */
-	if (!region && !at->is_return && walk->snapshot->may_have_jumped_astray &&
-	    walk->snapshot->arch->rule_after_call) {
-		frame->rule = walk->snapshot->arch->rule_after_call();
+	if (!region && !at->is_return && walk->snapshot->may_have_jumped_astray) {
+		frame->rule = walk->snapshot->arch->rule_after_call;
 		return STOP_NONE;
 	}
 	if (!region)

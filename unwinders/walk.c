@@ -31,7 +31,7 @@ void walk_catch_up_registers(struct walk *walk, size_t wanted_frame)
 		bool known;
 
 		if (frame->rule.kind == RULE_SIGNAL_RETURN) {
-			known = snapshot->arch->read_signal_frame(
+			known = snapshot_read_signal_frame(
 				snapshot, frame->sp + frame->rule.cfa_offset, &caller);
 		} else {
 			bool from_table = frame->rule.method == METHOD_DWARF ||
@@ -194,8 +194,8 @@ static enum unwind_stop step_over_signal(struct walk *walk, const struct unwind_
 {
 	struct registers interrupted;
 
-	if (!walk->snapshot->arch->read_signal_frame(
-		    walk->snapshot, frame->sp + frame->rule.cfa_offset, &interrupted))
+	if (!snapshot_read_signal_frame(walk->snapshot, frame->sp + frame->rule.cfa_offset,
+					&interrupted))
 		return STOP_NOT_CAPTURED;
 	walk_move_to(walk, &interrupted);
 	return STOP_NONE;

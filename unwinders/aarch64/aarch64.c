@@ -4,6 +4,7 @@
 #include "unwinders/snapshot.h"
 
 enum {
+	/* A siginfo, a ucontext as far as its sigcontext, and the first word of that. */
 	SIGNAL_REGISTERS_OFFSET = 128 + 176 + 8,
 	MIN_SIGNAL_FRAME_BYTES = 4688,
 	MAX_SIGNAL_FRAME_BYTES = 96 << 10, /* With the widest SVE and SME state. */
@@ -56,11 +57,6 @@ static bool is_in_start_context(struct a64_reader *reader, uint64_t pc)
 	return false;
 }
 
-static struct unwind_rule rule_after_call(void)
-{
-	return (struct unwind_rule){ .kind = RULE_FROM_LINK };
-}
-
 static bool recognize(const struct elf_file *file, uint64_t pc, bool is_return,
 		      struct unwind_rule *rule)
 {
@@ -101,21 +97,6 @@ static struct unwind_rule go_frame_rule(const struct elf_file *file, uint64_t pc
 	return (struct unwind_rule){ .kind = in_link ? RULE_FROM_LINK : RULE_GO_FRAME,
 				     .cfa_offset = frame_size,
 				     .fp_offset = in_link ? 0 : -8 };
-}
-
-/* SP points at a siginfo and a struct ucontext, whose struct sigcontext holds the registers. */
-static bool read_signal_frame(const struct snapshot *snapshot, uint64_t sp, struct registers *out)
-{
-	out->known = 0;
-	for (unsigned number = 0; number <= AARCH64_PC; number++) {
-		uint64_t value;
-
-		if (!snapshot_read(snapshot, sp + SIGNAL_REGISTERS_OFFSET + number * sizeof(value),
-				   &value))
-			return false;
-		registers_set(out, number, value);
-	}
-	return true;
 }
 
 /* Above its frame, the kernel puts a record of the FP and the link register that it saved there. */
@@ -164,8 +145,7 @@ static struct instruction_kind classify(const struct elf_file *file, uint64_t el
 
 	if (word == nop || word == lld_trap)
 		kind.role = ROLE_FILLER;
-	else if (instruction.operation == A64_ADD && instruction.target == AARCH64_FP &&
-		 instruction.base == AARCH64_SP)
+	else if (a64_makes_record(&instruction))
 		kind.role = ROLE_SETS_FP;
 	else if (instruction.operation == A64_CALL)
 		kind.role = ROLE_CALL;
@@ -195,13 +175,13 @@ const struct arch arch_aarch64 = {
 	.register_count = AARCH64_PC + 1,
 	.libgcc_columns = 98,
 	.frame_record_floats = true,
+	.rule_after_call = { .kind = RULE_FROM_LINK },
+	.signal_registers_offset = SIGNAL_REGISTERS_OFFSET,
 	.recognize = recognize,
 	.audit_rule = aarch64_audit_rule,
 	.infer_rule = aarch64_infer_rule,
-	.rule_after_call = rule_after_call,
 	.go_frame_rule = go_frame_rule,
 	.entry_code_size = aarch64_entry_code_size,
-	.read_signal_frame = read_signal_frame,
 	.signal_signs = &signal_signs,
 	.find_signal_frame = find_signal_frame,
 	.signature_bits = signature_bits,

@@ -7,7 +7,6 @@
 
 enum {
 	THUMB_BIT = 1,
-	THUMB_STATE_SHIFT = 5, /* In the status register. */
 	SIGINFO_BYTES = 128,
 	/* Five words of a ucontext, and three of its sigcontext. */
 	SIGNAL_REGISTERS_OFFSET = 8 * ARM_WORD,
@@ -91,11 +90,6 @@ static bool recognize(const struct elf_file *file, uint64_t pc, bool is_return,
 	return rule->kind == RULE_THUMB || rule->kind == RULE_SIGNAL_RETURN;
 }
 
-static struct unwind_rule rule_after_call(void)
-{
-	return (struct unwind_rule){ .kind = RULE_FROM_LINK };
-}
-
 /* Go is not unwound here. */
 static struct unwind_rule go_frame_rule(const struct elf_file *file, uint64_t pc, bool is_return,
 					int32_t frame_size)
@@ -118,25 +112,6 @@ static uint64_t entry_code_size(const struct elf_file *file)
 			return size + ARM_WORD;
 	}
 	return 0;
-}
-
-/* The address is that of a struct ucontext. The status register follows the PC. */
-static bool read_signal_frame(const struct snapshot *snapshot, uint64_t address,
-			      struct registers *out)
-{
-	uint64_t value;
-
-	out->known = 0;
-	address += SIGNAL_REGISTERS_OFFSET;
-	for (unsigned number = 0; number <= ARM_PC; number++, address += ARM_WORD) {
-		if (!snapshot_read(snapshot, address, &value))
-			return false;
-		registers_set(out, number, value);
-	}
-	if (!snapshot_read(snapshot, address, &value))
-		return false;
-	out->values[ARM_PC] |= value >> THUMB_STATE_SHIFT & THUMB_BIT;
-	return true;
 }
 
 static struct instruction_kind classify(const struct elf_file *file, uint64_t elf_vaddr)
@@ -171,12 +146,12 @@ const struct arch arch_arm = {
 	.register_count = ARM_PC + 1,
 	.mode_bit = THUMB_BIT,
 	.frame_records_vary = true,
+	.rule_after_call = { .kind = RULE_FROM_LINK },
+	.signal_registers_offset = SIGNAL_REGISTERS_OFFSET,
 	.recognize = recognize,
 	.audit_rule = arm_audit_rule,
 	.infer_rule = arm_infer_rule,
-	.rule_after_call = rule_after_call,
 	.go_frame_rule = go_frame_rule,
 	.entry_code_size = entry_code_size,
-	.read_signal_frame = read_signal_frame,
 	.classify = classify,
 };

@@ -66,11 +66,6 @@ static bool is_inside(const struct x86_context *context, const struct sequence *
 	return false;
 }
 
-static struct unwind_rule rule_after_call(void)
-{
-	return (struct unwind_rule){ .kind = RULE_FROM_SP, .cfa_offset = WORD, .pc_offset = -WORD };
-}
-
 static struct unwind_rule signal_rule(int32_t sigcontext_offset, int distance)
 {
 	return (struct unwind_rule){ .kind = RULE_SIGNAL_RETURN,
@@ -96,7 +91,7 @@ static bool match_sequence(const struct elf_file *file, const struct x86_context
 		*rule = (struct unwind_rule){ .kind = RULE_SWITCHING };
 	} else if (!is_return && pc - file->entry < START_BYTES &&
 		   is_inside(context, &start_thunk, &distance)) {
-		*rule = rule_after_call();
+		*rule = arch_i386.rule_after_call;
 		rule->flags = RULE_CORRECTED;
 	} else if (is_inside(context, &clone_calls[0], &distance) ||
 		   is_inside(context, &clone_calls[1], &distance)) {
@@ -168,23 +163,9 @@ static uint64_t sp_above_frame(const struct snapshot *snapshot, uint64_t fp)
 	return top;
 }
 
-/* The address is that of a struct sigcontext. */
-static bool read_signal_frame(const struct snapshot *snapshot, uint64_t address,
-			      struct registers *out)
-{
-	static const uint8_t slots[] = { [EDI] = 4, [ESI] = 5,	[EBP] = 6,  [ESP] = 7, [EBX] = 8,
-					 [EDX] = 9, [ECX] = 10, [EAX] = 11, [EIP] = 14 };
-
-	out->known = 0;
-	for (size_t number = 0; number < ARRAY_LEN(slots); number++) {
-		uint64_t value;
-
-		if (!snapshot_read(snapshot, address + (uint64_t)slots[number] * WORD, &value))
-			return false;
-		registers_set(out, number, value);
-	}
-	return true;
-}
+/* Each register's word in a struct sigcontext, which a signal rule's offset leads to. */
+static const uint8_t signal_slots[] = { [EDI] = 4, [ESI] = 5,  [EBP] = 6,  [ESP] = 7, [EBX] = 8,
+					[EDX] = 9, [ECX] = 10, [EAX] = 11, [EIP] = 14 };
 
 static const struct signal_signs signal_signs = {
 	.distances = { 2 * WORD, 0, WORD + RT_SIGCONTEXT_OFFSET, RT_SIGCONTEXT_OFFSET },
@@ -203,15 +184,15 @@ const struct arch arch_i386 = {
 	.result = EAX,
 	.register_count = EIP + 1,
 	.libgcc_columns = 18,
+	.rule_after_call = { .kind = RULE_FROM_SP, .cfa_offset = WORD, .pc_offset = -WORD },
+	.signal_slots = signal_slots,
 	.recognize = recognize,
 	.audit_rule = x86_audit_rule,
 	.follows_system_call = x86_follows_system_call,
 	.infer_rule = x86_infer_rule,
-	.rule_after_call = rule_after_call,
 	.go_frame_rule = go_frame_rule,
 	.entry_code_size = entry_code_size,
 	.sp_above_frame = sp_above_frame,
-	.read_signal_frame = read_signal_frame,
 	.signal_signs = &signal_signs,
 	.classify = x86_classify,
 };

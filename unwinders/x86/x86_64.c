@@ -112,11 +112,6 @@ static struct unwind_rule rule_from_sp(int32_t cfa_offset, uint16_t flags)
 	};
 }
 
-static struct unwind_rule rule_after_call(void)
-{
-	return rule_from_sp(8, 0);
-}
-
 static bool match_sequence(const struct x86_context *context, bool is_return,
 			   struct unwind_rule *rule)
 {
@@ -159,23 +154,13 @@ static bool recognize(const struct elf_file *file, uint64_t pc, bool is_return,
 	return matched;
 }
 
-/* SP points at a struct ucontext, whose struct sigcontext holds the registers in this order. */
-static bool read_signal_frame(const struct snapshot *snapshot, uint64_t sp, struct registers *out)
-{
-	static const uint8_t order[] = { X86_R8,  X86_R9,  X86_R10, X86_R11, X86_R12, X86_R13,
-					 X86_R14, X86_R15, X86_RDI, X86_RSI, X86_RBP, X86_RBX,
-					 X86_RDX, X86_RAX, X86_RCX, X86_RSP, X86_RIP };
-
-	out->known = 0;
-	for (size_t i = 0; i < ARRAY_LEN(order); i++) {
-		uint64_t value;
-
-		if (!snapshot_read(snapshot, sp + SIGCONTEXT_OFFSET + i * sizeof(value), &value))
-			return false;
-		registers_set(out, order[i], value);
-	}
-	return true;
-}
+/* A signal frame is a struct ucontext. This is each register's word in its struct sigcontext. */
+static const uint8_t signal_slots[] = {
+	[X86_R8] = 0,	[X86_R9] = 1,	[X86_R10] = 2,	[X86_R11] = 3,	[X86_R12] = 4,
+	[X86_R13] = 5,	[X86_R14] = 6,	[X86_R15] = 7,	[X86_RDI] = 8,	[X86_RSI] = 9,
+	[X86_RBP] = 10, [X86_RBX] = 11, [X86_RDX] = 12, [X86_RAX] = 13, [X86_RCX] = 14,
+	[X86_RSP] = 15, [X86_RIP] = 16,
+};
 
 /* Every handler gets the signal's number, its siginfo, the ucontext below that, and a zero. */
 static bool find_in_arguments(const struct registers *registers, uint64_t *out)
@@ -206,14 +191,15 @@ const struct arch arch_x86_64 = {
 	.result = X86_RAX,
 	.register_count = X86_RIP + 1,
 	.libgcc_columns = 18,
+	.rule_after_call = { .kind = RULE_FROM_SP, .cfa_offset = 8, .pc_offset = -8 },
+	.signal_registers_offset = SIGCONTEXT_OFFSET,
+	.signal_slots = signal_slots,
 	.recognize = recognize,
 	.audit_rule = x86_audit_rule,
 	.is_false_cfa_offset = is_false_cfa_offset,
 	.follows_system_call = x86_follows_system_call,
 	.infer_rule = x86_infer_rule,
-	.rule_after_call = rule_after_call,
 	.entry_code_size = x86_entry_code_size,
-	.read_signal_frame = read_signal_frame,
 	.signal_signs = &signal_signs,
 	.classify = x86_classify,
 };
