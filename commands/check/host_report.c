@@ -225,7 +225,7 @@ static void print_facts(json_t *facts)
 
 bool host_report(bool is_json)
 {
-	SCOPED(json_value) json_t *facts = gather_facts();
+	json_auto_t *facts = gather_facts();
 	json_t *results = json_object();
 	bool can_record = false;
 

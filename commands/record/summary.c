@@ -20,8 +20,6 @@ enum {
 
 typedef void note_handler(void *context, const char *note);
 
-DEFINE_SCOPED(json, json_t, json_decref)
-
 static const char *name_remedy(enum name_gap gap, const char *path)
 {
 	const struct runtime *runtime = runtime_of_path(path);
@@ -295,7 +293,7 @@ static void set_count(json_t *object, const char *key, uint64_t count)
 int summary_write_json(const struct summary *summary, FILE *stream)
 {
 	const struct tally *tally = summary->tally;
-	SCOPED(json) json_t *root = json_object();
+	json_auto_t *root = json_object();
 	json_t *steps = json_object(), *notes = json_array();
 
 	set_count(root, "samples", tally->counts.samples);

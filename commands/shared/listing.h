@@ -9,8 +9,6 @@
 
 struct error;
 
-DEFINE_SCOPED(json_value, json_t, json_decref)
-
 /* Reads the value of --format. */
 int listing_format(const char *text, bool *is_json, struct error *err);
 

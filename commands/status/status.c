@@ -54,8 +54,6 @@ struct status {
 	size_t segments;
 };
 
-DEFINE_SCOPED(json, json_t, json_decref)
-
 static int64_t all_lost(const int64_t *values)
 {
 	return values[STATE_LOST_IN_RING] + values[STATE_LOST_IN_WORKER] +
@@ -138,8 +136,7 @@ static int write_text(const struct status *status, FILE *stream)
 static int write_json(const struct status *status, FILE *stream)
 {
 	const struct store_extent *extent = &status->extent;
-	SCOPED(json)
-	json_t *root = json_pack(
+	json_auto_t *root = json_pack(
 		"{s:s, s:I, s:I, s:I, s:I, s:I}", "health", health_names[status->health],
 		"oldest_ms", (json_int_t)extent->start_ms, "newest_ms", (json_int_t)extent->end_ms,
 		"disk_bytes", (json_int_t)extent->disk_bytes, "segments",

@@ -20,8 +20,6 @@ enum {
 	MAX_JSON_BYTES = 16 << 20
 };
 
-DEFINE_SCOPED(json_tree, json_t, json_decref)
-
 /* Returns a descriptor, or a negative number unless the path leads to a file of this type. */
 static int open_under(int root, const char *path, mode_t type)
 {
@@ -109,7 +107,7 @@ static bool name_by_containerd(int root, const char *id, char out[WORKLOAD_NAME_
 	for (const struct dirent *entry; namespaces && (entry = readdir(namespaces));) {
 		snprintf(path, sizeof(path), CONTAINERD_TASKS "/%s/%s/config.json", entry->d_name,
 			 id);
-		SCOPED(json_tree) json_t *config = read_json(root, path);
+		json_auto_t *config = read_json(root, path);
 		const json_t *notes = json_object_get(config, "annotations");
 
 		if (set_name(out,
@@ -126,7 +124,7 @@ static bool name_by_docker(int root, const char *id, char out[WORKLOAD_NAME_SIZE
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "var/lib/docker/containers/%s/config.v2.json", id);
-	SCOPED(json_tree) json_t *config = read_json(root, path);
+	json_auto_t *config = read_json(root, path);
 	const char *name = json_string_value(json_object_get(config, "Name"));
 
 	return name && set_name(out, name + (name[0] == '/'));
@@ -134,7 +132,7 @@ static bool name_by_docker(int root, const char *id, char out[WORKLOAD_NAME_SIZE
 
 static bool name_in_list(int root, const char *path, const char *id, char out[WORKLOAD_NAME_SIZE])
 {
-	SCOPED(json_tree) json_t *all = read_json(root, path);
+	json_auto_t *all = read_json(root, path);
 
 	for (size_t i = 0; i < json_array_size(all); i++) {
 		const json_t *container = json_array_get(all, i);

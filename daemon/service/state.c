@@ -9,8 +9,6 @@ enum {
 	FILE_BYTES = 2048
 };
 
-DEFINE_SCOPED(json, json_t, json_decref)
-
 const char *state_field_name(enum state_field field)
 {
 	static const char *const names[STATE_FIELD_COUNT] = {
@@ -42,7 +40,7 @@ const char *state_field_name(enum state_field field)
 
 void state_write(const struct daemon_state *state, int fd)
 {
-	SCOPED(json) json_t *root = json_object();
+	json_auto_t *root = json_object();
 	char text[FILE_BYTES];
 
 	for (size_t i = 0; i < STATE_FIELD_COUNT; i++)
@@ -55,7 +53,7 @@ void state_write(const struct daemon_state *state, int fd)
 
 static bool parse(const char *text, size_t size, struct daemon_state *out)
 {
-	SCOPED(json) json_t *root = json_loadb(text, size, 0, NULL);
+	json_auto_t *root = json_loadb(text, size, 0, NULL);
 
 	for (size_t i = 0; i < STATE_FIELD_COUNT; i++) {
 		json_int_t value = json_integer_value(json_object_get(root, state_field_name(i)));
