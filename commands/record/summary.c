@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
+#include <stdarg.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -12,13 +13,19 @@
 enum {
 	MAX_LOGGED_CAUSES = 3,
 	MAX_LISTED_CAUSES = 100,
-	NOTE_SIZE = 1400,
 	/* Samples are said to fall short if this many periods, and this share, have none. */
 	MIN_MISSED_PERIODS = 5,
 	MIN_MISSED_PERCENT = 25,
 };
 
-typedef void note_handler(void *context, const char *note);
+__attribute__((format(printf, 2, 3))) static void add_note(json_t *notes, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	json_array_append_new(notes, json_vsprintf(format, args));
+	va_end(args);
+}
 
 static const char *name_remedy(enum name_gap gap, const char *path)
 {
@@ -51,10 +58,9 @@ static bool is_jit(enum name_gap gap)
 	return gap == NAME_NO_JIT_SYMBOL || gap == NAME_JIT_FILE_REFUSED;
 }
 
-static void note_interpreters(const struct summary *summary, note_handler *handle, void *context)
+static void note_interpreters(const struct summary *summary, json_t *notes)
 {
 	const struct tally *tally = summary->tally;
-	char note[NOTE_SIZE];
 
 	for (size_t i = 0; i < tally->binaries.count; i++) {
 		const struct binary_count *count = &tally->binaries.items[i];
@@ -64,12 +70,11 @@ static void note_interpreters(const struct summary *summary, note_handler *handl
 		if (!runtime || !runtime->is_interpreter ||
 		    count->samples * 20 < tally->counts.samples)
 			continue;
-		snprintf(
-			note, sizeof(note),
+		add_note(
+			notes,
 			"%s is an interpreter: its stacks show C frames unless it writes a perf map%s%s",
 			runtime->name, runtime->for_names ? "; " : "",
 			runtime->for_names ? runtime->for_names : "");
-		handle(context, note);
 		return;
 	}
 }
@@ -84,7 +89,7 @@ static const char *explain_no_samples(const struct summary *summary)
 }
 
 /* perf times each thread apart, so the part of a period that a thread leaves is never sampled. */
-static bool describe_shortfall(const struct summary *summary, char note[NOTE_SIZE])
+static bool note_shortfall(const struct summary *summary, json_t *notes)
 {
 	const struct tally *tally = summary->tally;
 	uint64_t period =
@@ -96,13 +101,13 @@ static bool describe_shortfall(const struct summary *summary, char note[NOTE_SIZ
 	    due < taken + MIN_MISSED_PERIODS || (due - taken) * 100 < due * MIN_MISSED_PERCENT)
 		return false;
 	if (summary->event.kind)
-		snprintf(note, NOTE_SIZE,
+		add_note(notes,
 			 "the samples cover only %" PRIu64 "%% of the target's %" PRIu64
 			 " %s: perf misses threads that have fewer than one period; lower --period",
 			 taken * 100 / due, tally->counted_by_perf, summary->event.kind->name);
 	else
-		snprintf(
-			note, NOTE_SIZE,
+		add_note(
+			notes,
 			"the samples cover only %" PRIu64
 			"%% of the target's %.2f s of CPU time: perf misses %sthreads that run for less than one period; raise -F, or use BPF, with sudo",
 			taken * 100 / due, (double)tally->counted_by_perf / NS_PER_SECOND,
@@ -110,54 +115,43 @@ static bool describe_shortfall(const struct summary *summary, char note[NOTE_SIZ
 	return true;
 }
 
-static void visit_notes(const struct summary *summary, note_handler *handle, void *context)
+/* Returns an array of strings: what else limits the profile, each with its remedy. */
+static json_t *gather_notes(const struct summary *summary)
 {
 	const struct tally *tally = summary->tally;
-	char note[NOTE_SIZE];
+	const char *fewer_samples = summary->event.period ? "raise --period" : "lower -F";
+	json_t *notes = json_array();
 
-	if (describe_shortfall(summary, note))
-		handle(context, note);
-	else if (tally->counts.samples == 0 && summary->lost == 0)
-		handle(context, explain_no_samples(summary));
+	if (!note_shortfall(summary, notes) && tally->counts.samples == 0 && summary->lost == 0)
+		add_note(notes, "%s", explain_no_samples(summary));
 	if (summary->worker_restarts)
-		handle(context,
-		       "the worker was replaced; samples from before that may lack lines, inlined calls and JIT names, and their causes are not listed");
+		add_note(
+			notes,
+			"the worker was replaced; samples from before that may lack lines, inlined calls and JIT names, and their causes are not listed");
 	else if (summary->lost)
-		handle(context,
-		       summary->event.period ?
-			       "cairn fell behind and lost samples; raise --period, or give it CPU time" :
-			       "cairn fell behind and lost samples; lower -F, or give it CPU time");
+		add_note(notes, "cairn fell behind and lost samples; %s, or give it CPU time",
+			 fewer_samples);
 	if (summary->lost && summary->sampler->is_short_of_memory)
-		handle(context,
-		       "the limit on locked memory kept perf's rings small; raise ulimit -Hl");
+		add_note(notes,
+			 "the limit on locked memory kept perf's rings small; raise ulimit -Hl");
 	if (tally->counts.side_band_gaps)
-		handle(context,
-		       "records of mappings were missed, so the processes' maps were read again");
-	if (summary->throttled_ns) {
-		snprintf(
-			note, sizeof(note),
+		add_note(notes,
+			 "records of mappings were missed, so the processes' maps were read again");
+	if (summary->throttled_ns)
+		add_note(
+			notes,
 			"a cgroup's CPU quota throttled the target for %.2f s, summed over the CPUs; raise its cpu.max, or CPUQuota",
 			(double)summary->throttled_ns / NS_PER_SECOND);
-		handle(context, note);
-	}
 	if (tally->counts.throttles)
-		handle(context,
-		       summary->event.period ?
-			       "the kernel throttled sampling, so counts are too low; raise --period" :
-			       "the kernel throttled sampling, so counts are too low; lower -F");
-	for (size_t i = 0; i < tally->oversized_count && i < MAX_LOGGED_CAUSES; i++) {
-		snprintf(
-			note, sizeof(note),
+		add_note(notes, "the kernel throttled sampling, so counts are too low; %s",
+			 fewer_samples);
+	for (size_t i = 0; i < tally->oversized_count && i < MAX_LOGGED_CAUSES; i++)
+		add_note(
+			notes,
 			"%s has more than 1 GiB of DWARF, so it has no lines or inlined calls; build it with -g1",
 			profile_string(summary->profile, tally->oversized[i]));
-		handle(context, note);
-	}
-	note_interpreters(summary, handle, context);
-}
-
-static void write_note(void *stream, const char *note)
-{
-	fprintf(stream, "%s\n", note);
+	note_interpreters(summary, notes);
+	return notes;
 }
 
 static void write_causes(const struct summary *summary, FILE *stream)
@@ -206,9 +200,10 @@ static void write_states(const struct profile *profile, FILE *stream)
 		seconds[PROFILE_QUEUED], seconds[PROFILE_BLOCKED], seconds[PROFILE_PARKED]);
 }
 
-int summary_write_text(const struct summary *summary, FILE *stream)
+void summary_write_text(const struct summary *summary, FILE *stream)
 {
 	const struct sample_counts *counts = &summary->tally->counts;
+	json_auto_t *notes = gather_notes(summary);
 	char shares[VERDICTS_TEXT_SIZE];
 	char pace[64];
 
@@ -229,8 +224,8 @@ int summary_write_text(const struct summary *summary, FILE *stream)
 		fprintf(stream, "stacks: %s\n", verdicts_format(counts->verdicts, shares));
 		write_causes(summary, stream);
 	}
-	visit_notes(summary, write_note, stream);
-	return 0;
+	for (size_t i = 0; i < json_array_size(notes); i++)
+		fprintf(stream, "%s\n", json_string_value(json_array_get(notes, i)));
 }
 
 static json_t *cause_json(const char *reason, const char *path, uint64_t samples,
@@ -280,11 +275,6 @@ static json_t *unnamed_json(const struct summary *summary)
 	return list;
 }
 
-static void append_note(void *list, const char *note)
-{
-	json_array_append_new(list, json_string(note));
-}
-
 static void set_count(json_t *object, const char *key, uint64_t count)
 {
 	json_object_set_new(object, key, json_integer((json_int_t)count));
@@ -294,7 +284,7 @@ int summary_write_json(const struct summary *summary, FILE *stream)
 {
 	const struct tally *tally = summary->tally;
 	json_auto_t *root = json_object();
-	json_t *steps = json_object(), *notes = json_array();
+	json_t *steps = json_object();
 
 	set_count(root, "samples", tally->counts.samples);
 	set_count(root, "lost", summary->lost);
@@ -322,8 +312,7 @@ int summary_write_json(const struct summary *summary, FILE *stream)
 	set_count(root, "worker_restarts", summary->worker_restarts);
 	json_object_set_new(root, "incomplete_causes", incomplete_json(summary));
 	json_object_set_new(root, "unnamed_causes", unnamed_json(summary));
-	visit_notes(summary, append_note, notes);
-	json_object_set_new(root, "notes", notes);
+	json_object_set_new(root, "notes", gather_notes(summary));
 
 	if (json_dumpf(root, stream, JSON_INDENT(2)) != 0)
 		return errno ? -errno : -ENOMEM;

@@ -18,6 +18,6 @@ struct summary {
 	unsigned worker_restarts;
 };
 
-/* Both return 0 or -errno. */
-int summary_write_text(const struct summary *summary, FILE *stream);
+void summary_write_text(const struct summary *summary, FILE *stream);
+/* Returns 0 or -errno. */
 int summary_write_json(const struct summary *summary, FILE *stream);
