@@ -156,11 +156,6 @@ uint32_t intern_add(struct intern_table *table, const void *key)
 	return *slot;
 }
 
-uint32_t intern_add_string(struct intern_table *table, const char *text)
-{
-	return intern_add(table, text);
-}
-
 size_t intern_memory(const struct intern_table *table)
 {
 	return table->bytes.capacity +

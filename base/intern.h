@@ -23,9 +23,8 @@ struct intern_table {
 void intern_deinit(struct intern_table *table);
 #define intern_release intern_deinit /* For SCOPED(intern). */
 
-/* Both return 0 when memory runs out. */
+/* Returns the key's number, or 0 when memory runs out. */
 uint32_t intern_add(struct intern_table *table, const void *key);
-uint32_t intern_add_string(struct intern_table *table, const char *text);
 
 /* Adds a key, and sets `failed` when memory runs out, for a caller that tests it once at the end.
  */

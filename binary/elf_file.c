@@ -377,11 +377,12 @@ bool build_id_equal(const struct build_id *left, const struct build_id *right)
 	return left->size == right->size && memcmp(left->bytes, right->bytes, left->size) == 0;
 }
 
-void build_id_format(const struct build_id *id, char out[BUILD_ID_TEXT_SIZE])
+const char *build_id_format(const struct build_id *id, char out[BUILD_ID_TEXT_SIZE])
 {
 	for (size_t i = 0; i < id->size; i++) {
-		*out++ = "0123456789abcdef"[id->bytes[i] >> 4];
-		*out++ = "0123456789abcdef"[id->bytes[i] & 0xf];
+		out[2 * i] = "0123456789abcdef"[id->bytes[i] >> 4];
+		out[2 * i + 1] = "0123456789abcdef"[id->bytes[i] & 0xf];
 	}
-	*out = '\0';
+	out[2 * id->size] = '\0';
+	return out;
 }

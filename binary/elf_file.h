@@ -96,4 +96,5 @@ bool elf_file_offset_of(const struct elf_file *file, uint64_t elf_vaddr, uint64_
 bool elf_file_code_vaddr(const struct elf_file *file, uint64_t file_offset, uint64_t *elf_vaddr);
 
 bool build_id_equal(const struct build_id *left, const struct build_id *right);
-void build_id_format(const struct build_id *id, char out[BUILD_ID_TEXT_SIZE]);
+/* Returns `out`. */
+const char *build_id_format(const struct build_id *id, char out[BUILD_ID_TEXT_SIZE]);

@@ -66,7 +66,7 @@ uint32_t profile_add_string(struct profile *profile, const char *text)
 	char inert[STRING_SIZE];
 
 	text_copy_inert(inert, sizeof(inert), text);
-	return intern_add_string(&profile->strings, inert);
+	return intern_add(&profile->strings, inert);
 }
 
 uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame)

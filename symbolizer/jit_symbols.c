@@ -41,7 +41,7 @@ bool jit_symbols_add(struct jit_symbols *symbols, uint64_t start, uint64_t size,
 	if (jit_symbols_is_full(symbols))
 		return false;
 
-	struct jit_entry entry = { start, time_ns, size, intern_add_string(&symbols->names, name) };
+	struct jit_entry entry = { start, time_ns, size, intern_add(&symbols->names, name) };
 	if (!entry.name || !vector_push(&symbols->entries, entry))
 		return false;
 

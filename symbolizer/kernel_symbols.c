@@ -42,7 +42,7 @@ static struct kernel_symbol parse(struct intern_table *names, uint64_t address, 
 		return symbol;
 	snprintf(buffer, sizeof(buffer), "%.*s", (int)length, text);
 	const char *name = without_prefix(buffer);
-	symbol.name = intern_add_string(names, name);
+	symbol.name = intern_add(names, name);
 	symbol.name_hash = XXH3_64bits(name, strlen(name));
 
 	struct cursor cur = cursor_over(text + length, strlen(text + length));

@@ -74,12 +74,6 @@ double survey_coverage(const struct survey *survey)
 	return share_of_code(survey, survey->covered_bytes);
 }
 
-static const char *build_id_text(const struct survey *survey, char out[BUILD_ID_TEXT_SIZE])
-{
-	build_id_format(&survey->binary->file->build_id, out);
-	return out;
-}
-
 static void print_table(const struct survey *survey, enum table_kind kind)
 {
 	const struct table_facts *table = &survey->tables[kind];
@@ -134,7 +128,8 @@ void findings_print(const struct survey *survey, const struct subject *subject)
 	size_t remedy_count = subject->is_mendable ? remedies_find(survey, remedies) : 0;
 
 	listing_line("%s", subject->path);
-	printf(ROW "%s\n", "Build ID", build_id_text(survey, id)[0] ? id : "none");
+	printf(ROW "%s\n", "Build ID",
+	       build_id_format(&survey->binary->file->build_id, id)[0] ? id : "none");
 	printf(ROW "%g%% of %s of %s code\n", "Unwind data", survey_coverage(survey),
 	       size_text(survey->code_bytes, size), local_machine_name(survey->binary->file));
 	for (size_t kind = 0; kind < TABLE_COUNT; kind++)
@@ -227,7 +222,9 @@ json_t *findings_json(const struct survey *survey, const struct subject *subject
 	json_object_set_new(root, "path", listing_json_text(subject->path));
 	json_object_set_new(root, "architecture",
 			    listing_json_text(local_machine_name(survey->binary->file)));
-	json_object_set_new(root, "build_id", listing_json_text(build_id_text(survey, id)));
+	json_object_set_new(
+		root, "build_id",
+		listing_json_text(build_id_format(&survey->binary->file->build_id, id)));
 	json_object_set_new(root, "code_bytes", json_integer((json_int_t)survey->code_bytes));
 	json_object_set_new(root, "coverage", json_real(survey_coverage(survey)));
 	json_object_set_new(root, "tables", tables_json(survey));

@@ -23,11 +23,6 @@ struct follower {
 	int64_t old_until_ms;
 };
 
-static void follower_release(struct follower *follower)
-{
-	store_deinit(&follower->store);
-}
-
 static void log_unsent(int64_t since_ms, int64_t until_ms, const char *why)
 {
 	struct time_range range = { since_ms / MS_PER_SECOND,
@@ -212,16 +207,16 @@ static int send_store(struct follower *follower, struct error *err)
 
 int follower_catch_up(struct sender *sender, struct error *err)
 {
-	SCOPED(follower) struct follower follower = { .sender = sender };
+	struct follower follower = { .sender = sender };
 	const struct position before = sender->position;
 	int rc = store_init(&follower.store, sender->options->store_path, err);
 
 	if (rc == 0)
 		rc = send_store(&follower, err);
-
+	store_deinit(&follower.store);
 	report_old(&follower);
 
-	/* Uploads are on record already. This is so that what was passed over is reported once. */
+	/* Each upload saved the position. This saves what was skipped, to warn of it only once. */
 	if (memcmp(&before, &sender->position, sizeof(before)) != 0) {
 		int saved =
 			position_save(sender->position_fd, &sender->position, rc == 0 ? err : NULL);

@@ -51,7 +51,7 @@ static int follow(struct sender *sender, struct error *err)
 		rc = follower_catch_up(sender, err);
 	while (rc == 0 && !options->once && (rc = sender_pause(POLL_MS)) == 0);
 	log_line("sent %" PRIu64 " samples in %" PRIu64 " upload%s", sender->sent_samples,
-		 sender->uploads, sender->uploads == 1 ? "" : "s");
+		 sender->uploads, plural(sender->uploads));
 	return rc;
 }
 

@@ -243,8 +243,8 @@ static int name_series(const struct parser *parser, char name[SERIES_NAME_SIZE],
 
 int push_options_read(int argc, char **argv, struct push_options *out)
 {
-	static const struct command_syntax syntax = { "push",	    help,  "",
-						      long_options, false, set_option };
+	static const struct command_syntax syntax = { "push",	    help,	   "",
+						      long_options, OPERANDS_NONE, set_option };
 	struct utsname system;
 	struct parser parser = { .options = out, .service = "cairn", .host = system.nodename };
 	struct error err;

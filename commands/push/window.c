@@ -9,11 +9,6 @@ enum {
 	MAX_DEPTH = 1000
 };
 
-struct reading {
-	struct window *window;
-	int rc;
-};
-
 struct reshaper {
 	struct profile *profile;
 	bool failed;
@@ -32,7 +27,7 @@ static void reshaper_release(struct reshaper *reshaper)
 static uint32_t location_named(struct reshaper *reshaper, const char *name)
 {
 	struct profile *profile = reshaper->profile;
-	uint32_t id = intern_add_string(&reshaper->names, name[0] ? name : "[unnamed]");
+	uint32_t id = intern_add(&reshaper->names, name[0] ? name : "[unnamed]");
 
 	if (id > reshaper->name_locations.count) {
 		struct profile_frame frame = {
@@ -119,16 +114,15 @@ static bool trim_task(void *context __attribute__((unused)),
 static void on_segment(void *context, const struct store_segment *segment __attribute__((unused)),
 		       int rc, const struct segment_report *report)
 {
-	struct reading *reading = context;
+	struct window *window = context;
 
-	reading->rc = rc;
-	reading->window->report = *report;
+	window->read_error = rc;
+	window->report = *report;
 }
 
 int window_read(struct window *window, const struct store *segment, int64_t since_ms,
 		int64_t until_ms)
 {
-	struct reading reading = { .window = window };
 	struct merger merger;
 
 	*window = (struct window){ 0 };
@@ -136,10 +130,10 @@ int window_read(struct window *window, const struct store *segment, int64_t sinc
 	merger_init(&merger, &window->profile,
 		    (struct selection){ since_ms, until_ms, .stacks = true, .lines = true,
 					.choose = trim_task });
-	int rc = store_read(segment, &merger, STORE_OLDEST_FIRST, on_segment, &reading);
+	int rc = store_read(segment, &merger, STORE_OLDEST_FIRST, on_segment, window);
 	merger_deinit(&merger);
-	if (rc < 0 || reading.rc < 0)
-		return rc < 0 ? rc : reading.rc;
+	if (rc < 0 || window->read_error < 0)
+		return rc < 0 ? rc : window->read_error;
 	return reshape(&window->profile) && join_spans(&window->profile, since_ms, until_ms) ?
 		       0 :
 		       -ENOMEM;

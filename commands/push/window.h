@@ -11,6 +11,7 @@
 struct window {
 	struct profile profile; /* It has one span. */
 	struct segment_report report;
+	int read_error; /* Of the segment: 0 or -errno. */
 };
 
 /* `segment` is a listing of one. Returns 0 or -errno; the window needs its release either way. */

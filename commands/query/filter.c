@@ -97,7 +97,7 @@ static void note_other(struct filter *filter, const struct profile *from,
 		/* As the option takes it, without "container:" or "pod:". */
 		text = strchr(buffer, ':') + 1;
 	}
-	intern_add_string(&filter->others, text);
+	intern_add(&filter->others, text);
 }
 
 bool filter_choose(void *context, const struct profile *from, struct profile_task *task)

@@ -72,7 +72,7 @@ static uint32_t name_consumer(struct timeline *timeline, const struct profile *p
 			 profile_string(profile, task->labels[LABEL_THREAD]));
 	else
 		snprintf(text, sizeof(text), "%s", group ? group : process);
-	return intern_add_string(&timeline->names, text);
+	return intern_add(&timeline->names, text);
 }
 
 static bool add_weight(struct timeline *timeline, struct consumer consumer, uint64_t weight_ns)

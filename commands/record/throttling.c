@@ -21,8 +21,13 @@ static uint64_t read_throttled_ns(const char *path)
 	return 0;
 }
 
-static void watch_upwards(struct throttling *throttling, const char *mount, const char *path)
+/* Watches the cgroup and each one above it, in the hierarchy that has the controller. */
+static void watch(struct throttling *throttling, const char *controller, const char *path)
 {
+	char mount[CGROUP_MOUNT_SIZE];
+
+	if (!cgroup_mount_of_controller(controller, mount))
+		return;
 	for (const char *end = path + strlen(path); end; end = memrchr(path, '/', end - path)) {
 		char *stat_path;
 
@@ -33,14 +38,6 @@ static void watch_upwards(struct throttling *throttling, const char *mount, cons
 			    (struct throttled_cgroup){ stat_path, read_throttled_ns(stat_path) }))
 			free(stat_path);
 	}
-}
-
-static void watch(struct throttling *throttling, const char *controller, const char *path)
-{
-	char mount[CGROUP_MOUNT_SIZE];
-
-	if (cgroup_mount_of_controller(controller, mount))
-		watch_upwards(throttling, mount, path);
 }
 
 void throttling_watch_cgroup(struct throttling *throttling, const char *path)

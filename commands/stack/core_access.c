@@ -133,7 +133,7 @@ static void warn_once(struct core_access *files, const struct error *warning)
 {
 	uint32_t known = files->warnings.count;
 
-	if (intern_add_string(&files->warnings, warning->text) > known)
+	if (intern_add(&files->warnings, warning->text) > known)
 		log_line("warning: %s", warning->text);
 }
 

@@ -90,7 +90,7 @@ static int print_stacks(void *context, struct child_links *links)
 	if (options->json)
 		listing_print_json(json_incref(report), JSON_INDENT(2));
 	else
-		stack_text_write(report, options->verbose, stdout);
+		stack_text_write(report, options->verbose);
 	return EXIT_DONE;
 }
 

@@ -1,5 +1,6 @@
 #include "commands/stack/text.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -12,9 +13,7 @@ enum {
 /* Gives "" for one that is absent. */
 static const char *text_of(const json_t *object, const char *key)
 {
-	const char *text = json_string_value(json_object_get(object, key));
-
-	return text ? text : "";
+	return json_string_value(json_object_get(object, key)) ?: "";
 }
 
 static long long number_of(const json_t *object, const char *key)
@@ -28,49 +27,48 @@ static bool are_labelled_alike(const json_t *a, const json_t *b)
 	       strcmp(text_of(a, "state"), text_of(b, "state")) == 0;
 }
 
-static void write_threads(const json_t *threads, bool verbose, FILE *out)
+static void write_threads(const json_t *threads, bool verbose)
 {
 	size_t count = json_array_size(threads);
 	long long paused_ns = 0;
 
 	if (count == 1)
-		fputs("\nThread", out);
+		fputs("\nThread", stdout);
 	else
-		fprintf(out, "\n%zu threads:", count);
+		printf("\n%zu threads:", count);
 	for (size_t i = 0; i < count; i++) {
 		const json_t *thread = json_array_get(threads, i);
 
-		fprintf(out, "%s %lld", i ? "," : "", number_of(thread, "tid"));
+		printf("%s %lld", i ? "," : "", number_of(thread, "tid"));
 		if (*text_of(thread, "state") &&
 		    !are_labelled_alike(thread, json_array_get(threads, i + 1)))
-			fprintf(out, " (%s, %s)", text_of(thread, "name"),
-				text_of(thread, "state"));
+			printf(" (%s, %s)", text_of(thread, "name"), text_of(thread, "state"));
 		if (number_of(thread, "paused_ns") > paused_ns)
 			paused_ns = number_of(thread, "paused_ns");
 	}
 	if (verbose && paused_ns)
-		fprintf(out, ", paused for at most %lld us", (paused_ns + 999) / 1000);
+		printf(", paused for at most %lld us", (paused_ns + 999) / 1000);
 }
 
-static void write_frame(const json_t *frame, size_t number, bool verbose, FILE *out)
+static void write_frame(const json_t *frame, size_t number, bool verbose)
 {
 	const char *kind = text_of(frame, "kind"), *binary = basename(text_of(frame, "binary"));
 	bool is_inlined = strcmp(kind, "inlined") == 0;
 
-	fprintf(out, "  #%-6zu %-14s ", number,
-		is_inlined		   ? "(inlined)" :
-		*text_of(frame, "address") ? text_of(frame, "address") :
-					     "(kernel)");
+	printf("  #%-6zu %-14s ", number,
+	       is_inlined		  ? "(inlined)" :
+	       *text_of(frame, "address") ? text_of(frame, "address") :
+					    "(kernel)");
 	if (verbose)
-		fprintf(out, "%-6s ", text_of(frame, "method"));
-	fputs(text_of(frame, "function"), out);
+		printf("%-6s ", text_of(frame, "method"));
+	fputs(text_of(frame, "function"), stdout);
 	if (*text_of(frame, "file"))
-		fprintf(out, " at %s", text_of(frame, "file"));
+		printf(" at %s", text_of(frame, "file"));
 	if (*text_of(frame, "file") && number_of(frame, "line"))
-		fprintf(out, ":%lld", number_of(frame, "line"));
+		printf(":%lld", number_of(frame, "line"));
 	if (*binary && !is_inlined)
-		fprintf(out, " in %s", binary);
-	fputc('\n', out);
+		printf(" in %s", binary);
+	putchar('\n');
 }
 
 /* Returns how many times in a row the `length` frames at `first` occur. */
@@ -84,15 +82,14 @@ static size_t count_turns(const json_t *frames, size_t first, size_t length)
 	return 1 + same / length;
 }
 
-static void write_frames(const json_t *frames, bool verbose, FILE *out)
+static void write_frames(const json_t *frames, bool verbose)
 {
 	for (size_t first = 0, unlisted = 0; first < json_array_size(frames);) {
 		size_t length = 1, turns,
 		       omitted = number_of(json_array_get(frames, first), "count");
 
 		if (omitted) {
-			fprintf(out, "          ... %zu frame%s omitted\n", omitted,
-				plural(omitted));
+			printf("          ... %zu frame%s omitted\n", omitted, plural(omitted));
 			unlisted += omitted - 1;
 			first++;
 			continue;
@@ -103,39 +100,39 @@ static void write_frames(const json_t *frames, bool verbose, FILE *out)
 		if (turns < MIN_FOLDED_TURNS)
 			length = turns = 1;
 		for (size_t i = first; i < first + length; i++)
-			write_frame(json_array_get(frames, i), i + unlisted, verbose, out);
+			write_frame(json_array_get(frames, i), i + unlisted, verbose);
 		if (turns > 1 && length == 1)
-			fprintf(out, "          ... that frame %zu more times\n", turns - 1);
+			printf("          ... that frame %zu more times\n", turns - 1);
 		else if (turns > 1)
-			fprintf(out, "          ... those %zu frames %zu more times\n", length,
-				turns - 1);
+			printf("          ... those %zu frames %zu more times\n", length,
+			       turns - 1);
 		first += length * turns;
 	}
 }
 
-static void write_verdict(const json_t *stack, FILE *out)
+static void write_verdict(const json_t *stack)
 {
 	const char *verdict = text_of(stack, "verdict");
 
 	if (strcmp(verdict, "incomplete") == 0)
-		fprintf(out, "  incomplete: %s; %s\n", text_of(stack, "reason"),
-			text_of(stack, "remedy"));
+		printf("  incomplete: %s; %s\n", text_of(stack, "reason"),
+		       text_of(stack, "remedy"));
 	else if (strcmp(verdict, "frame_pointer") == 0)
-		fputs("  frame_pointer: a step had no table, so a caller may be missing\n", out);
+		fputs("  frame_pointer: a step had no table, so a caller may be missing\n", stdout);
 	else
-		fprintf(out, "  %s\n", verdict);
+		printf("  %s\n", verdict);
 }
 
-static void write_signal(const json_t *signal, FILE *out)
+static void write_signal(const json_t *signal)
 {
-	fprintf(out, " got %s (%s)", text_of(signal, "name"), text_of(signal, "description"));
+	printf(" got %s (%s)", text_of(signal, "name"), text_of(signal, "description"));
 	if (*text_of(signal, "address"))
-		fprintf(out, " at address %s", text_of(signal, "address"));
+		printf(" at address %s", text_of(signal, "address"));
 	if (number_of(signal, "sender"))
-		fprintf(out, " from process %lld", number_of(signal, "sender"));
+		printf(" from process %lld", number_of(signal, "sender"));
 }
 
-void stack_text_write(const json_t *report, bool verbose, FILE *out)
+void stack_text_write(const json_t *report, bool verbose)
 {
 	const json_t *stacks = json_object_get(report, "stacks");
 	const json_t *signal = json_object_get(report, "signal");
@@ -143,16 +140,16 @@ void stack_text_write(const json_t *report, bool verbose, FILE *out)
 
 	for (size_t i = 0; i < json_array_size(stacks); i++)
 		threads += json_array_size(json_object_get(json_array_get(stacks, i), "threads"));
-	fprintf(out, "Process %lld (%s), %zu thread%s\n", number_of(report, "pid"),
-		text_of(report, "name"), threads, plural(threads));
+	printf("Process %lld (%s), %zu thread%s\n", number_of(report, "pid"),
+	       text_of(report, "name"), threads, plural(threads));
 	for (size_t i = 0; i < json_array_size(stacks); i++) {
 		const json_t *stack = json_array_get(stacks, i);
 
-		write_threads(json_object_get(stack, "threads"), verbose, out);
+		write_threads(json_object_get(stack, "threads"), verbose);
 		if (i == 0 && signal)
-			write_signal(signal, out);
-		fputc('\n', out);
-		write_frames(json_object_get(stack, "frames"), verbose, out);
-		write_verdict(stack, out);
+			write_signal(signal);
+		putchar('\n');
+		write_frames(json_object_get(stack, "frames"), verbose);
+		write_verdict(stack);
 	}
 }

@@ -2,7 +2,6 @@
 
 #include <jansson.h>
 #include <stdbool.h>
-#include <stdio.h>
 
-/* Writes for people what --format json would hold. */
-void stack_text_write(const json_t *report, bool verbose, FILE *out);
+/* Prints for people what --format json would hold. */
+void stack_text_write(const json_t *report, bool verbose);

@@ -158,7 +158,7 @@ static void lines_are_sorted_and_unique_and_add_up(void **state)
 
 		assert_true(strcmp(previous, line) < 0);
 		assert_int_equal(intern_find(&stacks, stack), 0);
-		intern_add_string(&stacks, stack);
+		intern_add(&stacks, stack);
 		total -= strtoull(space, NULL, 10);
 	}
 	assert_int_equal(total, 0);

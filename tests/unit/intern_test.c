@@ -13,13 +13,13 @@ static void strings_keep_their_numbers_as_the_table_grows(void **state)
 			char text[16];
 
 			snprintf(text, sizeof(text), "%u", id);
-			assert_int_equal(intern_add_string(&table, text), id);
+			assert_int_equal(intern_add(&table, text), id);
 			assert_int_equal(intern_find(&table, text), id);
 			assert_string_equal(intern_string(&table, id), text);
 		}
 	}
 	assert_int_equal(intern_find(&table, ""), 0);
-	assert_int_equal(intern_add_string(&table, ""), 5001);
+	assert_int_equal(intern_add(&table, ""), 5001);
 	assert_string_equal(intern_string(&table, 0), "");
 	intern_deinit(&table);
 }
