@@ -74,9 +74,9 @@ static void try_build_id(struct hunt *hunt)
 	if (hunt->build_id.size < 2)
 		return;
 	build_id_format(&hunt->build_id, id);
-	for (size_t i = 0; i < hunt->search->user_directory_count; i++)
+	for (size_t i = 0; i < hunt->search->directories.paths.count; i++)
 		try_path(hunt, DEBUG_ORIGIN_USER, "%s/.build-id/%.2s/%s.debug",
-			 hunt->search->user_directories[i], id, id + 2);
+			 hunt->search->directories.paths.items[i], id, id + 2);
 	try_path(hunt, DEBUG_ORIGIN_TARGET, SYSTEM_DIRECTORY "/.build-id/%.2s/%s.debug", id,
 		 id + 2);
 	try_path(hunt, DEBUG_ORIGIN_HOST, SYSTEM_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
@@ -84,8 +84,8 @@ static void try_build_id(struct hunt *hunt)
 
 static void try_user_directories(struct hunt *hunt, const char *directory, const char *name)
 {
-	for (size_t i = 0; i < hunt->search->user_directory_count; i++) {
-		const char *root = hunt->search->user_directories[i];
+	for (size_t i = 0; i < hunt->search->directories.paths.count; i++) {
+		const char *root = hunt->search->directories.paths.items[i];
 
 		try_path(hunt, DEBUG_ORIGIN_USER, "%s/%s", root, name);
 		try_path(hunt, DEBUG_ORIGIN_USER, "%s/%s.debug", root, name);

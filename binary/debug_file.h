@@ -9,12 +9,16 @@ enum debug_origin {
 	DEBUG_ORIGIN_USER, /* Below a directory that the user named. */
 };
 
+/* The values of --debug-dir. A copy borrows the list. */
+struct debug_directories {
+	VECTOR(const char *) paths;
+};
+
 struct debug_search {
 	/* Returns a descriptor of a regular file, or -errno. */
 	int (*open)(void *context, enum debug_origin origin, const char *path);
 	void *context;
-	const char *const *user_directories;
-	size_t user_directory_count;
+	struct debug_directories directories;
 };
 
 struct debug_files {

@@ -82,9 +82,7 @@ static uint64_t visit_mapping(const struct target_access *access, const struct t
 	}
 
 	struct debug_opener opener = { access, task, status.st_uid };
-	struct debug_search search = { images_open_debug_file, &opener,
-				       visitor->directories.paths.items,
-				       visitor->directories.paths.count };
+	struct debug_search search = { images_open_debug_file, &opener, visitor->directories };
 	SCOPED(binary) struct binary *binary = NULL;
 	if (local_binary_adopt(fd_move(&fd), path, path, &search, &binary, &err) < 0)
 		visitor->failure(visitor->context, path, &err);

@@ -154,7 +154,9 @@ static int set_option(void *context, int option, const char *value, struct error
 	case OPTION_UNWIND:
 		return parse_unwind(value, &options->pipeline.naming.preference, err);
 	case OPTION_DEBUG_DIR:
-		return vector_push(&options->debug_directories, value) ? 0 : error_no_memory(err);
+		return vector_push(&options->pipeline.naming.debug_directories.paths, value) ?
+			       0 :
+			       error_no_memory(err);
 	case OPTION_STATS:
 		options->stats_path = value;
 		return 0;
@@ -234,8 +236,6 @@ int record_options_read(struct record_options *options, int argc, char **argv)
 	options->pipeline.naming.lines = needs & NEEDS_LINES;
 	options->pipeline.tick_ms = needs & NEEDS_TICKS ? TICK_MS : 0;
 	options->pipeline.origin_ms = clock_ms(CLOCK_REALTIME) / MS_PER_SECOND * MS_PER_SECOND;
-	options->pipeline.naming.debug_directories = options->debug_directories.items;
-	options->pipeline.naming.debug_directory_count = options->debug_directories.count;
 	if (check_target(options, &err) < 0 || check_outputs(options, &err) < 0 ||
 	    settle_event(options, &err) < 0)
 		return usage_error(&err);
@@ -246,5 +246,5 @@ void record_options_deinit(struct record_options *options)
 {
 	vector_deinit(&options->target.pids);
 	view_options_deinit(&options->output);
-	vector_deinit(&options->debug_directories);
+	vector_deinit(&options->pipeline.naming.debug_directories.paths);
 }

@@ -21,7 +21,6 @@ struct record_options {
 	struct view_options output;
 	const char *stats_path;
 
-	VECTOR(const char *) debug_directories;
 	struct pipeline_options pipeline;
 };
 

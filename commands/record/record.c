@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -12,6 +11,7 @@
 #include "commands/record/results.h"
 #include "commands/record/throttling.h"
 #include "commands/shared/entry_points.h"
+#include "commands/shared/local_binary.h"
 #include "daemon/host/cgroup_tree.h"
 #include "daemon/host/debuginfod.h"
 #include "daemon/host/host.h"
@@ -78,19 +78,13 @@ static int find_target(struct recording *recording, struct error *err)
 	return rc;
 }
 
-static int check_debug_sources(const struct record_options *options, struct error *err)
+static int check_debug_sources(const struct naming_options *naming, struct error *err)
 {
-	for (size_t i = 0; i < options->debug_directories.count; i++) {
-		const char *path = options->debug_directories.items[i];
-		SCOPED(directory) DIR *directory = opendir(path);
+	int rc = 0;
 
-		if (!directory)
-			return error_set(
-				err, -ENOENT,
-				"--debug-dir '%s': %s; give the directory that holds the debug files",
-				path, strerror(errno));
-	}
-	return options->pipeline.naming.downloads ? debuginfod_check(err) : 0;
+	for (size_t i = 0; rc == 0 && i < naming->debug_directories.paths.count; i++)
+		rc = debug_directory_check(naming->debug_directories.paths.items[i], err);
+	return rc == 0 && naming->downloads ? debuginfod_check(err) : rc;
 }
 
 /* All that can be found wrong before anything is sampled. */
@@ -110,7 +104,7 @@ static int prepare(struct recording *recording, struct error *err)
 	if (rc == 0)
 		rc = find_target(recording, err);
 	if (rc == 0)
-		rc = check_debug_sources(options, err);
+		rc = check_debug_sources(&options->pipeline.naming, err);
 	if (rc == 0)
 		rc = results_init(&recording->results, options, &recording->supervisor, invoker,
 				  err);

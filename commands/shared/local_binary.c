@@ -103,22 +103,27 @@ int local_binary_adopt(int fd, const char *path, const char *real_path,
 int local_binary_open(const char *path, struct debug_directories directories, struct binary **out,
 		      struct error *err)
 {
-	struct debug_search search = { open_debug_file, NULL, directories.paths.items,
-				       directories.paths.count };
+	struct debug_search search = { open_debug_file, NULL, directories };
 	SCOPED(heap) char *real_path = realpath(path, NULL);
 	int fd = local_file_open(path, err);
 
 	return fd < 0 ? fd : local_binary_adopt(fd, path, real_path ?: path, &search, out, err);
 }
 
-int debug_directories_add(struct debug_directories *directories, const char *path,
-			  struct error *err)
+int debug_directory_check(const char *path, struct error *err)
 {
 	SCOPED(directory) DIR *directory = opendir(path);
 
 	if (directory)
-		return vector_push(&directories->paths, path) ? 0 : error_no_memory(err);
+		return 0;
 	return error_set(err, -ENOENT,
 			 "--debug-dir '%s': %s; give the directory that holds the debug files",
 			 path, strerror(errno));
+}
+
+int debug_directories_add(struct debug_directories *directories, const char *path,
+			  struct error *err)
+{
+	return vector_push(&directories->paths, path) ? debug_directory_check(path, err) :
+							error_no_memory(err);
 }

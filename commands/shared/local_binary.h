@@ -2,13 +2,7 @@
  */
 #pragma once
 
-#include "base/vector.h"
 #include "binary/binary.h"
-
-/* The values of --debug-dir. A copy borrows the list. */
-struct debug_directories {
-	VECTOR(const char *) paths;
-};
 
 /*
  * Opens a program, library or debug file. The error names the path, and says which it is:
@@ -33,6 +27,7 @@ int local_file_open(const char *path, struct error *err);
 /* NULL only for an architecture that is not supported. */
 const char *local_machine_name(const struct elf_file *file);
 
-/* Checks a value of --debug-dir, and borrows it. */
+/* Both check a value of --debug-dir. The second also adds it to the list, which borrows it. */
+int debug_directory_check(const char *path, struct error *err);
 int debug_directories_add(struct debug_directories *directories, const char *path,
 			  struct error *err);

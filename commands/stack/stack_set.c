@@ -26,8 +26,7 @@ bool stack_set_init(struct stack_set *set, const struct machine *machine,
 {
 	struct naming_options options = { .inlines = true,
 					  .lines = true,
-					  .debug_directories = directories.paths.items,
-					  .debug_directory_count = directories.paths.count,
+					  .debug_directories = directories,
 					  .max_descriptors = MAX_DESCRIPTORS,
 					  .max_cache_bytes = DEFAULT_CACHE_BYTES };
 

@@ -36,8 +36,8 @@ static struct image *add_image(struct images *images, const struct task_ref *tas
 {
 	const struct naming_options *options = &images->options;
 	struct debug_opener opener = { images->access, task, file->status.st_uid };
-	struct debug_search search = { images_open_debug_file, &opener, options->debug_directories,
-				       options->debug_directory_count };
+	struct debug_search search = { images_open_debug_file, &opener,
+				       options->debug_directories };
 	struct debug_files debug = debug_files_find(file, path, &search);
 	struct file_tag tag = file_tag(
 		key == VDSO_KEY || key == I386_VDSO_KEY ? 0 : file_key(&file->status), path);

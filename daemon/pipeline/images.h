@@ -28,8 +28,7 @@ struct naming_options {
 	bool inlines;
 	bool lines;
 	bool downloads;
-	const char *const *debug_directories;
-	size_t debug_directory_count;
+	struct debug_directories debug_directories;
 	unsigned max_descriptors;
 	size_t max_cache_bytes; /* For the images' tables, and as much again for JIT names. */
 };

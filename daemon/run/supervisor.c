@@ -35,8 +35,8 @@ static int spawn_opener(struct supervisor *supervisor, struct error *err)
 	const struct naming_options *naming = &supervisor->plan.pipeline.naming;
 	struct policy policy = { .sampler = supervisor->sampler,
 				 .allows_jit_names = true,
-				 .debug_directories = naming->debug_directories,
-				 .debug_directory_count = naming->debug_directory_count,
+				 .debug_directories = naming->debug_directories.paths.items,
+				 .debug_directory_count = naming->debug_directories.paths.count,
 				 .downloader = supervisor->plan.downloader,
 				 .set_aside = &supervisor->set_aside };
 
