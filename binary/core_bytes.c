@@ -1,9 +1,9 @@
 #include "binary/core_bytes.h"
 
+#include <endian.h>
 #include <string.h>
 #include <zstd.h>
 
-#include "base/cursor.h"
 #include "base/scoped.h"
 #include "base/vector.h"
 

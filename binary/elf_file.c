@@ -282,7 +282,7 @@ static bool is_same_file(struct elf_file *file)
 	return true;
 }
 
-/* What is in the cache has been vouched for already. */
+/* Cached bytes passed an earlier check, so only a new read from the file calls for another. */
 bool elf_file_is_unchanged(struct elf_file *file)
 {
 	if (file->cache->has_new_bytes && !is_same_file(file))

@@ -3,6 +3,7 @@
 
 #include <dwarf.h>
 
+#include "base/byte_buffer.h"
 #include "binary/compressed.h"
 
 enum {
@@ -18,11 +19,7 @@ struct index_entry {
 	int32_t position; /* From position_base. */
 };
 
-struct entry_buffer {
-	VECTOR(uint8_t) bytes;
-};
-
-/* An entry of either kind, after its length and its ID. */
+/* A CIE or an FDE, from just after its length and its ID. */
 struct raw_entry {
 	struct cursor body;
 	uint64_t body_position; /* Of the cursor's first byte. */
@@ -42,8 +39,8 @@ struct frame_section {
 	uint64_t code_base;
 	uint64_t position_base;
 
-	struct entry_buffer function_buffer;
-	struct entry_buffer common_buffer;
+	struct byte_buffer function_buffer;
+	struct byte_buffer common_buffer;
 
 	/* The CIE that was read last. Most functions share one. */
 	bool has_common;
@@ -92,7 +89,7 @@ static uint64_t read_address(const struct frame_section *section, struct cursor 
 }
 
 static struct cursor fetch(struct frame_section *section, uint64_t position, size_t size,
-			   struct entry_buffer *buffer)
+			   struct byte_buffer *buffer)
 {
 	if (section->bytes.data) {
 		struct cursor all = cursor_over(section->bytes.data, section->bytes.size);
@@ -107,7 +104,7 @@ static struct cursor fetch(struct frame_section *section, uint64_t position, siz
 }
 
 static bool read_raw_entry(struct frame_section *section, uint64_t position,
-			   struct entry_buffer *buffer, struct raw_entry *out)
+			   struct byte_buffer *buffer, struct raw_entry *out)
 {
 	struct cursor cur = fetch(section, position, USUAL_ENTRY_BYTES, buffer);
 	uint64_t length = cursor_le32(&cur);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <stddef.h>
-
 enum {
 	NAME_SIZE = 1024
 };

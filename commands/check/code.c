@@ -129,7 +129,7 @@ static uint64_t first_pointer_in(const struct elf_file *file, const char *name)
 	return section ? read_pointer(file, section->sh_addr) : 0;
 }
 
-/* It needs no symbols: it is where the first constructor closely follows the first destructor. */
+/* Finds crtbegin.o without symbols: it holds the first destructor and the first constructor. */
 static struct code_range find_crtbegin(const struct elf_file *file)
 {
 	SCOPED(blob) struct blob entries = dynamic_load(file);

@@ -68,7 +68,7 @@ static bool saves_frame_record(const struct arch *arch, const struct unwind_row 
 	       (int64_t)pc->offset - fp->offset == arch->word_size;
 }
 
-/* Where a frame record floats, the CFA need not be based on FP. */
+/* Where a frame record may lie anywhere in its frame, as on AArch64, the CFA need not use FP. */
 static void judge_frame_by_rows(struct surveyor *surveyor, const struct frame_entry *entry,
 				struct unwind_row row)
 {
@@ -373,7 +373,7 @@ static void measure_tables(const struct binary *binary, struct table_facts table
 		tables[kind].is_present = tables[kind].bytes || tables[kind].functions;
 }
 
-/* It is not unwound, whatever describes it. */
+/* cairn does not unwind Thumb code, so no table counts as covering it. */
 static void discount_thumb_code(struct surveyor *surveyor)
 {
 	SCOPED(ranges) struct ranges thumb = { 0 };

@@ -20,13 +20,12 @@ enum {
 	READ_INTERVAL_MS = 100,
 	MIN_WAIT_RATE_HZ = 1000,
 	BURST_RATE_HZ = 4000, /* What the rings are sized for when events set the pace. */
-	/* On a saturated host the same work must be done sooner, or the ring fills. */
+	/* On a saturated host the worker must run ahead of the targets, or the ring fills. */
 	READER_NICENESS = -20,
 };
 
 struct recording {
 	struct record_options options;
-	bool is_under_sudo;
 	struct user invoker;
 	struct user downloader;
 
@@ -87,19 +86,19 @@ static int check_debug_sources(const struct naming_options *naming, struct error
 	return rc == 0 && naming->downloads ? debuginfod_check(err) : rc;
 }
 
-/* All that can be found wrong before anything is sampled. */
+/* Checks all that can be checked before sampling starts, and forks the command. */
 static int prepare(struct recording *recording, struct error *err)
 {
 	const struct record_options *options = &recording->options;
+	const struct user *invoker =
+		user_behind_sudo(&recording->invoker) ? &recording->invoker : NULL;
 
-	recording->is_under_sudo = user_behind_sudo(&recording->invoker);
-	if (recording->is_under_sudo)
-		recording->downloader = recording->invoker;
+	if (invoker)
+		recording->downloader = *invoker;
 	else
 		recording->downloader =
 			geteuid() ? (struct user){ geteuid(), getegid() } : USER_NOBODY;
 
-	const struct user *invoker = recording->is_under_sudo ? &recording->invoker : NULL;
 	int rc = host_check(options->rate_hz, err);
 	if (rc == 0)
 		rc = find_target(recording, err);
@@ -209,7 +208,7 @@ static int start(struct recording *recording, struct error *err)
 	return rc == 0 && options->command ? launch_run(&recording->launch, err) : rc;
 }
 
-/* Descendants that outlive the target keep the run going only if it has an end of its own. */
+/* Descendants that outlive the target keep the run going only if -d will end it. */
 static bool target_lives(struct recording *recording)
 {
 	return recording->target_kind != TARGET_PIDS ||

@@ -5,8 +5,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/scoped.h"
-
 struct error;
 
 /* Reads the value of --format. */

@@ -1,7 +1,6 @@
 /* Times as people type and read them. All are seconds since 1970. */
 #pragma once
 
-#include <stdbool.h>
 #include <time.h>
 
 struct error;

@@ -16,7 +16,7 @@ static size_t read_memory(void *core, uint64_t address, void *out, size_t size)
 static int add_threads(struct stack_set *set, struct core_file *core, struct error *err)
 {
 	const struct machine *machine = set->machine;
-	size_t register_bytes = (size_t)machine->slot_count * machine->word_size;
+	size_t register_bytes = (size_t)machine->slot_count * machine->arch->word_size;
 	SCOPED(heap) struct still_thread *thread = calloc(1, sizeof(*thread));
 	uint64_t initial_sp = core_file_initial_sp(core);
 	int rc = thread ? 0 : error_no_memory(err);

@@ -270,7 +270,7 @@ static int trace(const struct live_process *process, struct still_thread *thread
 	    waitid(P_PID, tid, &stop, WSTOPPED | WEXITED | WNOWAIT | __WALL) != 0 ||
 	    ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &registers) != 0)
 		return errno;
-	if (registers.iov_len != (size_t)machine->slot_count * machine->word_size)
+	if (registers.iov_len != (size_t)machine->slot_count * machine->arch->word_size)
 		return ENOEXEC;
 
 	/* Even a signal that it ignores wakes a traced thread. A stopped one was woken before. */
@@ -281,7 +281,7 @@ static int trace(const struct live_process *process, struct still_thread *thread
 		machine->restart_call(tid, call, &set);
 	if (machine->thread_pointer_set)
 		ptrace(PTRACE_GETREGSET, tid, machine->thread_pointer_set,
-		       &(struct iovec){ &facts.thread_pointer, machine->word_size });
+		       &(struct iovec){ &facts.thread_pointer, machine->arch->word_size });
 	copy_paused(process, &set, facts, thread);
 	thread->paused_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
 	ptrace(PTRACE_DETACH, tid, NULL, (long)(stop.si_status >> 8 ? 0 : stop.si_status));

@@ -19,7 +19,7 @@ enum {
 static struct cursor slot_at(const struct machine *machine, const struct register_set *set,
 			     size_t slot)
 {
-	return cursor_over(set->bytes + slot * machine->word_size, machine->word_size);
+	return cursor_over(set->bytes + slot * machine->arch->word_size, machine->arch->word_size);
 }
 
 static uint64_t slot_value(const struct machine *machine, const struct register_set *set,
@@ -27,7 +27,7 @@ static uint64_t slot_value(const struct machine *machine, const struct register_
 {
 	struct cursor cur = slot_at(machine, set, slot);
 
-	return cursor_unsigned(&cur, machine->word_size);
+	return cursor_unsigned(&cur, machine->arch->word_size);
 }
 
 static int64_t signed_slot_value(const struct machine *machine, const struct register_set *set,
@@ -35,7 +35,7 @@ static int64_t signed_slot_value(const struct machine *machine, const struct reg
 {
 	struct cursor cur = slot_at(machine, set, slot);
 
-	return cursor_signed(&cur, machine->word_size);
+	return cursor_signed(&cur, machine->arch->word_size);
 }
 
 /* `syscall` leaves its return address in rcx; rip differs once a signal has redirected it. */
@@ -63,9 +63,7 @@ static bool i386_is_in_system_call(const struct machine *machine, const struct r
 static const struct machine machines[] = {
 	{
 		.arch = &arch_x86_64,
-		.word_size = 8,
 		.slot_count = 27,
-		.register_count = 17,
 		.slots = { 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16 },
 		.thread_pointer_slot = 21,
 		.call_number_slot = 15,
@@ -75,9 +73,7 @@ static const struct machine machines[] = {
 	},
 	{
 		.arch = &arch_aarch64,
-		.word_size = 8,
 		.slot_count = 34,
-		.register_count = 33,
 		.slots = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
 			   17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 },
 		.thread_pointer_set = NT_ARM_TLS,
@@ -87,9 +83,7 @@ static const struct machine machines[] = {
 	},
 	{
 		.arch = &arch_i386,
-		.word_size = 4,
 		.slot_count = 17,
-		.register_count = 9,
 		.slots = { 6, 1, 2, 0, 15, 5, 3, 4, 12 },
 		.thread_pointer_slot = 10, /* Only its segment's selector. */
 		.call_number_slot = 11,
@@ -99,9 +93,7 @@ static const struct machine machines[] = {
 	},
 	{
 		.arch = &arch_arm,
-		.word_size = 4,
 		.slot_count = 18,
-		.register_count = 16,
 		.slots = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 },
 	},
 };
@@ -110,7 +102,7 @@ const struct machine *machine_find(uint16_t elf_machine, bool is_64_bit, struct 
 {
 	for (size_t i = 0; i < ARRAY_LEN(machines); i++)
 		if (machines[i].arch->machine == elf_machine &&
-		    (machines[i].word_size == 8) == is_64_bit)
+		    (machines[i].arch->word_size == 8) == is_64_bit)
 			return &machines[i];
 	error_set(
 		err, -ENOEXEC,
@@ -122,7 +114,7 @@ const struct machine *machine_find(uint16_t elf_machine, bool is_64_bit, struct 
 uint64_t machine_read_registers(const struct machine *machine, const struct register_set *set,
 				struct sample *sample, struct thread_facts *facts)
 {
-	for (size_t i = 0; i < machine->register_count; i++)
+	for (size_t i = 0; i < machine->arch->register_count; i++)
 		sample->registers[i] = slot_value(machine, set, machine->slots[i]);
 	if (machine->arch->mode_bit)
 		sample->registers[machine->arch->pc] |=
@@ -144,6 +136,6 @@ bool machine_restart_call(const struct machine *machine, struct register_set *se
 	    signed_slot_value(machine, set, result) != -EINTR ||
 	    slot_value(machine, set, machine->call_number_slot) == machine->close_call)
 		return false;
-	memcpy(set->bytes + result * machine->word_size, &restart, machine->word_size);
+	memcpy(set->bytes + result * machine->arch->word_size, &restart, machine->arch->word_size);
 	return true;
 }

@@ -16,9 +16,7 @@ struct register_set {
 
 struct machine {
 	const struct arch *arch;
-	uint8_t word_size;
 	uint8_t slot_count;
-	uint8_t register_count;
 	uint8_t slots[SAMPLE_REGISTERS]; /* By DWARF number. */
 	uint8_t thread_pointer_slot;
 	uint16_t thread_pointer_set; /* The register set that has it instead, or zero. */
@@ -26,9 +24,9 @@ struct machine {
 	uint8_t call_arguments[CALL_ARGUMENTS]; /* DWARF numbers. */
 	uint16_t close_call;
 	bool (*is_in_system_call)(const struct machine *machine, const struct register_set *set);
-	/* For a kernel that readies a call's restart before a stop: how far it moves the PC back,
-	 * and what stands in for machine_restart_call. */
+	/* How far the kernel moves the PC back before a stop, to run a system call again. */
 	uint8_t rewound_bytes;
+	/* For such a kernel, this does the job of machine_restart_call. Otherwise NULL. */
 	void (*restart_call)(uint32_t tid, const char *call_before, struct register_set *set);
 };
 
@@ -39,7 +37,7 @@ const struct machine *machine_find(uint16_t elf_machine, bool is_64_bit, struct 
 
 static inline uint64_t machine_all_registers(const struct machine *machine)
 {
-	return (UINT64_C(1) << machine->register_count) - 1;
+	return (UINT64_C(1) << machine->arch->register_count) - 1;
 }
 
 /* Fills in the sample's registers, and the thread pointer. Returns a bit for each register. */

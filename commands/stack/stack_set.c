@@ -51,7 +51,7 @@ static struct process_code code_of(struct stack_set *set)
 static bool read_elsewhere(void *context, uint64_t address, uint64_t *out)
 {
 	const struct stack_set *set = context;
-	size_t size = set->machine->word_size;
+	size_t size = set->machine->arch->word_size;
 
 	*out = 0;
 	return set->all_memory.read(set->all_memory.context, address, out, size) == size;

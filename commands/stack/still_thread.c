@@ -23,7 +23,7 @@ static bool find_signal_stack(const struct still_thread *thread, const struct ma
 
 	const struct stack_window *stack = &view.snapshot.stack;
 	uint64_t sp = view.sample->registers[machine->arch->sp];
-	size_t word = machine->word_size;
+	size_t word = machine->arch->word_size;
 
 	for (size_t offset = 0; offset < stack->size && offset < SEARCHED_BYTES; offset += word) {
 		struct cursor cur = cursor_over(stack->bytes + offset, stack->size - offset);
@@ -53,7 +53,7 @@ void still_thread_copy_stack(struct still_thread *thread, const struct machine *
 
 	thread->record.sample.flags |= SAMPLE_HAS_USER_STACK;
 	thread->record.sample.machine = machine->arch->machine;
-	if (machine->word_size == sizeof(uint32_t))
+	if (machine->arch->word_size == sizeof(uint32_t))
 		thread->record.sample.flags |= SAMPLE_IS_32_BIT;
 
 	struct sample bare = thread->record.sample;

@@ -3,7 +3,6 @@
 
 #include "binary/elf_file.h"
 #include "unwinders/rule.h"
-#include "unwinders/snapshot.h"
 
 enum {
 	THUMB_BIT = 1,

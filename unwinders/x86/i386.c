@@ -1,5 +1,4 @@
 /* i386: the sequences that its tables leave out or get wrong, and its signal frames. */
-#include "base/array.h"
 #include "binary/elf_file.h"
 #include "unwinders/rule.h"
 #include "unwinders/snapshot.h"

@@ -1,6 +1,5 @@
 #include "unwinders/x86/x86_64.h"
 
-#include "base/array.h"
 #include "binary/elf_file.h"
 #include "unwinders/rule.h"
 #include "unwinders/snapshot.h"
