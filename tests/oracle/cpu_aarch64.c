@@ -62,7 +62,7 @@ void cpu_start(pid_t tid, uint64_t pc, uint64_t sp)
 static bool loads_sp(pid_t tid, uint64_t pc, uint32_t word)
 {
 	return (word & 0xfffffc1f) == 0x9100001f &&
-	       (read_word(tid, pc - LENGTH) & 0xffc003ff) == (0xf9400000 | (word >> 5 & 31));
+	       (peek_word(tid, pc - LENGTH) & 0xffc003ff) == (0xf9400000 | (word >> 5 & 31));
 }
 
 enum step_kind cpu_instruction_at(pid_t tid, uint64_t pc)
@@ -92,7 +92,7 @@ bool cpu_emulate(pid_t tid, enum step_kind kind, const struct cpu_state *state)
 	if (kind != INSTRUCTION_STORE_EXCLUSIVE)
 		return false;
 
-	uint32_t word = read_word(tid, state->pc);
+	uint32_t word = peek_word(tid, state->pc);
 	uint64_t value = (word & 31) == SP ? 0 : state->registers[word & 31];
 	struct iovec local = { &value, 1U << (word >> 30) };
 	struct iovec remote = { (void *)state->registers[word >> 5 & 31], local.iov_len };
@@ -136,7 +136,7 @@ struct cpu_state cpu_enter_kernel(struct cpu_state state)
 uint64_t cpu_interrupted_pc(pid_t tid, int signal, const struct cpu_state *before,
 			    const struct cpu_state *after)
 {
-	uint64_t pc = read_word(tid, after->sp + SAVED_PC_OFFSET);
+	uint64_t pc = peek_word(tid, after->sp + SAVED_PC_OFFSET);
 
 	/* A system call that was interrupted may be started again, or be over. */
 	bool is_near = pc == before->pc || pc == before->pc - LENGTH || pc == before->pc + LENGTH;

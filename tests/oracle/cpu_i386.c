@@ -85,13 +85,13 @@ bool cpu_emulate(pid_t tid, enum step_kind kind, const struct cpu_state *state)
 
 uint64_t cpu_return_address(pid_t tid, const struct cpu_state *state)
 {
-	return (uint32_t)read_word(tid, state->sp);
+	return (uint32_t)peek_word(tid, state->sp);
 }
 
 /* Code learns its address by calling the next instruction: a pop, or in glibc's mpn code a lea. */
 bool cpu_is_false_call(pid_t tid, uint64_t return_address)
 {
-	uint64_t code = read_word(tid, return_address - 5);
+	uint64_t code = peek_word(tid, return_address - 5);
 	uint8_t next = code >> 40;
 
 	return (code & 0xffffffffff) == 0xe8 && ((next & 0xf8) == 0x58 || next == 0x8d);
@@ -130,7 +130,7 @@ uint64_t cpu_interrupted_pc(pid_t tid, int signal, const struct cpu_state *befor
 		return 0;
 
 	uint64_t offset = after->registers[RDX] ? SAVED_PC_OFFSET : OLD_SAVED_PC_OFFSET;
-	uint64_t pc = (uint32_t)read_word(tid, after->sp + offset);
+	uint64_t pc = (uint32_t)peek_word(tid, after->sp + offset);
 	return pc == before->pc || pc == before->pc - SYSTEM_CALL_LENGTH ? pc : 0;
 }
 

@@ -94,17 +94,17 @@ bool cpu_emulate(pid_t tid, enum step_kind kind, const struct cpu_state *state)
 
 uint64_t cpu_return_address(pid_t tid, const struct cpu_state *state)
 {
-	return read_word(tid, state->sp);
+	return peek_word(tid, state->sp);
 }
 
 /* A retpoline's call is a jump: what it pushes leads to "pause; lfence", and is never used. */
 bool cpu_is_false_call(pid_t tid, uint64_t return_address)
 {
-	uint64_t code = read_word(tid, return_address);
+	uint64_t code = peek_word(tid, return_address);
 
 	if ((code & 0xff) == 0xe9)
 		return_address += 5 + (int32_t)(code >> 8);
-	return (read_word(tid, return_address) & 0xffffffffff) == 0xe8ae0f90f3;
+	return (peek_word(tid, return_address) & 0xffffffffff) == 0xe8ae0f90f3;
 }
 
 uint64_t cpu_pending_return(const struct cpu_state *state)
@@ -133,6 +133,6 @@ uint64_t cpu_interrupted_pc(pid_t tid, int signal, const struct cpu_state *befor
 		return 0;
 
 	/* The kernel winds the PC back if it is going to restart a system call. */
-	uint64_t pc = read_word(tid, after->registers[RDX] + SAVED_PC_OFFSET);
+	uint64_t pc = peek_word(tid, after->registers[RDX] + SAVED_PC_OFFSET);
 	return pc == before->pc || pc == before->pc - SYSTEM_CALL_LENGTH ? pc : 0;
 }

@@ -49,7 +49,7 @@ static inline size_t read_memory(pid_t tid, uint64_t address, void *out, size_t 
 }
 
 /* Returns 0 if it cannot be read. */
-static inline uint64_t read_word(pid_t tid, uint64_t address)
+static inline uint64_t peek_word(pid_t tid, uint64_t address)
 {
 	uint64_t word = 0;
 

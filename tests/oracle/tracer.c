@@ -265,7 +265,7 @@ static uint64_t entry_point(pid_t pid)
 /* Nothing has been called at the entry point, so the truth is known there too. */
 static void run_to_entry(pid_t pid, uint64_t entry, struct cpu_state *regs)
 {
-	uint64_t code = read_word(pid, entry);
+	uint64_t code = peek_word(pid, entry);
 
 	request(PTRACE_POKETEXT, pid, entry, (code & ~cpu.breakpoint_mask) | cpu.breakpoint);
 	request(PTRACE_CONT, pid, 0, 0);
