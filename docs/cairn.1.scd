@@ -301,7 +301,7 @@ Makes a profile from the history, whether or not the daemon is running. It print
 the range that it resolved, and any gaps and losses in it. A sample must match every
 target given; *-p* does not take in descendants, and beside *--container*, *--pod* or
 *--cgroup*, a *--unit* may be a container's own. If the rate changed within the
-range, counts are scaled to the highest.
+range, counts are scaled to the highest. The history is decoded in a sandbox.
 
 *--since* _WHEN_, *--until* _WHEN_
 	Such as 15m, "15 min ago", 14:05, "2026-12-25 14:05", "yesterday 23:50", RFC
@@ -404,7 +404,8 @@ ARM-mode code.
 
 Libraries are sought as *ld.so*(8) seeks them, but not by $PLATFORM or in
 glibc-hwcaps. One that is not found gets a note, and does not fail the check.
-Named files are parsed with your own rights, and a process's files in the sandbox.
+Named files are parsed with your own rights, and a process's files in the sandbox
+that *stack* uses.
 
 *-p*, *--pid* _PID_[,_PID_]
 	All that these processes have mapped, which includes what *dlopen*(3) loaded.
@@ -440,6 +441,8 @@ In JSON, each of *features* has *works* and *remedy*.
 Prints every thread's stack, innermost frame first, with lines, inlined calls and a
 verdict. Threads with the same stack are grouped, and a recursion is folded. An
 incomplete stack gives its reason and remedy, and the exit status is still 0.
+The target's files are parsed in a sandbox. It has 4 GiB of memory, and is given up
+if it makes no progress for a minute, as on a file server that does not answer.
 
 *-p*, *--pid* _PID_
 	A running process. It takes the right to *ptrace*(2) it, and no BPF. Root also

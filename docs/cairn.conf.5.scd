@@ -25,6 +25,7 @@ difference. The limits are 4094 bytes a line and 10,000 lines.
 	covers the cgroups below it, and the nearest one decides. If none is included,
 	all that is not excluded is sampled. A cgroup need not exist yet, and keeps
 	its rule when its service restarts. No memory of an excluded process is read.
+	With BPF, a process 64 or more levels deep is sampled only if no path is given.
 
 *max_age* = 7d
 	How long history is kept: 10s or more, in s, m, h, d or w. If the clock jumps
