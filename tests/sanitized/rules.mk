@@ -22,12 +22,12 @@ test-sanitized: $(BUILD)/sanitized/cairn $(THREAD_CHECKED)/cairn
 	rm -rf $$reports; exit $$failed
 
 # Linked statically, UBSan's library writes to the same file as ASan's.
-$(BUILD)/sanitized/cairn: $(addprefix $(BUILD)/sanitized/,commands/main.o libtested.a) $(UNCONFINED)
+$(BUILD)/sanitized/cairn: $(UNCONFINED) $(addprefix $(BUILD)/sanitized/,commands/main.o libtested.a)
 	$(LINK) $(SANITIZE) -static-libasan -static-libubsan $(WRAPS) -o $@ $^ $(DAEMON_LIBS)
 
 $(THREAD_CHECKED)/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -O1 -fsanitize=thread -c -o $@ $<
 
-$(THREAD_CHECKED)/cairn: $(THREADED_SOURCES:%.c=$(THREAD_CHECKED)/%.o) $(CAIRN_PARTS) $(UNCONFINED)
+$(THREAD_CHECKED)/cairn: $(UNCONFINED) $(THREADED_SOURCES:%.c=$(THREAD_CHECKED)/%.o) $(CAIRN_PARTS)
 	$(LINK) -fsanitize=thread $(WRAPS) -o $@ $^ $(DAEMON_LIBS)
