@@ -84,6 +84,14 @@ GLOBAL_FUNCTION int append_cgroup_name(struct cgroup_draft *path, __u32 index)
 	return 0;
 }
 
+/* Being global, it spares the verifier a pass over the rest of the program for each depth. */
+GLOBAL_FUNCTION int append_cgroup_names(struct cgroup_draft *path)
+{
+	for (int i = 0; path && i < MAX_CGROUP_DEPTH && i < path->depth; i++)
+		append_cgroup_name(path, path->depth - 1 - i);
+	return 0;
+}
+
 /* A path that is too long becomes that of an ancestor, which is still longer than any rule. */
 static __always_inline void read_cgroup_path(struct cgroup_draft *path, struct task_struct *task,
 					     __u64 hierarchy, __u64 root_id)
@@ -95,8 +103,7 @@ static __always_inline void read_cgroup_path(struct cgroup_draft *path, struct t
 	path->depth = climb_cgroups(path, cgroup, root_id);
 	__builtin_memcpy(path->text, OUTSIDE_CGROUP_PATH, 4);
 	path->length = path->depth < 0 ? 4 : 1;
-	for (int i = 0; i < MAX_CGROUP_DEPTH && i < path->depth; i++)
-		append_cgroup_name(path, path->depth - 1 - i);
+	append_cgroup_names(path);
 }
 
 static __always_inline bool cgroup_is_included(struct cgroup_draft *path)

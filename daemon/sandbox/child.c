@@ -81,8 +81,7 @@ static ssize_t write_standard_output(void *unused, const char *bytes, size_t siz
 /* Returns false if the parent has gone already. */
 static bool detach(const struct child_job *job, pid_t parent, int channel, int output)
 {
-	/* These reach a whole process group, or all that pidof finds. Only the parent acts on them.
-	 */
+	/* A terminal or `kill $(pidof cairn)` sends these to children too. Only the parent acts. */
 	static const int ignored[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGPIPE };
 	int buffering = isatty(STDOUT_FILENO) ? _IOLBF : _IOFBF;
 	sigset_t signals;

@@ -10,7 +10,9 @@
 #include "base/error.h"
 #include "daemon/sandbox/remote_access.h"
 
-/* For a command's only worker: room for the largest DWARF, and more time than one that is replaced.
+/*
+ * For the worker of a command that runs once. The memory is ample for the largest DWARF that is
+ * read. No other worker would take over from this one, so the watchdog waits longer for it.
  */
 #define COMMAND_WORKER_LIMITS \
 	.max_memory_bytes = UINT64_C(4) << 30, .min_patience_seconds = PATIENCE_DWARF
@@ -59,7 +61,7 @@ struct child {
 	uint64_t stalled_ms;
 };
 
-/* The child has no capabilities, is not root, and can reach no path, process or socket. */
+/* The child has no capabilities, and can reach no path, process or socket. */
 int child_start_confined(struct child *child, const struct child_job *job, struct error *err);
 /* The child has all that this process has. It must parse nothing that a target wrote. */
 int child_start_privileged(struct child *child, const struct child_job *job, struct error *err);

@@ -25,8 +25,7 @@ static int drop_privileges(struct error *err)
 	struct user nobody = USER_NOBODY;
 	cap_t none = cap_init();
 
-	/* These steps need capabilities that the service lacks. It is not root, so they may fail.
-	 */
+	/* These steps fail where cairn lacks the capabilities for them, as the service does. */
 	for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)
 		cap_drop_bound(capability);
 	if (geteuid() == 0 && setgroups(0, NULL) == 0 &&

@@ -17,34 +17,37 @@ struct opener {
 	struct proc_status map_owners[256];
 };
 
-static bool is_same_file(int fd, const struct stat *other)
+/* Whether a live process that is no target would find this file as its perf map. */
+static bool is_map_of_outsider(struct opener *opener, uint32_t inner_pid, const struct stat *map)
 {
-	struct stat status;
+	SCOPED(directory) DIR *processes = opendir("/proc");
 
-	return fd >= 0 && fstat(fd, &status) == 0 && file_key(&status) == file_key(other);
+	for (uint32_t pid; (pid = proc_next_id(processes));) {
+		if (proc_read_status(pid).inner_pid != inner_pid)
+			continue;
+
+		struct file_request its = { .kind = FILE_PERF_MAP,
+					    .task.ids = proc_identify(pid, pid) };
+		struct stat status;
+		its.task.ids.uid =
+			map->st_uid; /* It may have changed its user since it wrote the map. */
+		SCOPED(fd) int fd = target_open(&opener->proc.access, &its);
+		if (fd >= 0 && fstat(fd, &status) == 0 && file_key(&status) == file_key(map) &&
+		    policy_check_target(opener->policy, &its.task.ids) == MEMBER_NO)
+			return true;
+	}
+	return false;
 }
 
-/* A perf map is named by a PID that the worker gives, and that may be another process's. */
-static bool may_own_perf_map(struct opener *opener, const struct sample_task *task,
-			     const struct stat *map)
+/* Returns the process's own number for itself, now or when last asked; or 0 if that is unknown. */
+static uint32_t find_inner_pid(struct opener *opener, uint32_t pid)
 {
-	struct proc_status *known = &opener->map_owners[task->pid % ARRAY_LEN(opener->map_owners)];
-	struct proc_status now = proc_read_status(task->pid);
+	struct proc_status *known = &opener->map_owners[pid % ARRAY_LEN(opener->map_owners)];
+	struct proc_status now = proc_read_status(pid);
 
 	if (now.pid)
 		*known = now;
-	if (known->pid == task->pid)
-		return known->inner_pid == task->inner_pid;
-
-	/* The process was gone before it could be asked. At least, the map must not be in use. */
-	struct file_request namesake = { .kind = FILE_PERF_MAP,
-					 .task.ids =
-						 proc_identify(task->inner_pid, task->inner_pid) };
-	if (policy_check_target(opener->policy, &namesake.task.ids) != MEMBER_NO)
-		return true;
-
-	SCOPED(fd) int fd = target_open(&opener->proc.access, &namesake);
-	return !is_same_file(fd, map);
+	return known->pid == pid ? known->inner_pid : 0;
 }
 
 static int open_file(struct opener *opener, struct request *request)
@@ -59,16 +62,21 @@ static int open_file(struct opener *opener, struct request *request)
 		return -EPERM;
 	if (set_aside_has(policy->set_aside, request_key(request)))
 		return -EACCES;
-	/* That closes the routes through the process, and leaves those by path. */
+	/* Without its IDs, nothing is opened through the process. Its files may still be found by
+	 * path. */
 	if (membership == MEMBER_NO)
 		file->task.ids.pid = file->task.ids.tid = 0;
 
+	/* A perf map's name has a PID that the worker gives, and that may be another process's. */
+	bool is_map = file->kind == FILE_PERF_MAP;
+	uint32_t inner_pid = is_map ? find_inner_pid(opener, file->task.ids.pid) : 0;
 	SCOPED(fd) int fd = target_open(&opener->proc.access, file);
 	if (fd < 0)
 		return fd;
 	if (fstat(fd, &status) != 0 || set_aside_has(policy->set_aside, file_key(&status)))
 		return -EACCES;
-	if (file->kind == FILE_PERF_MAP && !may_own_perf_map(opener, &file->task.ids, &status))
+	if (is_map && (inner_pid ? inner_pid != file->task.ids.inner_pid :
+				   is_map_of_outsider(opener, file->task.ids.inner_pid, &status)))
 		return -EPERM;
 	return policy_allows_contents(policy, file->kind, fd) ? fd_move(&fd) : -ENOEXEC;
 }

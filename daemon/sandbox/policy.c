@@ -61,7 +61,7 @@ bool policy_allows_request(const struct policy *policy, const struct file_reques
 	case FILE_DEBUG_OF_USER:
 		return policy->allows_any_path || is_in_debug_directory(policy, request->path);
 	case FILE_DEBUG_DOWNLOAD:
-		return policy->downloader &&
+		return policy->downloader && strlen(request->path) < BUILD_ID_TEXT_SIZE &&
 		       !request->path[strspn(request->path, "0123456789abcdef")];
 	case FILE_KALLSYMS:
 	case FILE_UEVENT_COUNT:

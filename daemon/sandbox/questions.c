@@ -51,7 +51,7 @@ void questions_answer(const struct child_links *links, question_handler *handle,
 {
 	unsigned question;
 
-	/* The reader of a pipe may be a person. */
+	/* Writing to a pager blocks for as long as the user reads, so the watchdog is off. */
 	activity_step(links->activity, PATIENCE_ENDLESS);
 	for (int fd; channel_receive(links->channel, &question, sizeof(question), &fd);) {
 		/* A message with no stream, such as an order to stop, is not a question. */

@@ -11,8 +11,8 @@ import types
 
 import pytest
 
-from driving import SHELL, driven, in_mount_namespace, named, recording, status
-from harness import ROOT, build, child_named, run, waits_for_samples, wait_until
+from driving import SHELL, driven, in_mount_namespace, named, recording, status, youngest
+from harness import ROOT, build, child_named, run, running, waits_for_samples, wait_until
 from service import inside
 
 BY_MAPPING, BY_OWN_ROOT, BY_EXECUTABLE, BY_ANCESTOR, BY_NAMESPACE, BY_HOST, BY_PART = range(7)
@@ -64,7 +64,7 @@ def perf_map(pid):
     path = pathlib.Path(f"/tmp/perf-{pid}.map")
     path.write_text("1000 10 private_function\n")
     try:
-        yield
+        yield path
     finally:
         path.unlink()
 
@@ -115,6 +115,29 @@ def test_a_target_cannot_vouch_for_another_process(host):
             for claimant in (host.target, gone_pid()):
                 fields = {"inner_pid": pid, "namespace": namespace_of(pid)}
                 assert host.ask("perf_map", pid=claimant, **fields) == "EPERM"
+
+
+def test_a_private_map_of_a_process_that_has_changed_its_user_is_refused(host):
+    with driven(*SHELL, user=1234) as outsider, perf_map(outsider.pid) as path:
+        path.chmod(0o600)
+        fields = {"inner_pid": outsider.pid, "namespace": namespace_of(outsider.pid)}
+        assert host.ask("perf_map", pid=gone_pid(), **fields) == "EPERM"
+
+
+def test_a_target_in_a_pid_namespace_may_write_its_map_as_it_exits(hostile, record):
+    """Its map is /tmp/perf-1.map, which the first process of another namespace would find too."""
+    private_tmp = in_mount_namespace('mount -t tmpfs none /tmp; exec "$@"')
+    new_pids = ["unshare", "--pid", "--fork", "--kill-child"]
+    with driven(*private_tmp, *new_pids, *SHELL) as outsider:
+        enter = ["nsenter", f"--mount=/proc/{outsider.pid}/ns/mnt", "--"]
+        with driven(*enter, *new_pids, *SHELL) as target:
+            pid = youngest(target.pid)
+            fields = {"pid": pid, "inner_pid": 1, "namespace": namespace_of(pid)}
+            with driven(*SHELL) as other, recording(record, "-p", f"{pid},{other.pid}") as cairn:
+                assert hostile(cairn.pid, "perf_map", **fields) == "ENOENT"
+                target.tell("echo 1000 10 f > /tmp/perf-1.map")
+                target.end()
+                assert hostile(cairn.pid, "perf_map", **fields) == "ok"
 
 
 def test_a_target_that_has_gone_leaves_its_perf_map(host):
@@ -184,6 +207,9 @@ def test_the_daemon_serves_nothing_that_only_an_option_needs(host):
 def test_without_bpf_only_targets_are_described(host, daemon):
     assert host.ask("task", pid=host.target) == "ok"
     assert [host.ask("task", pid=pid) for pid in host.others] == ["EXDEV"] * 2
+    with running("true") as zombie:
+        wait_until(lambda: status(zombie.pid)["State"][0] == "Z")
+        assert host.ask("task", pid=zombie.pid) == "ESRCH"
     assert host.ask("cgroup", id=(daemon.cgroup / "secret").stat().st_ino) == "EPERM"
 
 

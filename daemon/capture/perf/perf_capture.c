@@ -103,7 +103,8 @@ static int describe_task(const struct sampler *sampler, uint32_t pid, uint32_t t
 	if (membership == MEMBER_NO)
 		return sampler->target_kind == TARGET_CGROUPS ? -EXDEV : -EPERM;
 
-	bool is_there = task_facts_read(pid, tid, sampler->options.arguments,
+	bool is_there = membership == MEMBER_YES &&
+			task_facts_read(pid, tid, sampler->options.arguments,
 					setup->reads_cgroups ? &sampler->cgroup_mount : NULL, out);
 	return is_there ? 0 : -ESRCH;
 }
