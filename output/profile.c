@@ -127,11 +127,19 @@ bool profile_rekey(struct profile *profile, bool (*edit)(void *context, struct p
 	/* A value never moves to a later place, so the values are summed where they are. */
 	profile->keys = (struct intern_table){ .key_size = old_keys.key_size };
 	profile->values.count = 0;
-	for (uint32_t id = 1; id <= old_keys.count && is_whole; id++) {
-		struct profile_key key = *(const struct profile_key *)intern_key(&old_keys, id);
+	for (uint32_t id = 1; id <= old_keys.count && is_whole;) {
+		struct profile_key keys[INTERN_BATCH];
+		struct profile_value values[INTERN_BATCH];
+		size_t count = 0;
 
-		if (edit(context, &key))
-			is_whole = profile_count(profile, key, profile->values.items[id - 1]);
+		for (; id <= old_keys.count && count < INTERN_BATCH; id++) {
+			keys[count] = *(const struct profile_key *)intern_key(&old_keys, id);
+			values[count] = profile->values.items[id - 1];
+			count += edit(context, &keys[count]);
+		}
+		intern_prefetch(&profile->keys, keys, count);
+		for (size_t i = 0; i < count && is_whole; i++)
+			is_whole = profile_count(profile, keys[i], values[i]);
 	}
 	intern_deinit(&old_keys);
 	return is_whole;
