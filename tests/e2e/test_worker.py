@@ -87,7 +87,9 @@ def held_at_start(name, *command):
     hold = ["strace", "-f", "-o", "/dev/null", "-e", f"inject=sendmsg:delay_enter={TIMEOUT}s"]
     screen, terminal = os.openpty()
     with open(screen, "rb", 0) as screen, open(terminal, "r+b", 0) as terminal:
-        with running(*hold, CAIRN, *command, stdin=terminal, stdout=terminal, stderr=terminal) as tracer:
+        with running(
+            *hold, CAIRN, *command, stdin=terminal, stdout=terminal, stderr=terminal
+        ) as tracer:
             cairn = wait_until(lambda: child_named(tracer.pid, "cairn"))
             child = wait_until(lambda: child_named(cairn, name))
             try:

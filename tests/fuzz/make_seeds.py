@@ -159,7 +159,12 @@ def opener_requests():
 
     def request(kind, file_kind=0, route=0, offset=0, size=0, path=b""):
         # The last bytes give a build ID, so that no inode has to match.
-        return struct.pack("<4BhH", 1, kind, file_kind, route, offset, size) + path + b"\0" * 17 + b"\1" * 80
+        return (
+            struct.pack("<4BhH", 1, kind, file_kind, route, offset, size)
+            + path
+            + b"\0" * 17
+            + b"\1" * 80
+        )
 
     paths = (b"/usr/bin/true", b"/usr/bin/../../etc/passwd")
     files = [request(0, kind, path=path) for kind in range(11) for path in paths]
