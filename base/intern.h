@@ -26,8 +26,7 @@ void intern_deinit(struct intern_table *table);
 /* Returns the key's number, or 0 when memory runs out. */
 uint32_t intern_add(struct intern_table *table, const void *key);
 
-/* Adds a key, and sets `failed` when memory runs out, for a caller that tests it once at the end.
- */
+/* For a caller that tests only once, at the end, whether memory ran out. */
 static inline uint32_t intern_or_fail(struct intern_table *table, const void *key, bool *failed)
 {
 	uint32_t id = intern_add(table, key);

@@ -1,8 +1,6 @@
 /* Layouts: pcHeader, moduledata and _func in the Go runtime's symtab.go and runtime2.go. */
 #include "binary/go_table.h"
 
-#include <string.h>
-
 #include "base/cursor.h"
 
 #define MAGIC_GO_1_18 0xfffffff0U

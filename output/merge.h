@@ -27,8 +27,7 @@ struct selection {
 #define SELECT_ALL \
 	((struct selection){ INT64_MIN, INT64_MAX, .stacks = true, .lines = true, .waits = true })
 
-/* Samples of the source, summed. The tick and the task are the result's; the stack is the source's.
- */
+/* Summed samples. The tick and task are numbers in the result, and the stack in the source. */
 struct merged_row {
 	struct profile_key key;
 	struct profile_value value;

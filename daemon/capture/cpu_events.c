@@ -160,7 +160,9 @@ static void drain_event(const struct timer_source *source, struct cpu_event *eve
 		perf_ring_copy(event->ring, position, bytes, header.size);
 		if (!side_band_record_parse(bytes, header.size, source->has_build_ids, &record))
 			continue;
-		/* A ring too full for a mapping's record may still take a smaller one, much later.
+		/*
+		 * A ring that had no room for a mapping's record may still have taken a smaller
+		 * one, much later. So the records after a loss do not show that nothing is missing.
 		 */
 		if (record.kind == SIDE_BAND_LOST)
 			is_complete &= position == start;

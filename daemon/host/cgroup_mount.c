@@ -77,8 +77,7 @@ static bool holds_this_process(const char *directory, const char *below)
 	return false;
 }
 
-/* Searches so many levels below `namespace_root` for the one that has this process at `own_path`.
- */
+/* Extends `namespace_root` by so many levels, until `own_path` below it holds this process. */
 static bool find_namespace_root(struct cgroup_mount *mount, size_t levels, const char *own_path)
 {
 	char *root = mount->namespace_root, path[2 * CGROUP_MOUNT_SIZE];

@@ -154,8 +154,7 @@ struct sample_task proc_identify(uint32_t pid, uint32_t tid)
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	struct proc_status status = proc_read_status(tid);
 
-	/* The namespace is read last, to vouch for the user: a failed read of that looks like root.
-	 */
+	/* A status that is gone reads as root's. The namespace, read after it, is then 0 too. */
 	return (struct sample_task){ .pid = pid,
 				     .tid = tid,
 				     .inner_pid = status.inner_pid,

@@ -41,8 +41,7 @@ bool task_facts_read(uint32_t pid, uint32_t tid, bool with_arguments,
 		cgroup_mount_path_of(cgroups, live, out->cgroup);
 	read_name(pid, tid, out->thread_name);
 	read_name(pid, pid, out->process_name);
-	/* Last, so that a task with a mount namespace was still there when all the rest was read.
-	 */
+	/* This comes last: a task that still has a namespace was there for all the reads. */
 	out->task = proc_identify(pid, live);
 	out->task.tid = tid;
 	return true;

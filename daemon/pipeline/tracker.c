@@ -173,8 +173,7 @@ static void apply_mapping(struct tracker *tracker, const struct side_band_record
 
 	if (!process)
 		return;
-	/* In a gap, a lost record may have replaced it at any moment. Only /proc knows the result.
-	 */
+	/* During a gap, a lost record may have replaced this mapping. Only /proc can tell. */
 	if (record->time_ns < tracker->gap_end_ns)
 		address_space_doubt(&process->space, &record->mapping, tracker->gap_end_ns);
 	else

@@ -14,7 +14,6 @@ struct block_sender {
 void block_sender_init(struct block_sender *sender, bool lines);
 void block_sender_deinit(struct block_sender *sender);
 
-/* `is_kept` is false if the caller is about to clear the samples. Returns a descriptor or -errno.
- */
+/* Returns a descriptor or -errno. Without `is_kept`, the caller clears the samples next. */
 int block_sender_make(struct block_sender *sender, const struct profile *profile,
 		      struct profile_span span, bool is_kept);

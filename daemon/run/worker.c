@@ -1,6 +1,5 @@
 #include "daemon/run/worker.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <sys/resource.h>
 
@@ -9,7 +8,7 @@
 #include "base/whole_io.h"
 #include "daemon/capture/feed.h"
 #include "daemon/host/host.h"
-#include "daemon/host/thread_copy.h"
+#include "daemon/host/sample_record.h"
 #include "daemon/run/block_sender.h"
 #include "daemon/sandbox/channel.h"
 #include "daemon/sandbox/questions.h"

@@ -6,7 +6,6 @@
 #include <ini.h>
 #include <stdarg.h>
 
-#include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/scoped.h"

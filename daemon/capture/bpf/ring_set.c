@@ -1,7 +1,6 @@
 #include "daemon/capture/bpf/ring_set.h"
 
 #include <bpf/bpf.h>
-#include <errno.h>
 #include <pthread.h>
 
 #include "base/scoped.h"

@@ -1,7 +1,6 @@
 /* libbpf's reader empties one ring after another, so it cannot merge them by time. */
 #include "daemon/capture/bpf/sample_ring.h"
 
-#include <errno.h>
 #include <linux/bpf.h>
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -88,8 +88,7 @@ int perf_events_open_ring(struct perf_events *events, int cpu)
 		return -ENODEV;
 	if (entry->ring_fd < 0) {
 		entry->ring_fd = perf_ring_open(cpu, events->setup->ring_bytes / WAKEUPS_PER_RING);
-		/* Only the first to map a ring is charged for it, and the worker has no capability.
-		 */
+		/* The first to map a ring is charged for it, which only the opener can afford. */
 		if (entry->ring_fd >= 0 && host_is_capable(CAP_IPC_LOCK))
 			perf_ring_map(entry->ring_fd, events->setup->ring_bytes);
 	}
