@@ -10,7 +10,8 @@ void namer_init(struct namer *namer, const struct naming_options *options,
 {
 	*namer = (struct namer){
 		.images = { *options, access, settle_image, &namer->native, .epoch = 1 },
-		.native = { &namer->locations, access->activity, &namer->images.options },
+		.native = { &namer->locations, access->activity,
+			    .options = &namer->images.options },
 		.jit = { &namer->locations, access, .max_memory = options->max_cache_bytes },
 	};
 	profile_init(&namer->profile);

@@ -11,9 +11,9 @@
 #include "base/scoped.h"
 #include "tests/unit/support/unit.h"
 
-/* ASan calls this before _exit, and its own version makes a call that the filter refuses. */
-void __asan_handle_no_return(void); /* NOLINT(bugprone-reserved-identifier, cert-dcl*) */
-void __asan_handle_no_return(void) /* NOLINT(bugprone-reserved-identifier, cert-dcl*) */
+/* The link puts this in place of ASan's hook before _exit, which the filter would kill. */
+void __wrap___asan_handle_no_return(void); /* NOLINT(bugprone-reserved-identifier, cert-dcl*) */
+void __wrap___asan_handle_no_return(void) /* NOLINT(bugprone-reserved-identifier, cert-dcl*) */
 {
 }
 

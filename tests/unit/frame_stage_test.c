@@ -87,7 +87,8 @@ static int start(void **state)
 {
 	static struct proc_access proc;
 	static struct activity activity;
-	struct pipeline_options options = { .naming.max_descriptors = 64, .rewriter = { rewrite } };
+	struct pipeline_options options = { .naming.max_descriptors = 64,
+					    .rewriter.rewrite = rewrite };
 
 	proc_access_init(&proc, NULL);
 	proc.access.activity = &activity;

@@ -40,6 +40,7 @@ $(SKELETON_USERS:%=$(SANITIZED)/%): $(SKELETONS)
 $(SANITIZED)/libtested.a: $(patsubst %.c,$(SANITIZED)/%.o,$(TESTED_SOURCES) $(UNIT_SUPPORT))
 	$(ARCHIVE)
 
+$(SANITIZED)/tests/unit/child_test: LDFLAGS += -Wl,--wrap=__asan_handle_no_return
 $(UNIT_TESTS): %: %.o $(SANITIZED)/libtested.a
 	$(LINK) $(SANITIZE) -o $@ $^ -lcmocka $(DAEMON_LIBS)
 
