@@ -100,8 +100,8 @@ static bool detach(const struct child_job *job, pid_t parent, int channel, int o
 	return stdout && setvbuf(stdout, NULL, buffering, 0) == 0 && getppid() == parent;
 }
 
-static int work(const struct child_job *job, bool is_confined, int channel,
-		struct child_report *report)
+static int do_job(const struct child_job *job, bool is_confined, int channel,
+		  struct child_report *report)
 {
 	struct child_links links = { .channel = channel, .activity = &report->activity };
 
@@ -117,8 +117,8 @@ static int work(const struct child_job *job, bool is_confined, int channel,
 	return rc < 0 ? EXIT_FAILED : rc;
 }
 
-static int start(struct child *child, const struct child_job *job, bool is_confined,
-		 struct error *err)
+static int start_child(struct child *child, const struct child_job *job, bool is_confined,
+		       struct error *err)
 {
 	struct child_report *report = mmap(NULL, sizeof(*report), PROT_READ | PROT_WRITE,
 					   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -145,7 +145,7 @@ static int start(struct child *child, const struct child_job *job, bool is_confi
 		return error_from_errno(err, "starting %s", job->name);
 	if (pid == 0)
 		_exit(detach(job, parent, its_channel, its_output) ?
-			      work(job, is_confined, its_channel, report) :
+			      do_job(job, is_confined, its_channel, report) :
 			      EXIT_FAILED);
 	child->pid = pid;
 	if (job->opener)
@@ -155,12 +155,12 @@ static int start(struct child *child, const struct child_job *job, bool is_confi
 
 int child_start_confined(struct child *child, const struct child_job *job, struct error *err)
 {
-	return start(child, job, true, err);
+	return start_child(child, job, true, err);
 }
 
 int child_start_privileged(struct child *child, const struct child_job *job, struct error *err)
 {
-	return start(child, job, false, err);
+	return start_child(child, job, false, err);
 }
 
 void child_release(struct child *child)
