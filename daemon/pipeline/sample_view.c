@@ -40,7 +40,7 @@ static inline __attribute__((always_inline)) void prefetch(const uint8_t *record
 	};
 
 	for (size_t offset = 0; offset < size && offset < MAX_BYTES; offset += LINE_BYTES)
-		__builtin_prefetch(record + offset, 0, 2);
+		__builtin_prefetch(record + offset);
 }
 
 static bool find_sections(struct cursor cur, struct section out[SECTION_COUNT])
