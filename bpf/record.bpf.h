@@ -69,11 +69,11 @@ static __always_inline void describe_task(struct task_struct *task, __u32 pid,
 	BPF_CORE_READ_INTO(&sample->thread_name, task, comm);
 }
 
+/* It must be the first section. At a varying offset, Linux 7.3 verifies the program twice. */
 static __always_inline void append_kernel_stack(void *context, struct sample_draft *draft)
 {
-	const __u32 limit = SAMPLE_MAX_KERNEL_FRAMES * sizeof(__u64);
-	void *room = section_room(draft, 0, limit);
-	long size = room ? bpf_get_stack(context, room, limit, 0) : 0;
+	long size = bpf_get_stack(context, draft->sections + sizeof(struct section_header),
+				  SAMPLE_MAX_KERNEL_FRAMES * sizeof(__u64), 0);
 
 	if (size > 0)
 		add_section(draft, SECTION_KERNEL_STACK, NULL, 0, size);
@@ -225,6 +225,8 @@ static __always_inline void finish_sample(void *context, struct sample_draft *dr
 		sample->flags |= SAMPLE_IN_KERNEL;
 	if (in_kernel && settings.max_kernel_frames)
 		append_kernel_stack(context, draft);
+	if (sample->flags & SAMPLE_IS_WAIT)
+		add_section(draft, SECTION_WAITS, draft->waits, sizeof(draft->waits), 0);
 
 	/* The kernel's own workers may share an address space, but never run in it. */
 	bool is_urgent = false;

@@ -205,7 +205,7 @@ GLOBAL_FUNCTION int begin_wait(void)
 	budget->records++;
 	begin_sample(draft, task, pid, now_ns);
 	draft->sample.flags = SAMPLE_IS_WAIT | (never_woke ? SAMPLE_NEVER_WOKE : 0);
-	add_section(draft, SECTION_WAITS, waits, sizeof(waits), 0);
+	__builtin_memcpy(draft->waits, waits, sizeof(waits));
 	return true;
 }
 
