@@ -208,8 +208,7 @@ tidy/%: TIDY_FLAGS = $(LANGUAGE)
 tidy/%: % $(SKELETONS)
 	@$(TIDY) $(TIDY_FLAGS)
 
-# Builds with clang and for AArch64. Only errors are printed: CI runs this beside a test suite, and
-# a failed test must stay in the last lines of the log.
+# Builds with clang and for AArch64. Only errors are printed, as CI runs this beside a test suite.
 .PHONY: other-builds
 other-builds:
 	@$(MAKE) WERROR=1 CC=clang BUILD=$(BUILD)/clang all test-programs > /dev/null

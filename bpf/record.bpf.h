@@ -69,7 +69,10 @@ static __always_inline void describe_task(struct task_struct *task, __u32 pid,
 	BPF_CORE_READ_INTO(&sample->thread_name, task, comm);
 }
 
-/* It must be the first section. At a varying offset, Linux 7.3 verifies the program twice. */
+/*
+ * Call this before adding any other section, as it writes at the start of them. With an offset
+ * that varies, Linux 7.3 verifies the whole program twice, which slows cairn's start.
+ */
 static __always_inline void append_kernel_stack(void *context, struct sample_draft *draft)
 {
 	long size = bpf_get_stack(context, draft->sections + sizeof(struct section_header),

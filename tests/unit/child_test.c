@@ -11,7 +11,10 @@
 #include "base/scoped.h"
 #include "tests/unit/support/unit.h"
 
-/* The link puts this in place of ASan's hook before _exit, which the filter would kill. */
+/*
+ * Before _exit, ASan runs a hook that makes a system call which the sandbox forbids. rules.mk links
+ * this empty function in its place.
+ */
 void __wrap___asan_handle_no_return(void); /* NOLINT(bugprone-reserved-identifier, cert-dcl*) */
 void __wrap___asan_handle_no_return(void) /* NOLINT(bugprone-reserved-identifier, cert-dcl*) */
 {
