@@ -12,6 +12,7 @@ struct binary *binary_new(struct elf_file *file, struct debug_files debug)
 		elf_file_free(debug.main);
 		elf_file_free(debug.shared);
 		free(debug.main_path);
+		free(debug.binary_path);
 		return NULL;
 	}
 	binary->file = file;
@@ -32,6 +33,7 @@ void binary_free(struct binary *binary)
 	elf_file_free(binary->debug.main);
 	elf_file_free(binary->debug.shared);
 	free(binary->debug.main_path);
+	free(binary->debug.binary_path);
 	free(binary);
 }
 

@@ -191,5 +191,7 @@ struct debug_files debug_files_find(const struct elf_file *file, const char *pat
 		.shared = hunt.found ? find_shared_file(hunt.found, hunt.found_path, search) :
 				       find_shared_file(file, path, search),
 		.refused_stranger = hunt.refused_stranger && !hunt.found,
+		.search = *search,
+		.binary_path = strdup(path),
 	};
 }

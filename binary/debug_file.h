@@ -26,9 +26,15 @@ struct debug_files {
 	char *main_path; /* Where the search found it, or NULL. */
 	struct elf_file *shared; /* What dwz moved out of it; NULL if there is none. */
 	bool refused_stranger; /* A candidate was found, but came from another build. */
+	/* For split DWARF, which is sought when it is needed. Both are zero if it cannot be. */
+	struct debug_search search;
+	char *binary_path;
 };
 
-/* `path` is where the process sees `file`. The results are for binary_new, which frees them. */
+/*
+ * `path` is where the process sees `file`. The results are for binary_new, which frees them. They
+ * borrow the search's context and directories.
+ */
 struct debug_files debug_files_find(const struct elf_file *file, const char *path,
 				    const struct debug_search *search);
 

@@ -1,10 +1,16 @@
 /* One opened binary, with the tables that unwind and name its code. */
 #pragma once
 
-#include "daemon/host/activity.h"
+#include "daemon/host/target_access.h"
 #include "symbolizer/source.h"
 #include "symbolizer/symbolizer.h"
 #include "unwinders/table.h"
+
+struct debug_opener {
+	const struct target_access *access;
+	const struct task_ref *task;
+	uint32_t binary_owner;
+};
 
 struct image {
 	struct binary *binary;
@@ -25,6 +31,10 @@ struct image {
 	uint32_t mount_namespace;
 	uint64_t last_used_at_home_ns;
 	struct file_tag tag;
+	/* Split DWARF is sought later, where the process that first mapped the file would see it.
+	 */
+	struct task_ref first_task;
+	struct debug_opener opener;
 	VECTOR(uint32_t) new_locations; /* Those that have a name, but no lines yet. */
 	char path[];
 };

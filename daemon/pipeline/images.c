@@ -50,6 +50,10 @@ static struct image *add_image(struct images *images, const struct task_ref *tas
 
 	image->key = key;
 	image->tag = tag;
+	image->first_task = *task;
+	image->opener =
+		(struct debug_opener){ opener.access, &image->first_task, opener.binary_owner };
+	image->binary->debug.search.context = &image->opener;
 	image->mount_namespace = task->ids.mount_namespace;
 	images->descriptors += binary_descriptors(image->binary);
 	return MOVE(image);

@@ -66,11 +66,5 @@ void images_trim(struct images *images);
 /* About once a second: closes idle images, and keeps within the limit on memory. */
 void images_sweep(struct images *images, uint64_t time_ns);
 
-struct debug_opener {
-	const struct target_access *access;
-	const struct task_ref *task;
-	uint32_t binary_owner;
-};
-
 /* Serves as the `open` of a debug_search. */
 int images_open_debug_file(void *debug_opener, enum debug_origin origin, const char *path);
