@@ -46,6 +46,11 @@ difference. The limits are 4094 bytes a line and 10,000 lines.
 	Whether inlined calls become frames of their own. That takes the DWARF of each
 	binary that has some, and so more CPU time and memory.
 
+*lines* = no
+	Whether frames keep their source files and lines, which *cairn query* then writes
+	to pprof and the page. That takes DWARF too, except in Go, and makes the history
+	larger. For *go build -pgo*, set this and *inline_frames*.
+
 *waits* = no
 	Whether time spent waiting is recorded too, for *cairn query --mode*. That adds
 	work to every context switch of the host, and makes the history larger. Waits

@@ -98,6 +98,7 @@ static struct place place_of(struct merge *merge, const struct profile_location 
 	if (merge->merger->selection.lines) {
 		place.frame.file = take_string(merge, from->file);
 		place.frame.line = from->line;
+		place.frame.start_line = from->start_line;
 	}
 	place.binary = take_string(merge, location->binary);
 	place.build_id = take_string(merge, location->build_id);

@@ -61,6 +61,7 @@ struct profile_frame {
 	uint32_t line;
 	uint32_t kind;
 	uint32_t outer; /* The frame that it is inlined into. */
+	uint32_t start_line; /* Where its function is defined. */
 };
 
 /* A place where a thread was. What it is called may be settled after it has been counted. */

@@ -193,6 +193,7 @@ static int start_sampling(struct service *service, struct error *err)
 
 	supervisor->plan = (struct worker_plan){
 		.pipeline = { .naming.inlines = config->inline_frames,
+			      .naming.lines = config->lines,
 			      .tick_ms = MS_PER_SECOND,
 			      .max_memory_bytes = config->max_memory_bytes },
 		.target = &service->target,

@@ -134,6 +134,7 @@ int excerpt_read(struct excerpt *excerpt, struct history_reader *reader, enum ex
 	struct selection selection = { .since_ms = range.since * MS_PER_SECOND,
 				       .until_ms = range.until * MS_PER_SECOND,
 				       .stacks = kind != EXCERPT_TIMELINE,
+				       .lines = kind < EXCERPT_TIMELINE,
 				       .waits = reader->mode != MODE_CPU,
 				       .only_waits = reader->mode == MODE_OFF_CPU,
 				       .choose = filter_choose,

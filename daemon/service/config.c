@@ -32,6 +32,7 @@ enum key {
 	KEY_MAX_SIZE,
 	KEY_MAX_MEMORY,
 	KEY_INLINE_FRAMES,
+	KEY_LINES,
 	KEY_WAITS,
 	KEY_MIN_WAIT,
 	KEY_COUNT,
@@ -49,6 +50,7 @@ static const struct {
 	[KEY_MAX_SIZE] = { "max_size", "a size with its unit, 64K or more, such as 500M or 1.5G" },
 	[KEY_MAX_MEMORY] = { "max_memory", "a size with its unit, 32M or more, such as 256M" },
 	[KEY_INLINE_FRAMES] = { "inline_frames", "yes or no" },
+	[KEY_LINES] = { "lines", "yes or no" },
 	[KEY_WAITS] = { "waits", "yes or no" },
 	[KEY_MIN_WAIT] = { "min_wait", "a time of 1ms or more, such as 50ms" },
 };
@@ -134,6 +136,8 @@ static bool set_value(struct config *config, enum key key, const char *value)
 	case KEY_MAX_MEMORY:
 		return parse_size(value, &config->max_memory_bytes) &&
 		       config->max_memory_bytes >= MIN_MEMORY_BYTES;
+	case KEY_LINES:
+		return parse_switch(value, &config->lines);
 	case KEY_WAITS:
 		return parse_switch(value, &config->waits);
 	case KEY_MIN_WAIT:
@@ -179,7 +183,7 @@ static int on_setting(void *context, const char *section, const char *name, cons
 	if (key == KEY_COUNT)
 		return fail(
 			parser,
-			"'%s' is not a key; there are rate, include_cgroups, exclude_cgroups, max_age, max_size, max_memory, inline_frames, waits and min_wait",
+			"'%s' is not a key; there are rate, include_cgroups, exclude_cgroups, max_age, max_size, max_memory, inline_frames, lines, waits and min_wait",
 			name);
 	if (key == KEY_INCLUDE || key == KEY_EXCLUDE)
 		return add_cgroups(parser, value, key == KEY_INCLUDE);

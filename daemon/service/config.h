@@ -12,6 +12,7 @@ struct config {
 	struct retention retention;
 	uint64_t max_memory_bytes;
 	bool inline_frames;
+	bool lines;
 	bool waits;
 	uint64_t min_wait_ns;
 };

@@ -132,7 +132,7 @@ int block_encode(struct block_codec *codec, const struct profile *profile, int z
 int block_decode(struct block_codec *codec, const struct block_header *header,
 		 const uint8_t *payload, struct profile *out)
 {
-	if (header->version < PAYLOAD_PLAIN || header->version > PAYLOAD_WITH_NAMES)
+	if (header->version < PAYLOAD_PLAIN || header->version > PAYLOAD_NEWEST)
 		return -ENOTSUP;
 	if (!block_payload_is_intact(header, payload))
 		return -EBADMSG;

@@ -119,8 +119,19 @@ static void put_names(struct byte_buffer *out, const struct profile *profile)
 	put_labels(out, profile, LABEL_CONTAINER_NAME, LABEL_COUNT);
 }
 
+static void put_start_lines(struct byte_buffer *out, const struct profile *profile)
+{
+	put_varint(out, profile->locations.count);
+	for (size_t i = 0; i < profile->locations.count; i++)
+		put_varint(out,
+			   profile_frame(profile, profile->locations.items[i].frame)->start_line);
+}
+
 enum payload_version payload_version(const struct profile *profile)
 {
+	for (uint32_t id = 1; id <= profile->frames.count; id++)
+		if (profile_frame(profile, id)->start_line)
+			return PAYLOAD_WITH_START_LINES;
 	for (uint32_t id = 1; id <= profile->tasks.count; id++) {
 		const uint32_t *labels = profile_task(profile, id)->labels;
 
@@ -154,6 +165,8 @@ void payload_write(const struct profile *profile, struct byte_buffer *out)
 		put_waits(out, profile);
 	if (version >= PAYLOAD_WITH_NAMES)
 		put_names(out, profile);
+	if (version >= PAYLOAD_WITH_START_LINES)
+		put_start_lines(out, profile);
 }
 
 /* Nearly all numbers are of one to three bytes, in an order that no branch predictor can guess. */
@@ -251,28 +264,34 @@ static bool get_spans_and_strings(struct cursor *cur, struct profile *out)
 	return true;
 }
 
-static bool get_locations(struct cursor *cur, struct profile *out)
+/* Returns the frames, one for each location, to which a later table may add; or NULL. */
+static struct profile_frame *get_locations(struct cursor *cur, struct profile *out)
 {
 	uint32_t strings = out->strings.count, highest = 0;
 	struct table table;
 
 	open_table(cur, LOCATION_COLUMNS, &table);
+	struct profile_frame *frames = intern_extend(&out->frames, table.rows);
+	if (!frames)
+		return NULL;
+
 	for (uint32_t i = 0; i < table.rows; i++) {
 		struct cursor *columns = table.columns;
-		struct profile_frame frame = { .name = get_reference(&columns[0], strings,
-								     &highest),
-					       .kind = get(&columns[1], FRAME_KIND_COUNT - 1),
-					       .file = get(&columns[2], strings),
-					       .line = get(&columns[3], UINT32_MAX) };
-		struct profile_location location = { .frame = intern_append(&out->frames, &frame),
+		struct profile_location location = { .frame = i + 1,
 						     .binary = get(&columns[4], strings),
 						     .build_id = get(&columns[5], strings) };
 
+		frames[i] = (struct profile_frame){
+			.name = get_reference(&columns[0], strings, &highest),
+			.kind = get(&columns[1], FRAME_KIND_COUNT - 1),
+			.file = get(&columns[2], strings),
+			.line = get(&columns[3], UINT32_MAX),
+		};
 		if (!profile_add_location(out, location))
-			return false;
+			return NULL;
 	}
 	close_table(cur, LOCATION_COLUMNS, &table);
-	return true;
+	return frames;
 }
 
 static bool get_stacks(struct cursor *cur, struct profile *out)
@@ -373,8 +392,11 @@ int payload_read(const uint8_t *bytes, size_t size, struct profile *out)
 	profile_clear(out);
 	out->origin_ms = (int64_t)get(&cur, PAYLOAD_MAX_TIME_MS);
 	out->tick_ms = get(&cur, MAX_TICK_MS);
-	if (!get_spans_and_strings(&cur, out) || !get_locations(&cur, out) ||
-	    !get_stacks(&cur, out))
+	if (!get_spans_and_strings(&cur, out))
+		return -ENOMEM;
+
+	struct profile_frame *frames = get_locations(&cur, out);
+	if (!frames || !get_stacks(&cur, out))
 		return -ENOMEM;
 
 	struct profile_task *tasks = get_tasks(&cur, out);
@@ -383,6 +405,11 @@ int payload_read(const uint8_t *bytes, size_t size, struct profile *out)
 	if (cursor_remaining(&cur)) {
 		cur.failed |= get_number(&cur) != out->tasks.count;
 		get_labels(&cur, out, tasks, LABEL_CONTAINER_NAME, LABEL_COUNT);
+	}
+	if (cursor_remaining(&cur)) {
+		cur.failed |= get_number(&cur) != out->frames.count;
+		for (uint32_t i = 0; i < out->frames.count; i++)
+			frames[i].start_line = get(&cur, UINT32_MAX);
 	}
 	return cur.failed || cursor_remaining(&cur) ? -EBADMSG : 0;
 }

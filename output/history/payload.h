@@ -11,6 +11,8 @@ enum payload_version {
 	PAYLOAD_PLAIN = 1,
 	PAYLOAD_WITH_WAITS,
 	PAYLOAD_WITH_NAMES,
+	PAYLOAD_WITH_START_LINES,
+	PAYLOAD_NEWEST = PAYLOAD_WITH_START_LINES,
 };
 
 /* The lowest that can hold the profile. */

@@ -285,9 +285,11 @@ static void read_function(struct reader *reader, struct cursor message)
 {
 	struct numbers fields = read_numbers(reader, message);
 	uint64_t name = fields.of[PPROF_FUNCTION_NAME];
+	uint64_t start_line = fields.of[PPROF_FUNCTION_START_LINE];
 	struct profile_frame function = {
 		.name = take_string(reader, name ? name : fields.of[PPROF_FUNCTION_SYSTEM_NAME]),
 		.file = take_string(reader, fields.of[PPROF_FUNCTION_FILE]),
+		.start_line = start_line <= UINT32_MAX ? start_line : 0,
 	};
 
 	if (add_id(reader, &reader->function_ids, fields.of[PPROF_ID]))

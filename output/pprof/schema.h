@@ -52,6 +52,7 @@ enum pprof_field {
 	PPROF_FUNCTION_NAME = 2,
 	PPROF_FUNCTION_SYSTEM_NAME,
 	PPROF_FUNCTION_FILE,
+	PPROF_FUNCTION_START_LINE,
 };
 
 #define PPROF_WHOLE_RUN_COMMENT "This profile covers the whole run of a command."

@@ -25,6 +25,7 @@ struct mapping_key {
 struct function_key {
 	uint32_t name;
 	uint32_t file;
+	uint32_t start_line;
 };
 
 /* What one line of folded text adds up. */
@@ -123,7 +124,7 @@ static uint32_t string_id(struct encoder *encoder, uint32_t string)
 static uint32_t function_id(struct encoder *encoder, const struct profile_frame *frame)
 {
 	uint32_t known = encoder->functions.count;
-	struct function_key key = { frame->name, frame->file };
+	struct function_key key = { frame->name, frame->file, frame->start_line };
 	uint32_t id = intern_or_fail(&encoder->functions, &key, &encoder->failed);
 
 	if (id > known) {
@@ -132,6 +133,7 @@ static uint32_t function_id(struct encoder *encoder, const struct profile_frame 
 				string_id(encoder, frame->name));
 		wire_put_number(&encoder->part, PPROF_FUNCTION_FILE,
 				string_id(encoder, frame->file));
+		wire_put_number(&encoder->part, PPROF_FUNCTION_START_LINE, frame->start_line);
 		wire_put_nested(encoder->out, PPROF_FUNCTION, &encoder->part);
 	}
 	return id;

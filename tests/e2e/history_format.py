@@ -18,7 +18,9 @@ Task = collections.namedtuple(
     "pid process thread command cgroup unit container pod container_name pod_name",
     defaults=["", "", "/", "", "", "", "", ""],
 )
-Frame = collections.namedtuple("Frame", "name kind file line binary build_id")
+Frame = collections.namedtuple(
+    "Frame", "name kind file line binary build_id start_line", defaults=[0]
+)
 Sample = collections.namedtuple(
     "Sample", "second task frames count weight verdict", defaults=[1, SECOND // 19, EXACT]
 )
@@ -98,18 +100,22 @@ def read_payload(stream, version):
     origin, tick = number(), number()
     spans = [Span(number(), number(), number()) for _ in range(number())]
     texts = [""] + [b"".join(iter(lambda: stream.read(1), b"\0")).decode() for _ in range(number())]
-    frames = [None] + [
+    frames = [
         Frame(texts[name], kind, texts[file], line, texts[binary], texts[build_id])
         for name, kind, file, line, binary, build_id in table(6, new=0)
     ]
-    stacks = [()]
-    for caller, frame in table(2, new=1):
-        stacks.append((*stacks[caller - 1], frames[frame]))
+    links = table(2, new=1)
     tasks, rows = table(8), table(6, new=1)
     if version >= 2:
         assert len(table(2)) == len(rows)
     if version >= 3:
         tasks = [task + names for task, names in zip(tasks, table(2), strict=True)]
+    if version >= 4:
+        starts = zip(frames, table(1), strict=True)
+        frames = [frame._replace(start_line=line) for frame, (line,) in starts]
+    stacks = [()]
+    for caller, frame in links:
+        stacks.append((*stacks[caller - 1], frames[frame - 1]))
     tasks = [None] + [Task(pid, *(texts[n] for n in labels)) for pid, *labels in tasks]
 
     samples, ticks, period = [], 0, 0
@@ -134,7 +140,8 @@ def read_segment(path):
         assert (signature, checksum) == (SIGNATURE, xxhash.xxh3_64_intdigest(packed))
         spans, samples = read_payload(io.BytesIO(zstandard.decompress(packed, plain)), version)
         # A block has no later version than it needs, so that earlier releases can read it.
-        assert (version == 3) == any(any(sample.task[8:]) for sample in samples)
+        assert (version == 4) == any(f.start_line for sample in samples for f in sample.frames)
+        assert version == 4 or (version == 3) == any(any(sample.task[8:]) for sample in samples)
         assert count == sum(sample.count for sample in samples)
         yield Block(offset, HEADER_BYTES + size, spans, samples)
         offset += HEADER_BYTES + size

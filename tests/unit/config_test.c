@@ -92,6 +92,7 @@ static void the_example_file_has_the_defaults(void **state)
 	assert_int_equal(config.retention.max_age_ms, 7 * 86400 * 1000);
 	assert_int_equal(config.retention.max_bytes, 1 << 30);
 	assert_false(config.inline_frames);
+	assert_false(config.lines);
 	assert_int_equal(config.cgroups.list.count, 0);
 	config_deinit(&config);
 }
