@@ -123,7 +123,7 @@ $(BUILD)/%.o: %.c | $(PREPARED)
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-SKELETON_USERS := daemon/capture/bpf/bpf_capture.o daemon/capture/bpf/kernel_lookup.o
+SKELETON_USERS := $(addprefix daemon/capture/bpf/,bpf_capture.o kernel_lookup.o thread_reporter.o)
 $(SKELETON_USERS:%=$(BUILD)/%): $(SKELETONS)
 
 $(BUILD)/output/html/html.o: $(wildcard output/html/*.html output/html/*.css output/html/*.js)

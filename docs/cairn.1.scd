@@ -445,8 +445,8 @@ The target's files are parsed in a sandbox. It has 4 GiB of memory, and is given
 if it makes no progress for a minute, as on a file server that does not answer.
 
 *-p*, *--pid* _PID_
-	A running process. It takes the right to *ptrace*(2) it, and no BPF. Root also
-	gets the kernel frames of threads that are asleep.
+	A running process. It takes the right to *ptrace*(2) it. Root also gets the kernel
+	frames of threads that are asleep and, with BPF, wakes none of them.
 
 *--core* _FILE_
 	A core dump from the kernel, *gcore*(1) or qemu-user, plain or compressed with zstd
@@ -477,27 +477,35 @@ if it makes no progress for a minute, as on a file server that does not answer.
 ## A running process
 
 Threads are read one after another, so their stacks are not of one instant. A
-sleeping thread is read without waking it. One that is running, or whose stack
-needs more registers than /proc shows, is paused for a copy of up to 1 MiB. One in
-uninterruptible sleep is never paused, and one that does not answer in 2 seconds is
-given up. The median pause is 0.16 ms for 8 KiB of stack, 0.3 ms for 128 KiB and
-1.2 ms for 1 MiB, by *make bench-stack-pause* as root on a busy 2-CPU x86-64 virtual
-machine.
+sleeping thread is read through /proc, which wakes nothing but shows few registers. If
+its stack needs more, as in Go or with frame pointers, cairn takes them from BPF, which
+wakes nothing either. That needs root, and a host where *cairn check* says that BPF works.
+
+A thread is paused, for a copy of up to 1 MiB, if it is running or stopped, if it
+keeps waking while it is read, or if it needs those registers and there is no BPF. In
+the last case cairn says so. One in uninterruptible sleep is never paused, and one
+that does not answer in 2 seconds is given up. The median pause is 0.16 ms for 8 KiB
+of stack, 0.3 ms for 128 KiB and 1.2 ms for 1 MiB, by *make bench-stack-pause* as root
+on a busy 2-CPU x86-64 virtual machine.
 
 No signal is sent or lost and a stopped process stays stopped, even if cairn is
 killed. A paused thread's system call starts again, but the thread can tell:
 
-- A transfer that is partly done returns its count so far.
-- *epoll_wait*(2), and the other calls that *signal*(7) says a stop interrupts, begin
-  their timeout afresh. They fail with EINTR if SIGKILL hits the process cairn-copier
-  during the pause.
+- A transfer that is partly done returns its count so far, as a long *write*(2) to a
+  pipe does.
+- Some calls begin their timeout afresh: *epoll_wait*(2), *sigtimedwait*(2),
+  *semtimedop*(2), *io_getevents*(2), *io_uring_enter*(2), and those on a socket or
+  terminal that has a timeout. If *stack* runs more often than that without BPF, they
+  never time out. Sleeps, *poll*(2), *select*(2) and futexes keep their deadline.
+- The calls that *signal*(7) says a stop interrupts fail with EINTR if SIGKILL hits the
+  process cairn-copier during the pause.
 - On AArch64 those calls fail with EINTR, as under a debugger. An epoll wait with no
   signal mask is spared, unless it has just begun or a signal comes too. Its descriptor
   is read microseconds before the pause; a thread that moves to another in that time,
   with every other argument the same, waits once more on the first.
 
-On AArch64, /proc does not show the link register, so a thread in uninterruptible
-sleep may have only its innermost frame.
+On AArch64, /proc does not show the link register, so without BPF a thread in
+uninterruptible sleep may have only its innermost frame.
 
 ## A core dump
 

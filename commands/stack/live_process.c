@@ -16,6 +16,7 @@
 
 enum {
 	PATIENCE_SECONDS = 2,
+	MAX_CLOSER_LOOKS = 5,
 	USUAL_STACK_BYTES = 64 << 10,
 	FLAG_IO_WORKER = 0x10,
 	FLAG_FORKED_WITHOUT_EXEC = 0x40,
@@ -143,6 +144,7 @@ bool live_process_runs_new_program(const struct live_process *process, uint32_t 
 void live_process_deinit(struct live_process *process)
 {
 	vector_deinit(&process->tids);
+	thread_reporter_free(process->reporter);
 }
 
 /* The text is "running", "-1 SP PC", or a call's number and arguments and then SP and PC. */
@@ -171,12 +173,33 @@ static int copy_asleep(const struct live_process *process, struct still_thread *
 {
 	pid_t tid = (pid_t)thread->tid;
 
-	still_thread_copy_stack(thread, process->machine, (struct thread_facts){ 0 },
+	still_thread_copy_stack(thread, process->machine, process->facts_of_sleeper,
 				(struct memory_reader){ read_process_memory, &tid });
 	return 0;
 }
 
-void live_process_look(struct live_process *process, uint32_t tid, struct still_thread *out)
+/* Returns a bit for each register, or 0. */
+static uint64_t read_all_registers(struct live_process *process, struct still_thread *thread)
+{
+	const struct stack_abi *abi = stack_abi_of(process->machine->arch->machine);
+	struct sample *sample = &thread->record.sample;
+	struct thread_report report;
+
+	if (!thread_reporter_read(process->reporter, thread->tid, &report) ||
+	    sample_own_abi(&report.sample) != abi)
+		return 0;
+	/* BPF numbers the registers of a 32-bit thread as the host does its own. */
+	for (size_t i = 0; i < abi->register_count; i++)
+		sample->registers[i] =
+			report.sample.flags & SAMPLE_IS_32_BIT ?
+				(uint32_t)report.sample.registers[abi->host_registers[i]] :
+				report.sample.registers[i];
+	process->facts_of_sleeper = report.facts;
+	return machine_all_registers(process->machine);
+}
+
+static void look(struct live_process *process, uint32_t tid, bool uses_bpf,
+		 struct still_thread *out)
 {
 	uint64_t sleeps = proc_read_status(tid).sleeps;
 	struct proc_stat stat = proc_read_stat(tid);
@@ -198,6 +221,9 @@ void live_process_look(struct live_process *process, uint32_t tid, struct still_
 			   &out->record.sample);
 	if (!known)
 		return;
+	process->facts_of_sleeper = (struct thread_facts){ 0 };
+	if (uses_bpf)
+		known |= read_all_registers(process, out);
 	proc_thread_text(tid, "stack", out->kernel_stack, sizeof(out->kernel_stack));
 	out->pause_error = copy_apart(copy_asleep, process, out);
 	if (out->pause_error)
@@ -208,6 +234,23 @@ void live_process_look(struct live_process *process, uint32_t tid, struct still_
 		out->known_registers = known;
 	else
 		out->kernel_stack[0] = '\0';
+}
+
+void live_process_look(struct live_process *process, uint32_t tid, struct still_thread *out)
+{
+	look(process, tid, false, out);
+}
+
+void live_process_look_closer(struct live_process *process, struct still_thread *thread)
+{
+	if (!process->has_tried_bpf)
+		process->reporter = thread_reporter_new(process->task.ids.pid);
+	process->has_tried_bpf = true;
+	for (int looks = 0; process->reporter && looks < MAX_CLOSER_LOOKS; looks++) {
+		look(process, thread->tid, true, thread);
+		if (thread->known_registers || thread->pause_error || !thread->state)
+			return;
+	}
 }
 
 /* The base of its first segment: the second word of a struct user_desc. */
@@ -290,5 +333,8 @@ static int trace(const struct live_process *process, struct still_thread *thread
 
 void live_process_pause(struct live_process *process, struct still_thread *thread)
 {
+	bool was_asleep = thread->state == 'S' && thread->known_registers;
+
 	thread->pause_error = copy_apart(trace, process, thread);
+	process->woken_threads += was_asleep && !thread->pause_error;
 }

@@ -6,6 +6,7 @@
 
 #include "base/vector.h"
 #include "commands/stack/still_thread.h"
+#include "daemon/capture/thread_reporter.h"
 #include "daemon/host/target_access.h"
 
 struct live_process {
@@ -15,6 +16,11 @@ struct live_process {
 	uint64_t initial_sp;
 	bool is_memory_stuck; /* Reading it, or its list of mappings, would hang. */
 	VECTOR(uint32_t) tids;
+	/* Loading BPF takes longer than all the rest, so it waits until a thread needs it. */
+	struct thread_reporter *reporter;
+	bool has_tried_bpf;
+	unsigned woken_threads; /* Sleepers that had to be paused. */
+	struct thread_facts facts_of_sleeper; /* Of the one being copied. Only BPF tells them. */
 };
 
 /* Takes the ID of any of its threads. */
@@ -28,6 +34,11 @@ bool live_process_runs_new_program(const struct live_process *process, uint32_t 
  * gets no record, and one that is gone no state either. `out` must be in memory that a fork shares.
  */
 void live_process_look(struct live_process *process, uint32_t tid, struct still_thread *out);
+/*
+ * Looks at the same thread again, and takes all its registers from BPF. Nothing changes if there is
+ * no BPF, and the result is as above if the thread keeps waking.
+ */
+void live_process_look_closer(struct live_process *process, struct still_thread *thread);
 /*
  * Copies the thread that was just looked at again, with all registers. If it cannot be paused, only
  * `pause_error` changes.

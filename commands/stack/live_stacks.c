@@ -6,6 +6,7 @@
 
 enum thread_request {
 	LOOK_AT_NEXT,
+	LOOK_CLOSER,
 	PAUSE_SAME,
 };
 
@@ -17,6 +18,8 @@ void live_stacks_serve(struct live_process *process, struct still_thread *thread
 	for (uint8_t request; child_receive(worker, &request, sizeof(request));) {
 		if (request == LOOK_AT_NEXT && next < process->tids.count)
 			live_process_look(process, process->tids.items[next++], thread);
+		else if (request == LOOK_CLOSER && next > 0)
+			live_process_look_closer(process, thread);
 		else if (request == PAUSE_SAME && next > 0)
 			live_process_pause(process, thread);
 		thread->is_of_new_program = live_process_runs_new_program(process, thread->tid);
@@ -73,6 +76,15 @@ static int add_next_thread(const struct live_link *link, const struct target_acc
 		return rc;
 
 	bool is_settled = unwind(link, access, set);
+	/* A pause would make a sleeper's system call return early, or begin its timeout afresh. */
+	if (!is_settled && !strchr("RTZX", thread->state) && !thread->pause_error) {
+		rc = ask(link, LOOK_CLOSER, err);
+		if (rc < 0 || !thread->state)
+			return rc;
+		is_settled = unwind(link, access, set) ||
+			     thread->known_registers == machine_all_registers(set->machine);
+	}
+
 	bool would_not_stop = (thread->state == 'D' && thread->known_registers) ||
 			      thread->state == 'Z' || thread->state == 'X' ||
 			      thread->pause_error == ETIMEDOUT;

@@ -121,7 +121,14 @@ static int inspect(struct job *job, struct error *err)
 		return -ECHILD;
 	if (is_live)
 		live_stacks_serve(&job->process, job->thread, &worker);
-	return child_finish(&worker, err);
+
+	int status = child_finish(&worker, err);
+	unsigned woken = job->process.woken_threads;
+	if (woken && !job->process.reporter)
+		log_line(
+			"paused %u sleeping thread%s, which can restart a timeout or cut a transfer short; that is avoided with BPF, where cairn check says that it works",
+			woken, plural(woken));
+	return status;
 }
 
 int stack_main(int argc, char **argv)

@@ -118,8 +118,10 @@ static struct fault fault_of_pause(const struct still_thread *thread)
 		return (struct fault){ "the thread or its memory did not answer in time",
 				       "look for a thread that is stuck in the kernel" };
 	if (thread->state == 'D')
-		return (struct fault){ "most registers are out of reach in uninterruptible sleep",
-				       "cairn record --mode off-cpu reads them through BPF" };
+		return (struct fault){
+			"most registers are out of reach in uninterruptible sleep",
+			"they need BPF: run cairn as root, where cairn check says that it works"
+		};
 
 	struct fault fault = { .remedy = "try again" };
 	snprintf(fault.reason, sizeof(fault.reason), "the thread could not be paused: %s",

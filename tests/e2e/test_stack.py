@@ -14,6 +14,7 @@ import pytest
 from driving import seize
 from harness import CAIRN, FIXTURES, IS_ARM, build, run, running, wait_until
 from stack_report import MAIN_ROOT, OPTIMIZED, THREAD_ROOT, calls, refusal, report_of, stack
+from test_i386 import build_i386
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
@@ -29,6 +30,7 @@ STATES = {
 OUT_OF_REACH = {"stuck": "incomplete"} if IS_ARM else {}
 POLLER = ["syscall" if IS_ARM else "epoll_wait", "poller", *THREAD_ROOT]
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
+WITHOUT_BPF = ["setpriv", "--bounding-set=-sys_admin,-bpf"] if os.geteuid() == 0 else []
 
 
 def status_of(tid):
@@ -110,20 +112,24 @@ def odd(programs):
 
 @pytest.fixture
 def interfere(programs):
-    """Runs cairn, and a shell command just before one of its calls of ptrace."""
+    """Runs cairn without BPF, and a shell command just before one of its calls of ptrace."""
 
     def start(pid, tid, call, command):
-        prefix = [programs / "at_ptrace", tid, call, command]
+        prefix = [*WITHOUT_BPF, programs / "at_ptrace", tid, call, command]
         return run(*prefix, CAIRN, "stack", "-p", pid, check=False, start_new_session=True)
 
     return start
 
 
 def test_every_thread_has_its_whole_stack(hangs):
-    report = report_of("-p", hangs.pid)
+    result = run(*WITHOUT_BPF, CAIRN, "stack", "-p", hangs.pid, "--format", "json")
+    report = json.loads(result.stdout)
     groups = by_name(report)
 
-    assert (report["pid"], report["name"], report["log"]) == (hangs.pid, "hangs", "")
+    assert (report["pid"], report["name"]) == (hangs.pid, "hangs")
+    assert re.fullmatch(
+        r"cairn: paused \d sleeping threads?, .* avoided with BPF.*\n", result.stderr
+    )
     assert imperfect(groups) == OUT_OF_REACH
     assert calls(groups["hangs"])[-4:] == MAIN_ROOT
     assert calls(groups["spinner"]) == ["spinner", *THREAD_ROOT]
@@ -166,6 +172,36 @@ def test_a_sleeping_thread_is_not_woken(hangs):
     before = switches()
     threads = by_name(report_of("-p", hangs.pid))["sleeper"]["threads"]
     assert [thread["paused_ns"] for thread in threads] == [0, 0, 0] and switches() == before
+
+
+@pytest.mark.parametrize("mode", ["native"] if IS_ARM else ["native", "i386"])
+def test_with_bpf_no_sleeping_thread_is_woken(bpf, tmp_path, mode):
+    def sleeps():
+        threads = threads_of(process.pid).values()
+        return {x["Name"]: x["voluntary_ctxt_switches"] for x in threads if x["State"][0] == "S"}
+
+    if mode == "i386":
+        program = build_i386(tmp_path, "timeouts.c", *OPTIMIZED)
+    else:
+        program = build(tmp_path / "program", "timeouts.c", *OPTIMIZED)
+    with running(program) as process:
+        wait_until(lambda: len(sleeps()) == 6)
+        before = sleeps()
+        report = report_of("-p", process.pid)
+        assert sleeps() == before and report["log"] == ""
+
+    groups = by_name(report)
+    assert imperfect(groups) == {}
+    for name in set(before) - {"program"}:
+        assert name in calls(groups[name]) and groups[name]["threads"][0]["paused_ns"] == 0
+
+
+def test_with_bpf_only_the_running_thread_is_paused(bpf, hangs):
+    groups = by_name(report_of("-p", hangs.pid))
+
+    assert imperfect(groups) == {}
+    assert calls(groups["stuck"]) == ["vfork", "stuck", *THREAD_ROOT]
+    assert [name for name in groups if groups[name]["threads"][0]["paused_ns"]] == ["spinner"]
 
 
 @needs_root

@@ -24,7 +24,7 @@ PARTS = {
         "test_beside_perf.py": "ordinary",
         "test_static.py": "small or empty_root or notice",
         "test_daemon.py": "keeps_who_and_when",
-        "test_stack.py": "every_thread_has or kernel_frames",
+        "test_stack.py": "every_thread_has or kernel_frames or only_the_running",
         "test_stack_core.py": "crash_first",
         "test_symbolize.py": "signal_struck",
         "test_check.py": "those_of_readelf",
