@@ -26,8 +26,18 @@ struct mnt_namespace {
 	struct ns_common ns;
 };
 
+struct time_namespace {
+	struct timens_offsets {
+		struct timespec64 {
+			__s64 tv_sec;
+			long tv_nsec;
+		} monotonic;
+	} offsets;
+};
+
 struct nsproxy {
 	struct mnt_namespace *mnt_ns;
+	struct time_namespace *time_ns;
 };
 
 struct upid {

@@ -56,6 +56,15 @@ static __always_inline bool is_between_programs(struct task_struct *task,
 	       is_in_system_call(task) && !(sample->flags & SAMPLE_IN_SYSTEM_CALL);
 }
 
+static __always_inline __s64 clock_offset_ns(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->nsproxy->time_ns->offsets))
+		return 0;
+
+	struct time_namespace *clocks = task->nsproxy->time_ns;
+	return clocks->offsets.monotonic.tv_sec * 1000000000 + clocks->offsets.monotonic.tv_nsec;
+}
+
 static __always_inline void describe_task(struct task_struct *task, __u32 pid,
 					  struct sample *sample)
 {
@@ -64,7 +73,8 @@ static __always_inline void describe_task(struct task_struct *task, __u32 pid,
 					     .inner_pid = inner_process_id(task),
 					     .uid = (__u32)task->cred->uid.val,
 					     .mount_namespace = task->nsproxy->mnt_ns->ns.inum,
-					     .start_ns = task->group_leader->start_time };
+					     .start_ns = task->group_leader->start_time,
+					     .clock_offset_ns = clock_offset_ns(task) };
 	BPF_CORE_READ_INTO(&sample->process_name, task, group_leader, comm);
 	BPF_CORE_READ_INTO(&sample->thread_name, task, comm);
 }

@@ -51,6 +51,7 @@ struct sample_task {
 	__u32 mount_namespace;
 	__u32 unused;
 	__u64 start_ns; /* Of the process. */
+	__s64 clock_offset_ns; /* What its time namespace adds to CLOCK_MONOTONIC. */
 };
 
 /* The stacks of a thread that runs Go. */
@@ -114,7 +115,7 @@ static inline __attribute__((always_inline)) __u64 section_span(__u64 payload_si
 
 /*
  * A record is this header and then sections, in any order and at most one for each tag. Times are
- * CLOCK_MONOTONIC's.
+ * CLOCK_MONOTONIC's, outside any time namespace.
  */
 struct sample {
 	__u64 time_ns;
@@ -133,7 +134,7 @@ struct sample {
 	__u64 initial_sp;
 };
 
-_Static_assert(sizeof(struct sample) == 376, "both sides must agree on the layout");
+_Static_assert(sizeof(struct sample) == 384, "both sides must agree on the layout");
 
 enum target_kind {
 	TARGET_PIDS, /* Those marked in target_pids, which follows their forks. */

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/exit_status.h"
 #include "base/log.h"
 #include "commands/shared/entry_points.h"
@@ -78,6 +79,7 @@ int main(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 	fill_closed_streams();
+	clock_init();
 	if (argc == 3 && strcmp(argv[1], "help") == 0) {
 		argv[1] = argv[2];
 		argv[2] = (char *)"--help";

@@ -147,15 +147,16 @@ static bool add_jitdump_record(uint32_t type, struct cursor *body, uint64_t time
 }
 
 static int read_jitdump_records(int fd, uint64_t file_size, const uint64_t *fixed_time_ns,
-				uint64_t *offset, struct jit_symbols *symbols)
+				struct jit_file_position *position, struct jit_symbols *symbols)
 {
+	uint64_t *offset = &position->offset;
 	uint8_t bytes[64 + NAME_SIZE];
 
 	for (int count = 0; count < MAX_JITDUMP_RECORDS; count++) {
 		struct cursor cur = read_at(fd, *offset, bytes, sizeof(bytes));
 		uint32_t type = cursor_le32(&cur);
 		uint32_t size = cursor_le32(&cur);
-		uint64_t time_ns = cursor_le64(&cur);
+		uint64_t time_ns = cursor_le64(&cur) - position->clock_offset_ns;
 
 		if (cur.failed || *offset + size > file_size)
 			return 0;
@@ -194,8 +195,8 @@ int jitdump_read(int fd, uint64_t time_ns, struct jit_file_position *position,
 	if (position->offset == 0)
 		position->offset = header_size;
 
-	int rc = read_jitdump_records(fd, size, has_other_clock ? &time_ns : NULL,
-				      &position->offset, symbols);
+	int rc = read_jitdump_records(fd, size, has_other_clock ? &time_ns : NULL, position,
+				      symbols);
 	position->last_bytes = bytes_before(fd, position->offset);
 	return rc;
 }

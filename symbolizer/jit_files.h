@@ -12,6 +12,8 @@
 struct jit_file_position {
 	uint64_t offset;
 	uint64_t last_bytes; /* What came just before: if that changes, the file was rewritten. */
+	/* The caller sets how far the writer's CLOCK_MONOTONIC is ahead of the samples'. */
+	int64_t clock_offset_ns;
 };
 
 /* A perf map has no times, so its new entries get `time_ns`. */

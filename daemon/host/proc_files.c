@@ -117,6 +117,15 @@ struct proc_status proc_read_status(uint32_t id)
 	return proc_parse_status(file);
 }
 
+/* /proc adds the offset of the reader's time namespace, and then rounds down to a tick. */
+static uint64_t start_by_kernel_clock(uint64_t ticks)
+{
+	uint64_t shown_ns = ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	int64_t start_ns = (int64_t)(shown_ns - clock_own_offsets().boottime_ns);
+
+	return start_ns > 0 ? start_ns : 0;
+}
+
 struct proc_stat proc_read_stat(uint32_t tid)
 {
 	/* As proc(5) numbers the fields. */
@@ -143,7 +152,7 @@ struct proc_stat proc_read_stat(uint32_t tid)
 		fields[field] = strtoull(next, &next, 10);
 	stat.flags = fields[FLAGS];
 	stat.thread_count = fields[THREAD_COUNT];
-	stat.start_boot_ns = fields[START_TIME] * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	stat.start_boot_ns = start_by_kernel_clock(fields[START_TIME]);
 	stat.initial_sp = fields[START_STACK];
 	return stat;
 }
@@ -152,6 +161,7 @@ struct sample_task proc_identify(uint32_t pid, uint32_t tid)
 {
 	uint64_t age_ns = clock_ns(CLOCK_BOOTTIME) - proc_read_stat(pid).start_boot_ns;
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	int64_t clock_offset_ns = clock_offsets_of(tid).monotonic_ns;
 	struct proc_status status = proc_read_status(tid);
 
 	/* A status that is gone reads as root's. The namespace, read after it, is then 0 too. */
@@ -160,5 +170,6 @@ struct sample_task proc_identify(uint32_t pid, uint32_t tid)
 				     .inner_pid = status.inner_pid,
 				     .uid = status.uid,
 				     .mount_namespace = proc_mount_namespace(tid),
-				     .start_ns = age_ns < now_ns ? now_ns - age_ns : 1 };
+				     .start_ns = age_ns < now_ns ? now_ns - age_ns : 1,
+				     .clock_offset_ns = clock_offset_ns };
 }

@@ -72,6 +72,8 @@ static int read_jitdump(struct jit_names *names, struct process *process, uint64
 		names->held_jitdumps++;
 	}
 
+	jit->jitdump.clock_offset_ns = process->task.ids.clock_offset_ns;
+
 	int source = jit->jitdump_fd >= 0 ? jit->jitdump_fd : fd;
 	return source < 0 ? source : jitdump_read(source, time_ns, &jit->jitdump, &jit->symbols);
 }

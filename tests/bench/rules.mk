@@ -58,7 +58,7 @@ test-programs: $(BUILD)/tests/bench/paused
 bench-stack-pause: $(BUILD)/tests/bench/paused $(BUILD)/cairn
 	$(BENCH_PYTHON) tests/bench/stack_pause.py $<
 
-$(BUILD)/tests/bench/paused: %: %.o
+$(BUILD)/tests/bench/paused: %: %.o $(BUILD)/base/clock.o
 	$(LINK) -o $@ $^
 
 # The table of docs/unwinding.md.

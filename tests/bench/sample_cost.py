@@ -17,7 +17,13 @@ def main(directory):
     source = ROOT / "tests" / "bench" / "interrupted.c"
     # Lazy binding and stack probes would touch the pages that are meant to be absent.
     flags = ["-fno-omit-frame-pointer", "-fno-stack-clash-protection", "-Wl,-z,now", "-lbpf"]
-    program = ["nice", "-n", -20, build(directory / "interrupted", str(source), *flags), RATE_HZ]
+    program = [
+        "nice",
+        "-n",
+        -20,
+        build(directory / "interrupted", source, ROOT / "base/clock.c", *flags),
+        RATE_HZ,
+    ]
     record = [CAIRN, "record", "-F", RATE_HZ, "-o", directory / "out.folded"]
     cases = {
         "16 KiB stack": [*record, "--", *program, "touched"],

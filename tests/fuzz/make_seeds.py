@@ -103,7 +103,7 @@ def sample_record(flags, machine, *sections):
         struct.pack("<2I", tag, len(payload)) + payload + bytes(-len(payload) % 8)
         for tag, payload in sections
     )
-    return struct.pack("<80x2IQ35Q", flags, machine, len(body), *range(0x9000, 0x9023)) + body
+    return struct.pack("<88x2IQ35Q", flags, machine, len(body), *range(0x9000, 0x9023)) + body
 
 
 def sample_records():
