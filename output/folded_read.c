@@ -1,29 +1,44 @@
 #include "output/folded_read.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 
-#include "base/cursor.h"
 #include "base/error.h"
+#include "base/prefix.h"
+#include "base/scoped.h"
 
 #define BLANKS " \t"
+#define DIGITS "0123456789"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
 	MAX_FRAMES = 100000,
 };
 
+/* Which count of a line is read. A comparison has two, the baseline's first. */
+enum column {
+	ONLY_COUNT,
+	FIRST_OF_TWO,
+	SECOND_OF_TWO,
+};
+
 struct reader {
 	struct profile *profile;
+	enum column column;
 	uint32_t task;
 	uint64_t total;
-	size_t stacks;
-	size_t stacks_with_two_counts;
-	bool rounded;
+	bool has_fractions;
 
 	/* Lines tend to be sorted, so each begins much as the one before. */
 	VECTOR(char) previous;
 	VECTOR(uint32_t) previous_stacks;
+};
+
+/* A part of the text, with no blank at its end. */
+struct piece {
+	char *start;
+	size_t length;
 };
 
 static bool is_wait_mark(const char *label)
@@ -62,31 +77,73 @@ uint32_t folded_add_location(struct profile *profile, char *label)
 		       profile_add_location(profile, (struct profile_location){ .frame = frame });
 }
 
-static void trim_end(char *text, size_t length)
+static struct piece trimmed(char *start, size_t length)
 {
-	while (length > 0 && strchr(BLANKS "\r", text[length - 1]))
+	while (length > 0 && strchr(BLANKS "\r", start[length - 1]))
 		length--;
-	text[length] = '\0';
+	return (struct piece){ start, length };
 }
 
-static char *last_word(char *text)
+/* Steps over the next line, and sets `text` to NULL after the last. A comment is an empty line. */
+static struct piece take_line(char **text)
 {
-	char *word = text + strlen(text);
+	/* Files that were joined with cat have a mark each. */
+	char *start = *text + (after_prefix(*text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+	char *end = strchrnul(start, '\n');
+	struct piece line = trimmed(start, end - start);
 
-	while (word > text && !strchr(BLANKS, word[-1]))
-		word--;
+	*text = *end ? end + 1 : NULL;
+	/* If lines end in CR alone, a comment must not hide them all. */
+	if (start[strspn(start, BLANKS)] == '#' && !memchr(start, '\r', line.length))
+		line.length = 0;
+	return line;
+}
+
+static struct piece take_last_word(struct piece *line)
+{
+	struct piece word = { line->start + line->length, 0 };
+
+	for (; word.start > line->start && !strchr(BLANKS, word.start[-1]); word.start--)
+		word.length++;
+	*line = trimmed(line->start, line->length - word.length);
 	return word;
 }
 
-/* `fraction` is what follows the point. */
-static bool parse_count(const char *word, uint64_t *count, const char **fraction)
+/* Takes what printf writes for a number that is not negative: awk has 1e+06 for a million. */
+static bool parse_count(struct piece word, long double *count)
 {
-	struct cursor cur = cursor_over(word, strlen(word));
+	char *end;
 
-	*count = cursor_digits(&cur, 10);
-	*fraction = cursor_accept(&cur, ".") ? word + cur.offset : "";
-	cursor_bytes(&cur, strspn(*fraction, "0123456789"));
-	return !cur.failed && !cursor_remaining(&cur);
+	if (!strspn(word.start, DIGITS ".") || strspn(word.start, DIGITS ".eE+-") != word.length)
+		return false;
+	*count = strtold(word.start, &end);
+	return end == word.start + word.length;
+}
+
+/* With no stack, a count still follows a blank. */
+static bool take_count(struct piece *line, long double *count)
+{
+	struct piece word = take_last_word(line);
+
+	return word.start > line->start && parse_count(word, count);
+}
+
+/* Returns the number of stacks if each has two counts, and otherwise 0. */
+static size_t count_compared_stacks(char *text)
+{
+	size_t stacks = 0;
+
+	while (text) {
+		struct piece line = take_line(&text);
+		long double before, after;
+
+		if (!line.length)
+			continue;
+		if (!take_count(&line, &after) || !take_count(&line, &before))
+			return 0;
+		stacks++;
+	}
+	return stacks;
 }
 
 /* Returns what is left of `text` after the frames that it shares with the line before. */
@@ -143,61 +200,80 @@ static int add_stack(struct reader *reader, char *text, uint64_t count, struct e
 		       error_no_memory(err);
 }
 
-static int read_line(struct reader *reader, char *line, struct error *err)
+static int explain_missing_count(struct piece line, struct error *err)
 {
-	const char *fraction, *unused;
-	uint64_t count, other;
+	struct piece word = take_last_word(&line);
+	long double count;
 
-	/* Files that were joined with cat have one each. */
-	if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-		line += strlen(BYTE_ORDER_MARK);
-	line += strspn(line, BLANKS);
-	trim_end(line, strlen(line));
-	if (strchr(line, '\r'))
-		return error_set(err, -EINVAL,
-				 "lines end in CR alone; save the file with LF or CRLF");
-	if (!line[0] || line[0] == '#')
-		return 0;
-
-	char *word = last_word(line);
-	if (!parse_count(word, &count, &fraction))
-		return error_set(
-			err, -EINVAL,
-			"it ends in '%.40s', not in a count; a line is like 'main;work 12'", word);
-	if (word == line)
+	if (parse_count(word, &count))
 		return error_set(err, -EINVAL,
 				 "there is a count and no stack; a line is like 'main;work 12'");
-	if (count >= PROFILE_MAX_TOTAL - reader->total)
-		return error_set(err, -E2BIG, "the counts add up to more than the limit of 2^53");
-
-	reader->rounded |= fraction[strspn(fraction, "0")] != '\0';
-	count += fraction[0] >= '5';
-	reader->total += count;
-	trim_end(line, word - line);
-	word = last_word(line);
-	reader->stacks++;
-	reader->stacks_with_two_counts += word > line && parse_count(word, &other, &unused);
-	return add_stack(reader, line, count, err);
+	return error_set(err, -EINVAL,
+			 "it ends in '%.*s', not in a count; a line is like 'main;work 12'",
+			 word.length < 40 ? (int)word.length : 40, word.start);
 }
 
-int folded_read(char *text, struct profile *out, bool *rounded, struct error *err)
+static int read_line(struct reader *reader, struct piece line, struct error *err)
 {
-	struct reader reader = { out, profile_add_task(out, (struct profile_task){ 0 }),
-				 .total = 0 };
+	struct piece stack = line;
+	long double count, first = 0;
+
+	if (!line.length)
+		return 0;
+	if (memchr(line.start, '\r', line.length))
+		return error_set(err, -EINVAL,
+				 "lines end in CR alone; save the file with LF or CRLF");
+	if (!take_count(&stack, &count) ||
+	    (reader->column != ONLY_COUNT && !take_count(&stack, &first)))
+		return explain_missing_count(line, err);
+	if (reader->column == FIRST_OF_TWO)
+		count = first;
+
+	long double whole = roundl(count);
+	if (whole >= PROFILE_MAX_TOTAL - reader->total)
+		return error_set(err, -E2BIG, "the counts add up to more than the limit of 2^53");
+	reader->has_fractions |= whole != count;
+	reader->total += (uint64_t)whole;
+
+	/* py-spy writes such a line for the samples in which no Python code was running. */
+	if (!stack.length)
+		return add_stack(reader, (char[]){ "[no stack]" }, (uint64_t)whole, err);
+	stack.start[stack.length] = '\0';
+	return add_stack(reader, stack.start + strspn(stack.start, BLANKS), (uint64_t)whole, err);
+}
+
+static int read_column(char *text, enum column column, struct input_file *out, struct error *err)
+{
+	struct profile *profile = column == FIRST_OF_TWO ? out->baseline : out->profile;
+	struct reader reader = { profile, column,
+				 .task = profile_add_task(profile, (struct profile_task){ 0 }) };
 	size_t number = 0;
 	int rc = 0;
 
-	out->measure.columns[COLUMN_WEIGHT].unit[0] = '\0';
-	for (char *line; rc == 0 && (line = strsep(&text, "\n")); number++)
-		rc = read_line(&reader, line, err);
+	profile->measure.columns[COLUMN_WEIGHT].unit[0] = '\0';
+	for (; rc == 0 && text; number++)
+		rc = read_line(&reader, take_line(&text), err);
 	vector_deinit(&reader.previous);
 	vector_deinit(&reader.previous_stacks);
-	if (rc < 0)
-		return error_wrap(err, rc, "line %zu", number);
-	if (reader.stacks > 1 && reader.stacks_with_two_counts == reader.stacks)
+	out->has_fractions |= reader.has_fractions;
+	return rc < 0 ? error_wrap(err, rc, "line %zu", number) : 0;
+}
+
+int folded_read(char *text, struct input_file *out, struct error *err)
+{
+	size_t compared_stacks = count_compared_stacks(text);
+
+	/* One line proves nothing, as a name may end in a number. */
+	out->may_have_baseline = compared_stacks == 1;
+	out->has_baseline = compared_stacks > 1;
+	if (!out->has_baseline)
+		return read_column(text, ONLY_COUNT, out, err);
+	if (!out->baseline)
 		return error_set(
 			err, -EINVAL,
-			"every line has two counts, as a comparison does; give the two profiles instead, one of them with --baseline");
-	*rounded = reader.rounded;
-	return 0;
+			"every line has two counts, so it is a comparison already; leave out --baseline, or " TAKE_NEWER_COUNTS);
+
+	SCOPED(heap) char *copy = strdup(text);
+	int rc = copy ? read_column(copy, FIRST_OF_TWO, out, err) : error_no_memory(err);
+	return rc < 0 ? rc : read_column(text, SECOND_OF_TWO, out, err);
 }

@@ -2,12 +2,12 @@
  */
 #pragma once
 
-#include "output/profile.h"
+#include "output/input.h"
 
 struct error;
 
-/* Changes the text, which ends in a NUL. `rounded` tells whether a count had a fraction. */
-int folded_read(char *text, struct profile *out, bool *rounded, struct error *err);
+/* Changes the text, which ends in a NUL. */
+int folded_read(char *text, struct input_file *out, struct error *err);
 
 /*
  * Adds a frame as folded text spells it, and cuts off its suffix. For a profile whose locations all

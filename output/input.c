@@ -1,16 +1,20 @@
 #include "output/input.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
-#include "base/byte_buffer.h"
-#include "base/cursor.h"
+#include "base/array.h"
 #include "base/error.h"
 #include "base/scoped.h"
+#include "base/utf16.h"
 #include "output/folded_read.h"
 #include "output/pprof/read.h"
+
+#define HISTORY_MAGIC "\x5c\x2a\x4d\x18"
 
 enum {
 	MAX_GIB = 1,
@@ -70,6 +74,9 @@ static int expand_zstd(const struct byte_buffer *packed, struct byte_buffer *out
 
 	if (!context)
 		return error_no_memory(err);
+	/* zstd --long asks for up to 2 GiB, of which only as much as the output is ever touched. */
+	ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax,
+			       ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
 	for (size_t wanted = 1; wanted || input.pos < input.size;) {
 		int rc = grow(out, err);
 		if (rc < 0)
@@ -78,6 +85,8 @@ static int expand_zstd(const struct byte_buffer *packed, struct byte_buffer *out
 		ZSTD_outBuffer output = { out->bytes.items + out->bytes.count, STEP_BYTES, 0 };
 		wanted = ZSTD_decompressStream(context, &output, &input);
 		out->bytes.count += output.pos;
+		if (ZSTD_getErrorCode(wanted) == ZSTD_error_memory_allocation)
+			return error_no_memory(err);
 		if (ZSTD_isError(wanted) ||
 		    (wanted && input.pos == input.size && output.pos < output.size))
 			return error_set(err, -EBADMSG,
@@ -86,20 +95,59 @@ static int expand_zstd(const struct byte_buffer *packed, struct byte_buffer *out
 	return 0;
 }
 
+static struct cursor contents(const struct byte_buffer *buffer)
+{
+	return cursor_over(buffer->bytes.items, buffer->bytes.count);
+}
+
 static bool begins_with(const struct byte_buffer *buffer, const char *text)
 {
-	struct cursor cur = cursor_over(buffer->bytes.items, buffer->bytes.count);
+	struct cursor cur = contents(buffer);
 
 	return cursor_accept(&cur, text);
 }
 
+/* pzstd begins with a skippable frame. So does a history's block, which is not a profile. */
+static bool is_zstd(const struct byte_buffer *buffer)
+{
+	struct cursor cur = contents(buffer);
+	uint32_t magic = cursor_le32(&cur);
+
+	return magic == ZSTD_MAGICNUMBER ||
+	       ((magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START &&
+		!begins_with(buffer, HISTORY_MAGIC));
+}
+
+/* The formats from before protobuf, which gperftools writes, and Go with debug=1. */
+static bool is_legacy_pprof(const struct byte_buffer *buffer)
+{
+	static const char *const headings[] = { "heap profile: *@*", "+([a-z]) profile: total *",
+						"--- @(heapz|threadz|contention|mutex)*" };
+	char start[128];
+
+	/* A CPU profile begins with the words 0, 3 and 0. */
+	for (size_t word_size = 4; word_size <= 8; word_size *= 2) {
+		struct cursor cur = contents(buffer);
+
+		if (cursor_unsigned(&cur, word_size) == 0 && cursor_unsigned(&cur, word_size) == 3)
+			return true;
+	}
+	snprintf(start, sizeof(start), "%.127s", (const char *)buffer->bytes.items);
+	for (size_t i = 0; i < ARRAY_LEN(headings); i++)
+		if (fnmatch(headings[i], start, FNM_EXTMATCH) == 0)
+			return true;
+	return false;
+}
+
 static const char *mistaken_kind(const struct byte_buffer *buffer)
 {
-	if (begins_with(buffer, "\xff\xfe") || begins_with(buffer, "\xfe\xff"))
-		return "it is UTF-16; save it as UTF-8";
+	if (is_legacy_pprof(buffer))
+		return "it is in a legacy format of pprof, which needs its program for the names; convert it with go tool pprof -proto -output NEW.pb.gz PROGRAM FILE";
+	if (begins_with(buffer, "heap_v2/"))
+		return "it is jemalloc's legacy pprof, which needs its program for the names; convert it with jeprof --collapsed PROGRAM FILE";
 	if (begins_with(buffer, "PERFILE2"))
 		return "it is perf's own format; fold it first, with perf script and stackcollapse-perf.pl";
-	if (begins_with(buffer, "\x5c\x2a\x4d\x18"))
+	if (begins_with(buffer, HISTORY_MAGIC))
 		return "it is part of a history; read that with cairn query --store";
 	if (begins_with(buffer, "\3757zXZ") || begins_with(buffer, "BZh91AY&SY") ||
 	    begins_with(buffer, "PK\3\4"))
@@ -112,38 +160,54 @@ static const char *mistaken_kind(const struct byte_buffer *buffer)
 	return NULL;
 }
 
-static int parse(struct byte_buffer *buffer, struct profile *out, bool *rounded, struct error *err)
+static int parse(struct byte_buffer *buffer, struct input_file *out, struct error *err)
 {
-	const char *mistake = mistaken_kind(buffer);
 	char *text = (char *)buffer->bytes.items;
 
+	text[buffer->bytes.count] = '\0';
+	const char *mistake = mistaken_kind(buffer);
 	if (mistake)
 		return error_set(err, -EINVAL, "%s", mistake);
 
-	/* pprof always has one: the length of its empty string. */
-	text[buffer->bytes.count] = '\0';
+	/* pprof always has a NUL: the length of its empty string. */
 	if (strlen(text) == buffer->bytes.count)
-		return folded_read(text, out, rounded, err);
+		return folded_read(text, out, err);
 
-	int rc = pprof_read(buffer->bytes.items, buffer->bytes.count, out, err);
+	int rc = pprof_read(buffer->bytes.items, buffer->bytes.count, out->profile, err);
 	return rc < 0 ? error_wrap(err, rc, "it is not folded text, and cannot be read as pprof") :
 			0;
 }
 
-int input_read(int fd, struct profile *out, bool *rounded, struct error *err)
+static int decode_utf16(const struct byte_buffer *text, struct byte_buffer *out, struct error *err)
 {
-	SCOPED(byte_buffer) struct byte_buffer file = { 0 };
-	SCOPED(byte_buffer) struct byte_buffer plain = { 0 };
+	if (!utf16_decode(contents(text), out))
+		return error_set(
+			err, -EBADMSG,
+			"it begins as UTF-16 does, but is not valid as that; save it as UTF-8");
+	return out->failed ? error_no_memory(err) : grow(out, err);
+}
+
+static int convert(struct byte_buffer *buffer,
+		   int (*step)(const struct byte_buffer *, struct byte_buffer *, struct error *),
+		   struct error *err)
+{
+	SCOPED(byte_buffer) struct byte_buffer old = *buffer;
+
+	*buffer = (struct byte_buffer){ 0 };
+	return step(&old, buffer, err);
+}
+
+int input_read(int fd, struct input_file *out, struct error *err)
+{
+	SCOPED(byte_buffer) struct byte_buffer buffer = { 0 };
 	struct stat status;
 	int rc = fstat(fd, &status) == 0 ? check_size(status.st_size, err) : 0;
 
-	*rounded = false;
-	if (rc >= 0)
-		rc = read_all(fd, &file, err);
-	if (rc < 0)
-		return rc;
-	if (!begins_with(&file, "\x28\xb5\x2f\xfd"))
-		return parse(&file, out, rounded, err);
-	rc = expand_zstd(&file, &plain, err);
-	return rc < 0 ? rc : parse(&plain, out, rounded, err);
+	if (rc == 0)
+		rc = read_all(fd, &buffer, err);
+	if (rc == 0 && is_zstd(&buffer))
+		rc = convert(&buffer, expand_zstd, err);
+	if (rc == 0 && utf16_is_marked(contents(&buffer)))
+		rc = convert(&buffer, decode_utf16, err);
+	return rc < 0 ? rc : parse(&buffer, out, err);
 }

@@ -44,6 +44,7 @@ static const struct option long_options[] = {
 struct reporting {
 	const char *paths[SIDE_COUNT];
 	struct profile profiles[SIDE_COUNT];
+	bool compares;
 	struct presenter presenter;
 };
 
@@ -87,7 +88,7 @@ static int check_usage(const struct reporting *reporting, struct error *err)
 	return view_options_check(&reporting->presenter.options, paths[SIDE_BASELINE], err);
 }
 
-static void log_contents(const char *path, const struct profile *profile, bool rounded)
+static void log_contents(const char *path, const struct profile *profile)
 {
 	uint64_t verdicts[PROFILE_VERDICT_COUNT], all = profile_count_verdicts(profile, verdicts);
 
@@ -102,23 +103,35 @@ static void log_contents(const char *path, const struct profile *profile, bool r
 	/* They hold what the stacks cannot tell, such as how many samples were lost. */
 	for (size_t i = 0; i < profile->comments.count; i++)
 		log_line("  %s", profile_string(profile, profile->comments.items[i]));
-	if (rounded)
+}
+
+static void log_file(const char *path, const struct input_file *file)
+{
+	if (file->has_baseline)
+		log_line("%s has two counts on every line, so it is shown as a comparison", path);
+	else
+		log_contents(path, file->profile);
+	if (file->may_have_baseline)
+		log_line(
+			"warning: the one line of %s ends in two numbers, and the first was taken for part of a name",
+			path);
+	if (file->has_fractions)
 		log_line(
 			"warning: %s has counts with fractions, and each was rounded; if they are small, multiply them first",
 			path);
 }
 
-static int read_profile(const char *path, const struct view *view, struct profile *profile,
+static int read_profile(const char *path, const struct view *view, struct input_file *file,
 			struct error *err)
 {
+	const struct profile *profile = file->profile;
 	SCOPED(fd)
 	int fd = is_standard_input(path) ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-	bool rounded;
 
 	if (fd < 0)
 		return error_from_errno(err, "cannot read '%s'", path);
 
-	int rc = input_read(fd, profile, &rounded, err);
+	int rc = input_read(fd, file, err);
 	if (rc < 0)
 		return error_wrap(err, rc, "cannot read '%s'", path);
 	if (view->grouping && profile->tasks.count &&
@@ -127,7 +140,33 @@ static int read_profile(const char *path, const struct view *view, struct profil
 			err, -EINVAL,
 			"'%s' does not tell its processes apart; give --group-by when recording, or record to .pb.gz",
 			path);
-	log_contents(path, profile, rounded);
+	log_file(path, file);
+	return 0;
+}
+
+static int read_profiles(struct reporting *reporting, struct error *err)
+{
+	const struct view_options *options = &reporting->presenter.options;
+	const char *const *paths = reporting->paths;
+	struct input_file old = { .profile = &reporting->profiles[SIDE_BASELINE] };
+	struct input_file new = { .profile = &reporting->profiles[SIDE_NEW],
+				  .baseline = paths[SIDE_BASELINE] ? NULL : old.profile };
+	int rc = 0;
+
+	profile_init(old.profile);
+	profile_init(new.profile);
+	if (paths[SIDE_BASELINE])
+		rc = read_profile(paths[SIDE_BASELINE], &options->view, &old, err);
+	if (rc == 0)
+		rc = read_profile(paths[SIDE_NEW], &options->view, &new, err);
+	if (rc < 0)
+		return rc;
+
+	reporting->compares = paths[SIDE_BASELINE] || new.has_baseline;
+	if (new.has_baseline && view_options_check(options, true, NULL) < 0)
+		return error_set(
+			err, -EINVAL,
+			"pprof cannot hold both counts; write .html, .svg or .txt, or " TAKE_NEWER_COUNTS);
 	return 0;
 }
 
@@ -137,9 +176,7 @@ int report_main(int argc, char **argv)
 		"report", help, "o:", long_options, OPERANDS_ANYWHERE, set_option
 	};
 	SCOPED(reporting) struct reporting reporting = { 0 };
-	const struct view_options *options = &reporting.presenter.options;
 	const char *const *paths = reporting.paths;
-	struct profile *profiles[SIDE_COUNT] = { 0 };
 	struct error err;
 
 	int status = options_read(&syntax, argc, argv, &reporting);
@@ -156,17 +193,17 @@ int report_main(int argc, char **argv)
 		 paths[SIDE_BASELINE] ? basename(paths[SIDE_BASELINE]) : "");
 
 	int rc = presenter_open(&reporting.presenter, &err);
-	for (size_t side = 0; rc == 0 && side < SIDE_COUNT; side++) {
-		if (!paths[side])
-			continue;
-		profile_init(profiles[side] = &reporting.profiles[side]);
-		rc = read_profile(paths[side], &options->view, profiles[side], &err);
-	}
+	if (rc == 0)
+		rc = read_profiles(&reporting, &err);
 	if (rc < 0) {
 		log_line("%s", err.text);
 		return EXIT_FAILED;
 	}
 
+	struct profile *profiles[] = {
+		[SIDE_BASELINE] = reporting.compares ? &reporting.profiles[SIDE_BASELINE] : NULL,
+		[SIDE_NEW] = &reporting.profiles[SIDE_NEW],
+	};
 	return presenter_present(&reporting.presenter, title, profiles,
 				 (uint64_t[SIDE_COUNT]){ 0 }) ?
 		       EXIT_DONE :

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import re
+import struct
 
 import pytest
 import zstandard
@@ -42,8 +43,12 @@ def report(tmp_path):
         "".join(reversed(CLEAN.replace("20\n", "8\napp;main;parse;lex_[i] 12\n").splitlines(True))),
         zstandard.compress(CLEAN[:70].encode()) + zstandard.compress(CLEAN[70:].encode()),
         gzip.compress(CLEAN.encode()),
+        CLEAN.replace(" 20", " 2e+01").replace(" 12", " 1.2E1").replace(" 5", " .5e1"),
+        CLEAN.replace("\n", "\r\n").encode("utf-16"),
+        gzip.compress(("\ufeff" + CLEAN).encode("utf-16-be")),
     ],
-    ids=["clean", "no last LF", "Windows", "comments", "tabs", "unsorted", "zstd", "gzip"],
+    ids=["clean", "no last LF", "Windows", "comments", "tabs", "unsorted", "zstd", "gzip"]
+    + ["exponents", "PowerShell", "big-endian"],
 )
 def test_folded_text_reads_the_same_however_it_was_saved(report, content):
     result = report(content)
@@ -61,8 +66,19 @@ def test_folded_text_reads_the_same_however_it_was_saved(report, content):
         ("a 1\rb 2\r", "CR alone"),
         ("a 99999999999999999\n", "more than the limit"),
         ("a;" * 200000 + "b 1\n", "100000 frames"),
-        ("a 1 2\nb 0 3\n", "every line has two counts"),
-        (CLEAN.encode("utf-16"), "save it as UTF-8"),
+        ("a 1e999\n", "more than the limit"),
+        ("a 1e+\n", "line 1: it ends in '1e+'"),
+        ("a 0x10\n", "line 1: it ends in '0x10'"),
+        (CLEAN.encode("utf-16")[:-1], "save it as UTF-8"),
+        (CLEAN.encode("utf-32"), "save it as UTF-8"),
+        ("a\ud800 1".encode("utf-16", "surrogatepass"), "save it as UTF-8"),
+        (struct.pack("<9Q", 0, 3, 0, 10000, 0, 5, 1, 0x1234, 0), "go tool pprof -proto"),
+        (struct.pack("<9I", 0, 3, 0, 10000, 0, 5, 1, 0x1234, 0), "go tool pprof -proto"),
+        ("heap profile:    155:    33444 [   222:    77293] @ heapprofile\n", "legacy"),
+        ("goroutine profile: total 1\n1 @ 0x442bd1\n", "legacy"),
+        ("--- mutex:\ncycles/second=2595970302\n", "legacy"),
+        ("heap_v2/524288\n  t*: 1: 80 [0: 0]\n", "jeprof --collapsed"),
+        (make_block([Span(1000, 1000)], []), "part of a history"),
         (zstandard.compress(CLEAN.encode())[:-9], "cut short"),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
         (lzma.compress(CLEAN.encode()), "unpack it first"),
@@ -78,6 +94,37 @@ def test_a_bad_file_is_refused_and_the_output_is_kept(report, tmp_path, content,
     result = report(content, "-o", "out.folded", check=False)
     assert result.returncode == 1 and phrase in result.stderr and result.stderr.count("\n") == 1
     assert (tmp_path / "out.folded").read_text() == "kept"
+
+
+@pytest.mark.parametrize("packer", ["pzstd", "zstd --long=31"])
+def test_what_zstds_other_modes_write(packer):
+    script = f'{packer} | "$0" report -'
+    assert run("sh", "-c", script, CAIRN, input=CLEAN).stdout == CLEAN
+
+
+def test_names_in_utf16_keep_their_letters(report):
+    text = "main;größe;計算;𝛼 1000000\n"
+    assert report(text.replace("1000000", "1e+06").encode("utf-16")).stdout == text
+
+
+def test_py_spys_samples_with_no_stack_count(report):
+    result = report("<module> (w.py:5);f (w.py:4) 8\n 2\n")
+    assert result.stdout == "<module> (w.py:5);f (w.py:4) 8\n[no stack] 2\n"
+    assert "10 samples" in result.stderr
+
+
+def test_two_counts_are_a_comparison(report):
+    both = "app;f 90 10\napp;fresh 0 7\napp;gone 3 0\n"
+    result = report(both + " 1 2\n")
+    assert result.stdout == "[no stack] 1 2\n" + both
+    assert "as a comparison" in result.stderr and "baseline: 94 samples; new: 19" in result.stderr
+    assert "two numbers" in report("app;f 90 10\n").stderr
+
+    for arguments in (["--baseline", "new"], ["-o", "x.pb.gz"]):
+        result = report(both, *arguments, check=False)
+        assert result.returncode == 1
+        newer = run("sh", "-c", re.search("sed .*", result.stderr)[0], input=both).stdout
+        assert report(newer).stdout == "app;f 10\napp;fresh 7\n"
 
 
 def test_fractions_are_rounded_with_a_warning_and_a_pipe_can_be_read():
