@@ -17,6 +17,7 @@
 struct place {
 	uint32_t binary;
 	uint32_t build_id;
+	uint32_t remedy;
 	struct profile_frame frame;
 };
 
@@ -102,6 +103,7 @@ static struct place place_of(struct merge *merge, const struct profile_location 
 	}
 	place.binary = take_string(merge, location->binary);
 	place.build_id = take_string(merge, location->build_id);
+	place.remedy = take_string(merge, location->remedy);
 	return place;
 }
 
@@ -115,7 +117,8 @@ static uint32_t take_place(struct merge *merge, struct place place)
 		struct profile_location added = { .binary = place.binary,
 						  .frame =
 							  profile_add_frame(merge->to, place.frame),
-						  .build_id = place.build_id };
+						  .build_id = place.build_id,
+						  .remedy = place.remedy };
 
 		if (!vector_push(&merger->place_locations, profile_add_location(merge->to, added)))
 			return 0;

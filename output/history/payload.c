@@ -119,19 +119,24 @@ static void put_names(struct byte_buffer *out, const struct profile *profile)
 	put_labels(out, profile, LABEL_CONTAINER_NAME, LABEL_COUNT);
 }
 
-static void put_start_lines(struct byte_buffer *out, const struct profile *profile)
+static void put_details(struct byte_buffer *out, const struct profile *profile)
 {
 	put_varint(out, profile->locations.count);
 	for (size_t i = 0; i < profile->locations.count; i++)
 		put_varint(out,
 			   profile_frame(profile, profile->locations.items[i].frame)->start_line);
+	for (size_t i = 0; i < profile->locations.count; i++)
+		put_varint(out, profile->locations.items[i].remedy);
 }
 
 enum payload_version payload_version(const struct profile *profile)
 {
 	for (uint32_t id = 1; id <= profile->frames.count; id++)
 		if (profile_frame(profile, id)->start_line)
-			return PAYLOAD_WITH_START_LINES;
+			return PAYLOAD_WITH_DETAILS;
+	for (size_t i = 0; i < profile->locations.count; i++)
+		if (profile->locations.items[i].remedy)
+			return PAYLOAD_WITH_DETAILS;
 	for (uint32_t id = 1; id <= profile->tasks.count; id++) {
 		const uint32_t *labels = profile_task(profile, id)->labels;
 
@@ -165,8 +170,8 @@ void payload_write(const struct profile *profile, struct byte_buffer *out)
 		put_waits(out, profile);
 	if (version >= PAYLOAD_WITH_NAMES)
 		put_names(out, profile);
-	if (version >= PAYLOAD_WITH_START_LINES)
-		put_start_lines(out, profile);
+	if (version >= PAYLOAD_WITH_DETAILS)
+		put_details(out, profile);
 }
 
 /* Nearly all numbers are of one to three bytes, in an order that no branch predictor can guess. */
@@ -410,6 +415,8 @@ int payload_read(const uint8_t *bytes, size_t size, struct profile *out)
 		cur.failed |= get_number(&cur) != out->frames.count;
 		for (uint32_t i = 0; i < out->frames.count; i++)
 			frames[i].start_line = get(&cur, UINT32_MAX);
+		for (size_t i = 0; i < out->locations.count; i++)
+			out->locations.items[i].remedy = get(&cur, out->strings.count);
 	}
 	return cur.failed || cursor_remaining(&cur) ? -EBADMSG : 0;
 }

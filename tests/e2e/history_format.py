@@ -19,7 +19,7 @@ Task = collections.namedtuple(
     defaults=["", "", "/", "", "", "", "", ""],
 )
 Frame = collections.namedtuple(
-    "Frame", "name kind file line binary build_id start_line", defaults=[0]
+    "Frame", "name kind file line binary build_id start_line remedy", defaults=[0, ""]
 )
 Sample = collections.namedtuple(
     "Sample", "second task frames count weight verdict", defaults=[1, SECOND // 19, EXACT]
@@ -111,8 +111,10 @@ def read_payload(stream, version):
     if version >= 3:
         tasks = [task + names for task, names in zip(tasks, table(2), strict=True)]
     if version >= 4:
-        starts = zip(frames, table(1), strict=True)
-        frames = [frame._replace(start_line=line) for frame, (line,) in starts]
+        frames = [
+            frame._replace(start_line=line, remedy=texts[remedy])
+            for frame, (line, remedy) in zip(frames, table(2), strict=True)
+        ]
     stacks = [()]
     for caller, frame in links:
         stacks.append((*stacks[caller - 1], frames[frame - 1]))
@@ -140,7 +142,9 @@ def read_segment(path):
         assert (signature, checksum) == (SIGNATURE, xxhash.xxh3_64_intdigest(packed))
         spans, samples = read_payload(io.BytesIO(zstandard.decompress(packed, plain)), version)
         # A block has no later version than it needs, so that earlier releases can read it.
-        assert (version == 4) == any(f.start_line for sample in samples for f in sample.frames)
+        assert (version == 4) == any(
+            f.start_line or f.remedy for sample in samples for f in sample.frames
+        )
         assert version == 4 or (version == 3) == any(any(sample.task[8:]) for sample in samples)
         assert count == sum(sample.count for sample in samples)
         yield Block(offset, HEADER_BYTES + size, spans, samples)
