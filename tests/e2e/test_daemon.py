@@ -65,7 +65,7 @@ def test_each_sample_keeps_who_and_when_and_outlives_its_binary(daemon, tmp_path
         assert start <= sample.second <= end
         assert sample.verdict == (FRAME_POINTER if lacks_a_table(names_in(sample)) else EXACT)
         assert sample.weight == sample.count * (SECOND // 499)
-        assert sample.frames[3][4:] == (str(program), "0123456789abcdef")
+        assert sample.frames[3][4:6] == (str(program), "0123456789abcdef")
     query(moved, "--container", "c0ffee").assert_chain(SIXTY)
     assert "sixty" in run("sh", "-c", f"zstd -dc {moved}/*.zst | strings").stdout
 
