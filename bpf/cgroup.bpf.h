@@ -20,7 +20,7 @@ enum {
 struct {
 	__uint(type, BPF_MAP_TYPE_LPM_TRIE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, MAX_CGROUP_RULES + 1);
+	__uint(max_entries, 2 * (MAX_CGROUP_RULES + 2)); /* The old and the new, in a reload. */
 	__uint(key_size, sizeof(struct cgroup_rule_key));
 	__uint(value_size, 1);
 } cgroup_rules SEC(".maps");

@@ -162,4 +162,20 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
+struct hrtimer {
+	void *function;
+};
+
+struct perf_event {
+	struct hw_perf_event {
+		struct hrtimer hrtimer;
+	} hw;
+	void *prog;
+};
+
+/* What the context of a program on a perf event really points to. */
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
+};
+
 #pragma clang attribute pop

@@ -216,7 +216,7 @@ GLOBAL_FUNCTION int send_draft(int is_urgent)
 	barrier_var(size);
 	if (size > sizeof(*draft) ||
 	    bpf_ringbuf_output(ring, draft, size, wakeup_flag(ring, is_urgent)) != 0)
-		atomic_add(&state.lost, 1);
+		atomic_add(&state.losses.all, 1);
 	return 0;
 }
 

@@ -175,6 +175,7 @@ struct sampler_settings {
 	__u32 copy_cgroup;
 	__u32 samples_cpu;
 	__u32 weighs_by_run_time; /* A CPU sample weighs all that its thread ran since the last. */
+	__u64 counts_skipped_ticks;
 	__u64 cgroup_hierarchy; /* The number of a version 1 hierarchy, or 0 for version 2. */
 	__u64 cgroup_root_id;
 	__u64 wait_period_ns; /* Zero if waits are not sampled. */
@@ -196,9 +197,15 @@ struct cgroup_rule_key {
 	char path[CGROUP_RULE_BYTES];
 };
 
+/* Samples that never reached a ring. */
+struct capture_losses {
+	__u64 all;
+	__u64 skipped; /* Those for which the timer struck in a BPF program. Others had no room. */
+};
+
 /* Shared while running. */
 struct sampler_state {
-	__u64 lost;
+	struct capture_losses losses;
 	__u64 waits_since_ns; /* No time before this counts; zero until the reader is ready. */
 	__u64 reader_woken; /* The reader clears it once it has emptied the ring. */
 };

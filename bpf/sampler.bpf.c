@@ -1,4 +1,5 @@
-/* The programs that sample: one in the timer interrupt, and those of waits.bpf.h. */
+/* The programs that sample: one in the timer interrupt, and those of the two headers. */
+#include "bpf/ticks.bpf.h"
 #include "bpf/waits.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -9,9 +10,10 @@ int take_sample(struct bpf_perf_event_data *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 pid = process_id(task);
 	struct sample_draft *draft = current_draft();
+	bool has_draft = draft && !draft->is_taken;
 
-	if (!settings.samples_cpu || !draft || draft->is_taken ||
-	    !is_target(task, pid, &draft->cgroup))
+	note_tick(context, has_draft);
+	if (!settings.samples_cpu || !has_draft || !is_target(task, pid, &draft->cgroup))
 		return 0;
 
 	__u64 now_ns = bpf_ktime_get_ns();

@@ -78,7 +78,7 @@ static __always_inline struct thread_times *current_times(enum thread_state firs
 		.has_slept = !state.waits_since_ns || task->start_time < state.waits_since_ns,
 	};
 	if (bpf_map_update_elem(&threads, &key, &first, BPF_NOEXIST) == -E2BIG)
-		atomic_add(&state.lost, 1);
+		atomic_add(&state.losses.all, 1);
 	return bpf_map_lookup_elem(&threads, &key);
 }
 

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "commands/shared/capture_option.h"
 #include "commands/shared/entry_points.h"
+#include "daemon/capture/held_timers.h"
 #include "daemon/host/cgroup_tree.h"
 #include "daemon/host/host.h"
 #include "daemon/service/config.h"
@@ -143,73 +144,75 @@ static unsigned boosted_rate_hz(const struct config *config)
 	return config->rate_hz > BOOST_RATE_HZ ? config->rate_hz : BOOST_RATE_HZ;
 }
 
-/* Its rings and its waits are fixed when it is made. After a failure, the old one stays. */
-static int replace_sampler(struct sampler **sampler, const struct sampler_options *wanted,
-			   struct error *err)
+/* A sampler's rings and waits are fixed when it is made. Gives the present one if that will do. */
+static int reuse_or_make_sampler(struct sampler *present, const struct sampler_options *wanted,
+				 struct sampler **out, struct error *err)
 {
-	struct sampler *old = *sampler;
-
-	if (old && old->options.wait_period_ns == wanted->wait_period_ns &&
-	    old->options.min_wait_ns == wanted->min_wait_ns &&
-	    old->options.peak_rate_hz == wanted->peak_rate_hz)
-		return 0;
-
-	int rc = sampler_new(wanted, sampler, err);
-	if (rc == 0)
-		sampler_free(old);
-	return rc;
+	if (!present || present->options.wait_period_ns != wanted->wait_period_ns ||
+	    present->options.min_wait_ns != wanted->min_wait_ns ||
+	    present->options.peak_rate_hz != wanted->peak_rate_hz)
+		return sampler_new(wanted, out, err);
+	*out = present;
+	return 0;
 }
 
-static int renew_sampler(struct service *service, struct error *err)
+static int choose_sampler(const struct service *service, struct sampler **out, struct error *err)
 {
 	const struct config *config = &service->config;
-	struct sampler *old = service->supervisor.sampler;
+	struct sampler *present = service->supervisor.sampler;
 	struct sampler_options sampling = {
 		.capture = service->capture,
 		.target_kind = TARGET_CGROUPS,
 		.wait_period_ns = config->waits ? NS_PER_SECOND / config->rate_hz : 0,
 		.min_wait_ns = config->waits ? config->min_wait_ns : 0,
-		.lost_before = old ? *old->lost : 0,
 		.peak_rate_hz = boosted_rate_hz(config),
 		.kernel_stacks = true,
 		.stack_bytes = true,
 		.cgroups = true
 	};
 
-	int rc = replace_sampler(&service->supervisor.sampler, &sampling, err);
-	if (rc == 0 || !config->waits || (old && old->options.wait_period_ns))
+	int rc = reuse_or_make_sampler(present, &sampling, out, err);
+	if (rc == 0 || !config->waits || (present && present->options.wait_period_ns))
 		return rc;
 
 	log_line("%s; only CPU time is sampled", err->text);
 	sampling.wait_period_ns = sampling.min_wait_ns = 0;
-	return replace_sampler(&service->supervisor.sampler, &sampling, err);
+	return reuse_or_make_sampler(present, &sampling, out, err);
 }
 
-/* Call it while no worker samples. */
-static int start_sampling(struct service *service, struct error *err)
+static int aim(const struct service *service, struct sampler *sampler, struct error *err)
 {
 	const struct config *config = &service->config;
-	struct supervisor *supervisor = &service->supervisor;
 
-	supervisor->plan = (struct worker_plan){
-		.pipeline = { .naming.inlines = config->inline_frames,
-			      .naming.lines = config->lines,
+	return sampler_aim(sampler,
+			   service->boost_until_ms ? boosted_rate_hz(config) : config->rate_hz,
+			   &config->cgroups, err);
+}
+
+/* The plan reaches only the next worker. */
+static void make_plan(struct service *service)
+{
+	service->supervisor.plan = (struct worker_plan){
+		.pipeline = { .naming.inlines = service->config.inline_frames,
 			      .tick_ms = MS_PER_SECOND,
-			      .max_memory_bytes = config->max_memory_bytes },
+			      .max_memory_bytes = service->config.max_memory_bytes },
 		.target = &service->target,
 		.read_interval_ms = READ_INTERVAL_MS,
 	};
+}
 
-	int rc = renew_sampler(service, err);
-	if (rc < 0 && !supervisor->sampler)
-		return rc;
+static int start_sampling(struct service *service, struct error *err)
+{
+	struct supervisor *supervisor = &service->supervisor;
+	int rc = choose_sampler(service, &supervisor->sampler, err);
+
+	if (rc == 0)
+		rc = aim(service, supervisor->sampler, err);
 	if (rc < 0)
-		log_line("%s; waits and the size of the rings stay as they were", err->text);
-
-	rc = sampler_aim(supervisor->sampler,
-			 service->boost_until_ms ? boosted_rate_hz(config) : config->rate_hz,
-			 &config->cgroups, err);
-	return rc < 0 ? rc : supervisor_start(supervisor, err);
+		return rc;
+	held_timers_renew(supervisor->sampler, false);
+	make_plan(service);
+	return supervisor_start(supervisor, err);
 }
 
 static int catch_signals(struct service *service, struct error *err)
@@ -269,7 +272,9 @@ static void publish_state(struct service *service)
 	for (size_t i = 0; i < VERDICT_COUNT; i++)
 		values[STATE_EXACT + i] =
 			(int64_t)(counts->verdicts[i] - supervisor->unstored_verdicts[i]);
-	values[STATE_LOST_IN_RING] = (int64_t)*supervisor->sampler->lost;
+	values[STATE_LOST_IN_KERNEL] = (int64_t)supervisor->sampler->losses->skipped;
+	values[STATE_LOST_IN_RING] =
+		(int64_t)supervisor->sampler->losses->all - values[STATE_LOST_IN_KERNEL];
 	values[STATE_LOST_IN_WORKER] = (int64_t)counts->lost;
 	values[STATE_LOST_IN_STORE] = (int64_t)supervisor->lost_in_store;
 	values[STATE_WORKER_RESTARTS] = supervisor->restarts;
@@ -285,14 +290,50 @@ static void publish_state(struct service *service)
 	state_write(&service->state, service->history.writer.status_fd);
 }
 
-/* A worker's rate and limits are fixed, so new ones take a new worker. That is milliseconds. */
+/* Stops the worker, and readies its sampler for the next. */
+static int keep_sampler(struct service *service, struct error *err)
+{
+	struct supervisor *supervisor = &service->supervisor;
+	bool holds_timers = supervisor->sampler->held_timers.count;
+
+	if ((holds_timers ? supervisor_hand_over(supervisor, err) :
+			    supervisor_stop(supervisor, err)) < 0)
+		log_line("%s", err->text);
+
+	int rc = aim(service, supervisor->sampler, err);
+	held_timers_renew(supervisor->sampler, true);
+	return rc;
+}
+
+/* Stops the worker. The new sampler's timers begin at the moment from which the old are ignored. */
+static int replace_sampler(struct service *service, struct sampler *next, struct error *err)
+{
+	struct supervisor *supervisor = &service->supervisor;
+	struct error stop_err;
+	int rc = aim(service, next, err);
+	bool goes_on = held_timers_renew(next, true);
+
+	if (supervisor_stop(supervisor, &stop_err) < 0)
+		log_line("%s", stop_err.text);
+	supervisor->resumes_from_ns = goes_on ? supervisor->watch->stop_ns : 0;
+	sampler_replace(&supervisor->sampler, next);
+	return rc;
+}
+
+/* A worker's rate and limits are fixed, so new ones take a new worker. */
 static void apply_settings(struct service *service)
 {
+	struct supervisor *supervisor = &service->supervisor;
+	struct sampler *next = supervisor->sampler;
 	struct error err;
 
-	if (supervisor_stop(&service->supervisor, &err) < 0)
-		log_line("%s", err.text);
-	if (start_sampling(service, &err) < 0)
+	if (choose_sampler(service, &next, &err) < 0)
+		log_line("%s; waits and the size of the rings stay as they were", err.text);
+
+	int rc = next == supervisor->sampler ? keep_sampler(service, &err) :
+					       replace_sampler(service, next, &err);
+	make_plan(service);
+	if (rc < 0 || supervisor_start(supervisor, &err) < 0)
 		log_line("%s; trying again", err.text);
 }
 

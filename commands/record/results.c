@@ -115,7 +115,7 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 	struct summary summary = {
 		.profile = profile,
 		.tally = pipeline_tally(pipeline),
-		.lost = *supervisor->sampler->lost + pipeline_tally(pipeline)->counts.lost,
+		.lost = supervisor->sampler->losses->all + pipeline_tally(pipeline)->counts.lost,
 		.elapsed_ns = supervisor->watch->stop_ns - supervisor->watch->start_ns,
 		.event = results->options->event,
 		.sampler = supervisor->sampler,

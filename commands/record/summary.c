@@ -120,6 +120,7 @@ static json_t *gather_notes(const struct summary *summary)
 {
 	const struct tally *tally = summary->tally;
 	const char *fewer_samples = summary->event.period ? "raise --period" : "lower -F";
+	uint64_t skipped = summary->sampler->losses->skipped;
 	json_t *notes = json_array();
 
 	if (!note_shortfall(summary, notes) && tally->counts.samples == 0 && summary->lost == 0)
@@ -128,9 +129,15 @@ static json_t *gather_notes(const struct summary *summary)
 		add_note(
 			notes,
 			"the worker was replaced; samples from before that may lack lines, inlined calls and JIT names, and their causes are not listed");
-	else if (summary->lost)
+	else if (summary->lost > skipped + tally->counts.shed[SHED_SAMPLES])
 		add_note(notes, "cairn fell behind and lost samples; %s, or give it CPU time",
 			 fewer_samples);
+	if (skipped)
+		add_note(
+			notes,
+			"%" PRIu64
+			" of the lost samples fell in a BPF program or an operation on a BPF map, where the kernel takes none",
+			skipped);
 	if (summary->lost && summary->sampler->is_short_of_memory)
 		add_note(notes,
 			 "the limit on locked memory kept perf's rings small; raise ulimit -Hl");
@@ -288,6 +295,7 @@ int summary_write_json(const struct summary *summary, FILE *stream)
 
 	set_count(root, "samples", tally->counts.samples);
 	set_count(root, "lost", summary->lost);
+	set_count(root, "skipped", summary->sampler->losses->skipped);
 	set_count(root, "exact", tally->counts.verdicts[VERDICT_EXACT]);
 	set_count(root, "frame_pointer", tally->counts.verdicts[VERDICT_FRAME_POINTER]);
 	set_count(root, "incomplete", tally->counts.verdicts[VERDICT_INCOMPLETE]);

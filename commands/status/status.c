@@ -56,8 +56,8 @@ struct status {
 
 static int64_t all_lost(const int64_t *values)
 {
-	return values[STATE_LOST_IN_RING] + values[STATE_LOST_IN_WORKER] +
-	       values[STATE_LOST_IN_STORE];
+	return values[STATE_LOST_IN_KERNEL] + values[STATE_LOST_IN_RING] +
+	       values[STATE_LOST_IN_WORKER] + values[STATE_LOST_IN_STORE];
 }
 
 static void write_health(const struct status *status, FILE *stream)
@@ -96,9 +96,9 @@ static void write_counts(const struct status *status, FILE *stream)
 	if (all_lost(values))
 		fprintf(stream,
 			": %" PRId64 " for a full ring, %" PRId64 " with a worker, %" PRId64
-			" not written",
+			" not written, %" PRId64 " skipped as a BPF program was running",
 			values[STATE_LOST_IN_RING], values[STATE_LOST_IN_WORKER],
-			values[STATE_LOST_IN_STORE]);
+			values[STATE_LOST_IN_STORE], values[STATE_LOST_IN_KERNEL]);
 	fprintf(stream, "\nWorker:   %" PRId64 " restart%s, %" PRId64 " file%s set aside\n",
 		values[STATE_WORKER_RESTARTS], plural(values[STATE_WORKER_RESTARTS]),
 		values[STATE_FILES_SET_ASIDE], plural(values[STATE_FILES_SET_ASIDE]));
@@ -179,6 +179,7 @@ static int write_prometheus(const struct status *status, FILE *stream)
 		  values[STATE_LOST_IN_RING] },
 		{ "lost_samples_total", "{cause=\"worker\"}", NULL, values[STATE_LOST_IN_WORKER] },
 		{ "lost_samples_total", "{cause=\"store\"}", NULL, values[STATE_LOST_IN_STORE] },
+		{ "lost_samples_total", "{cause=\"kernel\"}", NULL, values[STATE_LOST_IN_KERNEL] },
 		{ "worker_restarts_total", "", "Workers that died or hung",
 		  values[STATE_WORKER_RESTARTS] },
 		{ "files_set_aside", "", "Files that are not read for now",

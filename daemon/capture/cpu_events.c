@@ -12,6 +12,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/scoped.h"
+#include "daemon/capture/event.h"
 #include "daemon/capture/perf_ring.h"
 
 enum {
@@ -177,33 +178,17 @@ static void drain_event(const struct timer_source *source, struct cpu_event *eve
 		side_band_queue_add_gap(queue, event->complete_until_ns, clock_ns(CLOCK_MONOTONIC));
 }
 
-static bool read_clock(const struct cpu_event *event, uint64_t *out)
-{
-	uint64_t words[2];
-	ssize_t size = read(event->fd, words, sizeof(words));
-
-	if (size < (ssize_t)sizeof(*out))
-		return false;
-	*out = words[size / sizeof(*out) - 1];
-	return true;
-}
-
-/*
- * An event dies with its CPU, and stays dead when the CPU returns. Its clock then stands still,
- * which also tells when it died.
- */
+/* The clock of an event that has died also tells when it did. */
 static bool is_running(struct cpu_event *event)
 {
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	uint64_t first, second;
+	uint64_t count = event->clock_count;
+	bool runs = event_is_running(event->fd, &count);
+	uint64_t ran_until_ns = event->checked_ns + (count - event->clock_count);
 
-	if (!read_clock(event, &first) || !read_clock(event, &second))
-		return false;
-
-	uint64_t ran_until_ns = event->checked_ns + (first - event->clock_count);
-	event->checked_ns = first == second && ran_until_ns < now_ns ? ran_until_ns : now_ns;
-	event->clock_count = first;
-	return first != second;
+	event->checked_ns = !runs && ran_until_ns < now_ns ? ran_until_ns : now_ns;
+	event->clock_count = count;
+	return runs;
 }
 
 /* The list is of ranges, such as "0-3,8". */

@@ -106,3 +106,21 @@ int event_open(const struct perf_event_attr *attributes, int pid, int cpu, unsig
 
 	return fd < 0 ? -errno : fd;
 }
+
+static bool read_clock(int fd, uint64_t *out)
+{
+	uint64_t words[2];
+	ssize_t size = read(fd, words, sizeof(words));
+
+	if (size < (ssize_t)sizeof(*out))
+		return false;
+	*out = words[size / sizeof(*out) - 1];
+	return true;
+}
+
+bool event_is_running(int fd, uint64_t *clock_count)
+{
+	uint64_t later;
+
+	return read_clock(fd, clock_count) && read_clock(fd, &later) && later != *clock_count;
+}

@@ -34,3 +34,8 @@ struct perf_event_attr event_dummy_attributes(void);
 
 /* As perf_event_open(2). Returns a descriptor or -errno. */
 int event_open(const struct perf_event_attr *attributes, int pid, int cpu, unsigned long flags);
+/*
+ * An event dies with its CPU, and stays dead when the CPU returns. Its clock, which is the last
+ * word that it gives to a read, then stands still. `clock_count` is left alone if a read fails.
+ */
+bool event_is_running(int fd, uint64_t *clock_count);

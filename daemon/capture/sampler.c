@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/scoped.h"
+#include "daemon/capture/held_timers.h"
 #include "daemon/host/proc_files.h"
 
 enum {
@@ -31,7 +32,6 @@ static int new_with(const struct capture_operations *operations,
 	if (rc < 0)
 		return rc;
 
-	*sampler->lost = options->lost_before;
 	sampler->side_band = side_band_setup_find();
 	*out = MOVE(sampler);
 	return 0;
@@ -62,9 +62,20 @@ int sampler_new(const struct sampler_options *options, struct sampler **out, str
 
 void sampler_free(struct sampler *sampler)
 {
-	if (sampler)
-		sampler->operations->deinit(sampler);
+	if (!sampler)
+		return;
+	held_timers_close(sampler);
+	sampler->operations->deinit(sampler);
 	free(sampler);
+}
+
+void sampler_replace(struct sampler **sampler, struct sampler *next)
+{
+	/* BPF may be adding to them too. */
+	__atomic_add_fetch(&next->losses->all, (*sampler)->losses->all, __ATOMIC_RELAXED);
+	__atomic_add_fetch(&next->losses->skipped, (*sampler)->losses->skipped, __ATOMIC_RELAXED);
+	sampler_free(*sampler);
+	*sampler = next;
 }
 
 int sampler_aim(struct sampler *sampler, unsigned rate_hz, const struct cgroup_rules *cgroups,

@@ -32,7 +32,6 @@ struct sampler_options {
 	uint64_t wait_period_ns; /* Shorter waits are sampled. Zero for no waits. */
 	uint64_t min_wait_ns;
 	bool collects_sleepers; /* Waits that still go on at the stop are wanted too. */
-	uint64_t lost_before; /* By a sampler that this one replaces. */
 	unsigned peak_rate_hz; /* Decides the size of the rings. */
 	bool kernel_stacks;
 	bool stack_bytes;
@@ -50,21 +49,24 @@ struct sampler {
 	struct cgroup_mount cgroup_mount;
 	bool misses_kernel; /* This user may not sample it. */
 	bool is_short_of_memory; /* The limit on locked memory kept the rings small. */
-	_Atomic uint64_t *lost; /* The count of samples, which all three processes share. */
+	volatile struct capture_losses *losses; /* All three processes share it. */
 
 	/* As of the last sampler_aim. */
 	unsigned rate_hz;
 	enum target_kind target_kind;
 	const struct cgroup_rules *cgroups;
+	unsigned held_rate_hz; /* That of `held_timers`. */
 
 	/* The descriptors of each process; -1 for none. */
 	int forks_fd; /* The supervisor follows forks when it is readable. */
 	int opener_fds[2];
 	int wakeup_fds[MAX_RINGS]; /* The worker reads when one is readable. */
 	size_t wakeup_count;
+	VECTOR(int) held_timers; /* For each CPU, the one that the next worker takes; or -1. */
 };
 
-/* A capture leaves out `follow_forks` or `stop_feed` if it has nothing to do there. */
+/* A capture leaves out `follow_forks`, `open_timer` or `stop_feed` if it has nothing to do there.
+ */
 struct capture_operations {
 	const char *name;
 	size_t sampler_size;
@@ -78,6 +80,8 @@ struct capture_operations {
 	int (*mark)(struct sampler *sampler, uint32_t pid, struct error *err);
 	bool (*is_marked)(const struct sampler *sampler, uint32_t pid);
 	int (*follow_forks)(struct sampler *sampler, struct error *err);
+	/* Only if the samples of a timer wait for any worker. Returns a descriptor or -errno. */
+	int (*open_timer)(const struct sampler *sampler, int cpu);
 
 	/* In the opener. The request is untrusted. Returns a descriptor, 0 or -errno. */
 	int (*serve)(struct sampler *sampler, const struct capture_request *request,
@@ -97,8 +101,11 @@ extern const struct capture_operations bpf_capture, perf_capture;
 /* Nothing is sampled until a feed starts. It logs a line if it has to do without BPF. */
 int sampler_new(const struct sampler_options *options, struct sampler **out, struct error *err);
 void sampler_free(struct sampler *sampler);
+/* Frees the old one, and adds its losses to those of the next, which takes its place. */
+void sampler_replace(struct sampler **sampler, struct sampler *next);
 
-/* Says what the next worker samples. Call it while none does. It borrows the rules. */
+/* Says what the next worker samples. Call it while none reads this sampler. It borrows the rules.
+ */
 int sampler_aim(struct sampler *sampler, unsigned rate_hz, const struct cgroup_rules *cgroups,
 		struct error *err);
 

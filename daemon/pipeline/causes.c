@@ -47,7 +47,11 @@ static const struct {
 				     "the limit is 127 frames, or the sysctl kernel.perf_event_max_stack if lower; --no-kernel keeps the user frames" },
 	[CAUSE_REGISTERS_UNSAVED] = { "entering or leaving the kernel",
 				      "a hardware event can strike before the user's registers are saved; nothing needs doing" },
+	[CAUSE_RELOAD] = { "the daemon was reloading",
+			   "mappings are not followed while one worker replaces another; nothing needs doing" },
 	[CAUSE_PROFILE_FULL] = { "profile is full", "record for less time, or lower -F" },
+	[CAUSE_MEMORY_CEILING] = { "cairn reached its memory ceiling",
+				   "raise max_memory in cairn.conf for the daemon, or ulimit -d for record" },
 };
 
 static enum cause cause_of_missing_bytes(const struct sample_view *view, uint64_t last_sp)

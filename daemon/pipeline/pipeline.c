@@ -194,12 +194,17 @@ static bool add_frames(struct pipeline *pipeline, const struct sample_view *view
 {
 	const struct sample *sample = view->sample;
 
-	bool is_marked = sample->flags & (SAMPLE_KERNEL_STACK_CUT | SAMPLE_REGISTERS_UNSAVED);
+	bool is_unfollowed = (sample->flags & SAMPLE_HAS_USER_STACK) &&
+			     sample->time_ns < pipeline->clock.resumed_ns;
+	bool is_marked = is_unfollowed ||
+			 (sample->flags & (SAMPLE_KERNEL_STACK_CUT | SAMPLE_REGISTERS_UNSAVED));
 	*verdict = is_marked ? VERDICT_INCOMPLETE : VERDICT_EXACT;
 	if (sample->flags & SAMPLE_REGISTERS_UNSAVED)
 		*stack = mark_stack(pipeline, CAUSE_REGISTERS_UNSAVED);
 	else if (sample->flags & SAMPLE_KERNEL_STACK_CUT)
 		*stack = mark_stack(pipeline, CAUSE_KERNEL_STACK_CUT);
+	else if (is_unfollowed)
+		*stack = mark_stack(pipeline, CAUSE_RELOAD);
 	else if (sample->flags & SAMPLE_HAS_USER_STACK)
 		*stack = process ? add_user_frames(pipeline, view, process, verdict) : 0;
 	if (!*stack && (is_marked || (sample->flags & SAMPLE_HAS_USER_STACK)))

@@ -24,6 +24,7 @@ struct pipeline_options {
 /* What the pipeline needs to know about time. The caller keeps it up to date. */
 struct pipeline_clock {
 	int64_t wall_offset_ns; /* CLOCK_REALTIME less CLOCK_MONOTONIC. */
+	uint64_t resumed_ns; /* Samples before this were taken while no worker had the side band. */
 	uint64_t end_ns; /* No time after the end of the run counts. Zero until it is known. */
 };
 

@@ -18,6 +18,17 @@ struct binary_count {
 	uint64_t frames;
 };
 
+/* What is given up for lack of memory, in this order. */
+enum shed_detail {
+	SHED_CACHES, /* Counts the times. What they held is read again, so no detail is lost. */
+	SHED_INLINED_CALLS, /* Counts the times that a binary's, or a block's, were left out. */
+	SHED_MAPPINGS,
+	SHED_JIT_NAMES, /* Counts the processes. */
+	SHED_STACKS,
+	SHED_SAMPLES, /* These count as lost too. */
+	SHED_KINDS,
+};
+
 struct sample_counts {
 	uint64_t samples;
 	uint64_t verdicts[VERDICT_COUNT];
@@ -29,6 +40,7 @@ struct sample_counts {
 	uint64_t side_band_gaps;
 	uint64_t side_band_lost;
 	uint64_t throttles;
+	uint64_t shed[SHED_KINDS];
 };
 
 struct tally {

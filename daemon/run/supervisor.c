@@ -52,6 +52,7 @@ static int spawn_worker(struct supervisor *supervisor, struct error *err)
 				      .sampler = supervisor->sampler,
 				      .watch = supervisor->watch,
 				      .ledger = supervisor->ledger,
+				      .resumes_from_ns = supervisor->resumes_from_ns,
 				      .opener = &supervisor->opener,
 				      .earlier_blocks_fd = copy };
 
@@ -227,7 +228,9 @@ int supervisor_start(struct supervisor *supervisor, struct error *err)
 		return rc;
 
 	supervisor->watch->stop_ns = 0;
+	supervisor->watch->hands_over = false;
 	rc = spawn(supervisor, err);
+	supervisor->resumes_from_ns = 0;
 	return rc < 0 || wait_for(supervisor, NEWS_SAMPLING) ? rc : fail(supervisor, err);
 }
 
@@ -280,4 +283,17 @@ int supervisor_stop(struct supervisor *supervisor, struct error *err)
 			return rc;
 	}
 	return 0;
+}
+
+int supervisor_hand_over(struct supervisor *supervisor, struct error *err)
+{
+	unsigned restarts = supervisor->restarts;
+	bool had_worker = supervisor->worker.pid;
+
+	supervisor->watch->hands_over = true;
+
+	int rc = supervisor_stop(supervisor, err);
+	if (rc == 0 && had_worker && supervisor->restarts == restarts)
+		supervisor->resumes_from_ns = supervisor->watch->stop_ns;
+	return rc;
 }

@@ -19,6 +19,7 @@ struct supervisor {
 	struct sampler *sampler; /* Borrowed. */
 	block_handler *handle_block; /* Only for a plan that has no `answer`. */
 	void *context;
+	uint64_t resumes_from_ns; /* As in worker_start, for the next worker only. */
 
 	/* The caller may read these. */
 	struct ledger ledger;
@@ -53,3 +54,5 @@ void supervisor_tend(struct supervisor *supervisor);
  * question_ask, which has the worker call the plan's `answer`.
  */
 int supervisor_stop(struct supervisor *supervisor, struct error *err);
+/* The same, but the sampler's held timers go on, and the worker of the next `start` resumes. */
+int supervisor_hand_over(struct supervisor *supervisor, struct error *err);

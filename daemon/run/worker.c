@@ -72,16 +72,21 @@ static void on_sample(void *context, const void *record, size_t size)
 {
 	struct worker *worker = context;
 	const struct sample *sample = record;
-	uint64_t stop_ns = pipeline_clock(worker->pipeline)->end_ns = worker->start.watch->stop_ns;
-	bool is_late = stop_ns && sample->time_ns > stop_ns;
+	uint64_t stop_ns = worker->start.watch->stop_ns;
 
+	/* The next worker will never see a sample that this one has read. */
+	if (stop_ns && worker->start.watch->hands_over)
+		stop_ns = 0;
+	pipeline_clock(worker->pipeline)->end_ns = stop_ns;
+
+	bool is_late = stop_ns && sample->time_ns > stop_ns;
 	if (!is_late || !hash_map_get(&worker->sleepers, sample->task.tid).number)
 		pipeline_add_sample(worker->pipeline, record, size);
 	show_counts(worker);
 	activity_rest(worker->links->activity);
 }
 
-/* What the last worker left in the ring has lost its side band, and may be what killed it. */
+/* What a failed worker left in the ring has lost its side band, and may be what killed it. */
 static void on_leftover(void *context, const void *record, size_t size)
 {
 	struct worker *worker = context;
@@ -125,12 +130,15 @@ static int start_sampling(struct worker *worker, struct error *err)
 		return error_no_memory(err);
 	pipeline_tally(worker->pipeline)->counts = start->ledger.counts;
 	pipeline_clock(worker->pipeline)->wall_offset_ns = wall_clock_offset_ns();
-	feed_read_all(&worker->feed, on_leftover, worker);
-	worker->unsent_since_ns = clock_ns(CLOCK_MONOTONIC);
+	if (!start->resumes_from_ns)
+		feed_read_all(&worker->feed, on_leftover, worker);
+	worker->unsent_since_ns = start->resumes_from_ns ?: clock_ns(CLOCK_MONOTONIC);
 	if (worker->only_finishes)
 		return 0;
 
 	int rc = feed_start(&worker->feed, members.pids.items, members.pids.count, err);
+	if (start->resumes_from_ns)
+		pipeline_clock(worker->pipeline)->resumed_ns = clock_ns(CLOCK_MONOTONIC);
 	for (size_t i = 0; rc == 0 && i < members.pids.count; i++) {
 		pipeline_adopt(worker->pipeline, members.pids.items[i],
 			       members.pids.items[i] == start->plan->launcher_pid);
@@ -157,7 +165,7 @@ static void send_block(struct worker *worker, uint64_t until_ns)
 	pipeline_settle(pipeline, !keeps_profile);
 	activity_rest(worker->links->activity);
 
-	uint64_t lost = *worker->start.sampler->lost + pipeline_tally(pipeline)->counts.lost +
+	uint64_t lost = worker->start.sampler->losses->all + pipeline_tally(pipeline)->counts.lost +
 			worker->start.watch->lost_elsewhere;
 	struct profile_span span = { pipeline_wall_ms(pipeline, worker->unsent_since_ns),
 				     pipeline_wall_ms(pipeline, until_ns),
@@ -223,7 +231,8 @@ static void note_sleeper(void *context, const void *record, size_t size)
 
 static void finish_sampling(struct worker *worker)
 {
-	feed_stop(&worker->feed);
+	if (!worker->start.watch->hands_over)
+		feed_stop(&worker->feed);
 	pipeline_tally(worker->pipeline)->counted_by_perf = worker->feed.counted;
 
 	struct capture_request request = { CAPTURE_COLLECT_SLEEPERS,
@@ -315,16 +324,23 @@ static int run(void *context, struct child_links *links)
 int worker_spawn(struct child *child, const struct worker_start *start, struct error *err)
 {
 	struct worker worker = { .start = *start, .only_finishes = start->watch->stop_ns };
-	int kept[1 + MAX_RINGS] = { start->earlier_blocks_fd };
+	const struct sampler *sampler = start->sampler;
+	SCOPED(heap)
+	int *kept = calloc(1 + sampler->wakeup_count + sampler->held_timers.count, sizeof(*kept));
 	struct child_job job = { .name = "cairn-worker",
 				 .opener = start->opener,
 				 .kept_fds = kept,
-				 .kept_count = 1 + start->sampler->wakeup_count,
 				 .prepare = prepare,
 				 .run = run,
 				 .context = &worker,
 				 .max_memory_bytes = start->plan->pipeline.max_memory_bytes };
 
-	memcpy(kept + 1, start->sampler->wakeup_fds, sizeof(start->sampler->wakeup_fds));
+	if (!kept)
+		return error_no_memory(err);
+	kept[job.kept_count++] = start->earlier_blocks_fd;
+	for (size_t i = 0; i < sampler->wakeup_count; i++)
+		kept[job.kept_count++] = sampler->wakeup_fds[i];
+	for (size_t i = 0; i < sampler->held_timers.count; i++)
+		kept[job.kept_count++] = sampler->held_timers.items[i];
 	return child_start_confined(child, &job, err);
 }

@@ -43,6 +43,7 @@ struct worker_watch {
 	/* And the supervisor these. */
 	volatile uint64_t start_ns; /* Of the first worker's sampling. */
 	volatile uint64_t stop_ns; /* Zero while sampling goes on. */
+	volatile bool hands_over; /* The timers go on after the stop, for the next worker. */
 	volatile uint64_t throttled_ns; /* By a CPU quota. */
 	volatile uint64_t lost_elsewhere; /* To be reported in a block. */
 };
@@ -64,6 +65,8 @@ struct worker_start {
 	struct sampler *sampler;
 	struct worker_watch *watch;
 	struct ledger ledger;
+	/* If not zero, sampling has gone on since the last worker stopped at this time. */
+	uint64_t resumes_from_ns;
 	struct child *opener;
 	int earlier_blocks_fd; /* Of the workers before, to be restored; or -1. */
 };

@@ -24,6 +24,7 @@ const char *state_field_name(enum state_field field)
 		[STATE_EXACT] = "exact",
 		[STATE_FRAME_POINTER] = "frame_pointer",
 		[STATE_INCOMPLETE] = "incomplete",
+		[STATE_LOST_IN_KERNEL] = "lost_in_kernel",
 		[STATE_LOST_IN_RING] = "lost_in_ring",
 		[STATE_LOST_IN_WORKER] = "lost_in_worker",
 		[STATE_LOST_IN_STORE] = "lost_in_store",

@@ -10,11 +10,13 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/scoped.h"
+#include "daemon/capture/bpf/cgroup_filter.h"
 #include "daemon/capture/bpf/kernel_btf.h"
 #include "daemon/capture/bpf/kernel_lookup.h"
 #include "daemon/capture/bpf/sample_ring.h"
 #include "daemon/capture/bpf/sleepers.h"
 #include "daemon/capture/feed.h"
+#include "daemon/capture/held_timers.h"
 #include "daemon/host/host.h"
 #include "sampler.skel.h"
 
@@ -62,6 +64,10 @@ static void configure(struct bpf_sampler *sampler)
 	const struct sampler_options *options = &sampler->base.options;
 	struct sampler_bpf *programs = sampler->programs;
 	long kernel_frames = host_sysctl("perf_event_max_stack", SAMPLE_MAX_KERNEL_FRAMES);
+	/* Where a sample weighs all that its thread ran since the last, a skipped one costs no
+	 * time. */
+	bool counts_skipped_ticks =
+		!options->event.kind && !options->skips_cpu && !options->weighs_by_run_time;
 
 	if (kernel_frames > SAMPLE_MAX_KERNEL_FRAMES)
 		kernel_frames = SAMPLE_MAX_KERNEL_FRAMES;
@@ -76,6 +82,7 @@ static void configure(struct bpf_sampler *sampler)
 		.copy_cgroup = options->cgroups,
 		.samples_cpu = !options->skips_cpu,
 		.weighs_by_run_time = options->weighs_by_run_time,
+		.counts_skipped_ticks = counts_skipped_ticks,
 		.wait_period_ns = options->wait_period_ns,
 		.min_wait_ns = options->min_wait_ns,
 		.cgroup_hierarchy = sampler->base.cgroup_mount.hierarchy,
@@ -84,6 +91,7 @@ static void configure(struct bpf_sampler *sampler)
 	bpf_map__set_max_entries(programs->maps.first_ring, sampler->rings.ring_bytes);
 	bpf_map__set_max_entries(programs->maps.drafts, libbpf_num_possible_cpus());
 	bpf_program__set_autoload(programs->progs.follow_fork, options->target_kind == TARGET_PIDS);
+	bpf_program__set_autoload(programs->progs.count_skipped_tick, counts_skipped_ticks);
 	configure_waits(programs, options);
 }
 
@@ -171,7 +179,7 @@ static int init(struct sampler *base, struct error *err)
 
 	sampler->rings = ring_set_plan(base->options.peak_rate_hz, sysconf(_SC_NPROCESSORS_ONLN));
 	configure(sampler);
-	base->lost = (_Atomic uint64_t *)&sampler->programs->data->state.lost;
+	base->losses = &sampler->programs->data->state.losses;
 	rc = load(sampler, types_fd, err);
 	if (rc == 0)
 		rc = attach(sampler->programs, err);
@@ -204,40 +212,16 @@ static bool is_marked(const struct sampler *sampler, uint32_t pid)
 	return *word_of_pid(sampler, pid) >> pid_marks_shift(pid) & PID_MARKS;
 }
 
-static int set_rule(int map_fd, const char *path, enum cgroup_rule_value value)
-{
-	struct cgroup_rule_key key = { .bits = 8 * strlen(path) };
-
-	memcpy(key.path, path, strlen(path));
-	return bpf_map_update_elem(map_fd, &key, &(uint8_t){ value }, BPF_ANY);
-}
-
 static int set_cgroups(struct sampler *sampler, struct error *err)
 {
-	const struct cgroup_rules *rules = sampler->cgroups;
-	int fd = bpf_map__fd(bpf_of(sampler)->programs->maps.cgroup_rules);
-	struct cgroup_rule_key key;
-	int rc = 0;
-
-	while (rc == 0 && bpf_map_get_next_key(fd, NULL, &key) == 0)
-		rc = bpf_map_delete_elem(fd, &key);
-	/* Otherwise a rule for "/" would also cover the cgroups outside the mount. */
-	if (rc == 0 && !cgroup_rules_include_the_rest(rules))
-		rc = set_rule(fd, OUTSIDE_CGROUP_PATH, CGROUP_EXCLUDED);
-	/* Exclusions go in first, so that a failure halfway samples too little and not too much. */
-	for (int included = false; included <= true; included++)
-		for (size_t i = 0; rc == 0 && i < rules->list.count; i++)
-			if (rules->list.items[i].is_included == included)
-				rc = set_rule(fd, rules->list.items[i].path,
-					      included ? CGROUP_INCLUDED : CGROUP_EXCLUDED);
-	if (rc == 0 && cgroup_rules_include_the_rest(rules))
-		rc = set_rule(fd, "", rules->list.count ? CGROUP_INCLUDED : CGROUP_ALL_INCLUDED);
-	return rc < 0 ? error_from_errno(err, "giving the cgroups to BPF") : 0;
+	return cgroup_filter_set(bpf_map__fd(bpf_of(sampler)->programs->maps.cgroup_rules),
+				 sampler->cgroups, err);
 }
 
 /* The event is both the timer that runs the program, and the side band. The worker enables it. */
-static int open_timer(const struct sampler *sampler, int cpu, int program_fd)
+static int open_timer(const struct sampler *sampler, int cpu)
 {
+	int program_fd = bpf_program__fd(bpf_of(sampler)->programs->progs.take_sample);
 	struct perf_event_attr attributes =
 		event_attributes(&sampler->options.event, sampler->rate_hz);
 
@@ -259,8 +243,7 @@ static int serve(struct sampler *sampler, const struct capture_request *request,
 
 	(void)reply;
 	if (request->kind == CAPTURE_OPEN_CPU)
-		return open_timer(sampler, request->cpu,
-				  bpf_program__fd(programs->progs.take_sample));
+		return open_timer(sampler, request->cpu);
 	if (request->kind == CAPTURE_COLLECT_SLEEPERS && sampler->options.collects_sleepers)
 		return sleepers_collect(&programs->rodata->settings,
 					bpf_link__fd(programs->links.report_thread),
@@ -273,9 +256,13 @@ static bool name_kernel_code(struct sampler *sampler, struct kernel_name *names,
 	return kernel_lookup_run(&bpf_of(sampler)->kernel, names, count);
 }
 
-static int open_cpu(void *feed, int cpu)
+static int open_cpu(void *context, int cpu)
 {
-	return feed_ask(feed, (struct capture_request){ CAPTURE_OPEN_CPU, .cpu = cpu });
+	struct feed *feed = context;
+	int fd = held_timers_take(feed->sampler, cpu);
+
+	return fd >= 0 ? fd :
+			 feed_ask(feed, (struct capture_request){ CAPTURE_OPEN_CPU, .cpu = cpu });
 }
 
 static int open_feed(struct feed *feed, struct error *err)
@@ -327,6 +314,7 @@ const struct capture_operations bpf_capture = {
 	.set_cgroups = set_cgroups,
 	.mark = mark,
 	.is_marked = is_marked,
+	.open_timer = open_timer,
 	.serve = serve,
 	.name_kernel_code = name_kernel_code,
 	.open_feed = open_feed,

@@ -43,11 +43,11 @@ static int init(struct sampler *base, struct error *err)
 	if (rc < 0)
 		return rc;
 
-	void *lost = mmap(NULL, sizeof(*base->lost), PROT_READ | PROT_WRITE,
+	void *lost = mmap(NULL, sizeof(*base->losses), PROT_READ | PROT_WRITE,
 			  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (lost == MAP_FAILED)
 		return error_no_memory(err);
-	base->lost = lost;
+	base->losses = lost;
 	base->misses_kernel = !sampler->setup.sees_kernel;
 	base->is_short_of_memory = sampler->setup.is_short_of_memory;
 	sampler->events = (struct perf_events){ .sampler = base,
@@ -58,8 +58,8 @@ static int init(struct sampler *base, struct error *err)
 
 static void deinit(struct sampler *sampler)
 {
-	if (sampler->lost)
-		munmap((void *)sampler->lost, sizeof(*sampler->lost));
+	if (sampler->losses)
+		munmap((void *)sampler->losses, sizeof(*sampler->losses));
 	descendants_free(perf_of(sampler)->descendants);
 }
 
@@ -220,7 +220,7 @@ static int start_feed(struct feed *feed, const uint32_t *pids, size_t count, str
 static void count_lost(struct perf_sampler *sampler, uint64_t total)
 {
 	if (total > sampler->counted_lost) {
-		*sampler->base.lost += total - sampler->counted_lost;
+		sampler->base.losses->all += total - sampler->counted_lost;
 		sampler->counted_lost = total;
 	}
 }
