@@ -9,6 +9,7 @@
 #include "base/scoped.h"
 #include "commands/push/window.h"
 #include "commands/shared/when.h"
+#include "output/history/store_copies.h"
 
 enum {
 	WINDOW_MS = 15 * MS_PER_SECOND,
@@ -184,6 +185,26 @@ static size_t find_position(const struct store *store, struct position *position
 	return 0;
 }
 
+/* If all that the segment holds was sent with an earlier one, moves the position to its end. */
+static void pass_over_copy(struct follower *follower, size_t index)
+{
+	const struct store_segment *segment = &follower->store.segments.items[index];
+	struct position *position = &follower->sender->position;
+	SCOPED(copy_finder) struct copy_finder copies = { 0 };
+
+	if (position->segment == segment->number || !copy_finder_init(&copies, &follower->store))
+		return;
+
+	const struct store_segment *original = copy_finder_original(&copies, index);
+	struct store_extent extent = copies.extents.items[index];
+	if (!original || original > segment)
+		return;
+	log_unsent(extent.start_ms, extent.end_ms, "this segment is a copy of one that was");
+	*position = (struct position){ .segment = segment->number,
+				       .segment_start_ms = extent.start_ms,
+				       .next_ms = window_start(extent.end_ms + WINDOW_MS - 1) };
+}
+
 static int send_store(struct follower *follower, struct error *err)
 {
 	const struct store *store = &follower->store;
@@ -199,6 +220,7 @@ static int send_store(struct follower *follower, struct error *err)
 		store_segment_name(segment.segments.items, name);
 		if (faccessat(store->fd, name, R_OK, AT_EACCESS) != 0 && errno != ENOENT)
 			return cannot_read(follower, &segment, -errno, err);
+		pass_over_copy(follower, i);
 		rc = send_segment(follower, &segment,
 				  !segment.segments.items->is_open || i + 1 < count, err);
 	}

@@ -1,12 +1,15 @@
 #include "commands/query/coverage.h"
 
+#include <inttypes.h>
+
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/values.h"
 
 enum {
-	MAX_LOGGED_GAPS = 5
+	MAX_LOGGED_GAPS = 5,
+	ROUNDING_MS = 1, /* Two workers may round the same moment differently. */
 };
 
 uint64_t coverage_sort(struct profile *profile)
@@ -61,4 +64,34 @@ void coverage_log_gaps(const struct profile *profile, struct time_range range)
 	if (count > MAX_LOGGED_GAPS)
 		log_line("gap: and %lu more, of %s in all", count - MAX_LOGGED_GAPS,
 			 format_duration(unlisted_seconds, length));
+}
+
+void coverage_log_seams(const struct profile *profile)
+{
+	int64_t covered_to_ms = profile->spans.count ? profile->spans.items[0].start_ms : 0;
+	uint64_t pauses = 0, paused_ms = 0, doubled_ms = 0;
+	char length[VALUE_TEXT_SIZE];
+
+	for (size_t i = 0; i < profile->spans.count; i++) {
+		struct profile_span span = profile->spans.items[i];
+		int64_t pause_ms = span.start_ms - covered_to_ms;
+
+		if (pause_ms > ROUNDING_MS && pause_ms < MS_PER_SECOND) {
+			pauses++;
+			paused_ms += pause_ms;
+		}
+		if (pause_ms < -ROUNDING_MS)
+			doubled_ms += (span.end_ms < covered_to_ms ? span.end_ms : covered_to_ms) -
+				      span.start_ms;
+		if (span.end_ms > covered_to_ms)
+			covered_to_ms = span.end_ms;
+	}
+	if (pauses)
+		log_line("gap: sampling paused briefly %" PRIu64 " time%s, for %" PRIu64
+			 " ms in all",
+			 pauses, plural(pauses), paused_ms);
+	if (doubled_ms >= MS_PER_SECOND)
+		log_line(
+			"warning: %s of that time is stored twice, with different samples, and both count; the clock was set back, or two stores were mixed",
+			format_duration(doubled_ms / MS_PER_SECOND, length));
 }

@@ -39,21 +39,38 @@ void history_reader_deinit(struct history_reader *reader)
 	store_deinit(&reader->store);
 }
 
+/* Whole blocks leave no trace when they go, but a closed segment's name still has their times. */
+static bool has_lost_blocks(const struct store_segment *segment,
+			    const struct segment_report *report)
+{
+	return !segment->is_open && (report->start_ms >= segment->start_ms + MS_PER_SECOND ||
+				     report->end_ms <= segment->end_ms - MS_PER_SECOND);
+}
+
 static void on_segment(void *context, const struct store_segment *segment, int rc,
 		       const struct segment_report *report)
 {
 	struct history_reader *reader = context;
 	bool is_being_written = segment->is_open && reader->has_writer;
 	unsigned damaged = report->damaged_blocks + (report->ends_early && !is_being_written);
+	bool is_short = rc == 0 && !damaged && has_lost_blocks(segment, report);
+	bool is_copy = rc == -EEXIST;
 	char name[SEGMENT_NAME_SIZE];
 
-	reader->missed_segments |= rc < 0;
-	if ((rc == 0 && !damaged && !report->later_blocks) ||
+	reader->missed_segments |= rc < 0 && !is_copy;
+	if ((rc == 0 && !damaged && !is_short && !report->later_blocks &&
+	     !report->repeated_blocks) ||
 	    reader->flawed_segments++ >= MAX_LOGGED_SEGMENTS)
 		return;
 
 	store_segment_name(segment, name);
-	if (rc < 0)
+	if (is_copy || report->repeated_blocks)
+		log_line(
+			"warning: %s/%s repeats samples that the store already has; they count once",
+			reader->path, name);
+	if (is_short)
+		log_line("warning: %s/%s has been emptied or cut short", reader->path, name);
+	if (rc < 0 && !is_copy)
 		log_line("cannot read %s/%s: %s%s", reader->path, name, strerror(-rc),
 			 rc == -EACCES ? "; use sudo, or join the group cairn" : "");
 	if (damaged)
@@ -86,7 +103,10 @@ static void log_holdings(const struct history_reader *reader)
 static void log_gaps(const struct excerpt *excerpt, const struct history_reader *reader)
 {
 	const struct profile *profile = &excerpt->profile;
-	time_t stored = profile->spans.items[profile->spans.count - 1].end_ms / MS_PER_SECOND;
+	int64_t stored_ms = profile->spans.count ?
+				    profile->spans.items[profile->spans.count - 1].end_ms :
+				    store_extent(&reader->store).end_ms;
+	time_t stored = stored_ms / MS_PER_SECOND;
 	struct time_range range = excerpt->range;
 
 	if (range.until > reader->now)
@@ -94,6 +114,7 @@ static void log_gaps(const struct excerpt *excerpt, const struct history_reader 
 	if (reader->has_writer && stored < range.until && reader->now - stored <= UNSTORED_SECONDS)
 		range.until = stored;
 	coverage_log_gaps(profile, range);
+	coverage_log_seams(profile);
 }
 
 static void log_account(struct excerpt *excerpt, const struct history_reader *reader)
@@ -111,11 +132,12 @@ static void log_account(struct excerpt *excerpt, const struct history_reader *re
 		log_line("%" PRIu64
 			 " samples of all processes were lost in that time; see cairn status",
 			 lost);
-	if (profile->spans.count)
-		log_gaps(excerpt, reader);
+	log_gaps(excerpt, reader);
+	if (!profile->spans.count)
+		log_line("no part of that time is stored, so what ran in it is unknown");
 	if (!samples && !filter_log_mismatch(&reader->filter))
 		log_holdings(reader);
-	if (reader->mode != MODE_CPU)
+	if (reader->mode != MODE_CPU && profile->spans.count)
 		log_line(
 			"%s",
 			profile_has_waits(profile) ?

@@ -159,7 +159,7 @@ static int write_timeline(void *context, unsigned number, FILE *stream)
 	const struct excerpt *excerpt = &query->excerpts[SIDE_NEW];
 
 	(void)number;
-	return excerpt->profile.spans.count ?
+	return excerpt->held.since < excerpt->held.until ?
 		       timeline_write(&excerpt->profile, &query->presenter.options.view,
 				      excerpt->held, stream) :
 		       0;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/hash_map.h"
 #include "base/scoped.h"
 #include "base/whole_io.h"
 
@@ -25,6 +26,7 @@ struct reader {
 	VECTOR(uint8_t) payload;
 	struct block_codec codec;
 	struct profile block;
+	struct hash_map checksums; /* Of the blocks that were merged. */
 };
 
 static int reader_init(struct reader *reader, int fd)
@@ -44,6 +46,7 @@ static void reader_release(struct reader *reader)
 	vector_deinit(&reader->payload);
 	block_codec_deinit(&reader->codec);
 	profile_deinit(&reader->block);
+	hash_map_deinit(&reader->checksums);
 }
 
 /* Moves to the next signature after the offset, or to the end. */
@@ -100,6 +103,21 @@ static bool next_header(struct reader *reader)
 	return false;
 }
 
+/* A payload holds its times, so only a copy can have the checksum of another. */
+static int merge_unless_repeated(struct reader *reader, struct merger *merger)
+{
+	struct hash_slot seen = { reader->header.payload_checksum, .number = true };
+
+	if (hash_map_get(&reader->checksums, seen.key).number) {
+		reader->report.repeated_blocks++;
+		return 0;
+	}
+	return hash_map_put(&reader->checksums, seen) &&
+			       merger_add(merger, &reader->block, NULL, 0) ?
+		       0 :
+		       -ENOMEM;
+}
+
 /* Fails only when memory runs out. A block that cannot be read is counted, and adds nothing. */
 static int merge_block(struct reader *reader, struct merger *merger)
 {
@@ -113,7 +131,7 @@ static int merge_block(struct reader *reader, struct merger *merger)
 		rc = block_decode(&reader->codec, &reader->header, reader->payload.items,
 				  &reader->block);
 	if (rc == 0)
-		return merger_add(merger, &reader->block, NULL, 0) ? 0 : -ENOMEM;
+		return merge_unless_repeated(reader, merger);
 	if (rc == -ENOMEM)
 		return rc;
 

@@ -11,6 +11,7 @@ struct segment_report {
 	int64_t end_ms;
 	unsigned damaged_blocks; /* A stretch of bytes that holds no header counts as one. */
 	unsigned later_blocks; /* Of a version that this release does not know. */
+	unsigned repeated_blocks; /* The same as an earlier one, and so left out. */
 	bool ends_early; /* The last block is not all there, or not yet. */
 };
 

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/scoped.h"
 #include "output/history/payload.h"
+#include "output/history/store_copies.h"
 
 void store_segment_name(const struct store_segment *segment, char name[SEGMENT_NAME_SIZE])
 {
@@ -145,19 +146,25 @@ int store_open_segment(const struct store *store, const struct store_segment *se
 	return fd;
 }
 
+struct store_extent store_segment_extent(const struct store *store,
+					 const struct store_segment *segment)
+{
+	struct segment_report times = { .start_ms = segment->start_ms, .end_ms = segment->end_ms };
+	SCOPED(fd) int fd = segment->is_open ? store_open_segment(store, segment) : -1;
+
+	if (fd >= 0)
+		segment_survey(fd, &times);
+	return (struct store_extent){ times.start_ms, times.end_ms, segment->disk_bytes };
+}
+
 struct store_extent store_extent(const struct store *store)
 {
 	struct store_extent extent = { 0 };
 
 	for (size_t i = 0; i < store->segments.count; i++) {
-		const struct store_segment *segment = &store->segments.items[i];
-		struct segment_report times = { .start_ms = segment->start_ms,
-						.end_ms = segment->end_ms };
-		SCOPED(fd) int fd = segment->is_open ? store_open_segment(store, segment) : -1;
+		struct store_extent times = store_segment_extent(store, &store->segments.items[i]);
 
-		if (fd >= 0)
-			segment_survey(fd, &times);
-		extent.disk_bytes += segment->disk_bytes;
+		extent.disk_bytes += times.disk_bytes;
 		if (times.start_ms == times.end_ms)
 			continue;
 		if (extent.start_ms == extent.end_ms || times.start_ms < extent.start_ms)
@@ -173,6 +180,7 @@ struct reading {
 	struct merger *merger;
 	segment_handler *handle;
 	void *context;
+	const struct copy_finder *copies;
 	pthread_mutex_t handler_lock;
 	atomic_size_t next;
 	atomic_bool is_out_of_memory;
@@ -192,7 +200,10 @@ static void *read_segments(void *context)
 					  segment->start_ms >= merger->selection.until_ms))
 			continue;
 
-		SCOPED(fd) int fd = store_open_segment(reading->store, segment);
+		SCOPED(fd)
+		int fd = copy_finder_original(reading->copies, i) ?
+				 -EEXIST :
+				 store_open_segment(reading->store, segment);
 		int rc = fd < 0 ? fd : segment_read(fd, merger, &report);
 		pthread_mutex_lock(&reading->handler_lock);
 		if (rc == -ENOMEM)
@@ -208,8 +219,12 @@ static void *read_segments(void *context)
 int store_read(const struct store *store, struct merger *merger, enum store_order order,
 	       segment_handler *handle, void *context)
 {
-	struct reading reading = { store, merger, handle, context,
-				   .handler_lock = PTHREAD_MUTEX_INITIALIZER };
+	SCOPED(copy_finder) struct copy_finder copies;
+	if (!copy_finder_init(&copies, store))
+		return -ENOMEM;
+
+	struct reading reading = { store,   merger,  handle,
+				   context, &copies, .handler_lock = PTHREAD_MUTEX_INITIALIZER };
 	pthread_t helper;
 	/* One thread decodes while the other merges. A third would only wait. */
 	bool has_helper = order == STORE_ANY_ORDER &&

@@ -44,6 +44,8 @@ int store_list(struct store *store);
 void store_segment_name(const struct store_segment *segment, char name[SEGMENT_NAME_SIZE]);
 /* Returns a descriptor or -errno. */
 int store_open_segment(const struct store *store, const struct store_segment *segment);
+struct store_extent store_segment_extent(const struct store *store,
+					 const struct store_segment *segment);
 struct store_extent store_extent(const struct store *store);
 
 /* `rc` is 0, or why the segment could not be read. */
@@ -56,6 +58,9 @@ enum store_order {
 			  */
 };
 
-/* Opens only the segments in the merger's time, and reports on each. Returns 0 or -ENOMEM. */
+/*
+ * Opens only the segments in the merger's time, and reports on each. One that only repeats another
+ * adds nothing, and has -EEXIST for its report. Returns 0 or -ENOMEM.
+ */
 int store_read(const struct store *store, struct merger *merger, enum store_order order,
 	       segment_handler *handle, void *context);

@@ -117,6 +117,15 @@ def test_samples_arrive_with_their_labels_and_times(push, server, start):
     assert "sent 0 samples" in push.once()
 
 
+def test_a_copied_segment_is_not_sent_again(push, start):
+    for number in (1, 2):
+        write_segment(push.store, number, [block(start, 20)])
+    log = push.once()
+
+    assert "sent 20 samples" in log and "is a copy" in log
+    assert "warning" not in push.once()
+
+
 @pytest.mark.parametrize("count, name_length", [(17000, 1), (5000, 900)])
 def test_a_large_profile_is_split_within_the_limits(push, server, start, count, name_length):
     stacks = [["main", f"{'f' * name_length}{n}"] for n in range(count)]

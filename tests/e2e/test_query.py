@@ -9,7 +9,7 @@ import shutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from harness import CAIRN, FIXTURES, run
+from harness import CAIRN, FIXTURES, run, total
 from history_format import INCOMPLETE, SECOND, Sample, Span, Task, make_block, write_segment
 from service import query, status
 
@@ -126,6 +126,89 @@ def test_an_empty_range_says_what_the_store_holds(store):
 
     assert profile.text == ""
     assert "the store holds 2026-12-20 03:00:00 to 03:30:00 UTC" in profile.log
+
+
+@pytest.mark.parametrize("filters", [[], ["--comm", "nginx"], ["--mode", "wall"]])
+def test_a_range_inside_an_outage_is_a_gap(store, filters):
+    log = query(store, *between("03:21", "03:23"), *filters).log
+
+    assert "nothing is stored for 2026-12-20 03:21:00 to 03:23:00 UTC (2 min)" in log
+    assert "what ran in it is unknown" in log and "waits = yes" not in log
+
+
+def test_the_timeline_of_an_outage_has_no_data(store):
+    text = run(CAIRN, "query", "--store", store, *between("03:21", "03:22"), "--timeline").stdout
+
+    assert [line.split()[2:] for line in text.splitlines()[1:]] == [["-", "(no", "data)"]] * 60
+
+
+def test_a_range_that_was_sampled_and_idle_is_no_gap(tmp_path):
+    write_segment(tmp_path, 1, [make_block([Span(NIGHT * 1000, 60000)], [])])
+    log = query(tmp_path, *between("03:00", "03:01")).log
+
+    assert "0 samples" in log and "gap" not in log and "unknown" not in log
+
+
+@pytest.mark.parametrize("kept_minutes", [0, 2])
+def test_a_segment_that_lost_whole_blocks_is_a_gap(store, kept_minutes):
+    (path,) = store.glob("0000000002-*")
+    path.write_bytes(b"".join(minute(10 + n) for n in range(kept_minutes)))
+    log = query(store, *between("03:14", "03:16")).log
+
+    assert f"{path.name} has been emptied or cut short" in log
+    assert "nothing is stored for 2026-12-20 03:14:00 to 03:16:00 UTC" in log
+
+
+def test_brief_pauses_are_added_up(tmp_path):
+    spans = [Span((NIGHT + second) * 1000, 970) for second in range(4)]
+    write_segment(tmp_path, 1, [make_block(spans, [])])
+
+    assert "paused briefly 3 times, for 90 ms in all" in query(tmp_path, "--since", "@0").log
+
+
+def steady(first, end, late_ms=0, name="serve"):
+    samples = [Sample(NIGHT + second, NGINX, [name], 10) for second in range(first, end)]
+    return make_block([Span((NIGHT + first) * 1000 + late_ms, (end - first) * 1000)], samples)
+
+
+@pytest.mark.parametrize("number", [1, 3])
+@pytest.mark.parametrize(
+    "copy",
+    [
+        pytest.param([steady(0, 30), steady(30, 60)], id="the same bytes"),
+        pytest.param([steady(0, 60)], id="compacted"),
+        pytest.param([steady(0, 4), steady(4, 8)], id="made while it was open"),
+        pytest.param([steady(30, 60)], id="without its start"),
+    ],
+)
+def test_a_copied_segment_counts_once(tmp_path, copy, number):
+    write_segment(tmp_path, 2, [steady(0, 30), steady(30, 60)])
+    path = write_segment(tmp_path, number, copy)
+    for name in (path.name, f"{number:010}-open.zst"):
+        path = path.rename(tmp_path / name)
+        profile = query(tmp_path, "--since", "@0")
+
+        assert profile.text == "nginx;serve 600\n" and "they count once" in profile.log
+
+
+def test_a_segment_that_was_appended_to_itself_counts_once(tmp_path):
+    write_segment(tmp_path, 1, [steady(0, 30), steady(30, 60)] * 2)
+    profile = query(tmp_path, "--since", "@0")
+
+    assert profile.text == "nginx;serve 600\n" and "they count once" in profile.log
+
+
+@pytest.mark.parametrize(
+    "again",
+    [steady(20, 30, late_ms=7), steady(0, 10, name="other")],
+    ids=["same stack", "same start"],
+)
+def test_time_that_the_clock_went_over_twice_counts_twice(tmp_path, again):
+    write_segment(tmp_path, 1, [steady(0, 60)])
+    write_segment(tmp_path, 2, [again])
+    profile = query(tmp_path, "--since", "@0")
+
+    assert total(profile.stacks) == 700 and "10 s of that time is stored twice" in profile.log
 
 
 def test_only_the_segments_in_the_range_are_opened(store, tmp_path):
