@@ -4,6 +4,7 @@ enum {
 	MAX_DYNAMIC_BYTES = 1 << 20,
 	MAX_HASH_BYTES = 16 << 20,
 	MAX_HASH_CHAIN = 4096,
+	MAX_RELOCATION_BYTES = 64 << 20,
 };
 
 static struct file_range range_at(const struct elf_file *file, uint64_t elf_vaddr, uint64_t size)
@@ -20,7 +21,7 @@ static uint64_t count_hashed_symbols(const struct elf_file *file, uint64_t table
 {
 	uint64_t bucket_bytes = 4 * elf_file_number_at(file, table, 4);
 	uint32_t first_hashed = elf_file_number_at(file, table + 4, 4);
-	uint64_t filter_bytes = elf_file_number_at(file, table + 8, 4) * (file->is_64_bit ? 8 : 4);
+	uint64_t filter_bytes = elf_file_number_at(file, table + 8, 4) * elf_file_word_size(file);
 	uint64_t buckets_vaddr = table + 16 + filter_bytes;
 	struct file_range range = range_at(file, buckets_vaddr, bucket_bytes);
 	SCOPED(blob) struct blob buckets = { 0 };
@@ -57,7 +58,7 @@ struct blob dynamic_load(const struct elf_file *file)
 
 bool dynamic_next(const struct elf_file *file, struct cursor *cur, uint64_t *tag, uint64_t *value)
 {
-	size_t word = file->is_64_bit ? 8 : 4;
+	size_t word = elf_file_word_size(file);
 
 	*tag = cursor_unsigned(cur, word);
 	*value = cursor_unsigned(cur, word);
@@ -96,4 +97,70 @@ struct dynamic_tables dynamic_tables_find(const struct elf_file *file)
 					     range_at(file, values[DT_REL], values[DT_RELSZ]),
 		.got_vaddr = values[DT_PLTGOT],
 	};
+}
+
+static size_t relocation_size(const struct elf_file *file)
+{
+	return file->is_64_bit ? sizeof(Elf64_Rela) : sizeof(Elf32_Rel);
+}
+
+static Elf64_Rela decode_relocation(const struct elf_file *file, struct cursor *cur)
+{
+	size_t word = elf_file_word_size(file);
+	uint64_t place = cursor_unsigned(cur, word), info = cursor_unsigned(cur, word);
+
+	if (file->is_64_bit)
+		return (Elf64_Rela){ place, info, cursor_signed(cur, word) };
+	return (Elf64_Rela){ place, ELF64_R_INFO(ELF32_R_SYM(info), ELF32_R_TYPE(info)), 0 };
+}
+
+bool relocation_read(const struct elf_file *file, struct file_range table, uint64_t index,
+		     Elf64_Rela *out)
+{
+	uint8_t bytes[sizeof(Elf64_Rela)];
+	size_t size = relocation_size(file);
+	struct cursor cur = cursor_over(bytes, size);
+
+	if (index >= table.size / size ||
+	    elf_file_read(file, table.offset + index * size, bytes, size) != size)
+		return false;
+	*out = decode_relocation(file, &cur);
+	return true;
+}
+
+bool relocation_find(const struct elf_file *file, struct file_range table,
+		     bool (*matches)(const Elf64_Rela *relocation, uint64_t wanted),
+		     uint64_t wanted, Elf64_Rela *out)
+{
+	uint8_t bytes[1024 * sizeof(Elf64_Rela)];
+
+	for (uint64_t done = 0; done < table.size && done < MAX_RELOCATION_BYTES;
+	     done += sizeof(bytes)) {
+		size_t size = table.size - done < sizeof(bytes) ? table.size - done : sizeof(bytes);
+		struct cursor cur =
+			cursor_over(bytes, elf_file_read(file, table.offset + done, bytes, size));
+
+		while (cursor_remaining(&cur) >= relocation_size(file)) {
+			*out = decode_relocation(file, &cur);
+			if (matches(out, wanted))
+				return true;
+		}
+	}
+	return false;
+}
+
+bool relocation_is_at(const Elf64_Rela *relocation, uint64_t elf_vaddr)
+{
+	return relocation->r_offset == elf_vaddr;
+}
+
+uint64_t dynamic_pointer_at(const struct elf_file *file, uint64_t elf_vaddr)
+{
+	uint64_t stored = elf_file_number_at(file, elf_vaddr, elf_file_word_size(file));
+	Elf64_Rela found;
+
+	if (stored || !relocation_find(file, dynamic_tables_find(file).other_relocations,
+				       relocation_is_at, elf_vaddr, &found))
+		return stored;
+	return ELF64_R_SYM(found.r_info) == STN_UNDEF ? found.r_addend : 0;
 }

@@ -67,6 +67,11 @@ int elf_file_open_bytes(const void *bytes, size_t size, struct elf_file **out, s
 void elf_file_free(struct elf_file *file);
 DEFINE_SCOPED(elf_file, struct elf_file, elf_file_free)
 
+static inline size_t elf_file_word_size(const struct elf_file *file)
+{
+	return file->is_64_bit ? 8 : 4;
+}
+
 /* False if the file has been rewritten in place. Ask after reading, before trusting the bytes. */
 bool elf_file_is_unchanged(struct elf_file *file);
 

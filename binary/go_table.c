@@ -1,7 +1,8 @@
-/* Layouts: pcHeader, moduledata and _func in the Go runtime's symtab.go and runtime2.go. */
+/* Layouts: pcHeader, _func and inlinedCall in the source of Go's runtime. */
 #include "binary/go_table.h"
 
-#include "base/cursor.h"
+#include "binary/dynamic.h"
+#include "binary/go_module.h"
 
 #define MAGIC_GO_1_18 0xfffffff0U
 #define MAGIC_GO_1_20 0xfffffff1U
@@ -12,15 +13,22 @@ enum {
 	MAX_PROGRAM_BYTES = 256 << 10,
 	INDEX_ENTRY_SIZE = 8,
 	FLAG_SP_WRITE = 2,
-	MODULE_TEXT_WORD = 22,
+	/* Places in a function's two arrays. */
+	INLINED_CALL_PROGRAM = 2,
+	INLINED_CALL_DATA = 3,
+	/* A guess at the data's base is tried on this many calls, sought in this many functions. */
+	TRIAL_CALLS = 16,
+	MAX_TRIAL_FUNCTIONS = 2048,
 };
 
 struct go_table {
 	const struct elf_file *file;
-	bool has_start_line; /* A field that Go 1.20 added to each function. */
+	bool has_start_line; /* Go 1.20 added it to each function and inlined call. */
 	uint8_t instruction_quantum;
 	uint64_t text_start;
+	uint64_t header_vaddr;
 	/* File offsets. */
+	uint64_t header;
 	uint64_t names;
 	uint64_t units;
 	uint64_t file_names;
@@ -32,17 +40,22 @@ struct go_table {
 
 DEFINE_SCOPED(go_table, struct go_table, go_table_free)
 
-/* Go 1.26 leaves the header's field zero, and gives the module's data a section instead. */
-static uint64_t find_text_start(const struct elf_file *file, uint64_t stated, size_t word)
+static uint64_t find_module(const struct go_table *table)
 {
-	const Elf64_Shdr *module = elf_file_section(file, ".go.module");
-
-	if (!stated && module)
-		return elf_file_number(file, module->sh_offset + MODULE_TEXT_WORD * word, word);
-	return stated;
+	return go_module_find(table->file, table->header_vaddr,
+			      table->header_vaddr + (table->names - table->header));
 }
 
-static struct go_table *open_at(const struct elf_file *file, uint64_t offset)
+/* From Go 1.26 on the header's field is zero, and only the module has the address. */
+static uint64_t find_text_start(const struct go_table *table, uint64_t field_offset)
+{
+	uint64_t stated = dynamic_pointer_at(table->file, table->header_vaddr + field_offset);
+
+	return stated ?: go_module_pointer(table->file, find_module(table), GO_MODULE_TEXT);
+}
+
+static struct go_table *open_at(const struct elf_file *file, const Elf64_Shdr *section,
+				uint64_t offset)
 {
 	uint8_t bytes[72];
 	struct cursor cur = cursor_over(bytes, elf_file_read(file, offset, bytes, sizeof(bytes)));
@@ -52,7 +65,7 @@ static struct go_table *open_at(const struct elf_file *file, uint64_t offset)
 	size_t word = cursor_u8(&cur);
 
 	if ((magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20) || padding || !quantum ||
-	    word != (file->is_64_bit ? 8 : 4))
+	    word != elf_file_word_size(file))
 		return NULL;
 
 	SCOPED(go_table) struct go_table *table = calloc(1, sizeof(*table));
@@ -60,16 +73,20 @@ static struct go_table *open_at(const struct elf_file *file, uint64_t offset)
 		return NULL;
 
 	table->file = file;
+	table->header = offset;
+	table->header_vaddr = section->sh_addr + (offset - section->sh_offset);
 	table->has_start_line = magic == MAGIC_GO_1_20;
 	table->instruction_quantum = quantum;
 	table->count = cursor_unsigned(&cur, word);
 	cursor_bytes(&cur, word); /* The number of source files. */
-	table->text_start = find_text_start(file, cursor_unsigned(&cur, word), word);
+	size_t text_field = cur.offset;
+	cursor_bytes(&cur, word);
 	table->names = offset + cursor_unsigned(&cur, word);
 	table->units = offset + cursor_unsigned(&cur, word);
 	table->file_names = offset + cursor_unsigned(&cur, word);
 	table->programs = offset + cursor_unsigned(&cur, word);
 	table->functions = offset + cursor_unsigned(&cur, word);
+	table->text_start = find_text_start(table, text_field);
 
 	if (cur.failed || table->count > MAX_INDEX_BYTES / INDEX_ENTRY_SIZE ||
 	    !elf_file_is_code(file, table->text_start) ||
@@ -98,7 +115,7 @@ static struct go_table *search_relocated_data(const struct elf_file *file)
 			if ((start & 0xfffffffffffe) != MAGIC_GO_1_18 || start >> 48 == 0)
 				continue;
 
-			struct go_table *table = open_at(file, offset + cur.offset - 8);
+			struct go_table *table = open_at(file, section, offset + cur.offset - 8);
 			if (table)
 				return table;
 			tries_left--;
@@ -114,7 +131,7 @@ struct go_table *go_table_open(const struct elf_file *file)
 	if (!section)
 		section = elf_file_section(file, ".data.rel.ro.gopclntab");
 	if (section)
-		return open_at(file, section->sh_offset);
+		return open_at(file, section, section->sh_offset);
 	return elf_file_section(file, ".go.buildinfo") ? search_relocated_data(file) : NULL;
 }
 
@@ -178,10 +195,14 @@ bool go_table_find(const struct go_table *table, uint64_t elf_vaddr, struct go_f
 	function.sp_program = cursor_le32(&cur);
 	function.file_program = cursor_le32(&cur);
 	function.line_program = cursor_le32(&cur);
-	cursor_bytes(&cur, 4); /* The number of other programs. */
+	function.program_count = cursor_le32(&cur);
 	function.unit_offset = cursor_le32(&cur);
-	cursor_bytes(&cur, table->has_start_line ? 5 : 1); /* Start line and function ID. */
+	function.start_line = table->has_start_line ? cursor_le32(&cur) : 0;
+	cursor_u8(&cur); /* The function's ID. */
 	function.writes_sp = cursor_u8(&cur) & FLAG_SP_WRITE;
+	cursor_u8(&cur); /* Padding. */
+	function.data_count = cursor_u8(&cur);
+	function.arrays = record + cur.offset;
 	if (cur.failed || start != index_word(table, low - 1, 0))
 		return false;
 
@@ -250,4 +271,101 @@ uint32_t go_table_line(const struct go_table *table, const struct go_function *f
 	uint64_t slot = table->units + 4 * ((uint64_t)function->unit_offset + file_index);
 	uint64_t name_offset = table->file_names + elf_file_number(table->file, slot, 4);
 	return elf_file_read_string(table->file, name_offset, file_name, size) ? line : 0;
+}
+
+/* Returns the call's place in the function's list of them, or -1 if none is inlined there. */
+static int32_t inlined_call_index(const struct go_table *table, const struct go_function *function,
+				  uint64_t elf_vaddr)
+{
+	int32_t index;
+
+	if (function->program_count <= INLINED_CALL_PROGRAM ||
+	    function->data_count <= INLINED_CALL_DATA)
+		return -1;
+
+	uint32_t program = elf_file_number(
+		table->file, function->arrays + sizeof(uint32_t) * INLINED_CALL_PROGRAM, 4);
+	return run_program(table, program, elf_vaddr - function->start, &index) ? index : -1;
+}
+
+static bool starts_a_name(const struct go_table *table, uint32_t name_offset)
+{
+	uint64_t offset = table->names + name_offset;
+
+	return name_offset && offset < table->units && !elf_file_number(table->file, offset - 1, 1);
+}
+
+bool go_table_inlined_call(const struct go_table *table, uint64_t data_base,
+			   const struct go_function *function, uint64_t elf_vaddr,
+			   struct go_inlined_call *out)
+{
+	int32_t index = inlined_call_index(table, function, elf_vaddr);
+	if (index < 0 || !data_base)
+		return false;
+
+	uint8_t bytes[20];
+	size_t size = table->has_start_line ? 16 : 20;
+	uint64_t slot =
+		function->arrays + 4 * ((uint64_t)function->program_count + INLINED_CALL_DATA);
+	uint64_t entry = data_base + elf_file_number(table->file, slot, 4) + index * size;
+	struct cursor cur =
+		cursor_over(bytes, elf_file_read_vaddr(table->file, entry, bytes, size));
+	struct go_inlined_call call;
+
+	cursor_seek(&cur, table->has_start_line ? 4 : 12);
+	call.name_offset = cursor_le32(&cur);
+	call.call_site = function->start + cursor_le32(&cur);
+	call.start_line = table->has_start_line ? cursor_le32(&cur) : 0;
+
+	/* A call's caller comes before it in the list. */
+	if (cur.failed || !starts_a_name(table, call.name_offset) ||
+	    inlined_call_index(table, function, call.call_site) >= index)
+		return false;
+	*out = call;
+	return true;
+}
+
+bool go_table_inlined_name(const struct go_table *table, const struct go_inlined_call *call,
+			   char *out, size_t size)
+{
+	return elf_file_read_string(table->file, table->names + call->name_offset, out, size);
+}
+
+/* Tries the middle of each function, and wants a sound entry wherever a call is inlined. */
+static bool is_data_base(const struct go_table *table, uint64_t data_base)
+{
+	struct code_range range;
+	int sound = 0;
+
+	for (size_t i = 0;
+	     sound < TRIAL_CALLS && i < MAX_TRIAL_FUNCTIONS && go_table_range(table, i, &range);
+	     i++) {
+		uint64_t middle = range.start + (range.end - range.start) / 2;
+		struct go_function function;
+		struct go_inlined_call call;
+
+		if (!go_table_find(table, middle, &function) ||
+		    inlined_call_index(table, &function, middle) < 0)
+			continue;
+		if (!go_table_inlined_call(table, data_base, &function, middle, &call) ||
+		    call.call_site >= range.end)
+			return false;
+		sound++;
+	}
+	return sound > 0;
+}
+
+/* The table's magic number does not change with the module's layout, so each place is tried. */
+uint64_t go_table_find_data_base(const struct go_table *table)
+{
+	uint64_t module = find_module(table);
+
+	for (unsigned place = GO_MODULE_FIRST_DATA_BASE;
+	     module && place <= GO_MODULE_LAST_DATA_BASE; place++) {
+		uint64_t data_base = go_module_pointer(table->file, module, place);
+
+		if (is_data_base(table, data_base))
+			return data_base;
+	}
+	return 0;
 }

@@ -17,6 +17,18 @@ struct go_function {
 	uint32_t file_program;
 	uint32_t line_program;
 	uint32_t unit_offset;
+	uint32_t start_line; /* Zero before Go 1.20. */
+	/* Two arrays follow each other in the file: of more programs, and of offsets to more data.
+	 */
+	uint64_t arrays;
+	uint32_t program_count;
+	uint8_t data_count;
+};
+
+struct go_inlined_call {
+	uint32_t name_offset;
+	uint32_t start_line; /* Of the function that is called. Zero before Go 1.20. */
+	uint64_t call_site; /* An address whose file, line and inlined call are the caller's. */
 };
 
 /* Borrows the file. Returns NULL if there is no usable table. */
@@ -38,3 +50,12 @@ bool go_table_frame_size(const struct go_table *table, const struct go_function 
 /* Returns the line, or 0 if it is unknown. */
 uint32_t go_table_line(const struct go_table *table, const struct go_function *function,
 		       uint64_t elf_vaddr, char *file_name, size_t size);
+
+/* Searches for the address that go_table_inlined_call needs. Returns 0 if there is none. */
+uint64_t go_table_find_data_base(const struct go_table *table);
+/* Finds the innermost call that is inlined at the address. */
+bool go_table_inlined_call(const struct go_table *table, uint64_t data_base,
+			   const struct go_function *function, uint64_t elf_vaddr,
+			   struct go_inlined_call *out);
+bool go_table_inlined_name(const struct go_table *table, const struct go_inlined_call *call,
+			   char *out, size_t size);

@@ -1,17 +1,7 @@
 #include "symbolizer/plt.h"
 
-#include "base/cursor.h"
 #include "binary/dynamic.h"
 #include "symbolizer/plt_stub.h"
-
-enum {
-	MAX_RELOCATION_BYTES = 64 << 20,
-};
-
-static size_t relocation_size(const struct elf_file *file)
-{
-	return file->is_64_bit ? sizeof(Elf64_Rela) : sizeof(Elf32_Rel);
-}
 
 /* In a 32-bit file, the addend is in the place that is relocated. */
 static uint64_t addend_of(const struct elf_file *file, const Elf64_Rela *relocation)
@@ -27,41 +17,12 @@ static uint32_t ifunc_type(const struct elf_file *file)
 	return file->machine == EM_AARCH64 ? R_AARCH64_IRELATIVE : R_X86_64_IRELATIVE;
 }
 
-static Elf64_Rela read_32_bit_relocation(struct cursor *cur)
-{
-	uint32_t offset = cursor_le32(cur), info = cursor_le32(cur);
-
-	return (Elf64_Rela){ offset, ELF64_R_INFO(ELF32_R_SYM(info), ELF32_R_TYPE(info)), 0 };
-}
-
-static Elf64_Rela read_relocation(struct cursor *cur)
-{
-	Elf64_Rela relocation = { .r_offset = cursor_le64(cur) };
-
-	relocation.r_info = cursor_le64(cur);
-	relocation.r_addend = cursor_signed(cur, 8);
-	return relocation;
-}
-
 static bool find_relocation(const struct elf_file *file, struct file_range table,
 			    const struct plt_stub *stub, Elf64_Rela *out)
 {
-	uint8_t bytes[1024 * sizeof(Elf64_Rela)];
-	uint64_t done = stub->slot ? 0 : stub->index * relocation_size(file);
-
-	for (; done < table.size && done < MAX_RELOCATION_BYTES; done += sizeof(bytes)) {
-		size_t size = table.size - done < sizeof(bytes) ? table.size - done : sizeof(bytes);
-		struct cursor cur =
-			cursor_over(bytes, elf_file_read(file, table.offset + done, bytes, size));
-
-		while (cursor_remaining(&cur) >= relocation_size(file)) {
-			*out = file->is_64_bit ? read_relocation(&cur) :
-						 read_32_bit_relocation(&cur);
-			if (!stub->slot || out->r_offset == stub->slot)
-				return true;
-		}
-	}
-	return false;
+	if (stub->slot)
+		return relocation_find(file, table, relocation_is_at, stub->slot, out);
+	return relocation_read(file, table, stub->index, out);
 }
 
 static bool is_stub_section(const struct elf_file *file, uint64_t elf_vaddr)
