@@ -20,6 +20,7 @@ struct hunt {
 	struct build_id build_id; /* If there is none, the checksum decides. */
 	uint32_t checksum;
 	const struct elf_file *original;
+	struct debug_taker taker; /* If there is one, it decides in place of the three above. */
 	struct elf_file *found;
 	char found_path[PATH_MAX];
 	bool refused_stranger;
@@ -36,6 +37,14 @@ static bool has_checksum(const struct elf_file *file, uint32_t wanted)
 		checksum =
 			crc32(checksum, bytes, elf_file_read(file, offset, bytes, sizeof(bytes)));
 	return checksum == wanted;
+}
+
+static bool is_wanted(const struct hunt *hunt, struct elf_file *file)
+{
+	if (hunt->taker.take)
+		return hunt->taker.take(hunt->taker.context, file);
+	return hunt->build_id.size ? build_id_equal(&file->build_id, &hunt->build_id) :
+				     has_checksum(file, hunt->checksum);
 }
 
 __attribute__((format(printf, 3, 4))) static void
@@ -56,12 +65,11 @@ try_path(struct hunt *hunt, enum debug_origin origin, const char *format, ...)
 	if (fd < 0 || elf_file_open(fd, &file, NULL) < 0)
 		return;
 	/* A link may carry the binary's own name, and so lead back to it. */
-	if (file->status.st_ino == hunt->original->status.st_ino &&
+	if (hunt->original && file->status.st_ino == hunt->original->status.st_ino &&
 	    file->status.st_dev == hunt->original->status.st_dev)
 		return;
 
-	if (hunt->build_id.size ? build_id_equal(&file->build_id, &hunt->build_id) :
-				  has_checksum(file, hunt->checksum))
+	if (is_wanted(hunt, file))
 		hunt->found = MOVE(file);
 	else
 		hunt->refused_stranger = true;
@@ -194,4 +202,56 @@ struct debug_files debug_files_find(const struct elf_file *file, const char *pat
 		.search = *search,
 		.binary_path = strdup(path),
 	};
+}
+
+static bool end_offers(struct hunt *hunt)
+{
+	SCOPED(elf_file) struct elf_file *taken = hunt->found;
+
+	return taken;
+}
+
+bool debug_files_offer_packages(const struct debug_files *debug, struct debug_taker taker)
+{
+	struct hunt hunt = { .search = &debug->search, .taker = taker };
+	char buffer[PATH_MAX], name[PATH_MAX];
+
+	if (!debug->binary_path)
+		return false;
+
+	const char *directory = directory_of(debug->binary_path, buffer);
+	snprintf(name, sizeof(name), "%s.dwp", last_component(debug->binary_path));
+	try_user_directories(&hunt, directory, name);
+	try_path(&hunt, DEBUG_ORIGIN_TARGET, "%s/%s", directory, name);
+	try_path(&hunt, DEBUG_ORIGIN_TARGET, SYSTEM_DIRECTORY "%s/%s", directory, name);
+	if (debug->main_path)
+		try_path(&hunt, DEBUG_ORIGIN_TARGET, "%s.dwp", debug->main_path);
+	return end_offers(&hunt);
+}
+
+bool debug_files_offer_units(const struct debug_files *debug, const char *build_directory,
+			     const char *name, struct debug_taker taker)
+{
+	struct hunt hunt = { .search = &debug->search, .taker = taker };
+	char buffer[PATH_MAX];
+
+	if (!debug->binary_path)
+		return false;
+
+	const char *directory = directory_of(debug->binary_path, buffer);
+	const char *base_name = last_component(name);
+	if (name[0] == '/' || build_directory[0] == '/') {
+		const char *root = name[0] == '/' ? "" : build_directory;
+
+		try_path(&hunt, DEBUG_ORIGIN_TARGET, "%s/%s", root, name);
+		try_path(&hunt, DEBUG_ORIGIN_HOST, "%s/%s", root, name);
+	}
+	/* The build's tree may have been moved, or its files gathered in one place. */
+	try_user_directories(&hunt, "", name);
+	try_path(&hunt, DEBUG_ORIGIN_TARGET, "%s/%s", directory, name);
+	if (base_name != name) {
+		try_user_directories(&hunt, "", base_name);
+		try_path(&hunt, DEBUG_ORIGIN_TARGET, "%s/%s", directory, base_name);
+	}
+	return end_offers(&hunt);
 }

@@ -40,3 +40,14 @@ struct debug_files debug_files_find(const struct elf_file *file, const char *pat
 
 /* The build ID of the file that dwz shares with this one; of size 0 if there is none. */
 struct build_id debug_shared_build_id(const struct elf_file *file);
+
+/* Split DWARF has no build ID, so whoever reads a candidate judges it. */
+struct debug_taker {
+	bool (*take)(void *context, struct elf_file *candidate); /* Borrows the file. */
+	void *context;
+};
+
+/* These offer .dwp packages, and one unit's .dwo files, until one is taken; and return whether. */
+bool debug_files_offer_packages(const struct debug_files *debug, struct debug_taker taker);
+bool debug_files_offer_units(const struct debug_files *debug, const char *build_directory,
+			     const char *name, struct debug_taker taker);

@@ -162,9 +162,20 @@ void demangle(const char *symbol, char out[NAME_SIZE])
 
 	/* Packs in C++ and lifetimes in Rust can keep libiberty busy for years with no output. */
 	struct sink sink = { .symbol = bare, .text = expanded };
-	bool is_mangled = strncmp(bare, "_Z", 2) == 0 || strncmp(bare, "_R", 2) == 0;
-	if (is_mangled && time_limit_run(MAX_DEMANGLING_NS, write_name, &sink))
+	if (symbol_is_mangled(bare) && time_limit_run(MAX_DEMANGLING_NS, write_name, &sink))
 		copy_to_fit(expanded, sink.used, out);
 	else
 		copy_to_fit(bare, strlen(bare), out);
+}
+
+bool symbol_is_mangled(const char *symbol)
+{
+	return strncmp(symbol, "_Z", 2) == 0 || strncmp(symbol, "_R", 2) == 0;
+}
+
+void name_append(char name[NAME_SIZE], const char *suffix)
+{
+	size_t size = strlen(suffix) + 1;
+
+	memcpy(name + strnlen(name, NAME_SIZE - size), suffix, size);
 }

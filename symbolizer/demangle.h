@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stdbool.h>
+
 enum {
 	NAME_SIZE = 1024
 };
@@ -10,3 +12,8 @@ enum {
  * that, ends in "...". One that takes too long stays mangled; time_limit.h says what that needs.
  */
 void demangle(const char *symbol, char out[NAME_SIZE]);
+/* Whether it begins as the symbols of those languages do. */
+bool symbol_is_mangled(const char *symbol);
+
+/* The name loses its end if there is no room for the suffix. */
+void name_append(char name[NAME_SIZE], const char *suffix);

@@ -6,33 +6,29 @@
  */
 #pragma once
 
-#include "binary/binary.h"
-#include "symbolizer/demangle.h"
-
-enum {
-	MAX_SOURCE_FRAMES = 64
-};
+#include "symbolizer/source_frames.h"
+#include "symbolizer/symbolizer.h"
 
 struct source_reader;
 
-struct source_frame {
-	char function[NAME_SIZE]; /* Empty in the first frame, whose name is its symbol. */
-	const char *file; /* NULL if unknown. Valid until the next call. */
-	uint32_t line; /* Zero if unknown. */
-};
-
-/* The function that holds the address, then each call that is inlined in the one before. */
-struct source_frames {
-	size_t count; /* At least 1. */
-	struct source_frame frames[MAX_SOURCE_FRAMES];
-};
-
 bool binary_has_source_info(const struct binary *binary);
 
-/* Borrows the binary. Fails with -EFBIG if its DWARF is past the limit. */
-int source_reader_open(struct binary *binary, bool lines, struct source_reader **out);
+/*
+ * Borrows the binary and its symbolizer. Without `lines` it gives only names. Fails with -EFBIG if
+ * the DWARF is past the limit.
+ */
+int source_reader_open(struct binary *binary, struct symbolizer *symbolizer, bool lines,
+		       struct source_reader **out);
 void source_reader_free(struct source_reader *reader);
 DEFINE_SCOPED(source_reader, struct source_reader, source_reader_free)
 
+/*
+ * The first frame's name is empty, since symbolizer_function gives it. But if several functions
+ * share the code, it is that of the one whose lines and calls these are. The files are valid until
+ * the next call.
+ */
 void source_reader_find(struct source_reader *reader, uint64_t elf_vaddr,
 			struct source_frames *out);
+
+/* Whether a unit's DWARF was split off, and cannot be found. It opens each in turn. */
+bool source_reader_lacks_split_unit(struct source_reader *reader);

@@ -73,7 +73,24 @@ static bool find_stub(struct symbolizer *symbolizer, uint64_t elf_vaddr, char na
 	else if (!find_symbol(symbolizer, target.resolver, name))
 		return false;
 
-	memcpy(name + strnlen(name, NAME_SIZE - sizeof("@plt")), "@plt", sizeof("@plt"));
+	name_append(name, "@plt");
+	return true;
+}
+
+struct aliases symbolizer_aliases(struct symbolizer *symbolizer, uint64_t elf_vaddr)
+{
+	struct symbol_tables symbols = symbolizer_tables(symbolizer);
+	struct aliases aliases = aliases_at(symbols.tables[1], elf_vaddr);
+
+	return aliases.count ? aliases : aliases_at(symbols.tables[0], elf_vaddr);
+}
+
+bool symbolizer_shared_function(struct symbolizer *symbolizer, uint64_t elf_vaddr,
+				char name[NAME_SIZE])
+{
+	if (!find_symbol(symbolizer, elf_vaddr, name))
+		return false;
+	name_mark_shared(name);
 	return true;
 }
 
@@ -86,7 +103,13 @@ bool symbolizer_function(struct symbolizer *symbolizer, uint64_t elf_vaddr, char
 	if (go_table_find(binary->go, elf_vaddr, &function) && function.sp_program &&
 	    go_table_name(binary->go, &function, name, NAME_SIZE))
 		return elf_file_is_unchanged(binary->file);
-	return find_stub(symbolizer, elf_vaddr, name) || find_symbol(symbolizer, elf_vaddr, name);
+	if (find_stub(symbolizer, elf_vaddr, name))
+		return true;
+
+	struct aliases aliases = symbolizer_aliases(symbolizer, elf_vaddr);
+	return aliases_show_folding(&aliases) ?
+		       symbolizer_shared_function(symbolizer, elf_vaddr, name) :
+		       find_symbol(symbolizer, elf_vaddr, name);
 }
 
 uint64_t symbolizer_function_key(const struct symbolizer *symbolizer, uint64_t elf_vaddr)

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "binary/binary.h"
-#include "symbolizer/demangle.h"
-#include "symbolizer/symbol_table.h"
+#include "symbolizer/aliases.h"
 
 struct symbolizer;
 
@@ -12,8 +11,12 @@ struct symbolizer *symbolizer_new(struct binary *binary);
 void symbolizer_free(struct symbolizer *symbolizer);
 DEFINE_SCOPED(symbolizer, struct symbolizer, symbolizer_free)
 
-/* Returns false if no symbol covers the address. */
+/* Returns false if no symbol covers the address. Marks code that the symbols show to be shared. */
 bool symbolizer_function(struct symbolizer *symbolizer, uint64_t elf_vaddr, char name[NAME_SIZE]);
+/* The same, for code that is known to be shared. */
+bool symbolizer_shared_function(struct symbolizer *symbolizer, uint64_t elf_vaddr,
+				char name[NAME_SIZE]);
+struct aliases symbolizer_aliases(struct symbolizer *symbolizer, uint64_t elf_vaddr);
 /* Addresses with the same result have the same name, unless it is 0. This reads no name. */
 uint64_t symbolizer_function_key(const struct symbolizer *symbolizer, uint64_t elf_vaddr);
 

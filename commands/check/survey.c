@@ -7,6 +7,7 @@
 #include "binary/frame_section.h"
 #include "binary/go_table.h"
 #include "commands/check/code.h"
+#include "symbolizer/source.h"
 #include "unwinders/cfi.h"
 #include "unwinders/sframe.h"
 #include "unwinders/table.h"
@@ -428,6 +429,15 @@ static bool names_dwo_files(const struct elf_file *file)
 	       memmem(bytes, size, ".dwo", sizeof(".dwo"));
 }
 
+static bool lacks_split_dwarf(struct binary *binary, struct symbolizer *symbolizer)
+{
+	SCOPED(source_reader) struct source_reader *reader = NULL;
+
+	return (names_dwo_files(binary->file) || names_dwo_files(binary->debug.main)) &&
+	       source_reader_open(binary, symbolizer, false, &reader) == 0 &&
+	       source_reader_lacks_split_unit(reader);
+}
+
 static bool is_debug_file(const struct elf_file *file)
 {
 	for (size_t i = 0; i < file->sections.count; i++)
@@ -458,7 +468,7 @@ int survey_binary(struct binary *binary, struct survey *out, struct error *err)
 	*out = (struct survey){ .binary = binary,
 				.names = symbolizer_tables(surveyor.symbolizer).source,
 				.lines = find_line_source(binary) };
-	out->has_split_dwarf = names_dwo_files(binary->file) || names_dwo_files(binary->debug.main);
+	out->lacks_split_dwarf = lacks_split_dwarf(binary, surveyor.symbolizer);
 	read_go(&surveyor);
 	read_cfi(&surveyor, TABLE_EH_FRAME, binary->eh_frame);
 	read_cfi(&surveyor, TABLE_DEBUG_FRAME, binary_debug_frame(binary));

@@ -63,7 +63,7 @@ struct survey {
 
 	enum symbol_source names;
 	enum line_source lines;
-	bool has_split_dwarf;
+	bool lacks_split_dwarf;
 };
 
 /* The survey borrows the binary. */

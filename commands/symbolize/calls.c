@@ -11,7 +11,7 @@ static void open_source(struct image *image)
 	if (!binary_has_source_info(image->binary))
 		return;
 
-	int rc = source_reader_open(image->binary, true, &image->source);
+	int rc = source_reader_open(image->binary, image->symbolizer, true, &image->source);
 	if (rc < 0)
 		log_line("'%s' gives no lines: its DWARF is %s", image->path,
 			 rc == -EFBIG ? "too large" : "unreadable");
@@ -40,7 +40,8 @@ void calls_find(struct image *image, uint64_t elf_vaddr, struct source_frames *o
 	out->frames[0] = (struct source_frame){ 0 };
 	if (image->source)
 		source_reader_find(image->source, elf_vaddr, out);
-	if (!symbolizer_function(image->symbolizer, elf_vaddr, out->frames[0].function))
+	if (!out->frames[0].function[0] &&
+	    !symbolizer_function(image->symbolizer, elf_vaddr, out->frames[0].function))
 		out->frames[0].function[0] = '\0';
 }
 
@@ -72,4 +73,20 @@ json_t *calls_json(const struct source_frames *calls)
 						"inlined", i > 0));
 	}
 	return list;
+}
+
+json_t *calls_sharers(struct image *image, uint64_t elf_vaddr, const struct source_frames *calls)
+{
+	if (!name_is_marked_shared(calls->frames[0].function))
+		return NULL;
+
+	struct aliases aliases = symbolizer_aliases(image->symbolizer, elf_vaddr);
+	json_t *names = json_array();
+	for (size_t i = 0; i < aliases.count; i++) {
+		char name[NAME_SIZE];
+
+		aliases_name(&aliases, i, name);
+		json_array_append_new(names, listing_json_text(name));
+	}
+	return names;
 }

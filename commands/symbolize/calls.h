@@ -9,9 +9,12 @@
 int calls_open_image(const char *path, struct debug_directories directories, struct image **out,
 		     struct error *err);
 
-/* Unlike source_reader_find, it names the first frame too, if it can. */
+/* Unlike source_reader_find, it always names the first frame, if it can. */
 void calls_find(struct image *image, uint64_t elf_vaddr, struct source_frames *out);
 
 /* Both put the innermost call first. `separator` goes before each "(inlined by)". */
 void calls_print(const struct source_frames *calls, const char *separator);
 json_t *calls_json(const struct source_frames *calls);
+
+/* The names of all the functions at an address whose code is shared; otherwise NULL. */
+json_t *calls_sharers(struct image *image, uint64_t elf_vaddr, const struct source_frames *calls);

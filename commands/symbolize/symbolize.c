@@ -143,11 +143,12 @@ static void answer(struct symbolizing *run, const char *text)
 	else
 		fail(run, &err);
 
+	json_auto_t *sharers = calls_sharers(run->exe, elf_vaddr, &calls);
 	if (run->annotator.is_json) {
 		listing_print_json(
-			json_pack("{s:o, s:o}", "address",
+			json_pack("{s:o, s:o, s:O*}", "address",
 				  is_address ? listing_json_address(elf_vaddr) : json_null(),
-				  "calls", calls_json(&calls)),
+				  "calls", calls_json(&calls), "shared_by", sharers),
 			0);
 		return;
 	}
@@ -155,6 +156,9 @@ static void answer(struct symbolizing *run, const char *text)
 		printf("0x%" PRIx64 ": ", elf_vaddr);
 	calls_print(&calls, "\n ");
 	putchar('\n');
+	for (size_t i = 0; i < json_array_size(sharers); i++)
+		listing_line(" (shared by) %s",
+			     json_string_value(json_array_get(sharers, i)) ?: "??");
 }
 
 static void take_line(struct symbolizing *run, const char *line, size_t size)

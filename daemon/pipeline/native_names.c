@@ -98,11 +98,14 @@ static void apply_source(struct native_names *names, struct profile_location *lo
 		frame = profile_add_frame(
 			profile,
 			(struct profile_frame){
-				.name = i ? profile_add_string(profile, from->function) : function,
+				.name = from->function[0] ?
+						profile_add_string(profile, from->function) :
+						function,
 				.file = from->file ? profile_add_string(profile, from->file) : 0,
 				.line = from->line,
 				.kind = i ? FRAME_INLINED : FRAME_NATIVE,
 				.outer = frame,
+				.start_line = from->start_line,
 			});
 		if (!frame)
 			return;
@@ -127,9 +130,9 @@ static void add_sources(struct native_names *names, struct image *image, uint32_
 		return;
 
 	activity_step(names->activity, PATIENCE_DWARF);
-	int rc = image->source ?
-			 0 :
-			 source_reader_open(image->binary, names->options->lines, &image->source);
+	int rc = image->source ? 0 :
+				 source_reader_open(image->binary, image->symbolizer,
+						    names->options->lines, &image->source);
 	if (rc == -EFBIG)
 		(void)vector_push(&names->oversized,
 				  profile_location(profile, locations[0])->binary);

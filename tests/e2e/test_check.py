@@ -135,6 +135,9 @@ def test_each_flag_mends_its_gap(tmp_path, monkeypatch, compiler, gap, cause, fl
 
     def remedies(*flags):
         program = build(tmp_path / "app", "backtraces.c", *FAULTLESS, *flags, compiler=compiler)
+        if split_files := list(tmp_path.glob("*.dwo")):
+            assert gap not in findings(program)["remedies"]
+            split_files[0].unlink()
         return findings(program)["remedies"]
 
     before = remedies(*cause)

@@ -59,7 +59,13 @@ WHOLE = {
     "dir-build-id": ("gcc -g", f"{SPLIT}; {BY_BUILD_ID}"),
     "dir-link": ("gcc -g", f"{SPLIT}; {LINK}; mv $0.debug $1"),
     "dir-unstripped": ("gcc -g", "cp $0 $1; strip $0"),
-    "split-inlining": ("clang -g -gsplit-dwarf -fsplit-dwarf-inlining", ""),
+    "split-inlining": ("clang -g -gsplit-dwarf -fsplit-dwarf-inlining", "rm *inlined.dwo"),
+    "split-gcc-4": ("gcc -gdwarf-4 -gsplit-dwarf", ""),
+    "split-gcc-5": ("gcc -gdwarf-5 -gsplit-dwarf", ""),
+    "split-clang": ("clang -g -gsplit-dwarf", ""),
+    "split-in-dir": ("gcc -g -gsplit-dwarf", "mv $0-*.dwo $1"),
+    "split-package": ("gcc -gdwarf-4 -gsplit-dwarf", "dwp -e $0; rm $0-*.dwo"),
+    "split-linked": ("gcc -g -gsplit-dwarf", f"{SPLIT}; {LINK}"),
 }
 NAMES_ONLY = {
     "no-dwarf": ("gcc", ""),
@@ -67,9 +73,7 @@ NAMES_ONLY = {
         "gcc",
         f"{SPLIT}; xz $0.debug; objcopy -S --add-section .gnu_debugdata=$0.debug.xz $0",
     ),
-    "split-gcc-4": ("gcc -gdwarf-4 -gsplit-dwarf", ""),
-    "split-gcc-5": ("gcc -gdwarf-5 -gsplit-dwarf", ""),
-    "split-clang": ("clang -g -gsplit-dwarf", ""),
+    "split-lost": ("gcc -g -gsplit-dwarf", "rm $0-*.dwo"),
     "dwz-lost": ("gcc -g", "cp $0 $0.twin; dwz -m $0.shared $0 $0.twin; rm $0.shared"),
 }
 STRANGERS = {

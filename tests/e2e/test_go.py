@@ -122,8 +122,7 @@ def test_a_deferred_call_under_a_fault(go):
         panic = "sigpanic panicmem gopanic"
     else:
         panic = "sigpanic gopanic"
-        # An inlined call is shown only if the program has its DWARF.
-        assert go.through("runtime.panicmem_[i]") or go.is_stripped
+        assert go.through("runtime.panicmem_[i]")
     assert_below(go, case("panics", "faults"), panic)
     assert total(s for s in go.through("main.recovers") if s.calls[-1] == "main.frameless") >= 10
 

@@ -9,7 +9,7 @@ import unicodedata
 import pytest
 
 from driving import MAIN, SHELL, driven, named, recording
-from harness import CLONE, FIXTURES, build, run, total
+from harness import CAIRN, CLONE, FIXTURES, build, run, total
 
 
 def address_of(program, symbol):
@@ -177,3 +177,17 @@ def test_grouping_by_command_finds_the_slow_compile(record, tmp_path):
     assert total(compiling) > samples * 0.8
     for stack in compiling:
         assert stack.up_to("toplev::main") == ["cc1", *MAIN, "toplev::main"], stack
+
+
+def test_folded_code_has_one_functions_frames_and_a_mark(record, tmp_path):
+    flags = ["-g", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all"]
+    program = build(tmp_path / "folded", "names/folded.c", *flags, compiler="clang")
+    stacks = record("--", program, 60).through("spin_ms_[i]")
+    listed = run(CAIRN, "symbolize", "-e", program, "hot").stdout
+
+    assert total(stacks) >= 20
+    assert {tuple(s.frames[s.frames.index("main") + 1 :][:2]) for s in stacks} in [
+        {("hot [shared]", "in_hot_[i]")},
+        {("never_called [shared]", "in_never_[i]")},
+    ]
+    assert set(re.findall(r"\(shared by\) (.*)", listed)) == {"hot", "never_called"}

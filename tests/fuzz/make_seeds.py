@@ -22,15 +22,47 @@ def library(compiler, *flags):
     return output_of(compiler, *small, *flags, HERE / "seed_program.c", "-o")
 
 
+def split_dwarf(compiler, version, is_packaged):
+    with tempfile.TemporaryDirectory() as folder:
+        for command in [
+            [
+                compiler,
+                version,
+                "-O2",
+                "-gsplit-dwarf",
+                "-fPIC",
+                "-c",
+                HERE.resolve() / "seed_program.c",
+            ],
+            [
+                compiler,
+                "-shared",
+                "-nostdlib",
+                "-Wl,-z,noseparate-code,-z,norelro",
+                "seed_program.o",
+            ],
+            *([["llvm-dwp", "seed_program.dwo", "-o", "a.dwp"]] if is_packaged else []),
+        ]:
+            subprocess.run(command, cwd=folder, check=True)
+        own = Path(folder, "a.out").read_bytes()
+        split = Path(folder, "a.dwp" if is_packaged else "seed_program.dwo").read_bytes()
+    return struct.pack("<I", len(own)) + own + split
+
+
 def sframe_section(program):
     return output_of("objcopy", "--only-section=.sframe", "-O", "binary", program)
 
 
 def go_table(magic, start_line):
-    """One function of 32 bytes at 0x1000, with programs for its frame size, file and line."""
-    programs = bytes([0, 2, 4, 16, 28, 0, 2, 32, 0, 20, 32, 0])
-    function = struct.pack("<9I", 0, 0, 0, 0, 1, 6, 9, 0, 0) + start_line + bytes(8)
-    parts = [b"runtime.goexit\0", bytes(4), b"a.go\0", programs]
+    """One function of 32 bytes at 0x1000, with programs for its frame size, file and line.
+
+    A call is inlined in all but its first 4 bytes. The table itself is the base of its data.
+    """
+    programs = bytes([0, 2, 4, 16, 28, 0, 2, 32, 0, 20, 32, 0, 0, 4, 2, 28, 0])
+    call = struct.pack("<4I", 0, 15, 0, 7) if start_line else struct.pack("<5I", 0, 0, 0, 15, 0)
+    function = struct.pack("<9I", 0, 0, 0, 0, 1, 6, 9, 3, 0) + start_line + bytes([0, 0, 0, 4])
+    function += struct.pack("<7I", 0, 0, 12, 0, 0, 0, 72 + 17)
+    parts = [b"runtime.goexit\0f\0" + call, bytes(4), b"a.go\0", programs]
     offsets = [72 + sum(map(len, parts[:count])) for count in range(5)]
     header = struct.pack("<IHBB8Q", magic, 0, 1, 8, 1, 1, 0x1000, *offsets)
     return header + b"".join(parts) + struct.pack("<3I", 0, 12, 32) + function
@@ -203,6 +235,11 @@ def seeds(fixtures):
         "sample_record": sample_records(),
         "side_band_record": perf_records(),
         "sframe": [sframe_section(program) for program in SFRAME_PROGRAMS],
+        "split_dwarf": [
+            split_dwarf("gcc", "-gdwarf-5", False),
+            split_dwarf("gcc", "-gdwarf-4", True),
+            split_dwarf("clang", "-gdwarf-5", True),
+        ],
         "unwind": [bytes(i * step % 251 for i in range(600)) for step in (1, 7, 12, 100)],
     }
 

@@ -79,7 +79,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	SCOPED(symbolizer) struct symbolizer *symbolizer = symbolizer_new(binary);
 	SCOPED(source_reader) struct source_reader *source = NULL;
 
-	source_reader_open(binary, true, &source);
+	source_reader_open(binary, symbolizer, true, &source);
 	struct readers readers = { table, symbolizer, source };
 	look_through(&readers, file->entry, 256);
 	for (size_t i = 0, ranges = 0; i < file->sections.count && ranges < MAX_RANGES; i++) {

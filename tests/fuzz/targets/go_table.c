@@ -10,6 +10,7 @@ static void look_up(const struct binary *binary, uint64_t address)
 {
 	const struct go_table *table = binary->go;
 	struct go_function function;
+	struct go_inlined_call call;
 	struct unwind_rule rule;
 	char name[64];
 
@@ -19,6 +20,10 @@ static void look_up(const struct binary *binary, uint64_t address)
 	if (go_table_name(table, &function, name, sizeof(name)))
 		assert(strlen(name) > 0);
 	if (go_table_line(table, &function, address, name, sizeof(name)))
+		assert(strlen(name) > 0);
+	if (go_table_inlined_call(table, go_table_find_data_base(table) ?: 0x1000, &function,
+				  address, &call) &&
+	    go_table_inlined_name(table, &call, name, sizeof(name)))
 		assert(strlen(name) > 0);
 	if (go_find_rule(binary, address + (address & 1), address & 1, &rule) &&
 	    rule.kind == RULE_GO_FRAME)

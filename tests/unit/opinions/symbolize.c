@@ -14,14 +14,17 @@ int main(int argc, char **argv)
 	SCOPED(source_reader) struct source_reader *reader = NULL;
 	static struct source_frames frames = { .count = 1 };
 
-	if (binary_has_source_info(binary) && source_reader_open(binary, true, &reader) < 0)
+	if (binary_has_source_info(binary) &&
+	    source_reader_open(binary, symbolizer, true, &reader) < 0)
 		errx(1, "%s: cannot read its DWARF", argv[1]);
 	for (char line[32]; fgets(line, sizeof(line), stdin);) {
 		uint64_t address = strtoull(line, NULL, 16);
 
+		frames.frames[0].function[0] = '\0';
 		if (reader)
 			source_reader_find(reader, address, &frames);
-		if (!symbolizer_function(symbolizer, address, frames.frames[0].function))
+		if (!frames.frames[0].function[0] &&
+		    !symbolizer_function(symbolizer, address, frames.frames[0].function))
 			frames.frames[0].function[0] = '\0';
 		for (size_t i = 0; i < frames.count; i++) {
 			const struct source_frame *frame = &frames.frames[i];

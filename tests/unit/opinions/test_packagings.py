@@ -1,10 +1,12 @@
 """However the debug information of a program is packaged, its frames are the same."""
 
 import shutil
+from pathlib import Path
 
 import pytest
-from tools import FIXTURES, ask_cairn, run, sample_addresses, symbol_addresses
+from tools import FIXTURES, ask_cairn, instructions, run, sample_addresses, symbol_addresses
 
+ROOT = Path(__file__).resolve().parents[3]
 ORIGINAL = FIXTURES / "templates-gcc"
 SPLIT = "objcopy --only-keep-debug program program.debug"
 LINK = "objcopy --strip-all --add-gnu-debuglink=program.debug program"
@@ -84,13 +86,44 @@ def test_exported_functions_need_no_section_headers(tmp_path, hash_style):
     assert functions(ask_cairn(library, [starts[name] for name in names])) == names
 
 
+SPLIT_SOURCES = [ROOT / "base" / name for name in ("intern.c", "hash_map.c")]
+GATHER = "mkdir moved; mv *.dwo library.so moved; ln -s moved/library.so"
+PACK = "llvm-dwp *.dwo -o library.so.dwp; rm *.dwo"
+
+
+def build_library(folder, *compiler):
+    """Only its first unit has its code in one piece, from whose start its ranges then count."""
+    folder.mkdir()
+    for source, flags in zip(SPLIT_SOURCES, [[], ["-ffunction-sections"]]):
+        run(*compiler, *flags, "-O2", "-fPIC", f"-I{ROOT}", "-c", source, cwd=folder)
+    run("gcc", "-shared", "-o", "library.so", "hash_map.o", "intern.o", cwd=folder)
+    return folder / "library.so"
+
+
+def frames_of_all_code(library):
+    return ask_cairn(library.resolve(), [row[0] for row in instructions(library, "-j.text")])
+
+
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
-def test_split_dwarf_keeps_functions_and_lines(tmp_path, compiler, version):
-    source = tmp_path / "main.c"
-    source.write_text("\n\nint main(void) { return 0; }\n")
-    run(compiler, version, "-gsplit-dwarf", "-c", source, cwd=tmp_path)
-    run(compiler, "-o", "program", "main.o", cwd=tmp_path)
+def test_split_dwarf_gives_the_same_frames(tmp_path, compiler, version):
+    whole = frames_of_all_code(build_library(tmp_path / "whole", compiler, version))
+    library = build_library(tmp_path / "split", compiler, version, "-gsplit-dwarf")
 
-    address = symbol_addresses(tmp_path / "program")["main"]
-    assert ask_cairn(tmp_path / "program", [address]) == [[("main", str(source), 3)]]
+    def frames_after(script):
+        shutil.copytree(library.parent, tmp_path / "saved")
+        run("sh", "-ec", script, cwd=library.parent)
+        frames = frames_of_all_code(library)
+        shutil.rmtree(library.parent)
+        (tmp_path / "saved").rename(library.parent)
+        return frames
+
+    assert sum(len(chain) > 1 for chain in whole) > 100
+    assert frames_after("true") == whole
+    assert frames_after(GATHER) == whole
+    assert frames_after(PACK) == whole
+
+    # Without the files, or with each in the other's place, functions and lines remain.
+    bare = [[chain[-1]._replace(function=chain[0].function)] for chain in whole]
+    assert frames_after("rm *.dwo") == bare
+    assert frames_after("mv intern.dwo x; mv hash_map.dwo intern.dwo; mv x hash_map.dwo") == bare

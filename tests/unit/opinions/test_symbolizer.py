@@ -1,23 +1,14 @@
 """Names, lines and chains of inlined calls against llvm-symbolizer."""
 
 import collections
-import json
 import os
 import re
 
 import pytest
-from tools import FIXTURES, ask_cairn, make_frame, run, sample_addresses, system_library
+from tools import FIXTURES, ask_cairn, ask_llvm, run, sample_addresses, system_library
 
 ADDRESS_COUNT = 10_000
 LONGEST_NAME = 1023
-
-
-def ask_llvm(path, addresses, names):
-    command = ["llvm-symbolizer", f"--obj={path}", "--output-style=JSON", "--no-demangle"]
-    environment = {**os.environ, "DEBUGINFOD_URLS": ""}
-    for line in run(*command, f"--functions={names}", lines=map(hex, addresses), env=environment):
-        frames = reversed(json.loads(line)["Symbol"])
-        yield [make_frame(each["FunctionName"], each["FileName"], each["Line"]) for each in frames]
 
 
 def demangle(symbols):

@@ -1,6 +1,7 @@
 """Running the drivers that rules.mk builds, and the tools that they are compared with."""
 
 import collections
+import json
 import os
 import random
 import subprocess
@@ -55,3 +56,11 @@ def ask_cairn(path, addresses):
         chains.append(list(map(make_frame, fields[0::3], fields[1::3], fields[2::3])))
     assert len(chains) == len(addresses)
     return chains
+
+
+def ask_llvm(path, addresses, names):
+    command = ["llvm-symbolizer", f"--obj={path}", "--output-style=JSON", "--no-demangle"]
+    environment = {**os.environ, "DEBUGINFOD_URLS": ""}
+    for line in run(*command, f"--functions={names}", lines=map(hex, addresses), env=environment):
+        frames = reversed(json.loads(line)["Symbol"])
+        yield [make_frame(each["FunctionName"], each["FileName"], each["Line"]) for each in frames]
