@@ -194,6 +194,7 @@ static void make_plan(struct service *service)
 {
 	service->supervisor.plan = (struct worker_plan){
 		.pipeline = { .naming.inlines = service->config.inline_frames,
+			      .naming.lines = service->config.lines,
 			      .tick_ms = MS_PER_SECOND,
 			      .max_memory_bytes = service->config.max_memory_bytes },
 		.target = &service->target,
