@@ -1,8 +1,11 @@
 #include "commands/query/decoder.h"
 
+#include "base/array.h"
 #include "base/exit_status.h"
 #include "base/scoped.h"
+#include "daemon/host/package_data.h"
 #include "daemon/sandbox/channel.h"
+#include "daemon/sandbox/opener.h"
 #include "daemon/sandbox/questions.h"
 
 /* Any other request is the index of a segment to open. */
@@ -37,7 +40,7 @@ static int decode(void *context, struct child_links *links)
 	job->store->open_segment = ask_for_segment;
 	job->destinations->delegate = offer_outputs;
 	job->store->context = job->destinations->delegator = links;
-	return job->run(job->context, &links->err);
+	return job->run(job->context, &links->opener.access, &links->err);
 }
 
 /* Returns false if an output could not be written. */
@@ -57,14 +60,23 @@ static bool serve(const struct decoder_job *job, struct child *decoder)
 
 int decoder_run(const struct decoder_job *job, struct error *err)
 {
+	/* Older history has no remedies. The decoder finds them from the system's own binaries. */
+	static const char *const directories[] = { PACKAGED_DIRECTORIES };
+	struct policy policy = { .allows_host_packages = true,
+				 .debug_directories = directories,
+				 .debug_directory_count = ARRAY_LEN(directories) };
+	SCOPED(child) struct child opener = { 0 };
 	/* The user's range decides how much time and memory it takes, so neither has a limit. */
 	struct child_job work = { .name = "cairn-decoder",
+				  .opener = &opener,
 				  .run = decode,
 				  .context = (void *)job,
 				  .min_patience_seconds = PATIENCE_ENDLESS,
 				  .has_threads = true };
 	SCOPED(child) struct child decoder = { 0 };
-	int rc = child_start_confined(&decoder, &work, err);
+	int rc = opener_start(&opener, &policy, err);
+	if (rc == 0)
+		rc = child_start_confined(&decoder, &work, err);
 	if (rc < 0)
 		return rc;
 

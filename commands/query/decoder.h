@@ -5,13 +5,14 @@
 #pragma once
 
 #include "commands/shared/destination.h"
+#include "daemon/host/target_access.h"
 #include "output/history/store.h"
 
 struct decoder_job {
 	struct store *store;
 	struct destinations *destinations;
 	/* It uses those two as any process would. Returns the exit status, or -errno. */
-	int (*run)(void *context, struct error *err);
+	int (*run)(void *context, const struct target_access *host, struct error *err);
 	void *context;
 };
 

@@ -8,6 +8,7 @@
 #include "commands/query/decoder.h"
 #include "commands/query/excerpt.h"
 #include "commands/query/timeline.h"
+#include "commands/shared/advice.h"
 #include "commands/shared/entry_points.h"
 #include "commands/shared/presenting.h"
 #include "daemon/host/cgroup_tree.h"
@@ -211,12 +212,37 @@ static int read_excerpts(struct query *query, struct error *err)
 	return rc < 0 ? rc : filter_check_choices(&query->reader.filter, err);
 }
 
-static int read_and_show(void *context, struct error *err)
+static void log_advice(const struct query *query, const struct target_access *host)
+{
+	SCOPED(shortfalls)
+	struct shortfalls shortfalls = { .profile = &query->excerpts[SIDE_NEW].profile,
+					 .setting.command = ADVISING_DAEMON,
+					 .host = host };
+	SCOPED(heap) char *text = NULL;
+	struct remedy_text interpreter = { 0 };
+	size_t size;
+	FILE *stream = open_memstream(&text, &size);
+
+	if (!stream)
+		return;
+	if (shortfalls_find(&shortfalls, !query->presenter.options.view.no_kernel)) {
+		advice_write_incomplete(&shortfalls, stream);
+		advice_write_unnamed(&shortfalls, stream);
+		if (advice_on_interpreter(&shortfalls, &interpreter))
+			fprintf(stream, "%s\n", interpreter.text);
+	}
+	if (fclose(stream) == 0)
+		log_lines(text);
+}
+
+static int read_and_show(void *context, const struct target_access *host, struct error *err)
 {
 	struct query *query = context;
 	int rc = read_excerpts(query, err);
 	if (rc < 0)
 		return rc;
+	if (!query->wants_timeline)
+		log_advice(query, host);
 
 	bool ok = query->wants_timeline ? show_timeline(query) : show_profiles(query);
 	return ok && !query->reader.missed_segments ? EXIT_DONE : EXIT_FAILED;

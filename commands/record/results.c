@@ -38,7 +38,9 @@ int results_init(struct results *results, const struct record_options *options,
 	const struct view_options *output = &options->output;
 	int rc = 0;
 
-	*results = (struct results){ .options = options, .supervisor = supervisor };
+	*results = (struct results){ .options = options,
+				     .supervisor = supervisor,
+				     .is_root = geteuid() == 0 };
 	if (options->stats_path)
 		rc = destination_init(&results->stats, options->stats_path, owner, err);
 	if (rc == 0 && output->outputs.count == 0)
@@ -79,7 +81,12 @@ static int conclude(struct results *results, const struct summary *summary,
 
 	profile->measure = measure_of(results->options);
 	profile->spans.count = 0;
-	if (!text || !profile_add_span(profile, span))
+	results->shortfalls = (struct shortfalls){
+		.profile = profile,
+		.setting = { ADVISING_RECORD, .samples_by_period = results->options->event.period }
+	};
+	if (!text || !profile_add_span(profile, span) ||
+	    !shortfalls_find(&results->shortfalls, true))
 		return -ENOMEM;
 	summary_write_text(summary, text);
 	if (view_options_narrow(&results->options->output, profile, note) < 0)
@@ -115,6 +122,8 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 	struct summary summary = {
 		.profile = profile,
 		.tally = pipeline_tally(pipeline),
+		.shortfalls = &results->shortfalls,
+		.is_root = results->is_root,
 		.lost = supervisor->sampler->losses->all + pipeline_tally(pipeline)->counts.lost,
 		.elapsed_ns = supervisor->watch->stop_ns - supervisor->watch->start_ns,
 		.event = results->options->event,

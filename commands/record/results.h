@@ -4,6 +4,7 @@
 
 #include "commands/record/options.h"
 #include "commands/shared/destination.h"
+#include "commands/shared/shortfalls.h"
 #include "daemon/run/supervisor.h"
 
 struct results {
@@ -12,7 +13,10 @@ struct results {
 	struct destinations profiles;
 	struct destination stats; /* Unused if it has no name. */
 	char default_name[32];
-	char *summary; /* Only in the worker. */
+	bool is_root;
+	/* These two are only in the worker. */
+	char *summary;
+	struct shortfalls shortfalls;
 };
 
 /* Checks that all can be written. The results need their deinit either way. */

@@ -7,11 +7,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "commands/shared/advice.h"
 #include "commands/shared/verdicts.h"
-#include "daemon/pipeline/runtimes.h"
 
 enum {
-	MAX_LOGGED_CAUSES = 3,
 	MAX_LISTED_CAUSES = 100,
 	/* Samples are said to fall short if this many periods, and this share, have none. */
 	MIN_MISSED_PERIODS = 5,
@@ -27,62 +26,14 @@ __attribute__((format(printf, 2, 3))) static void add_note(json_t *notes, const 
 	va_end(args);
 }
 
-static const char *name_remedy(enum name_gap gap, const char *path)
-{
-	const struct runtime *runtime = runtime_of_path(path);
-
-	switch (gap) {
-	case NAME_WRONG_DEBUG_FILE:
-		return "the debug file that was found is from another build; get the matching one";
-	case NAME_UNREADABLE_FILE:
-		return cause_remedy(CAUSE_UNREADABLE, path);
-	case NAME_NO_JIT_SYMBOL:
-		return runtime && runtime->for_names ?
-			       runtime->for_names :
-			       "make the runtime write /tmp/perf-PID.map or a jitdump";
-	case NAME_JIT_FILE_REFUSED:
-		return "its perf map or jitdump was refused; it must be a regular file of the process's user, within the size limit";
-	case NAME_KERNEL_HIDDEN:
-		return "the kernel hides its addresses; set the sysctl kernel.kptr_restrict to 1 or 0";
-	default:
-		if (strcmp(path, "[kernel]") == 0)
-			return "that code was unloaded before the recording ended";
-		if (strcmp(path, "vdso") == 0)
-			return "install the kernel's debug symbols";
-		return "install its debug symbols (on Debian, PACKAGE-dbgsym), or use --debug-dir or --debuginfod";
-	}
-}
-
-static bool is_jit(enum name_gap gap)
-{
-	return gap == NAME_NO_JIT_SYMBOL || gap == NAME_JIT_FILE_REFUSED;
-}
-
-static void note_interpreters(const struct summary *summary, json_t *notes)
-{
-	const struct tally *tally = summary->tally;
-
-	for (size_t i = 0; i < tally->binaries.count; i++) {
-		const struct binary_count *count = &tally->binaries.items[i];
-		const struct runtime *runtime =
-			runtime_of_path(profile_string(summary->profile, count->binary));
-
-		if (!runtime || !runtime->is_interpreter ||
-		    count->samples * 20 < tally->counts.samples)
-			continue;
-		add_note(
-			notes,
-			"%s is an interpreter: its stacks show C frames unless it writes a perf map%s%s",
-			runtime->name, runtime->for_names ? "; " : "",
-			runtime->for_names ? runtime->for_names : "");
-		return;
-	}
-}
-
 static const char *explain_no_samples(const struct summary *summary)
 {
-	if (summary->has_waits)
+	if (summary->has_waits && summary->sampler->options.min_wait_ns)
 		return "no thread waited long enough; record for longer, or lower --min-wait";
+	if (summary->has_waits)
+		return "no thread waited; record for longer";
+	if (summary->event.period == 1)
+		return "no such event happened; record for longer";
 	if (summary->event.period)
 		return "too few such events happened; record for longer, or lower --period";
 	return "the target used no CPU, or too little to be sampled; put it under load, record for longer, or raise -F";
@@ -109,9 +60,10 @@ static bool note_shortfall(const struct summary *summary, json_t *notes)
 		add_note(
 			notes,
 			"the samples cover only %" PRIu64
-			"%% of the target's %.2f s of CPU time: perf misses %sthreads that run for less than one period; raise -F, or use BPF, with sudo",
+			"%% of the target's %.2f s of CPU time: perf misses %sthreads that run for less than one period; raise -F, or use BPF%s",
 			taken * 100 / due, (double)tally->counted_by_perf / NS_PER_SECOND,
-			summary->sampler->misses_kernel ? "time in the kernel, and " : "");
+			summary->sampler->misses_kernel ? "time in the kernel, and " : "",
+			summary->is_root ? "" : ", with sudo");
 	return true;
 }
 
@@ -119,9 +71,10 @@ static bool note_shortfall(const struct summary *summary, json_t *notes)
 static json_t *gather_notes(const struct summary *summary)
 {
 	const struct tally *tally = summary->tally;
-	const char *fewer_samples = summary->event.period ? "raise --period" : "lower -F";
+	const char *fewer_samples = remedy_fewer_samples(&summary->shortfalls->setting);
 	uint64_t skipped = summary->sampler->losses->skipped;
 	json_t *notes = json_array();
+	struct remedy_text interpreter = { 0 };
 
 	if (!note_shortfall(summary, notes) && tally->counts.samples == 0 && summary->lost == 0)
 		add_note(notes, "%s", explain_no_samples(summary));
@@ -152,12 +105,13 @@ static json_t *gather_notes(const struct summary *summary)
 	if (tally->counts.throttles)
 		add_note(notes, "the kernel throttled sampling, so counts are too low; %s",
 			 fewer_samples);
-	for (size_t i = 0; i < tally->oversized_count && i < MAX_LOGGED_CAUSES; i++)
+	for (size_t i = 0; i < tally->oversized_count && i < MAX_LOGGED_SHORTFALLS; i++)
 		add_note(
 			notes,
-			"%s has more than 1 GiB of DWARF, so it has no lines or inlined calls; build it with -g1",
+			"%s has more than 1 GiB of DWARF, so it has no lines or inlined calls; build it with less, such as only line tables",
 			profile_string(summary->profile, tally->oversized[i]));
-	note_interpreters(summary, notes);
+	if (advice_on_interpreter(summary->shortfalls, &interpreter))
+		add_note(notes, "%s", interpreter.text);
 	return notes;
 }
 
@@ -165,31 +119,16 @@ static void write_causes(const struct summary *summary, FILE *stream)
 {
 	const struct tally *tally = summary->tally;
 
-	for (size_t i = 0; i < tally->incomplete.count && i < MAX_LOGGED_CAUSES; i++) {
+	for (size_t i = 0; i < tally->incomplete.count && i < MAX_LOGGED_SHORTFALLS; i++) {
 		const struct incomplete_count *count = &tally->incomplete.items[i];
 		const char *path = profile_string(summary->profile, count->binary);
 		char reason[CAUSE_TEXT_SIZE];
 
 		cause_describe(count->cause, path, reason);
-		fprintf(stream, "%5.1f%% incomplete, %s: %s\n",
-			honest_percent(count->samples, tally->counts.samples), reason,
-			cause_remedy(count->cause, path));
+		advice_write_cause(honest_percent(count->samples, tally->counts.samples), reason,
+				   profile_string(summary->profile, count->remedy), stream);
 	}
-
-	/* A missing flag or sysctl is easy to mend, so it is named however many come before it. */
-	for (size_t i = 0, logged = 0; i < tally->binaries.count; i++) {
-		const struct binary_count *count = &tally->binaries.items[i];
-		const char *path = profile_string(summary->profile, count->binary);
-		bool is_setting = is_jit(count->gap) || count->gap == NAME_KERNEL_HIDDEN;
-
-		if (count->gap == NAME_KNOWN ||
-		    (!is_setting && (count->samples * 100 < tally->counts.samples ||
-				     logged++ >= MAX_LOGGED_CAUSES)))
-			continue;
-		fprintf(stream, "%5.1f%% have unnamed %sframes in %s: %s\n",
-			honest_percent(count->samples, tally->counts.samples),
-			is_jit(count->gap) ? "JIT " : "", path, name_remedy(count->gap, path));
-	}
+	advice_write_unnamed(summary->shortfalls, stream);
 }
 
 static void write_states(const struct profile *profile, FILE *stream)
@@ -254,7 +193,7 @@ static json_t *incomplete_json(const struct summary *summary)
 
 		cause_describe(count->cause, path, reason);
 		json_array_append_new(list, cause_json(reason, path, count->samples,
-						       cause_remedy(count->cause, path)));
+						       profile_string(profile, count->remedy)));
 	}
 	return list;
 }
@@ -268,16 +207,28 @@ static json_t *unnamed_json(const struct summary *summary)
 					       [NAME_NO_JIT_SYMBOL] = "no JIT symbol",
 					       [NAME_JIT_FILE_REFUSED] = "JIT file refused",
 					       [NAME_KERNEL_HIDDEN] = "kernel addresses hidden" };
+	const struct shortfalls *shortfalls = summary->shortfalls;
+	const struct locations *locations = summary->tally->locations;
 	json_t *list = json_array();
 
-	for (size_t i = 0; i < summary->tally->binaries.count; i++) {
-		const struct binary_count *count = &summary->tally->binaries.items[i];
-		const char *path = profile_string(summary->profile, count->binary);
+	for (size_t i = 0; i < shortfalls->list.count && json_array_size(list) < MAX_LISTED_CAUSES;
+	     i++) {
+		const struct shortfall *item = &shortfalls->list.items[i];
+		enum name_gap gap =
+			item->kind == SHORTFALL_UNNAMED ? NAME_NO_SYMBOL : NAME_NO_JIT_SYMBOL;
+		struct remedy_text buffer;
 
-		if (count->gap != NAME_KNOWN && json_array_size(list) < MAX_LISTED_CAUSES)
-			json_array_append_new(list,
-					      cause_json(reasons[count->gap], path, count->samples,
-							 name_remedy(count->gap, path)));
+		if (!shortfall_is_unnamed(item))
+			continue;
+		/* The locations of an earlier worker come after those that have a gap. */
+		if (item->location <= locations->gaps.count)
+			gap = locations_gap(locations, item->location) ?: gap;
+
+		json_t *cause = cause_json(
+			reasons[gap], profile_string(summary->profile, item->binary),
+			item->self.of[COLUMN_COUNT], advice_remedy(shortfalls, item, &buffer));
+		json_object_set_new(cause, "stacks", json_integer((json_int_t)item->stacks));
+		json_array_append_new(list, cause);
 	}
 	return list;
 }

@@ -1,6 +1,7 @@
 /* How far to trust a profile: a few lines for people, and the same as JSON. */
 #pragma once
 
+#include "commands/shared/shortfalls.h"
 #include "daemon/capture/sampler.h"
 #include "daemon/pipeline/tally.h"
 
@@ -8,10 +9,12 @@ struct summary {
 	/* Both of a pipeline that has finished. */
 	const struct profile *profile;
 	const struct tally *tally;
+	const struct shortfalls *shortfalls; /* Of the profile before it was narrowed. */
 	uint64_t lost; /* In the kernel and in the pipeline. */
 	uint64_t elapsed_ns;
 	uint64_t throttled_ns; /* By a CPU quota. */
 	bool has_waits;
+	bool is_root;
 	struct sampled_event event;
 	const struct sampler *sampler;
 	unsigned rate_hz;

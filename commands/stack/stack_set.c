@@ -130,12 +130,16 @@ static struct fault fault_of_pause(const struct still_thread *thread)
 }
 
 /* Uses the words of `cairn record` for a cause, except where they would mislead here. */
-static struct fault fault_of_stop(const struct stack_set *set, const char *path)
+static struct fault fault_of_stop(struct stack_set *set, uint32_t binary)
 {
 	const struct unwound_stack *unwound = set->unwound;
 	enum cause cause = cause_of_stop(unwound, &set->view);
 	bool is_core = set->all_memory.read;
-	struct fault fault = { .remedy = cause_remedy(cause, path) };
+	struct process_code code = code_of(set);
+	uint32_t remedy = advisor_for_stack(&set->namer.advisor, cause, &code,
+					    &unwound->frames[unwound->count - 1], binary);
+	const char *path = profile_string(&set->namer.profile, binary);
+	struct fault fault = { .remedy = profile_string(&set->namer.profile, remedy) };
 
 	cause_describe(cause, path, fault.reason);
 	bool lost_its_file = set->is_cut_short && strcmp(path, CORE_UNLISTED_PATH) == 0;
@@ -246,11 +250,11 @@ static void judge(struct stack_set *set, const struct still_thread *thread, stru
 	} else {
 		uint32_t last = set->frames.items[set->frames.count - 1].location;
 
-		fault = fault_of_stop(
-			set, profile_string(profile, profile_location(profile, last)->binary));
+		fault = fault_of_stop(set, profile_location(profile, last)->binary);
 	}
-	key->reason = profile_add_string(profile, fault.reason);
+	/* The remedy may be one of the profile's strings, which move when one is added. */
 	key->remedy = profile_add_string(profile, fault.remedy);
+	key->reason = profile_add_string(profile, fault.reason);
 }
 
 json_t *json_inert_string(const char *text)

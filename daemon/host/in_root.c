@@ -3,13 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
-#include <stdbool.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 
 #include "base/scoped.h"
+#include "daemon/host/proc_files.h"
 
 enum {
 	MAX_LINKS = 40, /* As in the kernel. */
@@ -112,4 +113,34 @@ int in_root_find(int root, const char *path, int flags)
 	if (handle >= 0)
 		return handle;
 	return errno == ENOSYS || errno == EPERM ? in_root_walk(root, path, flags) : -errno;
+}
+
+bool is_kernel_file(int handle)
+{
+	struct statfs file_system;
+
+	return fstatfs(handle, &file_system) != 0 || file_system.f_type == PROC_SUPER_MAGIC ||
+	       file_system.f_type == SYSFS_MAGIC || file_system.f_type == DEBUGFS_MAGIC ||
+	       file_system.f_type == TRACEFS_MAGIC;
+}
+
+int in_root_open(int root, const char *path, mode_t type)
+{
+	SCOPED(fd) int handle = in_root_find(root, path, 0);
+	struct stat status;
+
+	if (handle < 0 || fstat(handle, &status) != 0 || (status.st_mode & S_IFMT) != type ||
+	    is_kernel_file(handle))
+		return -ENOENT;
+	return proc_reopen(handle);
+}
+
+DIR *in_root_list(int root, const char *path)
+{
+	SCOPED(fd) int fd = in_root_open(root, path, S_IFDIR);
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+
+	if (directory)
+		fd_move(&fd);
+	return directory;
 }

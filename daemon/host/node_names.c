@@ -10,7 +10,6 @@
 #include "base/container_id.h"
 #include "base/scoped.h"
 #include "daemon/host/in_root.h"
-#include "daemon/host/proc_files.h"
 
 #define HEX "0123456789abcdef"
 #define CONTAINERD_TASKS "run/containerd/io.containerd.runtime.v2.task"
@@ -20,32 +19,12 @@ enum {
 	MAX_JSON_BYTES = 16 << 20
 };
 
-/* Returns a descriptor, or a negative number unless the path leads to a file of this type. */
-static int open_under(int root, const char *path, mode_t type)
-{
-	SCOPED(fd) int handle = in_root_find(root, path, 0);
-	struct stat status;
-
-	if (handle < 0 || fstat(handle, &status) != 0 || (status.st_mode & S_IFMT) != type ||
-	    (type == S_IFREG && status.st_size > MAX_JSON_BYTES))
-		return -1;
-	return proc_reopen(handle);
-}
-
-static DIR *list_under(int root, const char *path)
-{
-	SCOPED(fd) int fd = open_under(root, path, S_IFDIR);
-	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-
-	if (directory)
-		fd_move(&fd);
-	return directory;
-}
-
 static json_t *read_json(int root, const char *path)
 {
-	SCOPED(fd) int fd = open_under(root, path, S_IFREG);
-	SCOPED(stream) FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
+	SCOPED(fd) int fd = in_root_open(root, path, S_IFREG);
+	struct stat status;
+	bool fits = fd >= 0 && fstat(fd, &status) == 0 && status.st_size <= MAX_JSON_BYTES;
+	SCOPED(stream) FILE *stream = fits ? fdopen(fd, "r") : NULL;
 
 	if (!stream)
 		return NULL;
@@ -63,7 +42,7 @@ static bool set_name(char out[WORKLOAD_NAME_SIZE], const char *name)
 /* Finds the entry whose name ends so, and gives the rest of its name. */
 static bool find_by_ending(int root, const char *path, const char *ending, char out[NAME_MAX + 1])
 {
-	SCOPED(directory) DIR *directory = list_under(root, path);
+	SCOPED(directory) DIR *directory = in_root_list(root, path);
 
 	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
 		int length = (int)strlen(entry->d_name) - (int)strlen(ending);
@@ -101,7 +80,7 @@ static bool name_by_kubelet(int root, const char *id, char out[WORKLOAD_NAME_SIZ
 /* containerd keeps a container's files under NAMESPACE/ID, and the namespace is not known here. */
 static bool name_by_containerd(int root, const char *id, char out[WORKLOAD_NAME_SIZE])
 {
-	SCOPED(directory) DIR *namespaces = list_under(root, CONTAINERD_TASKS);
+	SCOPED(directory) DIR *namespaces = in_root_list(root, CONTAINERD_TASKS);
 	char path[PATH_MAX];
 
 	for (const struct dirent *entry; namespaces && (entry = readdir(namespaces));) {

@@ -18,6 +18,7 @@
 #include "daemon/host/host.h"
 #include "daemon/host/i386_vdso.h"
 #include "daemon/host/in_root.h"
+#include "daemon/host/package_data.h"
 #include "daemon/host/proc_files.h"
 
 enum {
@@ -30,16 +31,6 @@ static int reopen_if_regular(int handle, struct stat *status)
 	if (handle < 0 || fstat(handle, status) != 0 || !S_ISREG(status->st_mode))
 		return -ENOENT;
 	return proc_reopen(handle);
-}
-
-/* Reading one of the kernel's own files can consume what it holds, or act on a device. */
-static bool is_kernel_file(int handle)
-{
-	struct statfs file_system;
-
-	return fstatfs(handle, &file_system) != 0 || file_system.f_type == PROC_SUPER_MAGIC ||
-	       file_system.f_type == SYSFS_MAGIC || file_system.f_type == DEBUGFS_MAGIC ||
-	       file_system.f_type == TRACEFS_MAGIC;
 }
 
 static int reopen_target_file(int handle, struct stat *status)
@@ -276,6 +267,13 @@ static int open_perf_map(struct proc_access *proc, const struct task_ref *task)
 	return reopen_target_file(handle, &status);
 }
 
+static int open_package_data(struct proc_access *proc, const struct file_request *request)
+{
+	SCOPED(fd) int root = open_root(proc, &request->task, request->route);
+
+	return root < 0 ? root : package_data_open(root, request->path);
+}
+
 static int open_file(void *context, const struct file_request *request)
 {
 	struct proc_access *proc = context;
@@ -305,6 +303,8 @@ static int open_file(void *context, const struct file_request *request)
 		return open_user_file("/sys/kernel/uevent_seqnum");
 	case FILE_I386_VDSO:
 		return i386_vdso_open();
+	case FILE_PACKAGE_DATA:
+		return open_package_data(proc, request);
 	}
 	return -EINVAL;
 }

@@ -43,6 +43,7 @@ enum file_kind {
 	FILE_KALLSYMS,
 	FILE_UEVENT_COUNT,
 	FILE_I386_VDSO,
+	FILE_PACKAGE_DATA, /* As package_data_open, under the root that `route` leads to. */
 };
 
 /* The ways to a mapped file, best first. Only the asker can check a build ID, so it tries each. */
@@ -95,6 +96,8 @@ struct target_access {
 	/* As node_names_find. Only the worker's access has it. */
 	void (*name_workload)(void *context, const struct workload_ids *ids,
 			      struct workload_names *out);
+	/* As runtime_flags_read. Only the worker's access has it. */
+	uint32_t (*read_runtime_flags)(void *context, const struct task_ref *task);
 	void *context;
 	struct activity *activity; /* The pipeline keeps it up to date. */
 };

@@ -1,18 +1,16 @@
 #include "daemon/pipeline/causes.h"
 
+#include "base/prefix.h"
 #include "bpf/stack_layout.h"
-#include "daemon/pipeline/runtimes.h"
 
 static const struct {
 	const char *reason; /* The binary's name follows one that ends in a space. */
 	const char *remedy;
 } causes[CAUSE_COUNT] = {
-	[CAUSE_NO_UNWIND_DATA] = { "no unwind data in ",
-				   "install its debug file, or build it with -fasynchronous-unwind-tables (assembly needs .cfi directives)" },
-	[CAUSE_NO_FRAME_POINTER] = { "no frame pointer in ",
-				     "leave out --unwind fp, or build it with -fno-omit-frame-pointer" },
-	[CAUSE_JIT_FRAME] = { "no frame pointer in JIT code",
-			      "make the runtime keep frame pointers" },
+	[CAUSE_NONE] = { "", "a later release stored that cause; upgrade cairn to see its remedy" },
+	[CAUSE_NO_UNWIND_DATA] = { "no unwind data in ", "" },
+	[CAUSE_NO_FRAME_POINTER] = { "no frame pointer in ", "leave out --unwind fp" },
+	[CAUSE_JIT_FRAME] = { "no frame pointer in JIT code", "" },
 	[CAUSE_WRONG_UNWIND_DATA] = { "wrong unwind data in ",
 				      "the last frame's .cfi directives do not match its code, or its stack is corrupt; tell its authors" },
 	[CAUSE_UNREADABLE] = { "cannot read ",
@@ -23,33 +21,32 @@ static const struct {
 				  "cairn was stopped or starved; give it CPU time, with nice -n -10 for one" },
 	[CAUSE_TOO_DEEP] = { "stack too deep",
 			     "the limit is 4096 frames, or 2048 by frame pointers alone (with perf, the sysctl kernel.perf_event_max_stack); the innermost are kept" },
-	[CAUSE_TOO_LARGE] = { "stack larger than 1 MiB",
-			      "frames beyond that need frame pointers; build with -fno-omit-frame-pointer" },
+	[CAUSE_TOO_LARGE] = { "stack larger than 1 MiB", "frames beyond that need frame pointers" },
 	[CAUSE_OTHER_STACK] = { "callers are outside the copied stack",
-				"on a fiber's or a signal handler's own stack, the rest needs frame pointers; build with -fno-omit-frame-pointer" },
+				"on a fiber's or a signal handler's own stack, the rest needs frame pointers" },
 	[CAUSE_PERF_COPY] = { "callers are outside perf's copy of the stack",
 			      "perf copies at most 64 KiB of one stack, up to the first page that is not in memory; use --capture bpf, as root, where cairn check says that BPF works" },
 	[CAUSE_NO_CHAIN] = { "no callchain from the kernel",
 			     "the thread had not returned to where it entered the kernel; leave out --unwind fp" },
 	[CAUSE_PAGE_ABSENT] = { "stack page not in memory",
 				"it was being copied after a fork, which needs no remedy, or was swapped out; if so, give the target more memory" },
-	[CAUSE_RING_FULL] = { "no room for the stack bytes", "cairn fell behind; lower -F" },
+	[CAUSE_RING_FULL] = { "no room for the stack bytes", "cairn fell behind" },
 	[CAUSE_SWITCHING] = { "switching stacks in ",
 			      "between two contexts, as in longjmp, a thread has no one caller; nothing needs doing" },
 	[CAUSE_PROBED] = { "hidden by a uprobe", "remove the uprobe or uretprobe while recording" },
 	[CAUSE_32_BIT] = { "32-bit process",
 			   "of 32-bit Arm code, perf gives only the leaf; use --capture bpf" },
 	[CAUSE_NO_ARM_DATA] = { "no unwind data in ",
-				".ARM.exidx is not read; install its debug file, or build it with -g or gcc -fno-omit-frame-pointer" },
-	[CAUSE_THUMB] = { "Thumb code in ",
-			  "of 32-bit Arm, only ARM-mode code is unwound; build it with -marm -g" },
+				".ARM.exidx is not read, so it needs .debug_frame" },
+	[CAUSE_THUMB] = { "Thumb code in ", "of 32-bit Arm, only ARM-mode code is unwound" },
 	[CAUSE_KERNEL_STACK_CUT] = { "kernel stack cut",
-				     "the limit is 127 frames, or the sysctl kernel.perf_event_max_stack if lower; --no-kernel keeps the user frames" },
+				     "the limit is 127 frames, or the sysctl kernel.perf_event_max_stack if lower" },
 	[CAUSE_REGISTERS_UNSAVED] = { "entering or leaving the kernel",
 				      "a hardware event can strike before the user's registers are saved; nothing needs doing" },
 	[CAUSE_RELOAD] = { "the daemon was reloading",
 			   "mappings are not followed while one worker replaces another; nothing needs doing" },
-	[CAUSE_PROFILE_FULL] = { "profile is full", "record for less time, or lower -F" },
+	[CAUSE_PROFILE_FULL] = { "profile is full",
+				 "there were more distinct stacks than it has room for" },
 	[CAUSE_MEMORY_CEILING] = { "cairn reached its memory ceiling",
 				   "raise max_memory in cairn.conf for the daemon, or ulimit -d for record" },
 };
@@ -142,11 +139,15 @@ void cause_describe(enum cause cause, const char *path, char out[CAUSE_TEXT_SIZE
 		 names_binary(cause) ? basename(path) : "");
 }
 
-const char *cause_remedy(enum cause cause, const char *path)
+enum cause cause_of_reason(const char *reason)
 {
-	const struct runtime *runtime = runtime_of_path(path);
+	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
+		if (after_prefix(reason, causes[cause].reason))
+			return cause;
+	return CAUSE_NONE;
+}
 
-	if (cause == CAUSE_JIT_FRAME && runtime && runtime->for_stacks)
-		return runtime->for_stacks;
+const char *cause_remedy(enum cause cause)
+{
 	return causes[cause].remedy;
 }

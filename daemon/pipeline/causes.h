@@ -41,5 +41,8 @@ enum cause cause_of_stop(const struct unwound_stack *stack, const struct sample_
 
 /* `path` is the binary of the stack's last frame, or "". */
 void cause_describe(enum cause cause, const char *path, char out[CAUSE_TEXT_SIZE]);
-const char *cause_remedy(enum cause cause, const char *path);
+/* The reverse, for history. Returns CAUSE_NONE for a reason that it does not know. */
+enum cause cause_of_reason(const char *reason);
+/* Only what holds for every binary and every option. remedy_for_stack gives all of it. */
+const char *cause_remedy(enum cause cause);
 bool cause_blames_binary(enum cause cause);

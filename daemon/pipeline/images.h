@@ -9,6 +9,7 @@
 #include "base/hash_map.h"
 #include "daemon/host/target_access.h"
 #include "daemon/pipeline/address_space.h"
+#include "daemon/pipeline/advice/remedy.h"
 #include "daemon/pipeline/image.h"
 
 static inline void image_use(struct image *image, const struct task_ref *task, uint64_t time_ns)
@@ -29,6 +30,7 @@ struct naming_options {
 	bool lines;
 	bool downloads;
 	struct debug_directories debug_directories;
+	struct advice_setting advice;
 	unsigned max_descriptors;
 	size_t max_cache_bytes; /* For the images' tables, and as much again for JIT names. */
 };

@@ -70,16 +70,26 @@ void locations_rename(struct locations *locations, uint32_t location, struct loc
 	uint32_t frame = add_frame(locations->profile, name);
 
 	if (frame) {
+		if (locations_gap(locations, location) != name.gap)
+			profile_location(locations->profile, location)->remedy = 0;
 		profile_location(locations->profile, location)->frame = frame;
 		locations->gaps.items[location - 1] = name.gap;
 	}
 }
 
+uint32_t locations_mark_with_remedy(struct locations *locations, const char *text, uint32_t remedy)
+{
+	uint32_t name = profile_add_string(locations->profile, text);
+	struct location_key key = { SPACE_MARK, .variant = (uint64_t)remedy << 32 | name };
+	uint32_t location = locations_add(locations, key, "",
+					  (struct location_name){ text, FRAME_MARK, NAME_KNOWN });
+
+	if (location)
+		profile_location(locations->profile, location)->remedy = remedy;
+	return location;
+}
+
 uint32_t locations_mark(struct locations *locations, const char *text)
 {
-	struct location_key key = { SPACE_MARK,
-				    .variant = profile_add_string(locations->profile, text) };
-
-	return locations_add(locations, key, "",
-			     (struct location_name){ text, FRAME_MARK, NAME_KNOWN });
+	return locations_mark_with_remedy(locations, text, 0);
 }

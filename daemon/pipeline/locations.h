@@ -69,3 +69,4 @@ void locations_rename(struct locations *locations, uint32_t location, struct loc
 
 /* Finds or adds a location that stands for no code. */
 uint32_t locations_mark(struct locations *locations, const char *text);
+uint32_t locations_mark_with_remedy(struct locations *locations, const char *text, uint32_t remedy);

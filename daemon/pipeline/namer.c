@@ -13,13 +13,14 @@ void namer_init(struct namer *namer, const struct naming_options *options,
 		.native = { &namer->locations, access->activity,
 			    .options = &namer->images.options },
 		.jit = { &namer->locations, access, .max_memory = options->max_cache_bytes },
+		.advisor = { &namer->locations, options->advice },
 	};
 	profile_init(&namer->profile);
 	locations_init(&namer->locations, &namer->profile);
 }
 
-uint32_t namer_locate(struct namer *namer, const struct process_code *code,
-		      const struct unwind_frame *frame)
+static uint32_t locate(struct namer *namer, const struct process_code *code,
+		       const struct unwind_frame *frame)
 {
 	if (!frame->region)
 		return locations_mark(&namer->locations, "[unknown]");
@@ -35,4 +36,16 @@ uint32_t namer_locate(struct namer *namer, const struct process_code *code,
 	if (frame->region->kind == REGION_PROBE)
 		return locations_mark(&namer->locations, "[uprobes]");
 	return unreadable_location(&namer->native, mapping, frame->runtime_addr);
+}
+
+uint32_t namer_locate(struct namer *namer, const struct process_code *code,
+		      const struct unwind_frame *frame)
+{
+	size_t known_count = namer->profile.locations.count;
+	uint32_t location = locate(namer, code, frame);
+
+	/* `stack` shows no remedies for names. */
+	if (location > known_count && namer->advisor.setting.command != ADVISING_INSPECTION)
+		advisor_see_location(&namer->advisor, code, frame, location);
+	return location;
 }

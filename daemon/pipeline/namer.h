@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "daemon/pipeline/advice/advisor.h"
 #include "daemon/pipeline/jit_names.h"
 #include "daemon/pipeline/native_names.h"
 #include "daemon/pipeline/process_code.h"
@@ -14,6 +15,7 @@ struct namer {
 	struct images images;
 	struct native_names native;
 	struct jit_names jit;
+	struct advisor advisor;
 };
 
 /*

@@ -151,9 +151,27 @@ static enum cause unwind_sample(struct pipeline *pipeline, const struct sample_v
 /* Returns a stack whose only frame is the mark for the cause. */
 static uint32_t mark_stack(struct pipeline *pipeline, enum cause cause)
 {
+	struct namer *namer = &pipeline->namer;
+	uint32_t remedy = advisor_for_stack(&namer->advisor, cause, NULL, NULL, 0);
+
 	return profile_add_stack(
-		&pipeline->namer.profile, 0,
-		tally_incomplete(&pipeline->tally, &pipeline->namer.locations, cause, 0));
+		&namer->profile, 0,
+		tally_incomplete(&pipeline->tally, &namer->locations, cause, 0, remedy));
+}
+
+/* Returns the mark that stands for the callers of the last frame, or 0 if there is no room. */
+static uint32_t mark_gap(struct pipeline *pipeline, enum cause cause,
+			 const struct process_code *code, const struct unwind_frame *last)
+{
+	struct namer *namer = &pipeline->namer;
+	uint32_t location = namer_locate(namer, code, last);
+
+	if (!location)
+		return 0;
+
+	uint32_t path = profile_location(&namer->profile, location)->binary;
+	return tally_incomplete(&pipeline->tally, &namer->locations, cause, path,
+				advisor_for_stack(&namer->advisor, cause, code, last, path));
 }
 
 /* Returns 0 if there is no room. */
@@ -168,12 +186,8 @@ static uint32_t add_user_frames(struct pipeline *pipeline, const struct sample_v
 
 	*verdict = cause == CAUSE_NONE ? unwound->verdict : VERDICT_INCOMPLETE;
 	if (cause != CAUSE_NONE) {
-		uint32_t last = namer_locate(namer, &code, &unwound->frames[unwound->count - 1]);
-
-		if (last)
-			stack.gap_mark =
-				tally_incomplete(&pipeline->tally, &namer->locations, cause,
-						 profile_location(&namer->profile, last)->binary);
+		stack.gap_mark =
+			mark_gap(pipeline, cause, &code, &unwound->frames[unwound->count - 1]);
 		if (!stack.gap_mark)
 			return 0;
 	}
@@ -372,6 +386,7 @@ void pipeline_settle(struct pipeline *pipeline, bool all_names)
 	if (all_names) {
 		hash_map_sweep(&tracker->processes, settle_process, &pipeline->namer.jit);
 		images_settle(&pipeline->namer.images);
+		advisor_settle(&pipeline->namer.advisor);
 	}
 }
 
@@ -408,6 +423,7 @@ void pipeline_forget_samples(struct pipeline *pipeline)
 	hash_map_sweep(&pipeline->tracker.processes, forget_names_of, NULL);
 	jit_symbols_deinit(&pipeline->kernel.added_code);
 	tally_deinit(&pipeline->tally);
+	advisor_forget(&pipeline->namer.advisor);
 	native_names_deinit(&pipeline->namer.native);
 	locations_deinit(&pipeline->namer.locations);
 	profile_deinit(profile);
@@ -419,6 +435,7 @@ void pipeline_finish(struct pipeline *pipeline)
 	tracker_deinit(&pipeline->tracker);
 	images_deinit(&pipeline->namer.images);
 	native_names_download(&pipeline->namer.native, pipeline->tracker.access);
+	advisor_settle(&pipeline->namer.advisor);
 	tally_finish(&pipeline->tally, &pipeline->namer.locations);
 	pipeline->tally.oversized = pipeline->namer.native.oversized.items;
 	pipeline->tally.oversized_count = pipeline->namer.native.oversized.count;

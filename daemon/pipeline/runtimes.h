@@ -3,13 +3,38 @@
 
 #include <stdbool.h>
 
+#include "binary/section_search.h"
+#include "daemon/host/runtime_flags.h"
+
+enum {
+	MAX_RUNTIME_OPTIONS = 3
+};
+
+/* Something that a runtime can be told to do. */
+struct runtime_feature {
+	enum runtime_flag flag; /* Zero if it has no such feature. */
+	/*
+	 * Only a version with the feature has these bytes in .rodata. Unlike a version's number,
+	 * they also tell of backports and of builds that left it out. Empty if every version has
+	 * it.
+	 */
+	struct byte_pattern sign;
+	const char *since; /* The first version that has it. */
+};
+
 struct runtime {
 	const char *file_pattern;
 	const char *name;
-	const char *for_names; /* How to make it name its code; NULL if it cannot. */
-	const char
-		*for_stacks; /* How to make its frames walkable; NULL if there is no way or need. */
+	const char *how; /* The words before its options. */
+	struct runtime_option {
+		enum runtime_flag flag;
+		const char *text;
+	} options[MAX_RUNTIME_OPTIONS];
+	struct runtime_feature names; /* It writes a perf map. */
+	struct runtime_feature stacks; /* Its code keeps frame pointers. */
+	const char *older_option; /* What serves for names in a version that lacks the sign. */
 	bool is_interpreter;
+	bool names_interpreted_code; /* And then it makes no other code. */
 };
 
 /* Returns NULL if the binary is no known runtime. */

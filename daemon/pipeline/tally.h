@@ -7,15 +7,9 @@
 struct incomplete_count {
 	enum cause cause;
 	uint32_t binary; /* A string of the profile, or 0. */
+	uint32_t remedy; /* Likewise. */
 	uint32_t mark; /* The location that stands for the missing root. */
 	uint64_t samples;
-};
-
-struct binary_count {
-	uint32_t binary;
-	enum name_gap gap; /* NAME_KNOWN counts the stacks that have a named frame in it. */
-	uint64_t samples;
-	uint64_t frames;
 };
 
 /* What is given up for lack of memory, in this order. */
@@ -46,9 +40,8 @@ struct sample_counts {
 struct tally {
 	struct sample_counts counts;
 	uint64_t counted_by_perf; /* The target's events or nanoseconds of CPU; 0 if unknown. */
-	/* Both with the largest first, once finished. */
-	VECTOR(struct incomplete_count) incomplete;
-	VECTOR(struct binary_count) binaries;
+	VECTOR(struct incomplete_count) incomplete; /* The largest first, once finished. */
+	const struct locations *locations; /* Once finished. They tell why a name is missing. */
 	const uint32_t *oversized; /* Once finished: paths of binaries with too much DWARF. */
 	size_t oversized_count;
 };
@@ -57,6 +50,6 @@ void tally_deinit(struct tally *tally);
 
 /* Counts the sample's cause. Returns the location of its mark, or 0 if there is no room. */
 uint32_t tally_incomplete(struct tally *tally, struct locations *locations, enum cause cause,
-			  uint32_t binary);
+			  uint32_t binary, uint32_t remedy);
 /* Call it once, when all names are settled. */
 void tally_finish(struct tally *tally, const struct locations *locations);

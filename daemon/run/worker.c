@@ -102,6 +102,19 @@ static int64_t wall_clock_offset_ns(void)
 	return (int64_t)(clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC));
 }
 
+static struct advice_setting advice_setting_of(const struct worker_start *start)
+{
+	const struct naming_options *naming = &start->plan->pipeline.naming;
+
+	return (struct advice_setting){
+		.command = start->plan->answer ? ADVISING_RECORD : ADVISING_DAEMON,
+		.samples_by_period = start->sampler->options.event.period,
+		.has_debug_directory = naming->debug_directories.paths.count,
+		.downloads = naming->downloads,
+		.hides_kernel_from_root = host_sysctl("kptr_restrict", 0) >= 2,
+	};
+}
+
 /* All that takes a path. It runs before the worker is confined, and reads nothing of a target. */
 static int prepare(void *context, struct child_links *links)
 {
@@ -114,6 +127,7 @@ static int prepare(void *context, struct child_links *links)
 	worker->links = links;
 	worker->options = start->plan->pipeline;
 	worker->options.naming.max_descriptors = descriptors_for_images();
+	worker->options.naming.advice = advice_setting_of(start);
 	target_list_members(start->plan->target, start->sampler, &worker->members);
 	return feed_init(&worker->feed, start->sampler, &links->opener.capture, &links->err);
 }

@@ -8,6 +8,7 @@
 #include "daemon/host/proc_files.h"
 #include "daemon/host/proc_maps.h"
 #include "daemon/sandbox/channel.h"
+#include "daemon/sandbox/flag_reader.h"
 #include "daemon/sandbox/requests.h"
 
 struct opener {
@@ -127,6 +128,15 @@ static int name_kernel_code(struct sampler *sampler, const struct request *reque
 	return sampler->operations->name_kernel_code(sampler, reply->kernel, count) ? 0 : -EIO;
 }
 
+static int read_runtime_flags(const struct policy *policy, const struct sample_task *task,
+			      struct reply *reply)
+{
+	if (!policy->allows_jit_names || policy_check_target(policy, task) != MEMBER_YES)
+		return -EPERM;
+	reply->runtime_flags = flag_reader_run(proc_live_thread(task->pid, task->tid));
+	return 0;
+}
+
 /* Returns a descriptor, 0 or -errno. `*size` is that of the part of the reply that is in use. */
 static int answer(struct opener *opener, struct request *request, struct reply *reply, size_t *size)
 {
@@ -149,6 +159,9 @@ static int answer(struct opener *opener, struct request *request, struct reply *
 		*size = sizeof(reply->names);
 		node_names_find(&request->ids, &reply->names);
 		return 0;
+	case REQUEST_RUNTIME_FLAGS:
+		*size = sizeof(reply->runtime_flags);
+		return read_runtime_flags(opener->policy, &request->flags_of.ids, reply);
 	case REQUEST_CAPTURE:
 		*size = sizeof(reply->capture);
 		return sampler ? sampler->operations->serve(sampler, &request->capture,

@@ -13,6 +13,7 @@ struct policy {
 	size_t pid_count;
 
 	bool allows_jit_names; /* Perf maps and jitdumps. */
+	bool allows_host_packages; /* The lists of their files, even with no target. */
 	bool allows_any_path; /* For a core dump, which may name a binary anywhere. */
 	const char *const *debug_directories;
 	size_t debug_directory_count;

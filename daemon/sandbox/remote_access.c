@@ -83,6 +83,14 @@ static void name_workload(void *context, const struct workload_ids *ids, struct 
 		*out = reply.names;
 }
 
+static uint32_t read_runtime_flags(void *context, const struct task_ref *task)
+{
+	struct request request = { .kind = REQUEST_RUNTIME_FLAGS, .flags_of = *task };
+	struct reply reply;
+
+	return ask(context, &request, &reply) == 0 ? reply.runtime_flags : 0;
+}
+
 static int ask_capture(void *context, struct capture_request wanted, union capture_reply *out)
 {
 	const struct remote_access *remote = context;
@@ -105,6 +113,7 @@ void remote_access_init(struct remote_access *remote, int channel, struct activi
 						      .read_memory = read_memory,
 						      .name_kernel_code = name_kernel_code,
 						      .name_workload = name_workload,
+						      .read_runtime_flags = read_runtime_flags,
 						      .context = remote,
 						      .activity = activity },
 					  .capture = { ask_capture, remote },

@@ -19,6 +19,7 @@ enum request_kind {
 	REQUEST_KERNEL_NAMES,
 	REQUEST_NODE_NAMES,
 	REQUEST_CAPTURE,
+	REQUEST_RUNTIME_FLAGS,
 };
 
 /* It is sent up to the end of its path. */
@@ -37,6 +38,7 @@ struct request {
 		} kernel;
 		struct workload_ids ids;
 		struct capture_request capture;
+		struct task_ref flags_of;
 	};
 	char path[PATH_MAX];
 };
@@ -49,6 +51,7 @@ struct reply {
 		struct kernel_name kernel[KERNEL_NAME_BATCH];
 		struct workload_names names;
 		union capture_reply capture;
+		uint32_t runtime_flags;
 	};
 };
 

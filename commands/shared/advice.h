@@ -1,0 +1,14 @@
+/* The lines in which `record` and `query` tell what a profile lacks, and what mends that. */
+#pragma once
+
+#include "commands/shared/shortfalls.h"
+
+/* Returns the stored remedy, or else one that it has put in `buffer`. */
+const char *advice_remedy(const struct shortfalls *shortfalls, const struct shortfall *item,
+			  struct remedy_text *buffer);
+
+void advice_write_cause(double percent, const char *reason, const char *remedy, FILE *stream);
+void advice_write_incomplete(const struct shortfalls *shortfalls, FILE *stream);
+void advice_write_unnamed(const struct shortfalls *shortfalls, FILE *stream);
+/* Returns false if no interpreter hides much of a script. */
+bool advice_on_interpreter(const struct shortfalls *shortfalls, struct remedy_text *out);

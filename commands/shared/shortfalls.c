@@ -1,0 +1,270 @@
+#include "commands/shared/shortfalls.h"
+
+#include "base/array.h"
+#include "base/prefix.h"
+#include "base/scoped.h"
+#include "daemon/pipeline/runtimes.h"
+
+enum {
+	START_UP_FRAMES = 3, /* _start and two of the C library's, or fewer in another thread. */
+	MAX_ITEMS_IN_STACK = 64, /* Any more are not counted in `stacks`. */
+};
+
+struct item_key {
+	uint32_t kind;
+	uint32_t binary;
+	uint32_t mark; /* Its name. */
+	uint32_t remedy;
+};
+
+/* Stacks share their roots, so totals are passed along them, and no stack is walked. */
+struct stack_sums {
+	struct profile_value self;
+	uint64_t through; /* Samples whose stack is this one, or goes on from it. */
+	uint32_t item; /* That this frame is the first in its stack to belong to, or 0. */
+	uint32_t last_first; /* The innermost such frame up to this one, or 0. */
+	uint8_t depth; /* It stops at START_UP_FRAMES. */
+};
+
+enum binary_role {
+	ROLE_UNSEEN,
+	ROLE_PLAIN,
+	ROLE_INTERPRETER,
+};
+
+struct census {
+	struct shortfalls *shortfalls;
+	const struct profile *profile;
+	struct intern_table keys; /* Numbered as the list is, but from 1. */
+	VECTOR(uint8_t) roles; /* For each string that is a binary's path. */
+	VECTOR(uint32_t) items; /* For each location, its key; or 0. */
+	VECTOR(struct stack_sums) sums;
+	bool failed;
+};
+
+static void census_release(struct census *census)
+{
+	intern_deinit(&census->keys);
+	vector_deinit(&census->roles);
+	vector_deinit(&census->items);
+	vector_deinit(&census->sums);
+}
+
+void shortfalls_release(struct shortfalls *shortfalls)
+{
+	vector_deinit(&shortfalls->list);
+}
+
+static const struct profile_frame *function_at(const struct profile *profile, uint32_t location)
+{
+	const struct profile_frame *frame =
+		profile_frame(profile, profile_location(profile, location)->frame);
+
+	while (frame->outer)
+		frame = profile_frame(profile, frame->outer);
+	return frame;
+}
+
+static bool is_interpreter(struct census *census, uint32_t binary)
+{
+	uint8_t *role = &census->roles.items[binary];
+
+	if (*role == ROLE_UNSEEN) {
+		const struct runtime *runtime =
+			runtime_of_path(profile_string(census->profile, binary));
+
+		*role = runtime && runtime->is_interpreter ? ROLE_INTERPRETER : ROLE_PLAIN;
+	}
+	return *role == ROLE_INTERPRETER;
+}
+
+/* The history keeps only a frame's name and kind, so those tell whether it has a real name. */
+static enum shortfall_kind kind_of(struct census *census, uint32_t location)
+{
+	const struct profile_frame *frame = function_at(census->profile, location);
+	const char *name = profile_string(census->profile, frame->name);
+
+	if (frame->kind == FRAME_MARK)
+		return after_prefix(name, INCOMPLETE_PREFIX) ? SHORTFALL_INCOMPLETE :
+							       SHORTFALL_NONE;
+	if (frame->kind == FRAME_JIT)
+		return strcmp(name, "[jit]") == 0 ? SHORTFALL_UNNAMED_JIT : SHORTFALL_NAMED_JIT;
+	if (name[0] == '[' && (strstr(name, "+0x") || strcmp(name, "[kernel]") == 0))
+		return SHORTFALL_UNNAMED;
+	return is_interpreter(census, profile_location(census->profile, location)->binary) ?
+		       SHORTFALL_INTERPRETER :
+		       SHORTFALL_NONE;
+}
+
+static uint32_t find_or_add(struct census *census, struct item_key key, uint32_t location)
+{
+	struct shortfalls *shortfalls = census->shortfalls;
+	uint32_t number = intern_or_fail(&census->keys, &key, &census->failed);
+
+	if (number > shortfalls->list.count &&
+	    !vector_push(&shortfalls->list, (struct shortfall){ .kind = key.kind,
+								.binary = key.binary,
+								.remedy = key.remedy,
+								.location = location }))
+		census->failed = true;
+	return census->failed ? 0 : number;
+}
+
+static struct item_key key_of(struct census *census, uint32_t id)
+{
+	const struct profile_location *location = profile_location(census->profile, id);
+	struct item_key key = { kind_of(census, id), location->binary, 0, location->remedy };
+
+	if (key.kind == SHORTFALL_INCOMPLETE)
+		key.mark = function_at(census->profile, id)->name;
+	return key;
+}
+
+/* A range can hold frames from before and after remedies were stored. Those count together. */
+static void list_items(struct census *census)
+{
+	const struct profile *profile = census->profile;
+	SCOPED(intern) struct intern_table alike = { .key_size = sizeof(struct item_key) };
+	SCOPED(vector) VECTOR(uint32_t) remedies = { 0 }; /* For each key in `alike`. */
+
+	for (uint32_t id = 1; id <= profile->locations.count && !census->failed; id++) {
+		if (!profile_location(profile, id)->remedy)
+			continue;
+
+		struct item_key key = key_of(census, id);
+		key.remedy = 0;
+		if (intern_or_fail(&alike, &key, &census->failed) > remedies.count)
+			census->failed |=
+				!vector_push(&remedies, profile_location(profile, id)->remedy);
+	}
+	for (uint32_t id = 1; id <= profile->locations.count && !census->failed; id++) {
+		struct item_key key = key_of(census, id);
+
+		if (key.kind == SHORTFALL_NONE)
+			continue;
+
+		uint32_t known = key.remedy ? 0 : intern_find(&alike, &key);
+		if (known && known <= remedies.count)
+			key.remedy = remedies.items[known - 1];
+		census->items.items[id] = find_or_add(census, key, id);
+	}
+}
+
+/* A stack's number is above its caller's, so one pass downwards reaches every caller. */
+static void sum_stacks(struct census *census, bool shows_kernel)
+{
+	const struct profile *profile = census->profile;
+	struct stack_sums *sums = census->sums.items;
+
+	for (uint32_t id = 1; id <= profile->keys.count; id++) {
+		struct stack_sums *own = &sums[profile_key(profile, id)->stack];
+
+		profile_value_add(&own->self, profile->values.items[id - 1]);
+		own->through += profile->values.items[id - 1].of[COLUMN_COUNT];
+	}
+	for (uint32_t id = profile->stacks.count; id > 0; id--) {
+		const struct profile_stack *stack = profile_stack(profile, id);
+		uint32_t item = census->items.items[stack->location];
+
+		sums[stack->caller].through += sums[id].through;
+		if (!sums[id].self.of[COLUMN_COUNT])
+			continue;
+
+		enum frame_kind kind = function_at(profile, stack->location)->kind;
+		if (kind == FRAME_MARK || (kind == FRAME_KERNEL && !shows_kernel))
+			profile_value_add(&sums[stack->caller].self, sums[id].self);
+		else if (item)
+			profile_value_add(&census->shortfalls->list.items[item - 1].self,
+					  sums[id].self);
+	}
+}
+
+static bool is_new_in_stack(const struct census *census, uint32_t caller, uint32_t item)
+{
+	const struct stack_sums *sums = census->sums.items;
+	size_t seen = 0;
+
+	for (uint32_t id = sums[caller].last_first; id;
+	     id = sums[profile_stack(census->profile, id)->caller].last_first)
+		if (sums[id].item == item || ++seen == MAX_ITEMS_IN_STACK)
+			return false;
+	return true;
+}
+
+/* A mark has no binary of its own. The one at fault is that of the frame after it. */
+static void blame_binary(struct census *census, const struct profile_stack *stack)
+{
+	const struct profile *profile = census->profile;
+	uint32_t item =
+		stack->caller ?
+			census->items.items[profile_stack(profile, stack->caller)->location] :
+			0;
+	struct shortfall *mark = item ? &census->shortfalls->list.items[item - 1] : NULL;
+	uint32_t binary = profile_location(profile, stack->location)->binary;
+
+	if (!mark || mark->kind != SHORTFALL_INCOMPLETE)
+		return;
+	mark->has_several_binaries |= mark->binary && mark->binary != binary;
+	mark->binary = binary;
+}
+
+static void count_stacks(struct census *census)
+{
+	const struct profile *profile = census->profile;
+	struct stack_sums *sums = census->sums.items;
+
+	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
+		const struct profile_stack *stack = profile_stack(profile, id);
+		uint32_t item = census->items.items[stack->location];
+		struct shortfall *shortfall =
+			item ? &census->shortfalls->list.items[item - 1] : NULL;
+		bool is_start_up = sums[stack->caller].depth < START_UP_FRAMES;
+		bool is_cut = shortfall && shortfall->kind == SHORTFALL_INCOMPLETE;
+
+		sums[id].depth =
+			is_start_up && !is_cut ? sums[stack->caller].depth + 1 : START_UP_FRAMES;
+		sums[id].last_first = sums[stack->caller].last_first;
+		if (sums[id].last_first && sums[id].last_first == stack->caller)
+			blame_binary(census, stack);
+		if (!shortfall || (is_start_up && shortfall->kind == SHORTFALL_UNNAMED) ||
+		    !is_new_in_stack(census, stack->caller, item))
+			continue;
+		sums[id].item = item;
+		sums[id].last_first = id;
+		shortfall->stacks += sums[id].through;
+	}
+}
+
+static int compare_items(const void *left, const void *right, void *measure)
+{
+	const struct shortfall *a = left, *b = right;
+	enum profile_column shown = ((const struct profile_measure *)measure)->shown;
+
+	return compare_u64(b->self.of[shown], a->self.of[shown]) ?:
+		       compare_u64(b->stacks, a->stacks)	 ?:
+		       compare_u64(a->location, b->location);
+}
+
+bool shortfalls_find(struct shortfalls *shortfalls, bool shows_kernel)
+{
+	const struct profile *profile = shortfalls->profile;
+	SCOPED(census)
+	struct census census = { shortfalls, profile, .keys.key_size = sizeof(struct item_key) };
+
+	shortfalls->total = profile_total(profile);
+	if (!vector_zero(&census.roles, profile->strings.count + 1) ||
+	    !vector_zero(&census.items, profile->locations.count + 1))
+		return false;
+	list_items(&census);
+	if (!census.failed && !shortfalls->list.count)
+		return true;
+	if (census.failed || !vector_zero(&census.sums, profile->stacks.count + 1))
+		return false;
+
+	/* Every wait ends in the kernel, so there the user's innermost frame is what matters. */
+	sum_stacks(&census, shows_kernel && !profile_has_waits(profile));
+	count_stacks(&census);
+	qsort_r(shortfalls->list.items, shortfalls->list.count, sizeof(*shortfalls->list.items),
+		compare_items, (void *)&profile->measure);
+	return true;
+}

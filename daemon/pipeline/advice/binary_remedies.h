@@ -1,0 +1,34 @@
+/* What mends a binary's missing names and unwind data, given how it was built and installed. */
+#pragma once
+
+#include "binary/binary.h"
+#include "binary/language.h"
+#include "daemon/pipeline/advice/packages.h"
+#include "daemon/pipeline/advice/remedy.h"
+
+/* Zeroed, it says that nothing is known. */
+struct binary_facts {
+	enum language language;
+	bool is_known;
+	bool has_unwind_tables; /* For more than its start-up code. */
+	bool has_symbol_table;
+	bool names_debug_file; /* One was split off when it was stripped. */
+	bool has_debug_file;
+	struct package package;
+};
+
+/* All but the package. */
+struct binary_facts binary_facts_of(const struct binary *binary);
+/* Adds the package. `path` is the file's, under the root that the search's route leads to. */
+void binary_facts_find_package(struct binary_facts *facts, const struct elf_file *file,
+			       const char *path, const struct package_search *search);
+/* The same for a file that the task has mapped. This finds the root that has it. */
+void binary_facts_find_package_of_mapped(struct binary_facts *facts, const struct elf_file *file,
+					 const char *path, struct package_search search);
+
+/* Says how to get the debug file of a distribution's binary. False if it is not one. */
+bool remedy_by_package(const struct binary_facts *facts, const char *path,
+		       const struct advice_setting *setting, struct remedy_text *out);
+void remedy_for_symbols(const struct binary_facts *facts, const char *path,
+			const struct advice_setting *setting, struct remedy_text *out);
+void remedy_for_unwind_data(const struct binary_facts *facts, struct remedy_text *out);

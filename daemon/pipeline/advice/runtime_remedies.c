@@ -1,0 +1,118 @@
+#include "daemon/pipeline/advice/runtime_remedies.h"
+
+#define JCMD "run 'jcmd PID Compiler.perfmap'"
+
+static enum presence find_feature(const struct elf_file *file,
+				  const struct runtime_feature *feature)
+{
+	return feature->sign.size ? section_search(file, ".rodata", &feature->sign, 1) :
+				    PRESENCE_FOUND;
+}
+
+void runtime_facts_read_version(struct runtime_facts *facts, const struct elf_file *file)
+{
+	facts->names = find_feature(file, &facts->runtime->names);
+	facts->stacks = find_feature(file, &facts->runtime->stacks);
+}
+
+/* Adds those of the wanted options that are off. What is not known of them becomes a condition. */
+static void add_options(const struct runtime_facts *facts, uint32_t wanted,
+			const struct runtime_feature *feature, enum presence presence,
+			struct remedy_text *out)
+{
+	const struct runtime *runtime = facts->runtime;
+
+	if (presence == PRESENCE_UNKNOWN && feature->since)
+		remedy_add(out, "from %s on, ", feature->since);
+	remedy_add(out, "%s", runtime->how);
+	for (size_t i = 0; i < MAX_RUNTIME_OPTIONS; i++)
+		if (runtime->options[i].flag & wanted & ~facts->flags)
+			remedy_add(out, " %s",
+				   presence == PRESENCE_ABSENT ? runtime->older_option :
+								 runtime->options[i].text);
+	if (!(facts->flags & FLAGS_ARE_KNOWN))
+		remedy_add(out, ", unless that is so already");
+}
+
+static void add_naming_options(const struct runtime_facts *facts, struct remedy_text *out)
+{
+	add_options(facts, UINT32_MAX, &facts->runtime->names, facts->names, out);
+}
+
+/* The JVM's perf map is of one moment, and the daemon cannot wait for the moment of its exit. */
+static void remedy_for_jvm_names(const struct runtime_facts *facts,
+				 const struct advice_setting *setting, struct remedy_text *out)
+{
+	if (setting->command != ADVISING_RECORD) {
+		if (facts->names == PRESENCE_UNKNOWN)
+			remedy_add(out, "from %s on, ", facts->runtime->names.since);
+		remedy_add(out, JCMD " now and then, to list the code that it has at that moment");
+	} else if (facts->flags & FLAG_JVM_MAP) {
+		remedy_add(
+			out,
+			"it lists its code only when it exits, without what it has dropped by then; if it outlives the recording, " JCMD
+			" before that ends");
+	} else {
+		add_naming_options(facts, out);
+		remedy_add(out, "; or, while it runs, " JCMD " before the recording ends");
+	}
+}
+
+void remedy_for_jit_names(const struct runtime_facts *facts, const struct advice_setting *setting,
+			  struct remedy_text *out)
+{
+	const struct runtime *runtime = facts->runtime;
+
+	if (runtime && runtime->names.flag == FLAG_JVM_MAP && facts->names != PRESENCE_ABSENT)
+		remedy_for_jvm_names(facts, setting, out);
+	else if (facts->has_map)
+		remedy_add(out, "its perf map or jitdump leaves this code out; no flag is missing");
+	else if (!runtime || !runtime->names.flag || runtime->names_interpreted_code)
+		remedy_add(out,
+			   "have whatever made this code write /tmp/perf-PID.map or a jitdump");
+	else if (facts->names == PRESENCE_ABSENT && !runtime->older_option)
+		remedy_add(out, "this %s cannot write a perf map; that needs %s or later",
+			   runtime->name, runtime->names.since);
+	else if (facts->flags & runtime->names.flag)
+		remedy_add(
+			out,
+			"it was told to write a perf map, but has none in its /tmp; that must be writable, and an option must come before the program's name");
+	else
+		add_naming_options(facts, out);
+}
+
+void remedy_for_jit_stacks(const struct runtime_facts *facts, struct remedy_text *out)
+{
+	const struct runtime *runtime = facts->runtime;
+
+	if (!runtime)
+		remedy_add(out, "whatever made this code must keep frame pointers in it");
+	else if (!runtime->stacks.flag)
+		remedy_add(out, "%s has no flag that would keep them in this code", runtime->name);
+	else if (facts->stacks == PRESENCE_ABSENT)
+		remedy_add(out, "this %s cannot keep them; that needs %s or later", runtime->name,
+			   runtime->stacks.since);
+	else if (facts->flags & runtime->stacks.flag)
+		remedy_add(
+			out,
+			"%s was told to keep them, and has none there all the same; no flag is missing",
+			runtime->name);
+	else
+		add_options(facts, runtime->stacks.flag, &runtime->stacks, facts->stacks, out);
+}
+
+void remedy_for_interpreter(const struct runtime_facts *facts, struct remedy_text *out)
+{
+	const struct runtime *runtime = facts->runtime;
+
+	if (!runtime->names_interpreted_code || facts->has_map ||
+	    (facts->flags & runtime->names.flag))
+		return;
+	if (facts->names == PRESENCE_ABSENT) {
+		remedy_add(out, "naming the script's functions needs %s or later",
+			   runtime->names.since);
+		return;
+	}
+	remedy_add(out, "for the script's functions, ");
+	add_naming_options(facts, out);
+}

@@ -1,0 +1,23 @@
+/* What mends the names and stacks of a runtime's code, given its version and its flags. */
+#pragma once
+
+#include "daemon/pipeline/advice/remedy.h"
+#include "daemon/pipeline/runtimes.h"
+
+/* With only the runtime set, it says that nothing is known. */
+struct runtime_facts {
+	const struct runtime *runtime; /* NULL if it is not one that cairn knows. */
+	uint32_t flags;
+	bool has_map; /* A perf map or a jitdump. */
+	/* Whether this version has each feature. */
+	enum presence names;
+	enum presence stacks;
+};
+
+void runtime_facts_read_version(struct runtime_facts *facts, const struct elf_file *file);
+
+void remedy_for_jit_names(const struct runtime_facts *facts, const struct advice_setting *setting,
+			  struct remedy_text *out);
+void remedy_for_jit_stacks(const struct runtime_facts *facts, struct remedy_text *out);
+/* How to see a script's own functions. It adds nothing if there is no way, or no need. */
+void remedy_for_interpreter(const struct runtime_facts *facts, struct remedy_text *out);
