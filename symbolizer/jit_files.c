@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "symbolizer/demangle.h"
 
@@ -47,8 +48,10 @@ static int64_t prepare(int fd, int64_t limit, struct jit_file_position *position
 		return -errno;
 	if (status.st_size > limit)
 		return -EFBIG;
-	if ((uint64_t)status.st_size < position->offset ||
-	    bytes_before(fd, position->offset) != position->last_bytes)
+	position->modified_ns = timespec_ns(status.st_mtim);
+	position->was_rewritten = (uint64_t)status.st_size < position->offset ||
+				  bytes_before(fd, position->offset) != position->last_bytes;
+	if (position->was_rewritten)
 		position->offset = 0;
 	return status.st_size;
 }

@@ -12,6 +12,8 @@
 struct jit_file_position {
 	uint64_t offset;
 	uint64_t last_bytes; /* What came just before: if that changes, the file was rewritten. */
+	bool was_rewritten; /* The last call found that, and began again. */
+	uint64_t modified_ns; /* The file's time at the last call, since 1970. */
 	/* The caller sets how far the writer's CLOCK_MONOTONIC is ahead of the samples'. */
 	int64_t clock_offset_ns;
 };

@@ -2,7 +2,8 @@
  * Names for code made at run time, from a process's perf map and jitdump.
  *
  * Runtimes write late: some in large batches, a JVM only at its exit. So each address is looked up
- * once more when the program ends.
+ * once more when the program ends. A perf map has no times, so one that was written long before
+ * may name code that has since been replaced. That is logged, and counted for the summary.
  */
 #pragma once
 
@@ -16,6 +17,8 @@ struct jit_names {
 	size_t memory;
 	size_t max_memory; /* For all processes. Past it, no file is read further. */
 	unsigned held_jitdumps;
+	unsigned logged_old_maps;
+	unsigned old_maps; /* Those that still gave names when they were last looked up. */
 };
 
 /* The location's binary is the runtime, if that is a known one. */

@@ -129,6 +129,59 @@ def test_a_jitdump_is_read_to_its_end_when_its_container_is_gone(record, root):
     assert_calls(cairn.profile, "call_first", ["late_[j]", "work"])
 
 
+@pytest.mark.parametrize("dumped", ["other code", "the code that was there before"])
+def test_a_perf_map_goes_on_where_a_jitdump_has_stalled(record, root, dumped):
+    with with_own_tmp(root) as runtime:
+        dump, perf_map = Jitdump(runtime), PerfMap(runtime)
+        dump.address += 64 * (dumped == "other code")
+        with dump.file, perf_map.file:
+            dump.file.write(dump.entry(b"stub"))
+            perf_map.file.write(perf_map.entry(b"current"))
+            if dumped != "other code":
+                os.utime(dump.file.fileno(), (time.time() - 5,) * 2)
+        with recording(record, "-p", runtime.pid) as cairn:
+            runtime.tell("first 30")
+    assert_calls(cairn.profile, "call_first", ["current_[j]", "work"])
+
+
+def test_a_jitdump_that_keeps_up_comes_before_the_perf_map(record, root):
+    with with_own_tmp(root) as runtime:
+        dump, perf_map = Jitdump(runtime), PerfMap(runtime)
+        with dump.file, perf_map.file:
+            perf_map.file.write(perf_map.entry(b"mapped"))
+            dump.file.write(dump.entry(b"dumped"))
+        with recording(record, "-p", runtime.pid) as cairn:
+            runtime.tell("first 30")
+    assert_calls(cairn.profile, "call_first", ["dumped_[j]", "work"])
+
+
+@pytest.fixture(scope="module")
+def old_runtime(bpf, root):
+    """A map cannot be older than its process, so this lets 11 seconds pass, without using a CPU."""
+    with with_own_tmp(root) as runtime:
+        runtime.started = time.time()
+        time.sleep(11)
+        yield runtime
+
+
+@pytest.mark.parametrize("state", ["old", "new", "renewed during the run"])
+def test_names_from_an_old_perf_map_come_with_a_warning(record, old_runtime, state):
+    runtime, name = old_runtime, "before"
+    runtime.perf_map.write_text(f"{runtime.address:x} 8 {name}\n")
+    if state != "new":
+        os.utime(runtime.perf_map, (runtime.started,) * 2)
+    with recording(record, "-p", runtime.pid) as cairn:
+        runtime.tell("first 30")
+        cairn.catch_up()
+        if state.startswith("renewed"):
+            name = "after"
+            runtime.perf_map.write_text(f"{runtime.address:x} 8 {name}\n")
+
+    log = cairn.profile.log
+    assert_calls(cairn.profile, "call_first", [f"{name}_[j]", "work"])
+    assert (f"the perf map of process {runtime.pid} was last written" in log) == (state != "new")
+
+
 def test_a_perf_map_left_by_an_earlier_process_is_ignored(record, root):
     with with_own_tmp(root) as runtime, recording(record, "-p", runtime.pid) as cairn:
         runtime.perf_map.write_text(f"{runtime.address:x} 8 stale\n")
