@@ -72,7 +72,11 @@ FOREIGN_SOURCES := $(foreach other,$(filter-out $(MACHINE),$(MACHINES)), \
 PUSH_SOURCES := $(filter-out %/launch.c,$(call sources_in,commands/push))
 DAEMON_SOURCES := $(filter-out commands/main.c $(PUSH_SOURCES) $(FOREIGN_SOURCES), \
 	$(call sources_in,daemon commands))
-LIBRARY_LIBS := -ldw -lelf -liberty -lzstd -llzma -ldeflate -lz -lm
+LIBRARY_LIBS := -ldw -lelf -lzstd -llzma -ldeflate -lz -lm
+# Debian has a folder for each release of LLVM. Those from 18 on know C++20.
+LIBCXXABI ?= $(lastword $(shell ls $(SYSROOT)/usr/lib/llvm-*/lib/libc++abi.a \
+	$(SYSROOT)/usr/lib64/libc++abi.a 2> /dev/null))
+DEMANGLERS := $(BUILD)/demanglers.o
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
 DAEMON_LIBS := -lbpf -lcap -lseccomp -linih -ljansson $(LIBRARY_LIBS)
 
@@ -91,7 +95,7 @@ static: $(BUILD)/static/cairn $(BUILD)/static/NOTICES
 $(BUILD)/static/cairn: $(CAIRN_PARTS) $(BUILD)/packaging/elfutils_search.o
 	@mkdir -p $(@D)
 	$(LINK) -static-pie -s -Wl,--gc-sections,--fatal-warnings,-z,now,-Map=$@.map -o $@ $^ \
-		$(DAEMON_LIBS)
+		$(DAEMON_LIBS) && cat $(DEMANGLERS).map >> $@.map
 
 $(BUILD)/static/NOTICES: $(BUILD)/static/cairn scripts/list-notices LICENSE
 	$(call show,GEN) scripts/list-notices $<.map $(SYSROOT) > $@
@@ -99,7 +103,7 @@ $(BUILD)/static/NOTICES: $(BUILD)/static/cairn scripts/list-notices LICENSE
 $(BUILD)/cairn-push: $(PUSH_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/libdaemon.a $(BUILD)/libcairn.a
 	$(LINK) -o $@ $^ -lcurl -Wl,--as-needed $(LIBRARY_LIBS)
 
-$(BUILD)/libcairn.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
+$(BUILD)/libcairn.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(DEMANGLERS)
 $(BUILD)/libdaemon.a: $(DAEMON_SOURCES:%.c=$(BUILD)/%.o)
 $(BUILD)/libcairn.a $(BUILD)/libdaemon.a:
 	$(ARCHIVE)
@@ -118,6 +122,9 @@ $(PREPARED): scripts/check-libraries | $(SYSROOT)
 $(PUSH_SOURCES:%.c=$(BUILD)/%.o): | $(BUILD)/push-libraries-checked
 $(BUILD)/push-libraries-checked: scripts/check-libraries | $(PREPARED)
 	$(call show,CHECK) scripts/check-libraries --push $(CC) $(CPPFLAGS) && touch $@
+
+$(DEMANGLERS): scripts/link-demanglers $(LIBCXXABI) | $(PREPARED)
+	$(call show,LD) $< $@ '$(LIBCXXABI)' $(CC) $(LDFLAGS)
 
 $(BUILD)/%.o: %.c | $(PREPARED)
 	@mkdir -p $(@D)

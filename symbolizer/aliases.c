@@ -48,7 +48,7 @@ bool aliases_differ_in_name(const struct aliases *aliases)
 }
 
 /*
- * Only assembly gives a function of C++ or Rust a second name. Allocators do that for `operator
+ * Only assembly gives a function of C++, Rust or D a second name. Allocators do that for `operator
  * new`, but then a name from C is among them.
  */
 bool aliases_show_folding(const struct aliases *aliases)

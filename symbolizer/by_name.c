@@ -6,6 +6,7 @@
 #include "binary/go_table.h"
 
 struct search {
+	struct symbolizer *symbolizer;
 	const char *name;
 	/* Its first identifier. Mangling keeps most, which spares demangling every symbol. */
 	char identifier[NAME_SIZE];
@@ -36,11 +37,12 @@ static bool matches(const struct search *search, char symbol[SYMBOL_SIZE])
 	symbol[strcspn(symbol, "@")] = '\0';
 	if (strcmp(symbol, search->name) == 0)
 		return true;
-	if (symbol[0] != '_' || !strstr(symbol, search->identifier))
+	if ((symbol[0] != '_' && !name_may_be_ada(symbol)) || !strstr(symbol, search->identifier))
 		return false;
 	if (search->cold_parts == WITHOUT_COLD_PARTS && strstr(symbol, ".cold"))
 		return false;
 	demangle(symbol, name);
+	symbolizer_demangle_ada(search->symbolizer, name);
 	return strcmp(name, search->name) == 0;
 }
 
@@ -82,9 +84,11 @@ size_t functions_by_name(const struct binary *binary, struct symbolizer *symboli
 			 const char *name, enum cold_parts cold_parts, struct code_range *out,
 			 size_t limit)
 {
-	struct search search = {
-		.name = name, .cold_parts = cold_parts, .found = out, .limit = limit
-	};
+	struct search search = { .symbolizer = symbolizer,
+				 .name = name,
+				 .cold_parts = cold_parts,
+				 .found = out,
+				 .limit = limit };
 	struct symbol_tables symbols = symbolizer_tables(symbolizer);
 
 	take_identifier(&search);

@@ -24,11 +24,10 @@ static bool enter_inlined_call(const struct dwarf_unit *unit, Dwarf_Die *scope, 
 	return false;
 }
 
-void dwarf_frames_name(struct dwarf_unit *unit, Dwarf_Die *function, char out[NAME_SIZE])
+void dwarf_frames_name(Dwarf_Die *function, char out[NAME_SIZE])
 {
 	const char *symbol = die_symbol(function), *name = die_text(function, DW_AT_name);
 
-	(void)unit;
 	/* Only a mangled symbol says more than the name. In C it is an internal alias. */
 	if (symbol && (!name || symbol_is_mangled(symbol)))
 		demangle(symbol, out);
@@ -131,7 +130,7 @@ static bool add_inlined_calls(struct dwarf_unit *unit, Dwarf_Die *scope, uint64_
 		if (out->count == MAX_SOURCE_FRAMES)
 			return false;
 		frame = source_frames_add(out);
-		dwarf_frames_name(unit, scope, frame->function);
+		dwarf_frames_name(scope, frame->function);
 	}
 }
 

@@ -9,4 +9,4 @@ void dwarf_frames_find(const struct dwarf_place *place, uint64_t elf_vaddr, bool
 		       struct source_frames *out, source_paths paths);
 
 /* The name that DWARF has for a function or an inlined call. */
-void dwarf_frames_name(struct dwarf_unit *unit, Dwarf_Die *function, char out[NAME_SIZE]);
+void dwarf_frames_name(Dwarf_Die *function, char out[NAME_SIZE]);

@@ -63,10 +63,13 @@ static void find_in_dwarf(struct source_reader *reader, uint64_t elf_vaddr,
 		}
 		if (!aliases_find_function(&aliases, die_symbol(&place.function),
 					   die_text(&place.function, DW_AT_name), name))
-			dwarf_frames_name(place.unit, &place.function, name);
+			dwarf_frames_name(&place.function, name);
+		symbolizer_demangle_ada(reader->symbolizer, name);
 		name_mark_shared(name);
 	}
 	dwarf_frames_find(&place, elf_vaddr, reader->lines, out, reader->paths);
+	for (size_t i = 1; i < out->count; i++)
+		symbolizer_demangle_ada(reader->symbolizer, out->frames[i].function);
 }
 
 static void find_go_line(struct source_reader *reader, const struct go_function *function,

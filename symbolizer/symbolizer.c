@@ -5,6 +5,7 @@
 #include "binary/compressed.h"
 #include "binary/frame_section.h"
 #include "binary/go_table.h"
+#include "binary/section_search.h"
 #include "symbolizer/plt.h"
 
 struct symbolizer {
@@ -15,6 +16,8 @@ struct symbolizer {
 	/* MiniDebugInfo holds only what the dynamic table lacks. */
 	struct elf_file *mini_file;
 	struct symbol_table *mini_table;
+	bool gnat_was_sought;
+	bool uses_gnat;
 };
 
 static void load_tables(struct symbolizer *symbolizer)
@@ -47,6 +50,28 @@ struct symbol_tables symbolizer_tables(struct symbolizer *symbolizer)
 				       { symbolizer->main_table, symbolizer->mini_table } };
 }
 
+static bool has_gnat_symbol(const struct elf_file *file, const char *section)
+{
+	static const struct byte_pattern prefix = BYTE_PATTERN("\0__gnat_");
+
+	return file && section_search(file, section, &prefix, 1) == PRESENCE_FOUND;
+}
+
+void symbolizer_demangle_ada(struct symbolizer *symbolizer, char name[NAME_SIZE])
+{
+	const struct binary *binary = symbolizer->binary;
+
+	if (!name_may_be_ada(name))
+		return;
+	if (!symbolizer->gnat_was_sought)
+		symbolizer->uses_gnat = has_gnat_symbol(binary->file, ".dynstr") ||
+					has_gnat_symbol(binary->file, ".strtab") ||
+					has_gnat_symbol(binary->debug.main, ".strtab");
+	symbolizer->gnat_was_sought = true;
+	if (symbolizer->uses_gnat)
+		demangle_ada(name);
+}
+
 static bool find_symbol(struct symbolizer *symbolizer, uint64_t elf_vaddr, char name[NAME_SIZE])
 {
 	uint64_t last_start = frame_section_last_start(symbolizer->binary->eh_frame, elf_vaddr);
@@ -58,6 +83,7 @@ static bool find_symbol(struct symbolizer *symbolizer, uint64_t elf_vaddr, char 
 	    !symbol_table_find(symbolizer->main_table, elf_vaddr, last_start, symbol))
 		return false;
 	demangle(symbol, name);
+	symbolizer_demangle_ada(symbolizer, name);
 	return true;
 }
 
@@ -73,6 +99,7 @@ static bool find_stub(struct symbolizer *symbolizer, uint64_t elf_vaddr, char na
 	else if (!find_symbol(symbolizer, target.resolver, name))
 		return false;
 
+	symbolizer_demangle_ada(symbolizer, name);
 	name_append(name, "@plt");
 	return true;
 }

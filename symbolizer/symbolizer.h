@@ -17,6 +17,8 @@ bool symbolizer_function(struct symbolizer *symbolizer, uint64_t elf_vaddr, char
 bool symbolizer_shared_function(struct symbolizer *symbolizer, uint64_t elf_vaddr,
 				char name[NAME_SIZE]);
 struct aliases symbolizer_aliases(struct symbolizer *symbolizer, uint64_t elf_vaddr);
+/* Demangles a name as Ada's, if it could be one and the binary uses GNAT's runtime. */
+void symbolizer_demangle_ada(struct symbolizer *symbolizer, char name[NAME_SIZE]);
 /* Addresses with the same result have the same name, unless it is 0. This reads no name. */
 uint64_t symbolizer_function_key(const struct symbolizer *symbolizer, uint64_t elf_vaddr);
 

@@ -62,5 +62,6 @@ def test_each_library_has_its_notice():
     assert lesser | {"libseccomp-dev"} <= listed
     for package in lesser | {"libseccomp-dev"}:
         assert re.search(rf"======== doc/{package}(-\w+-cross)?/copyright", notices)
+    assert re.search(r"======== doc/libc\+\+abi\S*/copyright", notices)
     for licence in ("LGPL-2.1", "LGPL-3", "GPL-3"):
         assert f"======== common-licenses/{licence}\n" in notices

@@ -45,7 +45,7 @@ $(FUZZ)/%.o: %.c
 
 $(SKELETON_USERS:%=$(FUZZ)/%): $(SKELETONS)
 
-$(FUZZ)/libfuzzed.a: $(FUZZED_SOURCES:%.c=$(FUZZ)/%.o)
+$(FUZZ)/libfuzzed.a: $(FUZZED_SOURCES:%.c=$(FUZZ)/%.o) $(DEMANGLERS)
 	$(ARCHIVE)
 
 $(ALL_FUZZ_TARGETS:%=$(FUZZ)/%-fuzzer): $(FUZZ)/%-fuzzer: $(FUZZ)/tests/fuzz/targets/%.o \

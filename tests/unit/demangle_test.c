@@ -21,6 +21,20 @@ static const struct symbol_case {
 	{ "cold part", "_ZN1A1fEv.cold", "A::f" },
 	{ "link-time suffix", "helper.llvm.1234", "helper" },
 	{ "broken C++", "_ZN3app", "_ZN3app" },
+	{ "requires clause", "_Z13with_requiresIiQsr3stdE8integralIT_EEvS0_",
+	  "with_requires<int>" },
+	{ "concept", "_Z12with_conceptITkSt8integraliEvT_.cold", "with_concept<int>" },
+	{ "explicit object", "_ZNH1S9with_thisERS_i", "S::with_this" },
+	{ "constrained method", "_ZN3app3BoxIiE3getITkSt8integrallEEPFviET_",
+	  "app::Box<int>::get<long>" },
+	{ "typed template argument", "_Z1fIiTnNSt9enable_ifILb1EiE4typeELi0EEvT_", "f<int, 0>" },
+	{ "C++20 cut short", "_Z12with_conceptITkSt8integ", "_Z12with_conceptITkSt8integ" },
+	{ "D", "_D1m__T1STiZQf3getMxFNaNbNiNfiZi", "m.S!(int).S.get" },
+	{ "D nested", "_D1m__T1STiZQf3getMxFiZ5innerMFNaNbNiNfiZi",
+	  "m.S!(int).S.get(int) const.inner" },
+	{ "D's main", "_Dmain", "D main" },
+	{ "C that begins like D", "_Dump", "_Dump" },
+	{ "C that could be Ada", "bpf_object__open", "bpf_object__open" },
 	{ "Rust legacy", "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write" },
 	{ "Rust legacy escapes",
 	  "_ZN3app4main28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE.llvm.77",
@@ -63,6 +77,8 @@ static const struct long_case {
 	{ "many parameters", "_ZN3app3runE", "Pi", "", "app::", "run" },
 	{ "many template arguments", "_ZN3app3runI", "Pi", "EEvv", "app::run", "<...>" },
 	{ "deep C++ nesting", "_Z1fI", "P", "iEvv", "f", "<...>" },
+	{ "deep C++20 nesting", "_Z1fITk1C", "P", "iEvv", "f", "<...>" },
+	{ "deep D nesting", "_D1f", "P", "i", "f", "" },
 	{ "many Rust arguments", "_RNvINtC1a1S", "u", "E3run", "a::S::<...>", "::run" },
 	{ "deep Rust nesting", "_RINvC1a1f", "R", "uE", "_RINvC1a1f", "..." },
 };
@@ -120,6 +136,13 @@ static void a_pack_that_doubles_stays_mangled(void **state)
 				   "vv");
 }
 
+/* Only LLVM's demangler reads the concept. It builds the whole name in memory. */
+static void a_cxx20_name_that_doubles_stays_mangled(void **state)
+{
+	assert_doubling_is_bounded("_Z1fITk1C1PIiiE", "23456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", "_Z1f",
+				   "vv");
+}
+
 static void countless_unprinted_lifetimes_end(void **state)
 {
 	assert_bounded("_RNvC1a1fINvC1b1cFGzzzzzzzzzz_EuE", "_RNv", "EuE");
@@ -130,6 +153,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_name_that_doubles_is_cut),
 		cmocka_unit_test(a_pack_that_doubles_stays_mangled),
+		cmocka_unit_test(a_cxx20_name_that_doubles_stays_mangled),
 		cmocka_unit_test(countless_unprinted_lifetimes_end),
 	};
 	return RUN_TABLE(symbols, check_symbol) + RUN_TABLE(long_symbols, check_long_symbol) +

@@ -37,7 +37,8 @@ $(SANITIZED)/%.o: %.c
 
 $(SKELETON_USERS:%=$(SANITIZED)/%): $(SKELETONS)
 
-$(SANITIZED)/libtested.a: $(patsubst %.c,$(SANITIZED)/%.o,$(TESTED_SOURCES) $(UNIT_SUPPORT))
+$(SANITIZED)/libtested.a: $(patsubst %.c,$(SANITIZED)/%.o,$(TESTED_SOURCES) $(UNIT_SUPPORT)) \
+		$(DEMANGLERS)
 	$(ARCHIVE)
 
 $(SANITIZED)/tests/unit/child_test: LDFLAGS += -Wl,--wrap=__asan_handle_no_return

@@ -1,14 +1,6 @@
-#include <sanitizer/lsan_interface.h>
-
-#include "base/scoped.h"
 #include "symbolizer/demangle.h"
+#include "base/scoped.h"
 #include "tests/fuzz/fuzz.h"
-
-/* libiberty loses a small buffer when it gives up in a Rust name that is not ASCII. */
-const char *__lsan_default_suppressions(void) /* NOLINT: the name is LeakSanitizer's. */
-{
-	return "leak:print_ident";
-}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -19,5 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	demangle(symbol, name);
 	assert(strnlen(name, sizeof(name)) < sizeof(name));
 	assert(symbol[0] == '_' || name[0] == symbol[0]);
+	demangle_ada(name);
+	assert(strnlen(name, sizeof(name)) < sizeof(name));
 	return 0;
 }
