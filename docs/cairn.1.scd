@@ -159,6 +159,8 @@ unless it was started with *nice*(1).
 	Looks for debug files here too, by build ID and by name. May be repeated.
 	Without it, cairn looks beside the binary and under /usr/lib/debug, in the
 	target's file system and in its own. A file from another build is refused.
+	Split DWARF is sought in _BINARY_.dwp, and then in .dwo files: where the
+	compiler wrote them, here, and beside the binary.
 
 *--debuginfod*
 	After sampling, fetches missing debug files from the servers in
@@ -534,7 +536,8 @@ the file says so; a log has no build IDs, so another build can also go unnoticed
 	Look up the operands, or the words of standard input, as *addr2line -afipC*
 	does; those switches are accepted. Each is an ELF virtual address in
 	hexadecimal, or _FUNCTION_[+_OFFSET_]. Of several functions with that name, the
-	first is taken, with a warning.
+	first is taken, with a warning. Shared code is followed by all of its symbols,
+	in JSON as *shared_by*.
 
 *--binary* _FILE_
 	Read this for the log's file of the same base name, and for the bare addresses
@@ -644,7 +647,7 @@ ffmpeg;[incomplete: no unwind data in libx264.so.164];[libx264.so.164+0x4b2a0] 7
 
 A line is the process's name, the frames from the root, and the count of
 samples. Lines are sorted and unique, and valid UTF-8. A ; in a name becomes :.
-C++ and Rust names are demangled, without parameter lists or hashes.
+C++, Rust, D and Ada names are demangled, without parameter lists or hashes.
 
 [[ *Frame*
 :[ *Meaning*
@@ -654,6 +657,8 @@ C++ and Rust names are demangled, without parameter lists or hashes.
 :  Inlined into the frame before it
 |  name\_[j]
 :  Made by a JIT; [jit]\_[j] if it has no name
+|  name [shared]
+:  One of several functions with the same code; see below
 |  [file+0x4b2a0]
 :  A function with no name, by its first address
 |  [blocked], [waiting for cpu]
@@ -661,12 +666,20 @@ C++ and Rust names are demangled, without parameter lists or hashes.
 |  [incomplete: REASON]
 :  Stands where the root would be
 
+A linker's *--icf*, and GCC at *-O2*, keep one copy of functions whose code is
+identical. The samples of them all then show under one name, with that function's
+lines and inlined calls, although it may never have run. *cairn symbolize -e* _FILE_
+_NAME_ lists the others that still have a symbol. The mark needs DWARF, unless two
+mangled symbols show the sharing; so C has none with *--no-inline* alone, nor in the
+history by default.
+
 # PPROF
 
 A name that ends in .pb.gz or .pprof gets pprof, for *go tool pprof* and profile
 stores. The sample types are samples/count and cpu/nanoseconds. It holds
-binaries, build IDs and inlined calls, and from *record* also addresses and
-source lines. The summary is in its comments.
+binaries, build IDs, inlined calls, source lines and each function's start line,
+and from *record* also addresses. The history has inlined calls and lines only with
+*inline_frames* and *lines* in *cairn.conf*(5). The summary is in its comments.
 
 The labels are *process*, *thread*, *pid*, *cgroup*, *unit*, *container* (the ID),
 *container_name*, *pod* (the UID) and *pod_name*; *verdict* unless the stack is exact; and *command* with *--group-by
@@ -675,6 +688,7 @@ one that begins with [jit].
 
 ```
 go tool pprof -tagfocus process=postgres -list XLogFlush night.pb.gz
+cairn record -p PID -d 30 -o cpu.pprof && go build -pgo=cpu.pprof
 ```
 
 cairn reads pprof from any producer, and takes the sample type that pprof would
@@ -763,6 +777,11 @@ jitdump, which the runtime must be asked to write:
 
 *Python 3.12 and later*
 	\-X perf
+
+Of a runtime that writes both, the jitdump is taken first, and the perf map for what
+the jitdump lacks. A perf map has no times: cairn warns if it was last written over
+10 s before the process's first sample, since an address may have been reused. If it
+is written anew during the run, the new names replace the old.
 
 # EXIT STATUS
 
