@@ -44,6 +44,7 @@ static const struct evidence {
 	{ LANGUAGE_HASKELL, ".rodata", { BYTE_PATTERN("GHCRTS") } },
 	{ LANGUAGE_OCAML, ".rodata", { BYTE_PATTERN("Fatal error: exception %s") } },
 	{ LANGUAGE_C, ".comment", { BYTE_PATTERN("GCC: "), BYTE_PATTERN("clang version") } },
+	{ LANGUAGE_UNKNOWN, ".comment", { { 0 } } },
 	/* Distributions strip the comments. */
 	{ LANGUAGE_C,
 	  ".dynstr",

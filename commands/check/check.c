@@ -13,6 +13,7 @@
 #include "commands/shared/entry_points.h"
 #include "commands/shared/local_binary.h"
 #include "commands/shared/options.h"
+#include "daemon/host/proc_access.h"
 #include "daemon/sandbox/opener.h"
 
 static const char help[] =
@@ -73,6 +74,8 @@ struct checking {
 	bool has_file_option;
 
 	VECTOR(struct task_ref) processes;
+	struct package_search
+		packages; /* Its task is the process being checked, if there is one. */
 	VECTOR(struct file_id) seen;
 	json_t *results; /* Of files, or of functions. NULL for text. */
 	json_t *notes;
@@ -148,7 +151,23 @@ static bool is_new(struct checking *run, const struct elf_file *file, bool is_vd
 	return true;
 }
 
-static int show_survey(struct checking *run, struct binary *binary, const struct subject *subject,
+static struct binary_facts find_facts(const struct checking *run, const struct survey *survey,
+				      const char *path)
+{
+	const struct elf_file *file = survey->binary->file;
+	struct binary_facts facts = binary_facts_of(survey->binary);
+	char real_path[PATH_MAX];
+
+	if (survey->names > SYMBOLS_DYNAMIC && survey->lines != LINES_NONE)
+		return facts;
+	if (run->packages.task.ids.pid)
+		binary_facts_find_package_of_mapped(&facts, file, path, run->packages);
+	else if (realpath(path, real_path))
+		binary_facts_find_package(&facts, file, real_path, &run->packages);
+	return facts;
+}
+
+static int show_survey(struct checking *run, struct binary *binary, struct subject *subject,
 		       struct error *err)
 {
 	struct survey survey;
@@ -156,6 +175,7 @@ static int show_survey(struct checking *run, struct binary *binary, const struct
 
 	if (rc < 0)
 		return rc;
+	subject->facts = find_facts(run, &survey, subject->path);
 
 	bool is_below = subject->is_mendable && survey_coverage(&survey) < run->min_coverage;
 	if (run->is_json) {
@@ -179,7 +199,7 @@ static void check_binary(void *context, struct binary *binary, const char *path,
 			 const char *debug_path)
 {
 	struct checking *run = context;
-	struct subject subject = { path, debug_path, strcmp(path, VDSO_PATH) != 0 };
+	struct subject subject = { path, debug_path, .is_mendable = strcmp(path, VDSO_PATH) != 0 };
 	struct error err;
 
 	if (!is_new(run, binary->file, !subject.is_mendable))
@@ -259,6 +279,8 @@ static void check_process(struct checking *run, const struct target_access *acce
 	uint64_t generated_bytes;
 	struct error err;
 
+	run->packages.access = access;
+	run->packages.task = *task;
 	if (mapped_visit(access, task, &visitor, &generated_bytes, &err) < 0) {
 		tell(run->errors, &err);
 	} else if (generated_bytes && !run->function) {
@@ -360,6 +382,10 @@ int check_main(int argc, char **argv)
 		return listing_finish(host_report(run.is_json) ? EXIT_DONE : EXIT_FAILED);
 	}
 
+	struct proc_access host;
+	proc_access_init(&host, NULL);
+	run.packages = (struct package_search){ &host.access, .route = ROUTE_HOST_ROOT,
+						.deadline_ns = UINT64_MAX };
 	run.results = run.is_json ? json_array() : NULL;
 	run.notes = json_array();
 	run.errors = json_array();

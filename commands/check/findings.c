@@ -125,7 +125,9 @@ void findings_print(const struct survey *survey, const struct subject *subject)
 {
 	char id[BUILD_ID_TEXT_SIZE], size[VALUE_TEXT_SIZE];
 	struct remedy remedies[MAX_REMEDIES];
-	size_t remedy_count = subject->is_mendable ? remedies_find(survey, remedies) : 0;
+	size_t remedy_count = subject->is_mendable ? remedies_find(survey, &subject->facts,
+								   subject->path, remedies) :
+						     0;
 
 	listing_line("%s", subject->path);
 	printf(ROW "%s\n", "Build ID",
@@ -143,7 +145,7 @@ void findings_print(const struct survey *survey, const struct subject *subject)
 		listing_line(ROW "%s", "Debug file", subject->debug_path);
 	print_lists(survey);
 	for (size_t i = 0; i < remedy_count; i++)
-		printf(ROW "%s\n", i ? "" : "To mend", remedies[i].text);
+		printf(ROW "%s\n", i ? "" : "To mend", remedies[i].advice.text);
 	putchar('\n');
 }
 
@@ -214,11 +216,13 @@ json_t *findings_json(const struct survey *survey, const struct subject *subject
 {
 	char id[BUILD_ID_TEXT_SIZE];
 	struct remedy remedies[MAX_REMEDIES];
-	size_t remedy_count = subject->is_mendable ? remedies_find(survey, remedies) : 0;
+	size_t remedy_count = subject->is_mendable ? remedies_find(survey, &subject->facts,
+								   subject->path, remedies) :
+						     0;
 	json_t *root = json_object(), *by_gap = json_object();
 
 	for (size_t i = 0; i < remedy_count; i++)
-		json_object_set_new(by_gap, remedies[i].gap, json_string(remedies[i].text));
+		json_object_set_new(by_gap, remedies[i].gap, json_string(remedies[i].advice.text));
 	json_object_set_new(root, "path", listing_json_text(subject->path));
 	json_object_set_new(root, "architecture",
 			    listing_json_text(local_machine_name(survey->binary->file)));

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "commands/check/survey.h"
+#include "daemon/pipeline/advice/binary_remedies.h"
 
 enum {
-	MAX_REMEDIES = 15
+	MAX_REMEDIES = 15 /* More than there are gaps. */
 };
 
 struct remedy {
 	const char *gap; /* A lasting name, for scripts. */
-	const char *text;
+	struct remedy_text advice;
 };
 
 enum frame_pointers {
@@ -21,4 +22,5 @@ enum frame_pointers {
 
 enum frame_pointers survey_frame_pointers(const struct survey *survey);
 /* Returns how many there are. The gravest comes first. */
-size_t remedies_find(const struct survey *survey, struct remedy out[MAX_REMEDIES]);
+size_t remedies_find(const struct survey *survey, const struct binary_facts *facts,
+		     const char *path, struct remedy out[MAX_REMEDIES]);

@@ -197,9 +197,8 @@ def test_frame_pointers_show_without_tables_or_symbols(tmp_path, flag, kept):
 
 def test_the_flags_for_rust_mend_its_gaps(tmp_path):
     def remedies(*flags):
-        library = ["--crate-type=cdylib", "-O", "-g", "-Cpanic=abort", "-o", tmp_path / "lib.so"]
+        library = ["--crate-type=cdylib", "-O", "-Cpanic=abort", "-o", tmp_path / "lib.so"]
         run("/usr/bin/rustc", *library, *flags, source)
-        run("strip", "--strip-debug", tmp_path / "lib.so")
         return findings(tmp_path / "lib.so")["remedies"]
 
     source = tmp_path / "lib.rs"
@@ -210,7 +209,7 @@ def test_the_flags_for_rust_mend_its_gaps(tmp_path):
     )
     before = remedies()
     flags = [
-        re.search(r"Rust: -C (\S+)\)", before[x])[1] for x in ("unwind_data", "frame_pointers")
+        re.search(r"with -C ([^\s;]+)", before[x])[1] for x in ("unwind_data", "frame_pointers")
     ]
 
     assert set(remedies(*(f"-C{flag}" for flag in flags))) == {"lines"}

@@ -47,8 +47,9 @@ static const struct {
 	{ "openjdk-[0-9]*", "openjdk-", "openjdk-", "-dbg" },
 	{ "liblua5.[134]-0", "liblua", "liblua", "-0-dbg" },
 	{ "@(libkrb5-3|libk5crypto3|libkrb5support0|libgssapi-krb5-2)", "libkrb5", NULL, "-dbg" },
-	{ "@(libdb5.3|libpcre3|librados2|librbd1|ceph-@(base|common|mds|mgr|mon|osd))", NULL, NULL,
-	  "-dbg" },
+	{ "libnl-?(*-)3-200", "libnl-3-200", NULL, "-dbg" },
+	{ "@(libdb5.3|libpcre3|libxdmcp6|libxxf86vm1|valgrind|vsftpd)", NULL, NULL, "-dbg" },
+	{ "@(librados2|librbd1|radosgw|ceph-@(base|common|mds|mgr|mon|osd))", NULL, NULL, "-dbg" },
 };
 
 struct binary_facts binary_facts_of(const struct binary *binary)
@@ -258,7 +259,8 @@ void remedy_for_unwind_data(const struct binary_facts *facts, struct remedy_text
 	else if (facts->has_unwind_tables)
 		remedy_add(
 			out,
-			"its other code has it, so this is assembly, which needs .cfi directives, or a part that was compiled with unwind tables turned off");
+			"its other code has it, so this is assembly, which needs .cfi directives, or a part that was compiled with %s",
+			toolchain_of(facts->language)->without_unwind_data);
 	else
 		remedy_add(out, "%s; assembly needs .cfi directives", flag);
 }

@@ -7,6 +7,7 @@ static const struct toolchain toolchains[LANGUAGE_COUNT] = {
 		.names = "build it without stripping its symbols",
 		.lines = "have its compiler write debug information",
 		.build_id = "have its linker write one",
+		.without_unwind_data = "unwind tables turned off",
 	},
 	[LANGUAGE_C] = {
 		.unwind_data = "compile with -fasynchronous-unwind-tables",
@@ -14,6 +15,7 @@ static const struct toolchain toolchains[LANGUAGE_COUNT] = {
 		.names = "link without -s and strip only with --strip-debug",
 		.lines = "compile with -g",
 		.build_id = "link with -Wl,--build-id",
+		.without_unwind_data = "-fno-asynchronous-unwind-tables",
 	},
 	/* Go's own code always has unwind data, frame pointers, names and lines. */
 	[LANGUAGE_GO] = {
@@ -27,6 +29,7 @@ static const struct toolchain toolchains[LANGUAGE_COUNT] = {
 		.names = "compile with -C strip=none (in Cargo, strip = false)",
 		.lines = "compile with -C debuginfo=1 (in Cargo, debug = 1)",
 		.build_id = "compile with -C link-arg=-Wl,--build-id",
+		.without_unwind_data = "panic=abort but not -C force-unwind-tables=yes",
 	},
 	/* Its own code always has unwind data. */
 	[LANGUAGE_OCAML] = {
@@ -42,11 +45,12 @@ static const struct toolchain toolchains[LANGUAGE_COUNT] = {
 		.build_id = "link with ghc -optl-Wl,--build-id",
 	},
 	[LANGUAGE_ZIG] = {
-		.unwind_data = "build with unwind_tables = .async, or zig's -funwind-tables",
-		.frame_pointers = "build with omit_frame_pointer = false",
+		.unwind_data = "build with zig's -funwind-tables",
+		.frame_pointers = "build with zig's -fno-omit-frame-pointer",
 		.names = "build with zig's -fno-strip and do not strip it",
 		.lines = "build with zig's -fno-strip",
 		.build_id = "build with zig's --build-id",
+		.without_unwind_data = "zig's -fno-unwind-tables",
 	},
 };
 

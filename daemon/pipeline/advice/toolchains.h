@@ -10,6 +10,7 @@ struct toolchain {
 	const char *names;
 	const char *lines;
 	const char *build_id;
+	const char *without_unwind_data; /* What leaves it out, after "compiled with". */
 };
 
 const struct toolchain *toolchain_of(enum language language);
