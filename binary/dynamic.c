@@ -156,11 +156,12 @@ bool relocation_is_at(const Elf64_Rela *relocation, uint64_t elf_vaddr)
 
 uint64_t dynamic_pointer_at(const struct elf_file *file, uint64_t elf_vaddr)
 {
-	uint64_t stored = elf_file_number_at(file, elf_vaddr, elf_file_word_size(file));
 	Elf64_Rela found;
 
-	if (stored || !relocation_find(file, dynamic_tables_find(file).other_relocations,
-				       relocation_is_at, elf_vaddr, &found))
-		return stored;
-	return ELF64_R_SYM(found.r_info) == STN_UNDEF ? found.r_addend : 0;
+	if (file->is_64_bit &&
+	    relocation_find(file, dynamic_tables_find(file).other_relocations, relocation_is_at,
+			    elf_vaddr, &found) &&
+	    ELF64_R_SYM(found.r_info) == STN_UNDEF)
+		return found.r_addend;
+	return elf_file_number_at(file, elf_vaddr, elf_file_word_size(file));
 }

@@ -34,7 +34,7 @@ bool relocation_find(const struct elf_file *file, struct file_range table,
 bool relocation_is_at(const Elf64_Rela *relocation, uint64_t elf_vaddr);
 
 /*
- * Reads a pointer into the file itself, or gives 0. In a PIE, lld leaves zero in its place, and
- * only the relocation has the value.
+ * Reads a pointer into the file itself, or gives 0. In a PIE, lld puts the value only in the
+ * relocation. The pointer's place keeps what the object file had: zero, or an offset.
  */
 uint64_t dynamic_pointer_at(const struct elf_file *file, uint64_t elf_vaddr);

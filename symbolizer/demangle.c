@@ -134,7 +134,16 @@ static size_t length_before_parameters(const char *name)
 static bool write_d(struct sink *sink)
 {
 	const char *name = dlang_demangle(sink->symbol, 0);
+	char swapped[MAX_SYMBOL];
 
+	/* libiberty reads a parameter that is `scope return`, but not one that is `return scope`.
+	 */
+	if (!name) {
+		snprintf(swapped, sizeof(swapped), "%s", sink->symbol);
+		for (char *at = swapped; (at = strstr(at, "NkM"));)
+			at = mempcpy(at, "MNk", strlen("MNk"));
+		name = dlang_demangle(swapped, 0);
+	}
 	if (name)
 		append(name, length_before_parameters(name), sink);
 	return name;

@@ -30,6 +30,18 @@ static void end_reading(struct dwarf_image *image)
 	elf_end(MOVE(image->elf));
 }
 
+/* In a .dwo, GCC gives each type unit a section of the same name, before that of the code's unit.
+ */
+static const Elf64_Shdr *find_last_section(const struct elf_file *file, const char *name)
+{
+	const Elf64_Shdr *first = debug_section_find(file, name);
+	const Elf64_Shdr *last = first ? &file->sections.items[file->sections.count - 1] : NULL;
+
+	while (last != first && last->sh_name != first->sh_name)
+		last--;
+	return last;
+}
+
 int dwarf_image_load(struct dwarf_image *image, struct elf_file *file, unsigned wanted,
 		     const char *suffix)
 {
@@ -42,7 +54,7 @@ int dwarf_image_load(struct dwarf_image *image, struct elf_file *file, unsigned 
 		char name[32];
 
 		snprintf(name, sizeof(name), "%s%s", section_names[i], suffix);
-		const Elf64_Shdr *source = wanted & 1U << i ? debug_section_find(file, name) : NULL;
+		const Elf64_Shdr *source = wanted & 1U << i ? find_last_section(file, name) : NULL;
 		uint64_t added = source ? debug_section_size(file, source) : 0;
 		if (!added)
 			continue;

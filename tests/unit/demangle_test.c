@@ -32,6 +32,8 @@ static const struct symbol_case {
 	{ "D", "_D1m__T1STiZQf3getMxFNaNbNiNfiZi", "m.S!(int).S.get" },
 	{ "D nested", "_D1m__T1STiZQf3getMxFiZ5innerMFNaNbNiNfiZi",
 	  "m.S!(int).S.get(int) const.inner" },
+	{ "D with return scope", "_D3std5range10primitives__T4backTkZQiFNaNbNcNdNiNfNkMANgkZNgk",
+	  "std.range.primitives.back!(uint).back" },
 	{ "D's main", "_Dmain", "D main" },
 	{ "C that begins like D", "_Dump", "_Dump" },
 	{ "C that could be Ada", "bpf_object__open", "bpf_object__open" },

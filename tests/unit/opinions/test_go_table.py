@@ -53,12 +53,25 @@ def test_frames_agree(tmp_path, mode):
     assert with_calls > len(addresses) / 10
 
 
+def spoil_pointers(path):
+    """For AArch64, Go leaves an offset in the place of a pointer that is relocated."""
+    rows = [line.split() for line in run("readelf", "--wide", "--segments", "--relocs", path)]
+    loads = [(int(row[2], 16), int(row[1], 16)) for row in rows if row[:1] == ["LOAD"]]
+    with path.open("r+b") as file:
+        for place in (int(row[0], 16) for row in rows if "R_X86_64_RELATIVE" in row):
+            address, offset = max(load for load in loads if load[0] <= place)
+            file.seek(place - address + offset)
+            file.write(b"\x48")
+
+
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
 def test_table_is_found_in_a_pie_from_an_external_linker(tmp_path, linker):
-    """It may have no section of its own, and lld leaves its pointers zero."""
+    """It may have no section of its own, and lld leaves its pointers unset."""
     linking = f"-w -linkmode=external -extldflags=-fuse-ld={linker}"
     program, stripped = build(tmp_path, "pie", linking)
     start = symbol_addresses(program)["main.main"]
+    if linker == "lld":
+        spoil_pointers(stripped)
 
     chains = ask_cairn(stripped, range(start, start + 32))
     assert chains[0] == [make_frame("main.main", tmp_path / "main.go", 5)]

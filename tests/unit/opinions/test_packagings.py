@@ -127,3 +127,15 @@ def test_split_dwarf_gives_the_same_frames(tmp_path, compiler, version):
     bare = [[chain[-1]._replace(function=chain[0].function)] for chain in whole]
     assert frames_after("rm *.dwo") == bare
     assert frames_after("mv intern.dwo x; mv hash_map.dwo intern.dwo; mv x hash_map.dwo") == bare
+
+
+def test_split_dwarf_may_have_type_units(tmp_path):
+    source = """struct box { int size; };
+        static inline int get(box *b) { return b->size * 3; }
+        extern "C" int outer(box *b) { return get(b); }"""
+    flags = ["-O2", "-gdwarf-5", "-gsplit-dwarf", "-fdebug-types-section", "-shared", "-fPIC"]
+    run("g++", *flags, "-xc++", "-", "-o", "library.so", lines=[source], cwd=tmp_path)
+    library = tmp_path / "library.so"
+
+    [chain] = ask_cairn(library, [symbol_addresses(library)["outer"]])
+    assert [frame.function for frame in chain] == ["outer", "get"]
