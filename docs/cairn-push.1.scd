@@ -20,8 +20,8 @@ are *service_name*, *host*, and, where a process has them, *unit* and
 *container*. The process's name is the root frame. PIDs, threads and cgroups
 are not sent.
 
-No real Pyroscope has taken these uploads yet. They are tested against a
-stand-in that enforces the default limits of Pyroscope 2.2.
+Totals have been read back whole from Pyroscope 2.0.6, with its v1 storage and
+with its v2 storage.
 
 # OPTIONS
 
@@ -101,20 +101,29 @@ that is younger than *--max-age* is sent, oldest first. The log names each time
 that is not sent: too old, removed from the store, or more than 9 minutes ahead
 of the clock. *cairn query* still has what was too old.
 
+Pyroscope answers 422 to nearly every failure, so its text decides what follows.
+
 [[ *Answer*
 :[ *What follows*
-|  408, 429, 5xx, or none
+|  408, 429, 5xx, none, or a 422 that is not listed below
 :  Tries again, at growing intervals of up to a minute. *--once* gives up after 5 tries.
-|  413
+|  413, or a 422 for the profile's size or number of stacks
 :  Splits the profile.
-|  422
-:  Tries 3 times, then drops that profile and logs the server's text.
+|  The rate limit, 3 times for a profile over 128 KiB
+:  Splits it, as it may exceed the server's burst size.
+|  422 with invalid_argument
+:  Drops that profile, and logs the server's text.
 |  Any other, or a bad certificate
 :  Exits, and keeps its position. The service starts again 5 minutes later.
 
-Pyroscope cannot tell a repeated upload from a new one, so a profile counts
-twice if its answer is lost, or if *cairn-push* is killed before it has saved
-the position. SIGTERM and SIGINT wait for the answer, 30 seconds at most.
+A profile is sent again if its answer is lost, or if *cairn-push* is killed
+before it has saved the position. It then has the same time, and Pyroscope keeps
+one profile of a series for each millisecond. With v1 storage the copy never
+shows. With v2 storage it counts twice until the server has compacted both,
+which took about a minute. For the same reason, two stores that go to one server
+must differ in *--host* or in another label.
+
+SIGTERM and SIGINT wait for the answer, 30 seconds at most.
 
 # LIMITS
 

@@ -19,10 +19,16 @@ enum {
 	BYTES_PER_SECOND = 2 << 20,
 	/* A server that finds this too large is not satisfied by halving. */
 	MIN_PART_BYTES = 4 << 10,
+	/* A part that meets the rate limit this often may exceed the burst, if it is this large. */
+	MAX_RATE_REFUSALS = 3,
+	SMALLEST_BURST_BYTES = 128 << 10,
+
+	/* These divide a second among neighbouring segments; see stamp_ms. */
+	STAMP_SLOTS = 50,
+	STAMP_SLOT_MS = MS_PER_SECOND / STAMP_SLOTS,
 
 	FIRST_BACKOFF_MS = 250,
 	MAX_BACKOFF_MS = 60 * MS_PER_SECOND,
-	MAX_REJECTIONS = 3,
 	MAX_FAILURES_ONCE = 5,
 	LOGGED_FAILURE_INTERVAL = 20,
 };
@@ -111,29 +117,31 @@ static int make_part(const struct profile *profile, uint32_t skipped, size_t max
 	return pprof_compress(&message, &part->body);
 }
 
-/* Returns REPLY_ACCEPTED, REPLY_REJECTED or REPLY_TOO_LARGE; or fails as sender_send does. */
+/* Returns REPLY_ACCEPTED, REPLY_INVALID or REPLY_TOO_LARGE; or fails as sender_send does. */
 static int deliver(struct sender *sender, const struct part *part, struct profile_span time,
 		   struct error *err)
 {
-	for (unsigned rejections = 0;;) {
+	for (unsigned rate_refusals = 0;;) {
 		enum reply reply = server_upload(&sender->server, &part->body, time, err);
 
 		if (reply == REPLY_MISCONFIGURED)
 			return -EPROTO;
 		if (reply == REPLY_ACCEPTED && sender->failures)
 			log_line("the server takes profiles again");
-		if (reply != REPLY_LATER) {
+		if (reply == REPLY_RATE_LIMITED && ++rate_refusals == MAX_RATE_REFUSALS &&
+		    part->rows > 1 && part->plain_bytes > SMALLEST_BURST_BYTES)
+			reply = REPLY_TOO_LARGE;
+		if (reply != REPLY_LATER && reply != REPLY_RATE_LIMITED) {
 			sender->failures = 0;
-			if (reply != REPLY_REJECTED || ++rejections == MAX_REJECTIONS)
-				return reply;
-		} else if (++sender->failures == MAX_FAILURES_ONCE && sender->options->once) {
+			return reply;
+		}
+		if (++sender->failures == MAX_FAILURES_ONCE && sender->options->once)
 			return error_wrap(err, -EAGAIN, "giving up after %d tries",
 					  MAX_FAILURES_ONCE);
-		} else if (sender->failures % LOGGED_FAILURE_INTERVAL == 1) {
+		if (sender->failures % LOGGED_FAILURE_INTERVAL == 1)
 			log_line("%s; trying again", err->text);
-		}
 
-		int rc = back_off(reply == REPLY_LATER ? sender->failures : rejections);
+		int rc = back_off(sender->failures);
 		if (rc < 0)
 			return rc;
 		if (sender_is_too_old(sender, time.start_ms))
@@ -152,6 +160,18 @@ static void give_up(struct sender *sender, const struct part *part, struct profi
 		 time_range_format(range, when), cause->text);
 }
 
+/*
+ * Pyroscope keeps one profile of a series for each millisecond. So a retry must have the time of
+ * the first try, even after a restart, and any other upload must have another: the next part, or
+ * the same window of a segment that overlaps this one, as after the clock was set back.
+ */
+static int64_t stamp_ms(int64_t start_ms, const struct position *position)
+{
+	int64_t slot = (int64_t)((position->segment - 1) % STAMP_SLOTS);
+
+	return start_ms - start_ms % MS_PER_SECOND + slot * STAMP_SLOT_MS + position->parts;
+}
+
 int sender_send(struct sender *sender, struct profile *profile, struct error *err)
 {
 	struct position *position = &sender->position;
@@ -162,9 +182,8 @@ int sender_send(struct sender *sender, struct profile *profile, struct error *er
 	while (position->rows < profile->keys.count) {
 		SCOPED(part) struct part part = { 0 };
 
-		/* Parts of one series with one time could be taken for copies of each other. */
-		time->start_ms = whole.start_ms + position->parts;
-		time->end_ms = whole.end_ms + position->parts;
+		time->start_ms = stamp_ms(whole.start_ms, position);
+		time->end_ms = time->start_ms + (whole.end_ms - whole.start_ms);
 		if (make_part(profile, position->rows, max_bytes, &part) < 0)
 			return error_no_memory(err);
 

@@ -14,6 +14,9 @@ enum {
 	REQUEST_SECONDS = 30,
 	/* A response that shares this many bytes in a row with a secret is not shown. */
 	ECHO_LENGTH = 8,
+	/* A long response loses its middle, as the cause comes last. */
+	SHOWN_HEAD = 200,
+	SHOWN_TAIL = 300,
 };
 
 DEFINE_SCOPED(url, CURLU, curl_url_cleanup)
@@ -199,7 +202,35 @@ static const char *response_to_show(struct server *server)
 	if (echoes(server->response, server->secret) ||
 	    echoes(server->response, server->proxy_secret))
 		return "(not shown, as it repeats the credentials)";
+
+	size_t length = strlen(server->response);
+	if (length > SHOWN_HEAD + SHOWN_TAIL + strlen("...")) {
+		char *tail = server->response + length - SHOWN_TAIL;
+
+		memmove(mempcpy(server->response + SHOWN_HEAD, "...", strlen("...")), tail,
+			SHOWN_TAIL + 1);
+	}
 	return server->response[0] ? server->response : "(no text)";
+}
+
+/* Pyroscope answers 422 to nearly every failure, so only the text tells them apart. */
+static enum reply judge_text(const char *response)
+{
+	static const struct {
+		const char *phrase;
+		enum reply reply;
+	} causes[] = {
+		{ "push rate limit", REPLY_RATE_LIMITED },
+		{ "exceeds the samples count limit", REPLY_TOO_LARGE },
+		{ "exceeds the size limit", REPLY_TOO_LARGE },
+		{ "exceeds maximum allowed size", REPLY_TOO_LARGE },
+		{ "invalid_argument: ", REPLY_INVALID },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(causes); i++)
+		if (strstr(response, causes[i].phrase))
+			return causes[i].reply;
+	return REPLY_LATER;
 }
 
 static enum reply judge_status(struct server *server, long status, struct error *err)
@@ -209,10 +240,12 @@ static enum reply judge_status(struct server *server, long status, struct error 
 	if (status / 100 == 2)
 		return REPLY_ACCEPTED;
 	if (status == 408 || status == 413 || status == 422 || status == 429 || status >= 500) {
+		enum reply reply = status == 413 ? REPLY_TOO_LARGE : REPLY_LATER;
+
+		if (status == 422 || status == 429)
+			reply = judge_text(server->response);
 		error_set(err, 0, "the server answered %ld: %s", status, response_to_show(server));
-		if (status == 413)
-			return REPLY_TOO_LARGE;
-		return status == 422 ? REPLY_REJECTED : REPLY_LATER;
+		return reply;
 	}
 
 	if (status == 400)

@@ -11,15 +11,16 @@ struct error;
 
 enum reply {
 	REPLY_ACCEPTED,
-	REPLY_LATER, /* The server is busy, or out of reach. */
-	REPLY_REJECTED, /* The profile is at fault, or else the server's back end. */
+	REPLY_LATER, /* The server is busy, or it or its back end is out of reach. */
+	REPLY_RATE_LIMITED, /* It may pass later, unless it is larger than a whole burst may be. */
+	REPLY_INVALID, /* This profile will never pass. */
 	REPLY_TOO_LARGE,
 	REPLY_MISCONFIGURED, /* No profile will pass until someone acts. */
 };
 
 enum {
 	SECRET_SIZE = 8192,
-	RESPONSE_SIZE = 400,
+	RESPONSE_SIZE = 8192, /* Pyroscope lists all the labels before it gives the cause. */
 };
 
 struct server {

@@ -1,8 +1,9 @@
-"""A stand-in for Pyroscope's /ingest on loopback, with the real one's default limits."""
+"""A stand-in for Pyroscope's /ingest on loopback. It answers as Pyroscope 2.0.6 did."""
 
 import collections
 import contextlib
 import http.server
+import json
 import re
 import select
 import socket
@@ -16,6 +17,21 @@ MIB = 1 << 20
 Upload = collections.namedtuple("Upload", "service labels profile headers")
 
 
+def push_failure(cause):
+    message = f"pushing IngestInput-pprof failed push series with index 0 and id  failed: {cause}"
+    return 422, message
+
+
+NO_INGESTER = push_failure("unknown: empty ring")
+NO_SEGMENT_WRITER = push_failure(
+    "unknown: rpc error: code = Unavailable desc = service is unavailable"
+)
+RATE_LIMIT = push_failure("resource_exhausted: push rate limit (4.0 MiB) exceeded while adding it")
+SERIES_LIMIT = push_failure("resource_exhausted: Maximum active series limit exceeded")
+MALFORMED = push_failure("invalid_argument: sample value length mismatch")
+LOST_ANSWER = "the profile is stored, and then the connection breaks"
+
+
 class Refusal(Exception):
     pass
 
@@ -27,26 +43,34 @@ def require(condition, status, text):
 
 def parse_name(name):
     match = re.fullmatch(r"([\w./-]+)(?:\{([^}]*)\})?", name, re.ASCII)
-    require(match, 400, "bad name")
+    require(match, 400, "name: invalid service name")
     pairs = [pair.split("=", 1) for pair in match[2].split(",")] if match[2] else []
     require(all(re.fullmatch(r"[\w.]+", key, re.ASCII) for key, _ in pairs), 400, "bad key")
     return match[1], dict(pairs)
 
 
-def check_limits(profile, labels):
+def validate(profile, labels, max_samples):
+    def valid(condition, cause):
+        text = f"invalid_argument: profile with labels '{labels}' {cause}"
+        require(condition, *push_failure(text))
+
     age = time.time() - profile.message.time_nanos / 1e9
-    require(profile.size <= 4 * MIB, 422, "profile too large")
-    require(len(profile.samples) <= 16000, 422, "too many samples")
-    require(-600 <= age <= 3600, 422, "outside the ingestion window")
-    require(profile.types == ["samples/count", "cpu/nanoseconds"], 422, "not process_cpu")
-    require(max(len(text.encode()) for text in profile.strings) <= 65535, 422, "string cut")
+    valid(-600 < age < 3600, "is outside of ingestion window")
+    valid(len(profile.samples) <= max_samples, "exceeds the samples count limit")
     for sample in profile.samples:
-        require(len(sample.frames) <= 1000, 422, "stack cut")
-        require(min(sample.values) > 0, 422, "sample dropped")
-        require(len(labels) + len(sample.labels) + 8 <= 30, 422, "too many labels")
+        valid(len(labels) + len(sample.labels) + 8 <= 30, "has too many label names")
         for key, value in {**labels, **sample.labels}.items():
-            require(isinstance(value, str), 422, "numeric label dropped")
-            require(len(key) <= 1024 and len(value) <= 2048, 422, "label too long")
+            valid(len(key) <= 1024 and len(str(value)) <= 2048, "has label value too long")
+
+
+def check_nothing_is_altered(profile):
+    """The real one would say 200, and then cut or drop these. A test is to fail instead."""
+    require(profile.types == ["samples/count", "cpu/nanoseconds"], 400, "not process_cpu")
+    require(max(len(text.encode()) for text in profile.strings) <= 65535, 400, "string cut")
+    for sample in profile.samples:
+        require(len(sample.frames) <= 1000, 400, "stack cut")
+        require(min(sample.values) > 0, 400, "sample dropped")
+        require(all(isinstance(v, str) for v in sample.labels.values()), 400, "label dropped")
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -72,7 +96,8 @@ class IngestHandler(Handler):
             self.server.ingest(self.path, self.headers, body)
             status, text = 200, ""
         except Refusal as refusal:
-            status, text = refusal.args
+            status = refusal.args[0]
+            text = json.dumps({"code": "unknown", "message": refusal.args[1]}) + "\n"
         self.server.statuses.append(status)
         if status:
             self.answer(status, text)
@@ -81,28 +106,33 @@ class IngestHandler(Handler):
 
 
 class Pyroscope(http.server.ThreadingHTTPServer):
-    """`script` holds answers to give first: None for the usual one, and 0 to hang up."""
+    """
+    `script` holds what to do first: None for the usual, a status, one of the failures above, or 0
+    to hang up. Of the profiles with one series and one millisecond, only the first is kept.
+    """
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), IngestHandler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
-        self.script, self.statuses, self.uploads, self.series = [], [], [], set()
+        self.script, self.statuses, self.uploads, self.stored = [], [], [], {}
         self.required_headers = {}
-        self.max_body = 256 * MIB
-        self.tokens, self.refilled = 2 * MIB, time.monotonic()
+        self.max_body, self.max_size, self.max_samples = 256 * MIB, 4 * MIB, 16000
+        self.burst = 2 * MIB
+        self.tokens, self.refilled = self.burst, time.monotonic()
 
     def take_tokens(self, size):
         now = time.monotonic()
-        self.tokens = min(2 * MIB, self.tokens + (now - self.refilled) * 4 * MIB)
+        self.tokens = min(self.burst, self.tokens + (now - self.refilled) * 4 * MIB)
         self.refilled = now
-        require(size <= self.tokens, 429, "push rate limit exceeded")
+        require(size <= self.tokens, *RATE_LIMIT)
         self.tokens -= size
 
     def ingest(self, target, headers, body):
         scripted = self.script.pop(0) if self.script else None
-        require(scripted is None, scripted, "scripted trouble")
+        if scripted not in (None, LOST_ANSWER):
+            raise Refusal(*scripted if isinstance(scripted, tuple) else (scripted, "trouble"))
         for name, value in self.required_headers.items():
             # As a careless proxy might, it repeats what it was given.
             require(headers[name] == value, 401, f"refused {headers[name]}")
@@ -114,16 +144,28 @@ class Pyroscope(http.server.ThreadingHTTPServer):
         require(query.get("format") == "pprof", 422, "parsed as folded text")
         service, labels = parse_name(query.get("name", ""))
         profile = Pprof(body)
-        check_limits(profile, labels)
-        require(int(query["from"]) == profile.message.time_nanos // 10**9, 422, "times differ")
-        self.series |= {(query["name"], *sorted(s.labels.items())) for s in profile.samples}
-        require(len(self.series) <= 5000, 429, "too many series")
+        too_large = "invalid_argument: decompressed size exceeds maximum allowed size"
+        require(profile.size <= self.max_size, 422, f"parsing IngestInput-pprof failed {too_large}")
         self.take_tokens(profile.size)
+        validate(profile, labels, self.max_samples)
+        check_nothing_is_altered(profile)
+        require(int(query["from"]) == profile.message.time_nanos // 10**9, 400, "times differ")
+        self.store((headers["X-Scope-OrgID"], query["name"]), profile)
         self.uploads.append(Upload(service, labels, profile, headers))
+        require(scripted != LOST_ANSWER, 0, "")
+
+    def store(self, source, profile):
+        arrived = collections.defaultdict(list)
+        for sample in profile.samples:
+            series = (*source, *sorted(sample.labels.items()))
+            arrived[series, profile.message.time_nanos // 10**6].append(sample)
+        require(len({series for series, _ in [*self.stored, *arrived]}) <= 5000, *SERIES_LIMIT)
+        for key, samples in arrived.items():
+            self.stored.setdefault(key, samples)
 
     @property
     def samples(self):
-        return [sample for upload in list(self.uploads) for sample in upload.profile.samples]
+        return [sample for samples in list(self.stored.values()) for sample in samples]
 
     def counts(self):
         counts = collections.Counter()

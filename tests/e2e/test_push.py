@@ -13,7 +13,8 @@ import pytest
 
 from harness import CAIRN, run, running, wait_until
 from history_format import SECOND, Sample, Span, Task, make_block, read_samples, write_segment
-from pyroscope import MIB, Proxy, Pyroscope, serving
+from pyroscope import LOST_ANSWER, MALFORMED, MIB, NO_INGESTER, NO_SEGMENT_WRITER
+from pyroscope import RATE_LIMIT, SERIES_LIMIT, Proxy, Pyroscope, serving
 
 ID = "4f1c" + "0" * 60
 POSTGRES = Task(10, "postgres", "walwriter", "", "/system.slice/pg.service", "pg.service")
@@ -149,32 +150,59 @@ def test_a_deep_stack_keeps_both_ends(push, server, start):
     assert cut == [["postgres", *s[:499], "[frames left out]", *s[-499:]] for s in stacks[1:]]
 
 
-def test_a_proxys_smaller_limit_is_found_by_splitting(push, server, start):
-    expected = write_stacks(push.store, start, [[f"f{n}"] for n in range(2000)])
-    server.max_body = 8000
-    push.once()
+@pytest.mark.parametrize(
+    "limit, value",
+    [("max_body", 40000), ("max_size", 100000), ("max_samples", 1500), ("burst", 150000)],
+)
+def test_a_smaller_limit_is_found_by_splitting(push, server, start, limit, value):
+    expected = write_stacks(push.store, start, [[f"f{n}"] for n in range(5000)])
+    setattr(server, limit, value)
+    # The server gives its cause after all the labels.
+    push.once(*(f"--label=k{n}={'v' * 190}" for n in range(15)))
 
-    assert server.counts() == expected and 413 in server.statuses
+    assert server.counts() == expected and server.statuses[0] in (413, 422)
 
 
-@pytest.mark.parametrize("trouble", [[408], [429, 429], [500, 503], [0], [422, 422]])
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        [408],
+        [429, 429],
+        [500, 503],
+        [0],
+        [NO_INGESTER, NO_SEGMENT_WRITER, RATE_LIMIT, SERIES_LIMIT],
+    ],
+)
 def test_what_may_pass_later_is_tried_again(push, server, start, trouble):
     write_segment(push.store, 1, [block(start, 30)])
     server.script = list(trouble)
     push.once()
 
-    assert server.statuses == [*trouble, 200, 200]
+    assert server.statuses[len(trouble) :] == [200, 200]
     assert server.counts() == each_once(start, 30)
 
 
-@pytest.mark.parametrize("trouble", [[422] * 3, [413]])
-def test_a_profile_that_cannot_pass_does_not_hold_up_the_rest(push, server, start, trouble):
+@pytest.mark.parametrize("trouble, cause", [(MALFORMED, "length mismatch"), (413, "413")])
+def test_a_profile_that_cannot_pass_does_not_hold_up_the_rest(push, server, start, trouble, cause):
     write_segment(push.store, 1, [block(start, 30)])
-    server.script = list(trouble)
+    server.script = [trouble]
     log = push.once(status=1)
 
-    assert "dropped 15 samples" in log and f"{trouble[0]}: scripted trouble" in log
+    assert "dropped 15 samples" in log and cause in log
     assert server.counts() == each_once(start + 15, 15)
+
+
+def test_a_retry_counts_once_even_after_a_restart(push, server, start):
+    samples = [Sample(start + 1, POSTGRES, ["f"], 7)]
+    blocks = [make_block([Span(start * 1000 + 1250, 1000)], samples), block(start + 15, 15)]
+    write_segment(push.store, 3, blocks)
+    server.script = [LOST_ANSWER, 401]
+    push.once(status=1)
+    server.script = [None, LOST_ANSWER]
+    push.once()
+
+    assert len(server.uploads) == 4
+    assert server.counts() == {"postgres;f": 7} | each_once(start + 15, 15)
 
 
 @pytest.mark.parametrize(
