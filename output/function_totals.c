@@ -2,12 +2,40 @@
 
 #include "base/scoped.h"
 
-static bool is_outermost_call(const struct call_tree *tree, const struct call_node *call)
+/* A node's part in a depth-first walk. */
+struct links {
+	uint32_t next_child; /* The first that has not been visited. */
+	uint32_t next_sibling;
+};
+
+/* Only a function's outermost call counts. A walk knows it by the calls that are still open. */
+static bool add_outermost_calls(const struct call_tree *tree, const uint64_t *totals,
+				struct function_total *functions)
 {
-	for (const struct call_node *node = call; node->parent;) {
-		node = call_tree_node(tree, node->parent);
-		if (node->site == call->site)
-			return false;
+	SCOPED(heap) struct links *links = calloc(tree->nodes.count + 1, sizeof(*links));
+	SCOPED(heap) uint32_t *open_calls = calloc(tree->sites.count + 1, sizeof(*open_calls));
+
+	if (!links || !open_calls)
+		return false;
+	for (uint32_t id = tree->nodes.count; id > 0; id--) {
+		struct links *parent = &links[call_tree_node(tree, id)->parent];
+
+		links[id].next_sibling = parent->next_child;
+		parent->next_child = id;
+	}
+	for (uint32_t id = 0; id || links[0].next_child;) {
+		uint32_t child = links[id].next_child;
+
+		if (child) {
+			links[id].next_child = links[child].next_sibling;
+			open_calls[call_tree_node(tree, child)->site]++;
+			id = child;
+			continue;
+		}
+		if (--open_calls[call_tree_node(tree, id)->site] == 0 &&
+		    !call_tree_is_task(tree, id))
+			functions[call_tree_site(tree, id)->label].total += totals[id];
+		id = call_tree_node(tree, id)->parent;
 	}
 	return true;
 }
@@ -15,21 +43,19 @@ static bool is_outermost_call(const struct call_tree *tree, const struct call_no
 struct function_total *function_totals(const struct call_tree *tree, const uint64_t *self)
 {
 	SCOPED(heap) uint64_t *totals = call_tree_totals(tree, self);
-	struct function_total *functions =
-		totals ? calloc(tree->labels.count + 1, sizeof(*functions)) : NULL;
+	SCOPED(heap)
+	struct function_total *functions = calloc(tree->labels.count + 1, sizeof(*functions));
 
-	for (uint32_t id = 1; functions && id <= tree->nodes.count; id++) {
-		const struct call_node *node = call_tree_node(tree, id);
+	if (!totals || !functions || !add_outermost_calls(tree, totals, functions))
+		return NULL;
+	for (uint32_t id = 1; id <= tree->nodes.count; id++) {
 		struct function_total *function = &functions[call_tree_site(tree, id)->label];
 
 		function->label = call_tree_label(tree, id);
-		if (!node->parent)
+		if (!call_tree_node(tree, id)->parent)
 			function->as_root += totals[id];
-		if (call_tree_is_task(tree, id))
-			continue;
-		function->self += self[id];
-		if (is_outermost_call(tree, node))
-			function->total += totals[id];
+		if (!call_tree_is_task(tree, id))
+			function->self += self[id];
 	}
-	return functions;
+	return MOVE(functions);
 }
