@@ -40,13 +40,26 @@ static bool has_extension(const struct format *format, const char *path, size_t 
 	return false;
 }
 
-int encoding_choose(const char *path, const char *name, struct encoding *out, struct error *err)
+static size_t length_without_zst(const char *path)
 {
 	size_t length = strlen(path);
-	bool compressed = ends_with(path, length, ".zst");
 
-	if (compressed)
-		length -= strlen(".zst");
+	return ends_with(path, length, ".zst") ? length - strlen(".zst") : length;
+}
+
+bool path_names_format(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+		if (has_extension(&formats[i], path, length_without_zst(path)))
+			return true;
+	return false;
+}
+
+int encoding_choose(const char *path, const char *name, struct encoding *out, struct error *err)
+{
+	size_t length = length_without_zst(path);
+	bool compressed = path[length] != '\0';
+
 	for (size_t i = 0; i < ARRAY_LEN(formats); i++) {
 		if (name ? strcmp(name, formats[i].name) == 0 :
 			   has_extension(&formats[i], path, length)) {
@@ -76,10 +89,5 @@ int encoding_write(const struct encoding *encoding, const struct report *report,
 	FILE *compressing = zstd_stream_open(stream);
 	if (!compressing)
 		return -ENOMEM;
-
-	int rc = encoding->format->write(report, compressing);
-	bool failed = ferror(compressing);
-	if ((fclose(compressing) != 0 || failed) && rc == 0)
-		rc = errno ? -errno : -EIO;
-	return rc;
+	return zstd_stream_close(compressing, encoding->format->write(report, compressing));
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "base/scoped.h"
 #include "output/stack_walk.h"
 
@@ -24,20 +25,36 @@ struct matcher {
 	struct stack_walk walk;
 };
 
-static bool matches(const regex_t *pattern, const char *text)
+static int match_name(const struct matcher *matcher, uint32_t id, struct error *err)
 {
-	return pattern && regexec(pattern, text, 0, NULL, 0) == 0;
-}
-
-static unsigned match_name(const struct matcher *matcher, uint32_t id)
-{
+	const struct narrowing *narrowing = matcher->narrowing;
 	const char *name = profile_string(matcher->profile, id);
 
-	if (id && !matcher->of_strings[id])
-		matcher->of_strings[id] =
-			MATCH_TRIED | (matches(matcher->narrowing->focus, name) ? MATCH_FOCUS : 0) |
-			(matches(matcher->narrowing->ignore, name) ? MATCH_IGNORE : 0);
-	return matcher->of_strings[id];
+	if (!id || matcher->of_strings[id])
+		return 0;
+
+	int in_focus = narrowing->focus ? pattern_find(narrowing->focus, name, err) : 0;
+	if (in_focus < 0)
+		return error_wrap(err, in_focus, "--focus");
+
+	int ignored = narrowing->ignore ? pattern_find(narrowing->ignore, name, err) : 0;
+	if (ignored < 0)
+		return error_wrap(err, ignored, "--ignore");
+	matcher->of_strings[id] =
+		MATCH_TRIED | (in_focus ? MATCH_FOCUS : 0) | (ignored ? MATCH_IGNORE : 0);
+	return 0;
+}
+
+static int match_names(const struct matcher *matcher, struct error *err)
+{
+	const struct profile *profile = matcher->profile;
+	int rc = 0;
+
+	for (uint32_t id = 1; rc == 0 && id <= profile->frames.count; id++)
+		rc = match_name(matcher, profile_frame(profile, id)->name, err);
+	for (uint32_t id = 1; rc == 0 && id <= profile->tasks.count; id++)
+		rc = match_name(matcher, profile_task(profile, id)->labels[LABEL_PROCESS], err);
+	return rc;
 }
 
 static unsigned match_thread(const struct matcher *matcher, uint32_t id)
@@ -61,7 +78,7 @@ static uint32_t match_frame(void *context, uint32_t found, const struct profile_
 	if (stack->caller && !profile_stack(profile, stack->caller)->caller &&
 	    frame == profile_location(profile, stack->location)->frame)
 		found |= match_thread(matcher, name);
-	return found | match_name(matcher, name);
+	return found | matcher->of_strings[name];
 }
 
 static bool is_wanted(void *context, struct profile_key *key)
@@ -69,7 +86,7 @@ static bool is_wanted(void *context, struct profile_key *key)
 	struct matcher *matcher = context;
 	const uint32_t *labels = profile_task(matcher->profile, key->task)->labels;
 	unsigned found = stack_walk(&matcher->walk, 0, key->stack) |
-			 match_name(matcher, labels[LABEL_PROCESS]);
+			 matcher->of_strings[labels[LABEL_PROCESS]];
 
 	if (labels[LABEL_THREAD])
 		found = (found & ~MATCH_THREAD) | match_thread(matcher, labels[LABEL_THREAD]);
@@ -77,15 +94,18 @@ static bool is_wanted(void *context, struct profile_key *key)
 	       (!matcher->narrowing->thread || (found & MATCH_THREAD));
 }
 
-int profile_narrow(struct profile *profile, const struct narrowing *narrowing)
+int profile_narrow(struct profile *profile, const struct narrowing *narrowing, struct error *err)
 {
 	SCOPED(heap) uint8_t *of_strings = calloc(profile->strings.count + 1, 1);
 	struct matcher matcher = { profile,
 				   narrowing,
 				   of_strings,
 				   { profile, .step = match_frame, .context = &matcher } };
-	bool ok = of_strings && profile_rekey(profile, is_wanted, &matcher) && !matcher.walk.failed;
+	int rc = of_strings ? match_names(&matcher, err) : error_no_memory(err);
+	if (rc < 0)
+		return rc;
 
+	bool ok = profile_rekey(profile, is_wanted, &matcher) && !matcher.walk.failed;
 	stack_walk_release(&matcher.walk);
-	return ok ? 0 : -ENOMEM;
+	return ok ? 0 : error_no_memory(err);
 }

@@ -1,14 +1,13 @@
 /* Drops the samples that a reader did not ask for. */
 #pragma once
 
-#include <regex.h>
-
+#include "output/pattern/pattern.h"
 #include "output/profile.h"
 
 /* Each may be NULL. A pattern is tried on the process's name and on each frame's. */
 struct narrowing {
-	regex_t *focus;
-	regex_t *ignore;
+	struct pattern *focus;
+	struct pattern *ignore;
 	const char *thread;
 };
 
@@ -17,5 +16,8 @@ static inline bool narrowing_is_set(const struct narrowing *narrowing)
 	return narrowing->focus || narrowing->ignore || narrowing->thread;
 }
 
-/* Stacks and strings stay, though no key may refer to them. Returns 0 or -ENOMEM. */
-int profile_narrow(struct profile *profile, const struct narrowing *narrowing);
+/*
+ * Stacks and strings stay, though no key may refer to them. If a pattern is too costly to run, it
+ * fails with -E2BIG and leaves the profile whole.
+ */
+int profile_narrow(struct profile *profile, const struct narrowing *narrowing, struct error *err);

@@ -1,5 +1,6 @@
 #include "output/zstd_stream.h"
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <zstd.h>
@@ -63,4 +64,13 @@ FILE *zstd_stream_open(FILE *destination)
 	if (!stream)
 		compressor_free(compressor);
 	return stream;
+}
+
+int zstd_stream_close(FILE *stream, int rc)
+{
+	bool failed = ferror(stream);
+
+	if ((fclose(stream) != 0 || failed) && rc == 0)
+		return errno ? -errno : -EIO;
+	return rc;
 }

@@ -7,3 +7,6 @@
  * leaves `destination` open.
  */
 FILE *zstd_stream_open(FILE *destination);
+/* Closes it, after a writer that returned `rc`. Returns that, or else -errno if any write failed.
+ */
+int zstd_stream_close(FILE *stream, int rc);

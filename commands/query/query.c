@@ -12,6 +12,7 @@
 #include "commands/shared/entry_points.h"
 #include "commands/shared/presenting.h"
 #include "daemon/host/cgroup_tree.h"
+#include "output/zstd_stream.h"
 
 static const char help[] =
 	"Usage: cairn query [OPTION]...\n"
@@ -143,9 +144,8 @@ static int check_options(struct query *query, struct error *err)
 		return error_set(
 			err, -EINVAL,
 			"the history keeps no command lines, as they can hold secrets; group by unit, container, pod, cgroup or pid");
-	if (query->wants_timeline &&
-	    ((output->format && strcmp(output->format, "text") != 0) ||
-	     (view_options_needs(output) & NEEDS_LINES) || compares(query)))
+	if (rc == 0 && query->wants_timeline &&
+	    (!view_options_take_text(output) || compares(query)))
 		return error_set(
 			err, -EINVAL,
 			"--timeline is text, of one range; leave out --format and the baseline, and write to a .txt");
@@ -158,12 +158,16 @@ static int write_timeline(void *context, unsigned number, FILE *stream)
 {
 	const struct query *query = context;
 	const struct excerpt *excerpt = &query->excerpts[SIDE_NEW];
+	bool compressed = view_options_encoding(&query->presenter.options, number).compressed;
+	FILE *text = compressed ? zstd_stream_open(stream) : stream;
+	int rc = 0;
 
-	(void)number;
-	return excerpt->held.since < excerpt->held.until ?
-		       timeline_write(&excerpt->profile, &query->presenter.options.view,
-				      excerpt->held, stream) :
-		       0;
+	if (!text)
+		return -ENOMEM;
+	if (excerpt->held.since < excerpt->held.until)
+		rc = timeline_write(&excerpt->profile, &query->presenter.options.view,
+				    excerpt->held, text);
+	return compressed ? zstd_stream_close(text, rc) : rc;
 }
 
 static bool show_timeline(struct query *query)
@@ -172,7 +176,7 @@ static bool show_timeline(struct query *query)
 	bool ok = view_options_narrow(&query->presenter.options, &query->excerpts[SIDE_NEW].profile,
 				      note) == 0;
 
-	log_lines(ok ? note : "out of memory");
+	log_lines(note);
 	return ok && destinations_write(&query->presenter.destinations, write_timeline, query);
 }
 

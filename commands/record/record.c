@@ -37,6 +37,7 @@ struct recording {
 	struct throttling throttling;
 	int signal_fd;
 	int signals_received;
+	int last_signal;
 	struct supervisor supervisor;
 };
 
@@ -141,6 +142,7 @@ static int receive_signal(struct recording *recording)
 	if (read(recording->signal_fd, &info, sizeof(info)) != sizeof(info))
 		return 0;
 	recording->signals_received++;
+	recording->last_signal = (int)info.ssi_signo;
 	/* What comes from the terminal has reached the command already. */
 	if (recording->launch.pid && info.ssi_code != SI_KERNEL)
 		kill(recording->launch.pid, (int)info.ssi_signo);
@@ -300,7 +302,8 @@ static int record(struct recording *recording)
 		log_line(
 			"the target has exited, and a descendant has not; with -d the run would go on");
 
-	bool written = is_finished && results_write(&recording->results, is_whole_run);
+	bool written = is_finished &&
+		       results_write(&recording->results, is_whole_run, recording->last_signal);
 	stop_capture(recording);
 	int status = recording->options.command ? wait_for_command(recording) : EXIT_DONE;
 	return written ? status : EXIT_FAILED;

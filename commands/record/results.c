@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "commands/record/stall_guard.h"
 #include "commands/record/summary.h"
 #include "daemon/sandbox/questions.h"
 
@@ -18,13 +19,10 @@ enum question {
 
 static int add_default_profile(struct results *results, const struct user *owner, struct error *err)
 {
-	struct encoding encoding;
-
 	if (!results->options->command && !isatty(STDOUT_FILENO) && results->stats.stream != stdout)
 		return destinations_add(&results->profiles, "-", owner, err);
-	encoding_choose("", results->options->output.format, &encoding, NULL);
 	snprintf(results->default_name, sizeof(results->default_name), "cairn%s",
-		 encoding.format->extensions[0]);
+		 view_options_encoding(&results->options->output, 0).format->extensions[0]);
 
 	int rc = destinations_add(&results->profiles, results->default_name, owner, err);
 	if (rc == 0)
@@ -89,11 +87,13 @@ static int conclude(struct results *results, const struct summary *summary,
 	    !shortfalls_find(&results->shortfalls, true))
 		return -ENOMEM;
 	summary_write_text(summary, text);
-	if (view_options_narrow(&results->options->output, profile, note) < 0)
-		return -ENOMEM;
+
+	int rc = view_options_narrow(&results->options->output, profile, note);
 	if (note[0])
 		fprintf(text, "%s\n", note);
-	return 0;
+	if (rc == -E2BIG)
+		fputs("so nothing is filtered out; narrow the profile with cairn report\n", text);
+	return rc;
 }
 
 /* A command's arguments may hold secrets, and so stay out of it. */
@@ -133,25 +133,26 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 		.has_waits = output->mode != MODE_CPU,
 		.worker_restarts = supervisor->restarts,
 	};
-	struct encoding encoding;
 
 	if (question == QUESTION_SUMMARY || question == QUESTION_SUMMARY_OF_WHOLE_RUN) {
 		profile->is_whole_run = question == QUESTION_SUMMARY_OF_WHOLE_RUN;
-		return conclude(results, &summary, pipeline) == 0 &&
-				       fputs(results->summary, stream) >= 0 ?
-			       0 :
-			       -ENOMEM;
+
+		int rc = conclude(results, &summary, pipeline);
+		/* An answer that fails is not shown, but the profile is whole and will be written.
+		 */
+		if (rc == -E2BIG)
+			log_lines(results->summary);
+		return rc < 0 || fputs(results->summary, stream) >= 0 ? rc : -ENOMEM;
 	}
 	if (question == QUESTION_STATS)
 		return summary_write_json(&summary, stream);
 
-	const char *name = results->profiles.list.items[question].name;
+	struct encoding encoding = view_options_encoding(output, question);
 	char title[256];
 	struct report report = { profile, &output->view, NULL,
 				 title_of(results->options, title, sizeof(title)),
 				 results->summary };
-	int rc = encoding_choose(name, output->format, &encoding, NULL);
-	return rc < 0 ? rc : encoding_write(&encoding, &report, stream);
+	return encoding_write(&encoding, &report, stream);
 }
 
 static bool log_summary(struct child *worker, enum question question)
@@ -163,20 +164,37 @@ static bool log_summary(struct child *worker, enum question question)
 
 	if (stream && fclose(stream) == 0)
 		log_lines(text);
-	if (rc < 0)
+	/* The summary itself tells of a pattern that could not be run. */
+	if (rc < 0 && rc != -E2BIG)
 		log_line("cannot finish the profile: %s", strerror(-rc));
 	return rc == 0;
 }
 
-bool results_write(struct results *results, bool is_whole_run)
+static int ask_under_guard(void *worker, unsigned question, FILE *stream)
+{
+	stall_guard_watch(fileno(stream));
+
+	int rc = question_ask(worker, question, stream);
+	if (rc == 0 && fflush(stream) != 0)
+		rc = -errno;
+	stall_guard_watch(-1);
+	return stall_guard_gave_up() ? -EINTR : rc;
+}
+
+bool results_write(struct results *results, bool is_whole_run, int last_signal)
 {
 	struct child *worker = &results->supervisor->worker;
+
+	stall_guard_start(worker->pid, last_signal);
 	bool ok = log_summary(worker,
 			      is_whole_run ? QUESTION_SUMMARY_OF_WHOLE_RUN : QUESTION_SUMMARY);
 
-	ok &= destinations_write(&results->profiles, question_ask, worker);
 	results->stats.number = QUESTION_STATS;
-	if (results->stats.name)
-		ok &= destination_write(&results->stats, question_ask, worker);
+	for (enum destination_kind kind = 0; kind < DESTINATION_KIND_COUNT; kind++) {
+		ok &= destinations_write_kind(&results->profiles, kind, ask_under_guard, worker);
+		if (results->stats.name && destination_kind(&results->stats) == kind)
+			ok &= destination_write(&results->stats, ask_under_guard, worker);
+	}
+	stall_guard_stop();
 	return ok;
 }

@@ -26,5 +26,8 @@ void results_deinit(struct results *results);
 
 /* Serves as the `answer` of the worker's plan, with the results as its context. */
 int results_answer(void *results, struct pipeline *pipeline, unsigned question, FILE *stream);
-/* Logs the summary, and writes all that it can. Returns whether that was all of them. */
-bool results_write(struct results *results, bool is_whole_run);
+/*
+ * Logs the summary, and writes all that it can. Returns whether that was all of them.
+ * `last_signal` is the one that ended the run, or 0.
+ */
+bool results_write(struct results *results, bool is_whole_run, int last_signal);

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/scoped.h"
+#include "commands/shared/draft_file.h"
 
 enum {
 	STREAM_BUFFER_BYTES = 64 << 10
@@ -18,6 +19,10 @@ static int cannot_write(const struct destination *destination, int number, struc
 {
 	const char *fix = "choose another place";
 
+	if (number == EINTR)
+		return error_set(err, -number,
+				 "'%s' is cut short: cairn was told to stop, and nothing read it",
+				 destination->name);
 	if (number == ENOENT)
 		fix = "create its directory, or choose another place";
 	else if (number == ENOSPC || number == EDQUOT)
@@ -29,19 +34,8 @@ static int cannot_write(const struct destination *destination, int number, struc
 			 strerror(number), fix);
 }
 
-/* Beside the final file, so that a rename can put it in place. */
-static int create_temporary(const struct destination *destination, char path[PATH_MAX])
-{
-	int directory_length = (int)(basename(destination->path) - destination->path);
-
-	snprintf(path, PATH_MAX, "%.*s.cairn-XXXXXX", directory_length, destination->path);
-	return mkostemp(path, O_CLOEXEC);
-}
-
 static int check_regular_file(struct destination *destination, bool exists)
 {
-	char temporary[PATH_MAX];
-
 	/* realpath follows a link only to a file that is there. */
 	SCOPED(fd) int probe = open(destination->name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
@@ -51,12 +45,12 @@ static int check_regular_file(struct destination *destination, bool exists)
 	if (!exists)
 		unlink(destination->path);
 
-	SCOPED(fd) int fd = create_temporary(destination, temporary);
+	SCOPED(fd) int fd = draft_file_create(destination->path);
 	if (fd < 0)
-		return errno;
+		return -fd;
 
-	int number = write(fd, "\n", 1) == 1 ? 0 : errno;
-	unlink(temporary);
+	int number = write(fd, "\n", 1) == 1 && draft_file_name(fd) ? 0 : errno;
+	draft_file_end();
 	return number;
 }
 
@@ -130,8 +124,8 @@ static void set_ownership(const struct destination *destination, int fd)
 		      destination->owner ? destination->owner->gid : old.st_gid);
 }
 
-static int fill_and_rename(const struct destination *destination, int fd, const char *temporary,
-			   content_writer *writer, void *context)
+static int fill_and_rename(const struct destination *destination, int fd, content_writer *writer,
+			   void *context)
 {
 	char buffer[STREAM_BUFFER_BYTES];
 	FILE *stream = fdopen(fd, "w");
@@ -142,6 +136,9 @@ static int fill_and_rename(const struct destination *destination, int fd, const 
 
 	setvbuf(stream, buffer, _IOFBF, sizeof(buffer));
 	int number = fill(destination, stream, writer, context);
+	const char *temporary = number ? NULL : draft_file_name(fd);
+	if (!temporary && !number)
+		number = errno;
 	set_ownership(destination, fd);
 	if (fclose(stream) != 0 && !number)
 		number = errno;
@@ -158,14 +155,12 @@ static int fill_and_rename(const struct destination *destination, int fd, const 
 static int replace_file(const struct destination *destination, content_writer *writer,
 			void *context)
 {
-	char temporary[PATH_MAX];
-	int fd = create_temporary(destination, temporary);
+	int fd = draft_file_create(destination->path);
 	if (fd < 0)
-		return errno;
+		return -fd;
 
-	int number = fill_and_rename(destination, fd, temporary, writer, context);
-	if (number)
-		unlink(temporary);
+	int number = fill_and_rename(destination, fd, writer, context);
+	draft_file_end();
 	return number;
 }
 
@@ -206,6 +201,17 @@ void destinations_deinit(struct destinations *destinations)
 	vector_deinit(&destinations->list);
 }
 
+bool destinations_write_kind(struct destinations *destinations, enum destination_kind kind,
+			     content_writer *writer, void *context)
+{
+	bool ok = true;
+
+	for (size_t i = 0; i < destinations->list.count; i++)
+		if (destination_kind(&destinations->list.items[i]) == kind)
+			ok &= destination_write(&destinations->list.items[i], writer, context);
+	return ok;
+}
+
 bool destinations_write(struct destinations *destinations, content_writer *writer, void *context)
 {
 	bool ok = true;
@@ -213,7 +219,7 @@ bool destinations_write(struct destinations *destinations, content_writer *write
 	if (destinations->delegate)
 		destinations->delegate(destinations->delegator, writer, context);
 	else
-		for (size_t i = 0; i < destinations->list.count; i++)
-			ok &= destination_write(&destinations->list.items[i], writer, context);
+		for (enum destination_kind kind = 0; kind < DESTINATION_KIND_COUNT; kind++)
+			ok &= destinations_write_kind(destinations, kind, writer, context);
 	return ok;
 }

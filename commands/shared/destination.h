@@ -20,6 +20,18 @@ struct destination {
 	bool keeps_old; /* The file that it replaces becomes NAME.old. */
 };
 
+/* In the order in which they are written, as a stream's reader can hold up all that follows. */
+enum destination_kind {
+	DESTINATION_FILE,
+	DESTINATION_STREAM,
+	DESTINATION_KIND_COUNT,
+};
+
+static inline enum destination_kind destination_kind(const struct destination *destination)
+{
+	return destination->stream ? DESTINATION_STREAM : DESTINATION_FILE;
+}
+
 /* `number` is the destination's. Returns 0 or -errno. */
 typedef int content_writer(void *context, unsigned number, FILE *stream);
 
@@ -44,3 +56,5 @@ int destinations_add(struct destinations *destinations, const char *name, const 
 void destinations_deinit(struct destinations *destinations);
 /* Writes each, even after a failure. */
 bool destinations_write(struct destinations *destinations, content_writer *writer, void *context);
+bool destinations_write_kind(struct destinations *destinations, enum destination_kind kind,
+			     content_writer *writer, void *context);

@@ -91,7 +91,8 @@ struct target_options {
 #define VIEW_HELP \
 	"  -o, --output FILE       .html, .svg, .pb.gz, .folded or .txt; a further .zst compresses;\n" \
 	"                          may be repeated\n" \
-	"      --format NAME       html, svg, pprof, folded or text, whatever the file's name\n" \
+	"      --format NAME       html, svg, pprof, folded or text; with several outputs, it is\n" \
+	"                          for those whose names do not decide\n" \
 	"      --focus REGEX       keep only the stacks with a frame that matches\n" \
 	"      --ignore REGEX      leave out the stacks with a frame that matches\n" \
 	"      --thread NAME       keep only threads of this name\n" \
@@ -132,13 +133,18 @@ int view_options_set(struct view_options *view, int option, const char *value, s
 unsigned target_options_count(const struct target_options *target);
 /* Checks that each output has a format, and one that can show a comparison if there is one. */
 int view_options_check(const struct view_options *view, bool compares, struct error *err);
+/* Of an output that has passed that check, by its place among them. */
+struct encoding view_options_encoding(const struct view_options *view, size_t index);
+/* Whether no output asks for a format that plain text would not pass for. */
+bool view_options_take_text(const struct view_options *view);
 /* What the profile must keep for all outputs and filters, as bits of enum format_need. */
 unsigned view_options_needs(const struct view_options *view);
 
 enum {
-	NARROWING_NOTE_SIZE = 160
+	NARROWING_NOTE_SIZE = 256
 };
 
-/* Applies the filters. `note` tells what they kept, and is "" if there are none. */
+/* Applies the filters. `note` tells what they kept or why they failed, and is "" if there are none.
+ */
 int view_options_narrow(const struct view_options *view, struct profile *profile,
 			char note[NARROWING_NOTE_SIZE]);

@@ -50,19 +50,10 @@ struct writing {
 	const struct report *report;
 };
 
-static struct encoding encoding_of(const struct presenter *presenter, unsigned number)
-{
-	struct encoding encoding;
-
-	encoding_choose(presenter->destinations.list.items[number].name, presenter->options.format,
-			&encoding, NULL);
-	return encoding;
-}
-
 static int write_report(void *context, unsigned number, FILE *stream)
 {
 	const struct writing *writing = context;
-	struct encoding encoding = encoding_of(writing->presenter, number);
+	struct encoding encoding = view_options_encoding(&writing->presenter->options, number);
 
 	return encoding_write(&encoding, writing->report, stream);
 }
@@ -76,9 +67,10 @@ static bool write_all(struct presenter *presenter, const struct report *report)
 
 	for (size_t i = 0; i < destinations->list.count; i++) {
 		FILE *stream = destinations->list.items[i].stream;
+		struct encoding encoding = view_options_encoding(&presenter->options, i);
 
 		shows_totals |= stream && fileno(stream) == STDOUT_FILENO &&
-				strcmp(encoding_of(presenter, i).format->name, "text") == 0;
+				strcmp(encoding.format->name, "text") == 0;
 	}
 	if (report->comparison && !shows_totals)
 		log_lines(report->comparison->text);
@@ -97,12 +89,12 @@ bool presenter_present(struct presenter *presenter, const char *title,
 		views[side].weight_per_count = periods_ns[side];
 		if (!profiles[side])
 			continue;
-		if (view_options_narrow(options, profiles[side], note) < 0) {
-			log_line("out of memory");
-			return false;
-		}
+
+		int rc = view_options_narrow(options, profiles[side], note);
 		if (note[0])
 			log_line("%s%s", side == SIDE_BASELINE ? "baseline: " : "", note);
+		if (rc < 0)
+			return false;
 	}
 	end_summary(presenter);
 	text_copy_inert(inert_title, sizeof(inert_title), title);

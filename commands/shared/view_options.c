@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -7,23 +8,20 @@
 #include "base/scoped.h"
 #include "commands/shared/options.h"
 
-static int set_pattern(regex_t **slot, const char *option, const char *text, struct error *err)
+static int set_pattern(struct pattern **slot, const char *option, const char *text,
+		       struct error *err)
 {
-	char problem[128];
+	struct error cause;
 
 	if (*slot || !text[0])
 		return error_set(err, -EINVAL, "%s takes one pattern; join several with |", option);
 
-	SCOPED(heap) regex_t *pattern = malloc(sizeof(*pattern));
-	int code = pattern ? regcomp(pattern, text, REG_EXTENDED | REG_NOSUB) : REG_ESPACE;
-	if (code == 0) {
-		*slot = MOVE(pattern);
+	int rc = pattern_new(text, slot, &cause);
+	if (rc == 0)
 		return 0;
-	}
-	regerror(code, pattern, problem, sizeof(problem));
-	return error_set(err, -EINVAL,
-			 "%s '%s': %s; put \\ before any of ( [ { + * ? that stands for itself",
-			 option, text, problem);
+	return error_set(
+		err, -EINVAL, "%s '%.200s': %s%s", option, text, cause.text,
+		rc == -EINVAL ? "; put \\ before any of ( [ { + * ? that stands for itself" : "");
 }
 
 int view_options_set(struct view_options *view, int option, const char *value, struct error *err)
@@ -77,13 +75,6 @@ int view_options_set(struct view_options *view, int option, const char *value, s
 	return choice < 0 ? choice : 0;
 }
 
-static void pattern_free(regex_t *pattern)
-{
-	if (pattern)
-		regfree(pattern);
-	free(pattern);
-}
-
 void view_options_deinit(struct view_options *view)
 {
 	vector_deinit(&view->outputs);
@@ -91,21 +82,41 @@ void view_options_deinit(struct view_options *view)
 	pattern_free(MOVE(view->narrowing.ignore));
 }
 
-/* One past the last is the default output, for which only --format can speak. */
-static const char *output_name(const struct view_options *view, size_t index)
+/* With no -o there is one output, for which only --format can speak. */
+static size_t output_count(const struct view_options *view)
 {
-	return index < view->outputs.count ? view->outputs.items[index] : "";
+	return view->outputs.count ? view->outputs.count : 1;
+}
+
+static int choose_encoding(const struct view_options *view, size_t index, struct encoding *out,
+			   struct error *err)
+{
+	const char *path = view->outputs.count ? view->outputs.items[index] : "";
+	bool name_decides = view->outputs.count > 1 && path_names_format(path);
+
+	return encoding_choose(path, name_decides ? NULL : view->format, out, err);
+}
+
+struct encoding view_options_encoding(const struct view_options *view, size_t index)
+{
+	struct encoding encoding = { 0 };
+
+	choose_encoding(view, index, &encoding, NULL);
+	return encoding;
 }
 
 int view_options_check(const struct view_options *view, bool compares, struct error *err)
 {
+	struct encoding encoding;
+	int rc = encoding_choose("", view->format, &encoding, err);
+	if (rc < 0)
+		return rc;
+
 	if (view->normalization && !compares)
 		return error_set(err, -EINVAL,
 				 "--normalize is for a comparison; give a baseline too");
-	for (size_t i = 0; i <= view->outputs.count; i++) {
-		struct encoding encoding;
-		int rc = encoding_choose(output_name(view, i), view->format, &encoding, err);
-
+	for (size_t i = 0; i < output_count(view); i++) {
+		rc = choose_encoding(view, i, &encoding, err);
 		if (rc < 0)
 			return rc;
 		if (compares && !encoding.format->compares)
@@ -117,14 +128,28 @@ int view_options_check(const struct view_options *view, bool compares, struct er
 	return 0;
 }
 
+bool view_options_take_text(const struct view_options *view)
+{
+	if (view->format && strcmp(view->format, "text") != 0)
+		return false;
+	for (size_t i = 0; i < output_count(view); i++) {
+		const char *name = view_options_encoding(view, i).format->name;
+
+		/* A name that says nothing gives folded text. */
+		if (strcmp(name, "text") != 0 && strcmp(name, "folded") != 0)
+			return false;
+	}
+	return true;
+}
+
 unsigned view_options_needs(const struct view_options *view)
 {
 	unsigned needs =
 		(view->view.lines ? NEEDS_LINES : 0) | (view->narrowing.thread ? NEEDS_TASKS : 0);
 	struct encoding encoding;
 
-	for (size_t i = 0; i <= view->outputs.count; i++)
-		if (encoding_choose(output_name(view, i), view->format, &encoding, NULL) == 0)
+	for (size_t i = 0; i < output_count(view); i++)
+		if (choose_encoding(view, i, &encoding, NULL) == 0)
 			needs |= encoding.format->needs;
 	return needs;
 }
@@ -133,15 +158,19 @@ int view_options_narrow(const struct view_options *view, struct profile *profile
 			char note[NARROWING_NOTE_SIZE])
 {
 	uint64_t all = profile_total(profile).of[COLUMN_COUNT];
+	struct error err;
 
 	note[0] = '\0';
 	if (!narrowing_is_set(&view->narrowing) || !all)
 		return 0;
 
-	int rc = profile_narrow(profile, &view->narrowing);
+	int rc = profile_narrow(profile, &view->narrowing, &err);
 	uint64_t kept = profile_total(profile).of[COLUMN_COUNT];
-	snprintf(note, NARROWING_NOTE_SIZE, "the filters keep %" PRIu64 " of %" PRIu64 " samples%s",
-		 kept, all,
-		 kept ? "" : "; look up the names without --focus, --ignore and --thread");
+	if (rc < 0)
+		snprintf(note, NARROWING_NOTE_SIZE, "%.*s", NARROWING_NOTE_SIZE - 1, err.text);
+	else
+		snprintf(note, NARROWING_NOTE_SIZE,
+			 "the filters keep %" PRIu64 " of %" PRIu64 " samples%s", kept, all,
+			 kept ? "" : "; look up the names without --focus, --ignore and --thread");
 	return rc;
 }

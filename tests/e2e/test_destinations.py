@@ -1,12 +1,16 @@
 """Where the results go, and whose they are."""
 
+import fcntl
 import json
 import os
+import signal
 import subprocess
 
 import pytest
 
-from harness import CAIRN, Profile, build, run, running, total
+from harness import CAIRN, TIMEOUT, Profile, build, cpu_seconds, is_sampling, run, running, total
+from harness import wait_until
+from history_format import Sample, Span, Task, make_block, write_segment
 
 BUSY = ["sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done"]
 NOBODY = 65534
@@ -105,3 +109,83 @@ def test_two_names_for_one_file_are_refused_and_a_link_is_followed(cairn, tmp_pa
 def test_the_default_file_is_named_for_its_format(cairn, tmp_path):
     cairn("--format", "text", "--", *BUSY)
     assert [path.name for path in tmp_path.iterdir()] == ["cairn.txt"]
+
+
+def test_format_spares_an_output_whose_name_decides(cairn, tmp_path):
+    assert "Function" in cairn("--format", "text", "-o", "-", "-o", "x.pb.gz", "--", *BUSY).stdout
+    assert run(CAIRN, "report", tmp_path / "x.pb.gz").stdout.startswith("sh;")
+
+
+def test_a_pattern_that_cannot_be_run_does_not_cost_the_recording(cairn):
+    result = cairn("--focus", ".?{30000}{20}#", "-o", "-", "--", *BUSY, check=False)
+
+    assert result.returncode == 1 and "nothing is filtered out" in result.stderr
+    assert result.stdout.startswith("sh;")
+
+
+@pytest.fixture
+def query(tmp_path):
+    store, sample = tmp_path / "store", Sample(1000, Task(1, "db", "db"), ["scan"])
+    store.mkdir()
+    write_segment(store, 1, [make_block([Span(1000000, 1000)], [sample])])
+    return ["query", "--store", store, "--since", "@1000", "--until", "@1001"]
+
+
+def test_a_timeline_goes_only_where_text_belongs(query, tmp_path):
+    timeline = [CAIRN, *query, "--timeline"]
+    text = run(*timeline, "-o", "-", "-o", tmp_path / "t.txt.zst").stdout
+
+    assert "db" in text and run("zstd", "-dc", tmp_path / "t.txt.zst").stdout == text
+    assert run(*timeline, "-o", tmp_path / "t.svg", check=False).returncode == 2
+
+
+@pytest.mark.parametrize(
+    "command, faults, number",
+    [
+        ("report", ["fchmod"], signal.SIGINT),
+        ("report", ["fcntl"], signal.SIGKILL),
+        ("report", ["fcntl", "/access:error=ENOENT"], signal.SIGTERM),
+        ("query", ["fchmod"], signal.SIGHUP),
+    ],
+    ids=["complete", "just begun", "with no /proc", "query"],
+)
+def test_an_interrupted_command_leaves_only_the_old_file(query, tmp_path, command, faults, number):
+    """strace sends the signal at a system call that is made while the new file exists."""
+    old = tmp_path / "out" / "x.folded"
+    old.parent.mkdir()
+    old.write_text("kept 1\n")
+    faults = [f"{faults[0]}:signal={number.name}", *faults[1:]]
+    strace = ["strace", "-o", os.devnull, *(f"--inject={fault}" for fault in faults)]
+    arguments = query if command == "query" else ["report", old]
+
+    assert run(*strace, CAIRN, *arguments, "-o", old, check=False).returncode == -number
+    assert list(old.parent.iterdir()) == [old] and old.read_text() == "kept 1\n"
+
+
+@pytest.fixture
+def full_fifo(tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    with open(tmp_path / "fifo", "r+b", buffering=0) as fifo:
+        fifo.write(bytes(fcntl.fcntl(fifo, fcntl.F_GETPIPE_SZ)))
+        yield fifo
+
+
+@pytest.mark.parametrize("stuck", ["before the signal", "after the signal", "standard error"])
+def test_sigterm_ends_record_at_a_full_fifo_and_files_are_kept(record, shares, full_fifo, stuck):
+    arguments = [] if stuck == "standard error" else ["-o", full_fifo.name]
+    log = full_fifo if stuck == "standard error" else subprocess.PIPE
+    with running(shares, 10000) as target:
+        command = record.command("-p", target.pid)
+        with running(*command[:2], *arguments, *command[2:], stderr=log) as cairn:
+            wait_until(lambda: is_sampling(cairn.pid))
+            start = cpu_seconds(target.pid)
+            wait_until(lambda: cpu_seconds(target.pid) > start + 0.1)
+            if stuck == "before the signal":
+                target.kill()
+                wait_until(record.stats.exists)
+            cairn.terminate()
+            target.send_signal(signal.SIGSTOP)
+
+            assert cairn.wait(TIMEOUT) == (1 if arguments else 0)
+            assert not arguments or b"is cut short" in cairn.stderr.read()
+    assert record.read().through("sixty")

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import re
+import resource
 import struct
 
 import pytest
@@ -140,6 +141,8 @@ def test_fractions_are_rounded_with_a_warning_and_a_pipe_can_be_read():
         (["--ignore", "incomplete|ksys"], [20, 12]),
         (["--thread", "main"], [20, 5, 12]),
         (["--focus", "nothing"], []),
+        (["--focus", r"(|)(\1\1)*"], [3, 20, 5, 12]),
+        (["--ignore", r"(.)\1x|\<lex\>"], [3, 5, 12]),
     ],
 )
 def test_filters(report, arguments, counts):
@@ -152,6 +155,8 @@ def test_filters(report, arguments, counts):
     "arguments, phrase",
     [
         (["--focus", "operator("], "stands for itself"),
+        (["--ignore", "((a{255}){255}){255}"], "too large"),
+        (["-o", "a.txt", "-o", "b.svg", "--format", "json"], "--format takes"),
         (["old"], "put --baseline before"),
         (["--baseline", "old", "--baseline", "new"], "takes one profile"),
         (["-o", "graph.png"], "cannot write the format"),
@@ -163,6 +168,38 @@ def test_filters(report, arguments, counts):
 def test_wrong_usage(report, arguments, phrase):
     result = report(CLEAN, *arguments, check=False)
     assert result.returncode == 2 and phrase in result.stderr
+
+
+COSTLY_PATTERN = r"(.*)(.*)(.*)\1\2\3#"
+
+
+def test_a_pattern_that_would_run_for_hours_is_refused(report):
+    result = report("a" * 1000 + " 1\n", "--focus", COSTLY_PATTERN, check=False)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "--focus: it can match in too many ways" in result.stderr
+
+
+def test_with_several_outputs_a_name_decides_its_format(report, tmp_path):
+    outputs = ["-o", "-", "-o", "keep.pb.gz", "-o", "keep.folded.zst", "-o", "table"]
+    table = report(CLEAN, "--format", "text", *outputs).stdout
+
+    assert "Function" in table and (tmp_path / "table").read_text() == table
+    for name in ("keep.pb.gz", "keep.folded.zst"):
+        assert run(CAIRN, "report", tmp_path / name).stdout == CLEAN
+    report(CLEAN, "--format", "text", "-o", "alone.folded")
+    assert (tmp_path / "alone.folded").read_text() == table
+
+
+def test_the_table_of_the_deepest_stacks_counts_a_recursion_once(report):
+    """The limit on CPU time is some fifty times what it needs."""
+    stack = ";".join(f"f{n % 90000}" for n in range(99999))
+    text = "".join(f"root{n};{stack} 1\n" for n in range(4))
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+    table = report(text, "--format", "text", preexec_fn=limit).stdout
+    assert re.search(r" 4 +100.0% +100.0%  f9998\n +0 +0.0% +100.0%  f0\n", table)
 
 
 def test_standard_input_cannot_be_both_sides():
