@@ -42,8 +42,30 @@ static const struct range_case {
 	ROW("a part with no unit", "1h30", NULL, "not '1h30'"),
 	ROW("seconds", "@1798196340", "@1798196400", "2026-12-25 11:59:00 to 12:00:00 CET"),
 	ROW("only an end", NULL, "03:15", "2026-12-25 03:00:00 to 03:15:00 CET"),
-	{ "the later of two", "02:30", NULL, "2026-10-25 02:30:00 to 03:10:01 CET",
+	{ "the later of two", "02:30", NULL, "2026-10-25 02:30:00 CET to 03:10:01 CET",
 	  CLOCKS_WENT_BACK },
+	{ "the same for an end", "01:50", "02:30", "2026-10-25 01:50:00 CEST to 02:30:00 CET",
+	  CLOCKS_WENT_BACK },
+	{ "one that has come only once", "02:10", "02:20",
+	  "2026-10-25 02:10:00 CEST to 02:20:00 CEST", CLOCKS_WENT_BACK - 100 * 60 },
+	ROW("a dated start that came twice", "2026-10-25 02:30", "2026-10-25 04:00",
+	    "2026-10-25 02:30:00 CET to 04:00:00 CET"),
+	ROW("a dated end that came twice", "2026-10-25 01:00", "2026-10-25 02:30",
+	    "2026-10-25 01:00:00 CEST to 02:30:00 CET"),
+	ROW("one text is one time", "2026-10-25 02:30", "2026-10-25 02:30", "is empty"),
+	ROW("an end in the start's pass", "2026-10-25 02:10 CEST", "02:20",
+	    "2026-10-25 02:10:00 CEST to 02:20:00 CEST"),
+	ROW("an end in the next pass", "2026-10-25 02:50 CEST", "02:20",
+	    "2026-10-25 02:50:00 CEST to 02:20:00 CET"),
+	ROW("a time that was skipped", "2026-03-29 02:30", "04:00",
+	    "2026-03-29 03:30:00 to 04:00:00 CEST"),
+	ROW("the zone as printed", "2026-12-25 11:45:01 CET", "11:50:00 CET",
+	    "2026-12-25 11:45:01 to 11:50:00 CET"),
+	ROW("the other season's zone", "Wed 2026-07-01 12:00 CET", "2 pm cest",
+	    "2026-07-01 13:00:00 to 14:00:00 CEST"),
+	ROW("the page's zone", "10:00 GMT+5:30", "09:00 GMT-1",
+	    "2026-12-25 05:30:00 to 11:00:00 CET"),
+	ROW("another place's zone", "10:00 IST", NULL, "not this host's time zone"),
 	ROW("a bare number", "15", NULL, "--since takes a time such as"),
 	ROW("no such hour", "1h", "25:00", "--until takes a time such as"),
 	ROW("no such day", "2026-02-30", NULL, "not '2026-02-30'"),
@@ -66,8 +88,40 @@ static void check_range(void **state)
 		fail_msg("%s", err.text);
 }
 
+/* Through a year with both changes of the clocks, in zones with names, numbers and half hours. */
+static void what_is_printed_reads_back(void **state)
+{
+	static const char *const zones[] = { "CET-1CEST,M3.5.0,M10.5.0/3",
+					     "EST5EDT,M3.2.0,M11.1.0",
+					     "<+1030>-10:30<+11>-11,M10.1.0,M4.1.0",
+					     "IST-5:30",
+					     "GMT0BST,M3.5.0/1,M10.5.0",
+					     "ChST-10",
+					     "<-03>3" };
+
+	for (size_t i = 0; i < ARRAY_LEN(zones); i++) {
+		setenv("TZ", zones[i], 1);
+		tzset();
+		for (time_t start = CHRISTMAS_NOON - 300 * 86400; start < CHRISTMAS_NOON;
+		     start += 3000) {
+			struct time_range printed = { start, start + 1200 }, read;
+			char text[WHEN_TEXT_SIZE];
+			char *to = strstr(time_range_format(printed, text), " to ");
+
+			*to = '\0';
+			assert_int_equal(time_range_parse(text, to + strlen(" to "), CHRISTMAS_NOON,
+							  &read, NULL),
+					 0);
+			assert_memory_equal(&read, &printed, sizeof(read));
+		}
+	}
+}
+
 int main(void)
 {
+	const struct CMUnitTest tests[] = { cmocka_unit_test(what_is_printed_reads_back) };
+
 	setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
-	return RUN_TABLE(ranges, check_range);
+	int failures = RUN_TABLE(ranges, check_range);
+	return failures + RUN_TESTS(tests);
 }
