@@ -6,10 +6,11 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/prefix.h"
 #include "base/scoped.h"
 #include "output/call_tree.h"
 #include "output/folded_read.h"
-#include "output/lasting_name.h"
+#include "output/lineup.h"
 
 struct input {
 	const struct profile *profile;
@@ -21,6 +22,7 @@ struct input {
 struct inputs {
 	struct input sides[SIDE_COUNT];
 	bool is_renamed; /* The two main roots are one program. */
+	struct lineup lineup;
 };
 
 static void inputs_release(struct inputs *inputs)
@@ -29,6 +31,7 @@ static void inputs_release(struct inputs *inputs)
 		call_tree_release(&inputs->sides[side].tree);
 		free(inputs->sides[side].totals);
 	}
+	lineup_release(&inputs->lineup);
 }
 
 static bool input_init(struct input *input, const struct profile *profile, struct view view)
@@ -65,17 +68,40 @@ static bool stands_alone(const struct input *input, const struct input *other)
 	return own >= input->totals[0] - input->totals[0] / 10;
 }
 
-static void rename_program(const struct inputs *inputs, char label[CALL_LABEL_SIZE])
+/* The baseline's program takes the new one's name, in the names of its unnamed functions too. */
+static char *copy_label(const struct inputs *inputs, enum side side, const char *label,
+			char out[CALL_LABEL_SIZE])
 {
 	const char *old = inputs->sides[SIDE_BASELINE].main_root;
 	const char *new = inputs->sides[SIDE_NEW].main_root;
-	size_t length = strlen(old);
+	bool renames = side == SIDE_BASELINE && inputs->is_renamed;
+	const char *rest = renames && label[0] == '[' ? after_prefix(label + 1, old) : NULL;
 
-	if (strcmp(label, old) == 0)
-		snprintf(label, CALL_LABEL_SIZE, "%s", new);
-	else if (label[0] == '[' && strncmp(label + 1, old, length) == 0 &&
-		 strcmp(label + 1 + length, "]") == 0)
-		snprintf(label, CALL_LABEL_SIZE, "[%s]", new);
+	if (rest && (after_prefix(rest, "+0x") || strcmp(rest, "]") == 0))
+		snprintf(out, CALL_LABEL_SIZE, "[%s%s", new, rest);
+	else
+		snprintf(out, CALL_LABEL_SIZE, "%s",
+			 renames && strcmp(label, old) == 0 ? new : label);
+	return out;
+}
+
+static void note_side(struct inputs *inputs, enum side side)
+{
+	const struct profile *profile = inputs->sides[side].profile;
+	const struct intern_table *labels = &inputs->sides[side].tree.labels;
+	char label[CALL_LABEL_SIZE];
+
+	for (uint32_t id = 1; id <= labels->count; id++)
+		lineup_note_label(&inputs->lineup, side,
+				  copy_label(inputs, side, intern_string(labels, id), label));
+	for (uint32_t id = 1; id <= profile->locations.count; id++) {
+		const struct profile_location *location = profile_location(profile, id);
+		const char *name =
+			profile_string(profile, profile_frame(profile, location->frame)->name);
+
+		lineup_note_build(&inputs->lineup, side, copy_label(inputs, side, name, label),
+				  profile_string(profile, location->build_id));
+	}
 }
 
 struct lasting {
@@ -88,10 +114,8 @@ static struct lasting add_label(struct comparison *comparison, const struct inpu
 {
 	char label[CALL_LABEL_SIZE];
 
-	snprintf(label, sizeof(label), "%s", intern_string(&inputs->sides[side].tree.labels, id));
-	bool is_piece = make_name_lasting(label);
-	if (side == SIDE_BASELINE && inputs->is_renamed)
-		rename_program(inputs, label);
+	copy_label(inputs, side, intern_string(&inputs->sides[side].tree.labels, id), label);
+	bool is_piece = lineup_rename(&inputs->lineup, label);
 	return (struct lasting){ folded_add_location(&comparison->profile, label), is_piece };
 }
 
@@ -209,6 +233,7 @@ static void describe(struct comparison *comparison, const struct inputs *inputs,
 	if (inputs->is_renamed)
 		fprintf(text, "the baseline's %s is shown as %s\n",
 			inputs->sides[SIDE_BASELINE].main_root, inputs->sides[SIDE_NEW].main_root);
+	lineup_describe(&inputs->lineup, text);
 }
 
 static int check_measures(const struct profile *old, const struct profile *new, struct error *err)
@@ -248,6 +273,10 @@ int comparison_init(struct comparison *comparison, const struct profile *const p
 	inputs.is_renamed = views[SIDE_NEW].grouping == GROUP_BY_NOTHING &&
 			    stands_alone(&sides[0], &sides[1]) &&
 			    stands_alone(&sides[1], &sides[0]);
+	note_side(&inputs, SIDE_BASELINE);
+	note_side(&inputs, SIDE_NEW);
+	if (inputs.lineup.failed)
+		return error_no_memory(err);
 	for (size_t side = 0; side < SIDE_COUNT; side++) {
 		uint64_t samples = profile_total(profiles[side]).of[COLUMN_COUNT];
 

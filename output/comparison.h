@@ -23,7 +23,7 @@ enum normalization {
 enum {
 	/* Among a thousand functions that did not change, about three pass this by chance. */
 	NOISE_DEVIATIONS = 3,
-	COMPARISON_TEXT_SIZE = 512,
+	COMPARISON_TEXT_SIZE = 1280,
 };
 
 struct comparison {
@@ -33,7 +33,8 @@ struct comparison {
 	uint64_t totals[SIDE_COUNT];
 	double counts_per_sample[SIDE_COUNT];
 	double scale; /* A baseline count times this is comparable with a new one. */
-	char text[COMPARISON_TEXT_SIZE]; /* Lines that give both totals, and the scale's reason. */
+	char text[COMPARISON_TEXT_SIZE]; /* Lines that give both totals, the scale's reason, and
+					    caveats. */
 };
 
 /* Each side has its own view. The comparison needs its deinit either way. */

@@ -21,32 +21,58 @@ static void cut(char *start, const char *end)
 	memmove(start, end, strlen(end) + 1);
 }
 
+bool label_is_address(const char *label)
+{
+	const char *plus = strrchr(label, '+');
+
+	return label[0] == '[' && plus && strncmp(plus, "+0x", 3) == 0 &&
+	       strcmp(plus + 3 + strspn(plus + 3, DIGITS "abcdef"), "]") == 0;
+}
+
 /* "[libz.so.1.2.13+0x4b2a0]" becomes "[libz.so]". */
 static bool drop_address(char *label)
 {
-	char *plus = strrchr(label, '+');
-
-	if (label[0] != '[' || !plus || strncmp(plus, "+0x", 3) != 0 ||
-	    strcmp(plus + 3 + strspn(plus + 3, DIGITS "abcdef"), "]") != 0)
+	if (!label_is_address(label))
 		return false;
 
 	char *version = strstr(label, ".so.");
-	cut(version ? version + strlen(".so") : plus, strrchr(label, ']'));
+	cut(version ? version + strlen(".so") : strrchr(label, '+'), strrchr(label, ']'));
 	return true;
 }
 
-/* "parse (lex.c:12)_[i]" becomes "parse_[i]", since any edit of the file moves the line. */
-static void drop_position(char *label)
+/* Returns the offset of the " (" that begins the position, or 0. */
+static size_t find_position(const char *label)
 {
-	char *colon = strrchr(label, ':'), *start = NULL;
+	const char *colon = strrchr(label, ':'), *start = label;
 	size_t digits = colon ? strspn(colon + 1, DIGITS) : 0;
 
 	if (!digits || colon[1 + digits] != ')')
-		return;
-	for (char *found = label; (found = strstr(found, " (")) && found < colon; found++)
+		return 0;
+	for (const char *found = label; (found = strstr(found, " (")) && found < colon; found++)
 		start = found;
-	if (start && start > label)
-		cut(start, colon + digits + 2);
+	return start - label;
+}
+
+bool label_has_position(const char *label)
+{
+	return find_position(label) != 0;
+}
+
+/* "parse (lex.c:12)_[i]" becomes "parse_[i]" or "parse (lex.c)_[i]", as any edit moves the line. */
+static void drop_position(char *label, bool keeps_file)
+{
+	char *start = label + find_position(label);
+	if (start == label)
+		return;
+
+	char *close = strchr(strrchr(label, ':'), ')'), *numbers = close;
+	/* A line may be followed by a column. */
+	while (strchr(DIGITS ":", numbers[-1]))
+		numbers--;
+	if (keeps_file)
+		cut(strchr(numbers, ':'), close);
+	else
+		cut(start, close + 1);
 }
 
 /* Returns where the suffix ends, or NULL. Go has names like "main.part", so most need a number. */
@@ -88,9 +114,9 @@ static void drop_text(char *label, const char *text)
 		cut(found, found + strlen(text));
 }
 
-bool make_name_lasting(char *label)
+bool make_name_lasting(char *label, bool keeps_file)
 {
-	drop_position(label);
+	drop_position(label, keeps_file);
 
 	bool is_piece = drop_address(label) || drop_clone_suffixes(label);
 

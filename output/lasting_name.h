@@ -3,8 +3,13 @@
 
 #include <stdbool.h>
 
+/* As in "[libz.so.1+0x4b2a0]". */
+bool label_is_address(const char *label);
+/* As in "parse (lex.c:12)". */
+bool label_has_position(const char *label);
+
 /*
  * Changes the label in place. Returns whether the frame is only a piece: it is then one with a
  * caller of the same name.
  */
-bool make_name_lasting(char *label);
+bool make_name_lasting(char *label, bool keeps_file);

@@ -236,6 +236,37 @@ app-2;main;fresh;fresh 9
     ]
     assert "baseline: 27 samples; new: 52 samples" in result.stderr
     assert "the baseline's app-1 is shown as app-2" in result.stderr
+    assert "does not show in: [app-2], [libz.so]" in result.stderr
+
+
+def test_unnamed_functions_stay_apart_where_the_addresses_agree(report):
+    stacks = "{0};[{0}+0x10];[{0}+0x20] {1}\n{0};[{0}+0x10];[{0}+0x30] {2}\n"
+    result = report(stacks.format("b", 10, 90), baseline=stacks.format("a", 90, 10))
+    assert result.stdout == stacks.format("b", "90 10", "10 90")
+    assert "taken for one build as most addresses agree: [b]" in result.stderr
+
+
+def test_functions_of_one_name_in_two_files_stay_apart(report):
+    old = "main (m.py:1);run (a2.py:3) 90\nmain (m.py:2);run (b.js:5:1) 10\n"
+    new = "main (m.py:1);run (a2.py:4) 10\nmain (m.py:2);run (b.js:6:1) 90\n"
+    assert report(new, baseline=old).stdout == "main;run (a2.py) 90 10\nmain;run (b.js) 10 90\n"
+
+
+def test_the_build_id_decides_whether_unnamed_functions_line_up(bpf, tmp_path):
+    def record(name, build_id, *times):
+        flags = ["-s", f"-Wl,--build-id=0x{build_id * 20}"]
+        program = build(tmp_path / "app", "two_functions.c", *flags)
+        run(CAIRN, "record", "-F", 999, "--no-kernel", "-o", tmp_path / name, "--", program, *times)
+        return tmp_path / name
+
+    old = record("old.pb.gz", "aa", 180, 20)
+    table = [CAIRN, "report", "--format", "text", "--normalize", "share", "--baseline", old]
+    same = run(*table, record("same.pb.gz", "aa", 20, 180)).stdout
+    other = run(*table, record("other.pb.gz", "bb", 20, 180)).stdout
+
+    changes = re.findall(r"([-+])[\d.]+%    \[app\+0x\w+\]", same)
+    assert set(changes) == {"+", "-"} and "build" not in same
+    assert "[app+" not in other and "does not show in: [app]" in other
 
 
 def test_the_table_puts_real_changes_first_and_marks_noise(report):
