@@ -21,7 +21,8 @@ are *service_name*, *host*, and, where a process has them, *unit* and
 are not sent.
 
 Totals have been read back whole from Pyroscope 2.0.6, with its v1 storage and
-with its v2 storage.
+with its v2 storage. In its default mode, which has both, a new tenant's queries
+came back empty for the first minute of uploads.
 
 # OPTIONS
 
