@@ -52,10 +52,14 @@ struct core_bytes *core_bytes_new(int fd)
 	bytes->stream = ZSTD_createDCtx();
 	bytes->unpacker = ZSTD_createDCtx();
 	bytes->packer = ZSTD_createCCtx();
-	if (bytes->stream && bytes->unpacker && bytes->packer)
-		return bytes;
-	core_bytes_free(bytes);
-	return NULL;
+	if (!bytes->stream || !bytes->unpacker || !bytes->packer) {
+		core_bytes_free(bytes);
+		return NULL;
+	}
+	/* By default the window that zstd --long=31 asks for is refused. */
+	ZSTD_DCtx_setParameter(bytes->stream, ZSTD_d_windowLogMax,
+			       ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+	return bytes;
 }
 
 void core_bytes_free(struct core_bytes *bytes)

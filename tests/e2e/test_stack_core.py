@@ -207,10 +207,10 @@ def test_gcore_of_a_process_that_did_not_crash(tmp_path):
     assert calls(report["stacks"][0])[-4:] == MAIN_ROOT
 
 
-@pytest.mark.parametrize("command", ["zstd -qc", "zstd -qc --long=27 --no-content-size"])
+@pytest.mark.parametrize("command", ["zstd -qc", "zstd -qc --long=31", "pzstd -qc"])
 def test_a_compressed_core_reads_the_same(crash, tmp_path, command):
-    with open(tmp_path / "core.zst", "wb") as packed:
-        run(*command.split(), crash("abort"), stdout=packed)
+    with open(tmp_path / "core.zst", "wb") as packed, open(crash("abort"), "rb") as core:
+        run(*command.split(), stdin=core, stdout=packed)
 
     assert report_of("--core", tmp_path / "core.zst") == report_of("--core", crash("abort"))
 
