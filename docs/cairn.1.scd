@@ -300,10 +300,11 @@ copied to another machine and read there.
 # QUERY
 
 Makes a profile from the history, whether or not the daemon is running. It prints
-the range that it resolved, and any gaps and losses in it. A sample must match every
-target given; *-p* does not take in descendants, and beside *--container*, *--pod* or
-*--cgroup*, a *--unit* may be a container's own. If the rate changed within the
-range, counts are scaled to the highest. The history is decoded in a sandbox.
+the range that it resolved, any gaps and losses in it, and *REMEDIES*. A sample must
+match every target given; *-p* does not take in descendants, and beside
+*--container*, *--pod* or *--cgroup*, a *--unit* may be a container's own. If the
+rate changed within the range, counts are scaled to the highest. The history is
+decoded in a sandbox.
 
 *--since* _WHEN_, *--until* _WHEN_
 	Such as 15m, "15 min ago", 14:05, "2026-12-25 14:05", "yesterday 23:50", RFC
@@ -398,7 +399,7 @@ each library that it needs, it shows:
 - where names and lines would come from;
 - the five largest functions with no unwind data;
 - the first five ranges in which SFrame and CFI disagree;
-- the flag that mends each gap.
+- what mends each gap; see *REMEDIES*.
 
 The linker's stubs, the C runtime's start-up code and padding do not count as code.
 Data in a code section does. On 32-bit Arm only .debug_frame counts, and only for
@@ -709,6 +710,44 @@ million frames.
 *incomplete*
 	The stack stopped early. The summary names the binary at fault and the remedy.
 
+# REMEDIES
+
+The summary of *record* and *query* gives the three largest causes of incomplete
+stacks, and the binaries with most self time in unnamed frames, each with a remedy. A
+binary that has only unnamed callers comes after those, if they are in 5% of the stacks.
+The page and pprof files hold the summary too.
+
+```
+ 18.8% of self time is in unnamed frames in /usr/lib/x86_64-linux-gnu/libsqlite3.so.0.8.6: install libsqlite3-0-dbgsym ...
+```
+
+A remedy there, or from *check* or *stack*, fits the target:
+
+*Compiler*
+	Flags are those of GCC and Clang, Go, Rust, OCaml, GHC or Zig, by the traces that
+	each leaves in a binary. For another compiler, and for a mix of Rust and C++, the
+	remedy names no flag. A stripped library with no such trace, such as one that
+	an older Rust built without its standard library, passes for C.
+
+*Runtime*
+	A flag is left out if this build of the runtime lacks it, or if the process has it on
+	its command line or in a variable such as JAVA_TOOL_OPTIONS or NODE_OPTIONS. If that
+	cannot be told, as when the process is gone or takes options from a file, the
+	remedy says "unless that is so already". The arguments and the environment reach
+	neither the profile nor the process that makes it.
+
+*Package*
+	The lists of dpkg, apk and pacman under the target's own root give the debug package;
+	with RPM, the remedy is the command that finds it. The debuginfod server is named for
+	Debian, Ubuntu, Fedora, CentOS, Arch and openSUSE Tumbleweed. cairn does not ask the
+	archive whether that package exists: a few of Debian's end in -dbg and not -dbgsym,
+	and it knows only the common ones.
+
+The daemon stores each remedy as it was at the time, so one that is followed helps only
+later samples. History from an older daemon has none. For that, *query* looks at this
+host's copy of a binary, if that is the same build and is in a system directory such as
+/usr; it cannot tell a runtime's flags.
+
 # STATISTICS
 
 *samples*, *lost*
@@ -721,7 +760,9 @@ million frames.
 	Steps from a frame to its caller, under *fp*, *dwarf*, *sframe* and *go*.
 
 *incomplete_causes*, *unnamed_causes*
-	Lists of *reason*, *binary*, *samples* and *remedy*, the largest first.
+	Lists of *reason*, *binary*, *samples* and *remedy*, the largest first. For unnamed
+	frames, *samples* are those in which one is the innermost, and *stacks* those that
+	have one anywhere past a thread's first three frames.
 
 *without_user_stack*, *without_stack_bytes*
 	Samples that had no user stack, and those whose bytes did not fit in the ring.
@@ -771,12 +812,27 @@ jitdump, which the runtime must be asked to write:
 	\--perf-basic-prof --interpreted-frames-native-stack
 
 *Java*
-	\-XX:+PreserveFramePointer for stacks. For names,
+	\-XX:+PreserveFramePointer for stacks. For names, from JDK 16 on,
 	\-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or
-	*jcmd* _PID_ Compiler.perfmap before the run ends.
+	*jcmd* _PID_ Compiler.perfmap before the run ends. Only *jcmd* serves the daemon.
 
 *Python 3.12 and later*
 	\-X perf
+
+*Ruby 3.3 and later*
+	\--yjit-perf
+
+*Erlang/OTP 24 and later*
+	\+JPperf true
+
+*.NET*
+	DOTNET_PerfMapEnabled=1; before .NET 6, COMPlus_PerfMapEnabled=1
+
+*PHP 8*
+	opcache.jit_debug=0x10
+
+*Wasmtime 8 and later*
+	\--profile=perfmap
 
 Of a runtime that writes both, the jitdump is taken first, and the perf map for what
 the jitdump lacks. A perf map has no times: cairn warns if it was last written over

@@ -8,6 +8,7 @@
 enum {
 	START_UP_FRAMES = 3, /* _start and two of the C library's, or fewer in another thread. */
 	MAX_ITEMS_IN_STACK = 64, /* Any more are not counted in `stacks`. */
+	MAX_HIDDEN_FRAMES = 256, /* More than a kernel's stack has. */
 };
 
 struct item_key {
@@ -19,10 +20,9 @@ struct item_key {
 
 /* Stacks share their roots, so totals are passed along them, and no stack is walked. */
 struct stack_sums {
-	struct profile_value self;
 	uint64_t through; /* Samples whose stack is this one, or goes on from it. */
-	uint32_t item; /* That this frame is the first in its stack to belong to, or 0. */
-	uint32_t last_first; /* The innermost such frame up to this one, or 0. */
+	/* The innermost frame up to this one that is the first of its item in the stack, or 0. */
+	uint32_t last_first;
 	uint8_t depth; /* It stops at START_UP_FRAMES. */
 };
 
@@ -150,33 +150,37 @@ static void list_items(struct census *census)
 	}
 }
 
-/* A stack's number is above its caller's, so one pass downwards reaches every caller. */
+/* Returns the item of the stack's innermost frame, or 0. Marks are no frames of code. */
+static uint32_t innermost_item(const struct census *census, uint32_t id, bool shows_kernel)
+{
+	for (size_t hidden = 0; id && hidden < MAX_HIDDEN_FRAMES; hidden++) {
+		const struct profile_stack *stack = profile_stack(census->profile, id);
+		enum frame_kind kind = function_at(census->profile, stack->location)->kind;
+
+		if (kind != FRAME_MARK && (kind != FRAME_KERNEL || shows_kernel))
+			return census->items.items[stack->location];
+		id = stack->caller;
+	}
+	return 0;
+}
+
 static void sum_stacks(struct census *census, bool shows_kernel)
 {
 	const struct profile *profile = census->profile;
 	struct stack_sums *sums = census->sums.items;
 
 	for (uint32_t id = 1; id <= profile->keys.count; id++) {
-		struct stack_sums *own = &sums[profile_key(profile, id)->stack];
+		struct profile_value value = profile->values.items[id - 1];
+		uint32_t stack = profile_key(profile, id)->stack;
+		uint32_t item = innermost_item(census, stack, shows_kernel);
 
-		profile_value_add(&own->self, profile->values.items[id - 1]);
-		own->through += profile->values.items[id - 1].of[COLUMN_COUNT];
+		sums[stack].through += value.of[COLUMN_COUNT];
+		if (item)
+			profile_value_add(&census->shortfalls->list.items[item - 1].self, value);
 	}
-	for (uint32_t id = profile->stacks.count; id > 0; id--) {
-		const struct profile_stack *stack = profile_stack(profile, id);
-		uint32_t item = census->items.items[stack->location];
-
-		sums[stack->caller].through += sums[id].through;
-		if (!sums[id].self.of[COLUMN_COUNT])
-			continue;
-
-		enum frame_kind kind = function_at(profile, stack->location)->kind;
-		if (kind == FRAME_MARK || (kind == FRAME_KERNEL && !shows_kernel))
-			profile_value_add(&sums[stack->caller].self, sums[id].self);
-		else if (item)
-			profile_value_add(&census->shortfalls->list.items[item - 1].self,
-					  sums[id].self);
-	}
+	/* A stack's number is above its caller's, so one pass downwards reaches every caller. */
+	for (uint32_t id = profile->stacks.count; id > 0; id--)
+		sums[profile_stack(profile, id)->caller].through += sums[id].through;
 }
 
 static bool is_new_in_stack(const struct census *census, uint32_t caller, uint32_t item)
@@ -186,7 +190,8 @@ static bool is_new_in_stack(const struct census *census, uint32_t caller, uint32
 
 	for (uint32_t id = sums[caller].last_first; id;
 	     id = sums[profile_stack(census->profile, id)->caller].last_first)
-		if (sums[id].item == item || ++seen == MAX_ITEMS_IN_STACK)
+		if (census->items.items[profile_stack(census->profile, id)->location] == item ||
+		    ++seen == MAX_ITEMS_IN_STACK)
 			return false;
 	return true;
 }
@@ -229,7 +234,6 @@ static void count_stacks(struct census *census)
 		if (!shortfall || (is_start_up && shortfall->kind == SHORTFALL_UNNAMED) ||
 		    !is_new_in_stack(census, stack->caller, item))
 			continue;
-		sums[id].item = item;
 		sums[id].last_first = id;
 		shortfall->stacks += sums[id].through;
 	}

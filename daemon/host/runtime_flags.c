@@ -23,11 +23,11 @@ static const struct {
 	bool is_on;
 	const char *after;
 } spellings[] = {
-	{ "*-XX:+PreserveFramePointer", FLAG_JVM_FRAME_POINTERS, true, NULL },
-	{ "*-XX:-PreserveFramePointer", FLAG_JVM_FRAME_POINTERS, false, NULL },
-	{ "*-XX:+UnlockDiagnosticVMOptions", FLAG_JVM_DIAGNOSTICS, true, NULL },
-	{ "*-XX:+DumpPerfMapAtExit", FLAG_JVM_MAP, true, NULL },
-	{ "*-XX:-DumpPerfMapAtExit", FLAG_JVM_MAP, false, NULL },
+	{ "?(-J)-XX:+PreserveFramePointer", FLAG_JVM_FRAME_POINTERS, true, NULL },
+	{ "?(-J)-XX:-PreserveFramePointer", FLAG_JVM_FRAME_POINTERS, false, NULL },
+	{ "?(-J)-XX:+UnlockDiagnosticVMOptions", FLAG_JVM_DIAGNOSTICS, true, NULL },
+	{ "?(-J)-XX:+DumpPerfMapAtExit", FLAG_JVM_MAP, true, NULL },
+	{ "?(-J)-XX:-DumpPerfMapAtExit", FLAG_JVM_MAP, false, NULL },
 	{ "@(@*|-XX:Flags=*|-XX:VMOptionsFile=*)", FLAGS_ARE_KNOWN, false, NULL },
 	{ "--perf[-_]?(basic[-_])prof?([-_]only[-_]functions)", FLAG_NODE_MAP, true, NULL },
 	{ "--interpreted[-_]frames[-_]native[-_]stack", FLAG_NODE_INTERPRETED_FRAMES, true, NULL },
@@ -35,6 +35,7 @@ static const struct {
 	{ "-Xperf?(_jit)", FLAG_PYTHON_MAP, true, NULL },
 	{ "PYTHON@(PERFSUPPORT|_PERF_JIT_SUPPORT)=[1-9]*", FLAG_PYTHON_MAP, true, NULL },
 	{ "@(DOTNET|COMPlus)_PerfMapEnabled=[123]", FLAG_DOTNET_MAP, true, NULL },
+	{ "COMPlus_PerfMapEnabled=[123]", FLAG_COMPLUS_MAP, true, NULL },
 	{ "@(true|map|dump)", FLAG_ERLANG_MAP, true, "-JPperf" },
 	{ "--yjit-perf?(=map)", FLAG_RUBY_MAP, true, NULL },
 	{ "?(-d)opcache.jit_debug=@(0x[123]0|16|32|48)", FLAG_PHP_MAP, true, NULL },

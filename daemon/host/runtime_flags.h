@@ -20,6 +20,7 @@ enum runtime_flag {
 	FLAG_RUBY_MAP = 1 << 9,
 	FLAG_PHP_MAP = 1 << 10,
 	FLAG_WASMTIME_MAP = 1 << 11,
+	FLAG_COMPLUS_MAP = 1 << 12, /* The spelling that every version of .NET takes. */
 };
 
 /* Takes /proc/PID/cmdline and /proc/PID/environ. */

@@ -21,7 +21,7 @@ static const struct runtime runtimes[] = {
 	{ "libcoreclr.so", ".NET", "set",
 	  .options = { { FLAG_DOTNET_MAP, "DOTNET_PerfMapEnabled=1" } },
 	  .names = { FLAG_DOTNET_MAP, BYTE_PATTERN("\0\0D\0O\0T\0N\0E\0T\0_\0\0\0"), ".NET 6" },
-	  .older_option = "COMPlus_PerfMapEnabled=1" },
+	  .older_option = { FLAG_COMPLUS_MAP, "COMPlus_PerfMapEnabled=1" } },
 	/* Frame pointers leave no sign of their own. This atom came in the same release. */
 	{ "beam.smp", "Erlang", "run erl with", .options = { { FLAG_ERLANG_MAP, "+JPperf true" } },
 	  .names = { FLAG_ERLANG_MAP, BYTE_PATTERN("JPperf"), "OTP 24" },

@@ -32,7 +32,8 @@ struct runtime {
 	} options[MAX_RUNTIME_OPTIONS];
 	struct runtime_feature names; /* It writes a perf map. */
 	struct runtime_feature stacks; /* Its code keeps frame pointers. */
-	const char *older_option; /* What serves for names in a version that lacks the sign. */
+	struct runtime_option
+		older_option; /* What serves for names in a version that lacks the sign. */
 	bool is_interpreter;
 	bool names_interpreted_code; /* And then it makes no other code. */
 };

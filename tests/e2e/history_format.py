@@ -39,7 +39,7 @@ def leb(*numbers):
 
 
 def make_block(spans, samples, version=1):
-    """A sample's frames are names, from the root. Names of containers and pods need version 3."""
+    """A sample's frames are names or Frames, from the root. Names of pods need version 3."""
     strings, frames, stacks, tasks, rows, second = {}, {}, {}, {}, [], 0
 
     def number(table, key):
@@ -47,10 +47,12 @@ def make_block(spans, samples, version=1):
 
     for sample in samples:
         stack = 0
-        for name in sample.frames:
-            kind = 2 if name.endswith("_[k]") else 0
-            name = number(strings, name.removesuffix("_[k]"))
-            stack = number(stacks, (stack + 1, number(frames, (name + 1, kind, 0, 0, 0, 0)) + 1))
+        for frame in sample.frames:
+            if isinstance(frame, str):
+                frame = Frame(frame.removesuffix("_[k]"), 2 * frame.endswith("_[k]"), "", 0, "", "")
+            name, binary, build_id = (number(strings, x) for x in (frame.name, *frame[4:6]))
+            row = (name + 1, frame.kind, 0, 0, binary, build_id)
+            stack = number(stacks, (stack + 1, number(frames, row) + 1))
         task = number(tasks, (sample.task.pid, *(number(strings, x) for x in sample.task[1:])))
         ticks, second = (sample.second - second) % 2**32, sample.second
         rows.append((ticks, task + 1, stack, sample.verdict, sample.count, sample.weight + 1))

@@ -108,6 +108,17 @@ def test_only_a_process_in_the_targets_cgroups_is_served(host):
         assert answers(pid) == ["EPERM"] * 4 + ["ENOENT"] * 4
 
 
+def test_for_remedies_it_serves_only_a_targets_flags_and_lists_of_packages(host):
+    def data(path, pid=host.target):
+        return host.ask("package_data", pid=pid, route=BY_OWN_ROOT, path=path)
+
+    assert host.ask("flags", pid=host.target) == data("/etc/os-release") == "ok"
+    assert host.ask("flags", pid=host.others[0]) == "EPERM"
+    assert data("/etc/os-release", host.others[0]) == "ENOENT"
+    for path in ("/etc/passwd", f"/proc/{host.target}/environ", "/var/lib/pacman/local/../files"):
+        assert data(path) == "EPERM"
+
+
 def test_a_target_cannot_vouch_for_another_process(host):
     for pid in host.others:
         assert host.ask("maps", pid=pid, tid=host.target) == "EPERM"

@@ -199,16 +199,22 @@ def opener_requests():
         )
 
     paths = (b"/usr/bin/true", b"/usr/bin/../../etc/passwd")
-    files = [request(0, kind, path=path) for kind in range(11) for path in paths]
+    files = [request(0, kind, path=path) for kind in range(12) for path in paths]
+    files.append(request(0, 11, 1, path=b"/etc/os-release"))
     routes = [request(0, 2, route, path=paths[0]) for route in range(7)]
     reads = [request(1, offset=offset, size=256) for offset in (0, 3840, 3841)]
-    return files + routes + reads + [request(kind) for kind in (2, 3, 4)]
+    return files + routes + reads + [request(kind) for kind in (2, 3, 4, 5)]
 
 
 def seeds(fixtures):
     programs = [fixtures / "frames-no-index", fixtures / "frames-debug-frame", *SFRAME_PROGRAMS]
     libraries = [library("gcc", "-Wa,--gsframe"), library("clang", "-gdwarf-4")]
     return {
+        "advice": [
+            b"java\0-cp\0a\0-XX:+PreserveFramePointer\0JAVA_TOOL_OPTIONS=-a '-b'\0-X\0perf\0",
+            b"a:i386.list/b-1-2/\nID=debian\n/usr/bin/a\nusr/bin/a\n",
+            b"ID=alpine\nP:a\no:b\nF:usr/bin\nR:a\n",
+        ],
         "cfi": [
             bytes.fromhex("01 78 10 05 0c07089001 410e108602430d060a480c0708c6410b"),
             bytes.fromhex("01 78 10 05 0c07089001 0f03767806 1006027600 091005 0710"),

@@ -124,7 +124,7 @@ static struct runtime_facts find_runtime_facts(struct advisor *advisor,
 		runtime_facts_read_version(&facts, image->binary->file);
 	/* Reading them starts a process, so it is left out where they cannot change the remedy. */
 	if (access->read_runtime_flags &&
-	    (facts.runtime->stacks.flag || facts.runtime->older_option ||
+	    (facts.runtime->stacks.flag || facts.runtime->older_option.flag ||
 	     (!facts.has_map && facts.names != PRESENCE_ABSENT)))
 		facts.flags = access->read_runtime_flags(access->context, task);
 	charge_time_since(advisor, start_ns);

@@ -123,7 +123,18 @@ static bool try_list(const struct package_search *search, const char *path, char
 	return true;
 }
 
-/* All the lists may be tens of MiB, so those whose names are like the file's are read first. */
+/* Its name is like the file's, or it is one of those with many programs, such as coreutils. */
+static bool is_likely(const char *name, const char *stem)
+{
+	const char *const parts[] = { stem, "util", "procps", "systemd", "libc6" };
+
+	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+		if (strcasestr(name, parts[i]))
+			return true;
+	return false;
+}
+
+/* All the lists may be tens of MiB, so the likely ones are read first. */
 static void search_lists(const struct package_search *search, const char *path, const char *names,
 			 struct package *package)
 {
@@ -137,7 +148,7 @@ static void search_lists(const struct package_search *search, const char *path, 
 			snprintf(name, sizeof(name), "%.*s", (int)(end - next), next);
 			if (clock_ns(CLOCK_MONOTONIC) > search->deadline_ns)
 				return;
-			if ((strcasestr(name, stem) != NULL) == (pass == 0) &&
+			if (is_likely(name, stem) == (pass == 0) &&
 			    try_list(search, path, name, package))
 				return;
 		}

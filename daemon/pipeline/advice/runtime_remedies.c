@@ -25,11 +25,11 @@ static void add_options(const struct runtime_facts *facts, uint32_t wanted,
 	if (presence == PRESENCE_UNKNOWN && feature->since)
 		remedy_add(out, "from %s on, ", feature->since);
 	remedy_add(out, "%s", runtime->how);
-	for (size_t i = 0; i < MAX_RUNTIME_OPTIONS; i++)
+	if (presence == PRESENCE_ABSENT)
+		remedy_add(out, " %s", runtime->older_option.text);
+	for (size_t i = 0; presence != PRESENCE_ABSENT && i < MAX_RUNTIME_OPTIONS; i++)
 		if (runtime->options[i].flag & wanted & ~facts->flags)
-			remedy_add(out, " %s",
-				   presence == PRESENCE_ABSENT ? runtime->older_option :
-								 runtime->options[i].text);
+			remedy_add(out, " %s", runtime->options[i].text);
 	if (!(facts->flags & FLAGS_ARE_KNOWN))
 		remedy_add(out, ", unless that is so already");
 }
@@ -70,10 +70,11 @@ void remedy_for_jit_names(const struct runtime_facts *facts, const struct advice
 	else if (!runtime || !runtime->names.flag || runtime->names_interpreted_code)
 		remedy_add(out,
 			   "have whatever made this code write /tmp/perf-PID.map or a jitdump");
-	else if (facts->names == PRESENCE_ABSENT && !runtime->older_option)
+	else if (facts->names == PRESENCE_ABSENT && !runtime->older_option.flag)
 		remedy_add(out, "this %s cannot write a perf map; that needs %s or later",
 			   runtime->name, runtime->names.since);
-	else if (facts->flags & runtime->names.flag)
+	else if (facts->flags & (facts->names == PRESENCE_ABSENT ? runtime->older_option.flag :
+								   runtime->names.flag))
 		remedy_add(
 			out,
 			"it was told to write a perf map, but has none in its /tmp; that must be writable, and an option must come before the program's name");

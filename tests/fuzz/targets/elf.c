@@ -1,6 +1,7 @@
 /* A whole file, through all that reads one. */
 #include <errno.h>
 
+#include "daemon/pipeline/advice/binary_remedies.h"
 #include "symbolizer/source.h"
 #include "symbolizer/symbolizer.h"
 #include "tests/fuzz/fuzz.h"
@@ -80,6 +81,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	SCOPED(source_reader) struct source_reader *source = NULL;
 
 	source_reader_open(binary, symbolizer, true, &source);
+	assert(binary_facts_of(binary).language < LANGUAGE_COUNT);
+
 	struct readers readers = { table, symbolizer, source };
 	look_through(&readers, file->entry, 256);
 	for (size_t i = 0, ranges = 0; i < file->sections.count && ranges < MAX_RANGES; i++) {

@@ -78,6 +78,11 @@ static void check_file(const struct request *request, int fd)
 	struct stat status;
 
 	assert(fstat(fd, &status) == 0 && S_ISREG(status.st_mode));
+	if (request->file.kind == FILE_PACKAGE_DATA) {
+		assert((status.st_mode & S_IROTH) && !strstr(request->path, "/.."));
+		assert(strstr(request->path, "os-release") || strstr(request->path, "/lib/"));
+		return;
+	}
 	if (request->file.kind == FILE_DEBUG_OF_USER)
 		assert(strncmp(request->path, "/usr/bin/", 9) == 0 &&
 		       !strstr(request->path, "/../"));
