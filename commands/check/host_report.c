@@ -35,6 +35,12 @@ static const struct {
 	{ CAP_SYSLOG, "CAP_SYSLOG" },
 };
 
+/* Root in a container may lack a capability, and sudo would change nothing. */
+static const char *how_to_gain_it(void)
+{
+	return geteuid() == 0 ? "give cairn's container or service those rights" : "use sudo";
+}
+
 /* With no feed, a sampler sees nothing. `misses_kernel` may be NULL. */
 static int try_sampler(struct sampler_options options, bool *misses_kernel, struct error *err)
 {
@@ -129,7 +135,7 @@ static int try_kernel_names(struct error *err)
 		return error_set(err, -EPERM,
 				 "the kernel hides them; run sudo sysctl kernel.kptr_restrict=1");
 	if (!host_is_capable(CAP_SYSLOG))
-		return error_set(err, -EPERM, "they need CAP_SYSLOG; use sudo");
+		return error_set(err, -EPERM, "they need CAP_SYSLOG; %s", how_to_gain_it());
 	return 0;
 }
 
@@ -138,8 +144,8 @@ static int try_other_users(struct error *err)
 	if (host_is_capable(CAP_SYS_PTRACE) &&
 	    (host_is_capable(CAP_DAC_READ_SEARCH) || host_is_capable(CAP_DAC_OVERRIDE)))
 		return 0;
-	return error_set(err, -EPERM,
-			 "their files need CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH; use sudo");
+	return error_set(err, -EPERM, "their files need CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH; %s",
+			 how_to_gain_it());
 }
 
 static int try_ptrace(struct error *err)

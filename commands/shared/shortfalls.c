@@ -36,18 +36,18 @@ struct census {
 	struct shortfalls *shortfalls;
 	const struct profile *profile;
 	struct intern_table keys; /* Numbered as the list is, but from 1. */
-	VECTOR(uint8_t) roles; /* For each string that is a binary's path. */
-	VECTOR(uint32_t) items; /* For each location, its key; or 0. */
-	VECTOR(struct stack_sums) sums;
+	uint8_t *roles; /* For each string that is a binary's path. */
+	uint32_t *items; /* For each location, its key; or 0. */
+	struct stack_sums *sums;
 	bool failed;
 };
 
 static void census_release(struct census *census)
 {
 	intern_deinit(&census->keys);
-	vector_deinit(&census->roles);
-	vector_deinit(&census->items);
-	vector_deinit(&census->sums);
+	free(census->roles);
+	free(census->items);
+	free(census->sums);
 }
 
 void shortfalls_release(struct shortfalls *shortfalls)
@@ -67,7 +67,7 @@ static const struct profile_frame *function_at(const struct profile *profile, ui
 
 static bool is_interpreter(struct census *census, uint32_t binary)
 {
-	uint8_t *role = &census->roles.items[binary];
+	uint8_t *role = &census->roles[binary];
 
 	if (*role == ROLE_UNSEEN) {
 		const struct runtime *runtime =
@@ -146,7 +146,7 @@ static void list_items(struct census *census)
 		uint32_t known = key.remedy ? 0 : intern_find(&alike, &key);
 		if (known && known <= remedies.count)
 			key.remedy = remedies.items[known - 1];
-		census->items.items[id] = find_or_add(census, key, id);
+		census->items[id] = find_or_add(census, key, id);
 	}
 }
 
@@ -158,7 +158,7 @@ static uint32_t innermost_item(const struct census *census, uint32_t id, bool sh
 		enum frame_kind kind = function_at(census->profile, stack->location)->kind;
 
 		if (kind != FRAME_MARK && (kind != FRAME_KERNEL || shows_kernel))
-			return census->items.items[stack->location];
+			return census->items[stack->location];
 		id = stack->caller;
 	}
 	return 0;
@@ -167,7 +167,7 @@ static uint32_t innermost_item(const struct census *census, uint32_t id, bool sh
 static void sum_stacks(struct census *census, bool shows_kernel)
 {
 	const struct profile *profile = census->profile;
-	struct stack_sums *sums = census->sums.items;
+	struct stack_sums *sums = census->sums;
 
 	for (uint32_t id = 1; id <= profile->keys.count; id++) {
 		struct profile_value value = profile->values.items[id - 1];
@@ -185,12 +185,12 @@ static void sum_stacks(struct census *census, bool shows_kernel)
 
 static bool is_new_in_stack(const struct census *census, uint32_t caller, uint32_t item)
 {
-	const struct stack_sums *sums = census->sums.items;
+	const struct stack_sums *sums = census->sums;
 	size_t seen = 0;
 
 	for (uint32_t id = sums[caller].last_first; id;
 	     id = sums[profile_stack(census->profile, id)->caller].last_first)
-		if (census->items.items[profile_stack(census->profile, id)->location] == item ||
+		if (census->items[profile_stack(census->profile, id)->location] == item ||
 		    ++seen == MAX_ITEMS_IN_STACK)
 			return false;
 	return true;
@@ -200,14 +200,11 @@ static bool is_new_in_stack(const struct census *census, uint32_t caller, uint32
 static void blame_binary(struct census *census, const struct profile_stack *stack)
 {
 	const struct profile *profile = census->profile;
-	uint32_t item =
-		stack->caller ?
-			census->items.items[profile_stack(profile, stack->caller)->location] :
-			0;
-	struct shortfall *mark = item ? &census->shortfalls->list.items[item - 1] : NULL;
+	uint32_t item = census->items[profile_stack(profile, stack->caller)->location];
+	struct shortfall *mark = &census->shortfalls->list.items[item - 1];
 	uint32_t binary = profile_location(profile, stack->location)->binary;
 
-	if (!mark || mark->kind != SHORTFALL_INCOMPLETE)
+	if (mark->kind != SHORTFALL_INCOMPLETE)
 		return;
 	mark->has_several_binaries |= mark->binary && mark->binary != binary;
 	mark->binary = binary;
@@ -216,11 +213,11 @@ static void blame_binary(struct census *census, const struct profile_stack *stac
 static void count_stacks(struct census *census)
 {
 	const struct profile *profile = census->profile;
-	struct stack_sums *sums = census->sums.items;
+	struct stack_sums *sums = census->sums;
 
 	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
 		const struct profile_stack *stack = profile_stack(profile, id);
-		uint32_t item = census->items.items[stack->location];
+		uint32_t item = census->items[stack->location];
 		struct shortfall *shortfall =
 			item ? &census->shortfalls->list.items[item - 1] : NULL;
 		bool is_start_up = sums[stack->caller].depth < START_UP_FRAMES;
@@ -256,14 +253,14 @@ bool shortfalls_find(struct shortfalls *shortfalls, bool shows_kernel)
 	struct census census = { shortfalls, profile, .keys.key_size = sizeof(struct item_key) };
 
 	shortfalls->total = profile_total(profile);
-	if (!vector_zero(&census.roles, profile->strings.count + 1) ||
-	    !vector_zero(&census.items, profile->locations.count + 1))
+	census.roles = calloc(profile->strings.count + 1, sizeof(*census.roles));
+	census.items = calloc(profile->locations.count + 1, sizeof(*census.items));
+	census.sums = calloc(profile->stacks.count + 1, sizeof(*census.sums));
+	if (!census.roles || !census.items || !census.sums)
 		return false;
 	list_items(&census);
-	if (!census.failed && !shortfalls->list.count)
-		return true;
-	if (census.failed || !vector_zero(&census.sums, profile->stacks.count + 1))
-		return false;
+	if (census.failed || !shortfalls->list.count)
+		return !census.failed;
 
 	/* Every wait ends in the kernel, so there the user's innermost frame is what matters. */
 	sum_stacks(&census, shows_kernel && !profile_has_waits(profile));

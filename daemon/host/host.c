@@ -171,8 +171,11 @@ int host_check_bpf(struct error *err)
 		return rc;
 	if (!host_is_capable(CAP_SYS_ADMIN) &&
 	    !(host_is_capable(CAP_BPF) && host_is_capable(CAP_PERFMON)))
-		return error_set(err, -EPERM,
-				 "no permission to load BPF; run cairn as root, with sudo");
+		return error_set(
+			err, -EPERM, "no permission to load BPF; %s",
+			geteuid() == 0 ?
+				"give cairn's container or service CAP_BPF and CAP_PERFMON" :
+				"run cairn as root, with sudo");
 	if (access(KERNEL_BTF, R_OK) != 0)
 		return error_set(
 			err, -ENOENT,

@@ -70,3 +70,11 @@ def test_without_btf(bpf):
     assert run(*command, "check").stderr == ""
     assert not facts["btf"] and facts["features"]["perf"]["works"]
     assert "CONFIG_DEBUG_INFO_BTF" in facts["features"]["bpf"]["remedy"]
+
+
+def test_root_without_capabilities_is_not_told_to_use_sudo(bpf):
+    dropped = "--bounding-set=-sys_admin,-bpf,-sys_ptrace"
+    result = run("setpriv", dropped, CAIRN, "check", "--format", "json", check=False)
+    features = json.loads(result.stdout)["features"]
+
+    assert all("container" in features[name]["remedy"] for name in ("bpf", "other_users"))
