@@ -107,6 +107,9 @@ Samples a target with all its threads and descendants. The run ends at *-d*, at
 SIGINT, SIGTERM or SIGHUP, or when the target exits, and the profile is then
 written. With *-d*, descendants that outlive the target keep the run going.
 
+After SIGTERM or SIGHUP, or a SIGINT other than the one that ended the run, a pipe that
+takes nothing for 3 seconds is given up. Files are still written, and the exit status is 1.
+
 So that it keeps up on a busy host, cairn raises its own scheduling priority,
 unless it was started with *nice*(1).
 
@@ -312,6 +315,12 @@ decoded in a sandbox.
 	occurrence; for *--until*, the first after *--since*. The default is the last
 	15 minutes.
 
+	A time may end in a zone: UTC, an offset such as +02:00, or a name that the local
+	zone has, such as CEST. When the clocks go back, an hour comes twice. A time in it
+	with no zone is the later one for both options, and gets a warning. It is the
+	earlier if the later is still to come, or if it ends a range that begins in the
+	earlier hour.
+
 *--mode* *cpu*|*off-cpu*|*wall*
 	The last two need *waits* in *cairn.conf*(5).
 
@@ -332,11 +341,15 @@ decoded in a sandbox.
 # REPORT
 
 Shows, converts or compares profiles that are in files: pprof, or folded stacks from
-any tool; plain, zstd or gzip. *-* is standard input. In folded text, CRLF, a BOM,
-blank lines and lines that begin with # change nothing, and a count with a fraction
-is rounded. The limits are 1 GiB uncompressed, 100,000 frames in a stack, and a total
+any tool; plain, zstd or gzip. *-* is standard input. The limits are 1 GiB uncompressed, 100,000 frames in a stack, and a total
 count of 2^53. The first 40 comments of a pprof file, where cairn keeps its summary,
-are shown and carried into the output.
+are shown and carried into the output. pprof's legacy formats, as gperftools writes
+them, are refused with the command that converts them.
+
+Folded text is UTF-8, or UTF-16 with a BOM. CRLF, blank lines and lines that begin with
+\# change nothing. A count may have an exponent, as in 1e+06, and a fraction is rounded.
+A blank and a count, which py-spy writes when no Python code runs, is [no stack]. Two
+or more lines that all have two counts, as from difffolded.pl, are shown as a comparison.
 
 *--baseline* _FILE_
 	Compares with this profile.
@@ -353,10 +366,15 @@ standard deviations. That takes each count for one sample, so it marks too littl
 where the counts are bytes or microseconds.
 
 So that two builds line up, clone suffixes such as .isra.0, lines and marks of
-inlining are ignored, and a library's unnamed frames become one. If each side is one
-program under a name of its own, the two names are taken for one. A call that only one
-build makes as a tail call does not line up in the graph; the table's self counts
-are not affected.
+inlining are ignored. A frame's file is kept where it tells two functions of one name
+apart. If each side is one program under a name of its own, the two names are taken for
+one. A call that only one build makes as a tail call does not line up in the graph; the
+table's self counts are not affected.
+
+A binary's unnamed functions are compared one by one if both sides have the same build
+of it. Otherwise they become one, such as [libz.so], and the comparison says so. Folded
+text has no build IDs. There a binary is taken for the same build, with a note, if more
+than half of one side's addresses are in the other.
 
 *--normalize* *time*|*share*|*none*
 	*time* compares CPU time for each second recorded, whatever the rates; or for
@@ -562,8 +580,9 @@ These options serve *record*, *query* and *report*.
 
 *-o*, *--output* _FILE_
 	May be repeated. A name that ends in .zst is compressed, and *-* is standard
-	output. The file is replaced only when the new one is complete. Under sudo
-	it belongs to the user who called sudo.
+	output. The file is replaced only when the new one is complete, and an
+	interruption leaves nothing behind. Under sudo it belongs to the user who called
+	sudo. Files are written before pipes and terminals.
 
 	The default is folded stacks on standard output, if that is not a terminal and
 	no command is run. Otherwise *query* and *report* show the table, and *record*
@@ -571,15 +590,22 @@ These options serve *record*, *query* and *report*.
 	cairn.folded.old.
 
 *--format* *html*|*svg*|*pprof*|*text*|*folded*
-	The format, whatever the file's name. Without it, the name decides: .html,
-	.svg, .pb.gz or .pprof, and .txt for a table of the top processes and
-	functions. Names of formats that cairn cannot write, such as .png and .json,
-	are refused. Other names get folded stacks.
+	Without this, the name decides: .html, .svg, .pb.gz or .pprof, .folded, and .txt
+	for a table of the top processes and functions. Names of formats that cairn cannot
+	write, such as .png and .json, are refused. Other names get folded stacks.
+
+	A single output gets this format whatever its name. Of several, only those get it
+	whose names do not decide, so *--format text -o - -o keep.pb.gz* shows the table
+	and keeps the pprof.
 
 *--focus* _REGEX_, *--ignore* _REGEX_
 	Keeps only, or leaves out, the stacks in which the process's name or a frame's
 	matches. The pattern is an extended one, as for *grep -E*. It sees a name
 	without its suffix, such as \_[k].
+
+	A pattern that would take far too long, as several back-references or very large
+	counts can, is refused with the cause. If that shows only at the end of *record*,
+	the profile is written unfiltered and the exit status is 1.
 
 *--thread* _NAME_
 	Keeps only threads of this name. In a folded file, that is the second frame.

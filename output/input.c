@@ -33,12 +33,12 @@ static int check_size(uint64_t size, struct error *err)
 			 MAX_GIB);
 }
 
-/* Makes room for one more step, and for a NUL after it. */
+/* Makes room for one more step. */
 static int grow(struct byte_buffer *buffer, struct error *err)
 {
 	int rc = check_size(buffer->bytes.count, err);
 
-	return rc < 0 || vector_reserve(&buffer->bytes, buffer->bytes.count + STEP_BYTES + 1) ?
+	return rc < 0 || vector_reserve(&buffer->bytes, buffer->bytes.count + STEP_BYTES) ?
 		       rc :
 		       error_no_memory(err);
 }
@@ -125,11 +125,12 @@ static bool is_legacy_pprof(const struct byte_buffer *buffer)
 						"--- @(heapz|threadz|contention|mutex)*" };
 	char start[128];
 
-	/* A CPU profile begins with the words 0, 3 and 0. */
+	/* A CPU profile begins with the words 0 and 3. */
 	for (size_t word_size = 4; word_size <= 8; word_size *= 2) {
 		struct cursor cur = contents(buffer);
+		uint64_t first = cursor_unsigned(&cur, word_size);
 
-		if (cursor_unsigned(&cur, word_size) == 0 && cursor_unsigned(&cur, word_size) == 3)
+		if (first == 0 && cursor_unsigned(&cur, word_size) == 3)
 			return true;
 	}
 	snprintf(start, sizeof(start), "%.127s", (const char *)buffer->bytes.items);
@@ -162,9 +163,12 @@ static const char *mistaken_kind(const struct byte_buffer *buffer)
 
 static int parse(struct byte_buffer *buffer, struct input_file *out, struct error *err)
 {
-	char *text = (char *)buffer->bytes.items;
+	put_bytes(buffer, "", 1);
+	if (buffer->failed)
+		return error_no_memory(err);
+	buffer->bytes.count--; /* The NUL is no part of the file. */
 
-	text[buffer->bytes.count] = '\0';
+	char *text = (char *)buffer->bytes.items;
 	const char *mistake = mistaken_kind(buffer);
 	if (mistake)
 		return error_set(err, -EINVAL, "%s", mistake);
@@ -184,7 +188,7 @@ static int decode_utf16(const struct byte_buffer *text, struct byte_buffer *out,
 		return error_set(
 			err, -EBADMSG,
 			"it begins as UTF-16 does, but is not valid as that; save it as UTF-8");
-	return out->failed ? error_no_memory(err) : grow(out, err);
+	return out->failed ? error_no_memory(err) : 0;
 }
 
 static int convert(struct byte_buffer *buffer,
