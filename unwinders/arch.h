@@ -91,6 +91,10 @@ struct arch {
 	bool (*follows_system_call)(const struct elf_file *file, uint64_t pc);
 	/* Makes the rule for code that has no table, from its instructions. */
 	struct unwind_rule (*infer_rule)(const struct elf_file *file, uint64_t pc, bool is_return);
+	/* The same for every register. Returns false if the instructions do not tell. May be NULL.
+	 */
+	bool (*infer_row)(const struct elf_file *file, uint64_t pc, bool is_return,
+			  struct unwind_row *out);
 	/* A Go function's rule, unless it is x86-64's. With a link, its slots count from SP. */
 	struct unwind_rule (*go_frame_rule)(const struct elf_file *file, uint64_t pc,
 					    bool is_return, int32_t frame_size);

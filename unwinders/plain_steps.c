@@ -51,7 +51,7 @@ size_t take_plain_steps(struct walk *walk, size_t room)
 		memcpy(&caller_pc, stack.bytes + pc_offset, sizeof(caller_pc));
 		memcpy(&saved_fp, stack.bytes + fp_offset, sizeof(saved_fp));
 
-		frames[count] = (struct unwind_frame){ pc - 1, region, pc, sp, fp, *rule };
+		frames[count] = (struct unwind_frame){ pc - 1, region, pc, sp, fp, *rule, false };
 		pc = caller_pc & walk->address_bits;
 		fp = rule->fp_offset ? saved_fp : fp;
 		sp = cfa;

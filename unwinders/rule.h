@@ -20,7 +20,7 @@ enum rule_kind {
 	RULE_FROM_LINK_AND_FP, /* The same, for RULE_FROM_FP. */
 	RULE_CHECKED_FRAME, /* As RULE_FROM_SP, but only if FP points at the PC's slot. */
 	RULE_THUMB, /* Code that is not unwound. */
-	RULE_ROW, /* Too much for a flat rule: evaluate the table's whole row. */
+	RULE_ROW, /* Too much for a flat rule: evaluate the whole row. */
 	RULE_OUTERMOST,
 	RULE_SIGNAL_RETURN, /* The kernel's signal frame is at SP + cfa_offset. */
 	RULE_FRAME_POINTER, /* No table: FP may point at the caller's FP and PC. */
@@ -36,7 +36,7 @@ enum rule_flag {
 	RULE_PLANTED = 1 << 2, /* A return address that was stored, not made by a call. */
 	RULE_INTERRUPTS = 1 << 3, /* The caller was interrupted: its PC is no return address. */
 	RULE_PROVEN = 1 << 4, /* The instructions show that this step without a table is right. */
-	RULE_FP_AT_OFFSET = 1 << 5, /* FP is the frame pointer only if it is SP + cfa_offset. */
+	RULE_FP_AT_OFFSET = 1 << 5, /* FP is the frame pointer only if it points at its slot. */
 	RULE_GO_HIDDEN = 1 << 6, /* A stand-in for the frame that switched stacks. */
 	RULE_GO_SCHEDULER = 1 << 7, /* Its callers no longer work for the paused goroutine. */
 	RULE_GO_MAY_BE_ROOT = 1 << 8, /* Outermost, if no goroutine is paused. */

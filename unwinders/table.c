@@ -26,6 +26,8 @@ struct unwind_table {
 	const struct arch *arch;
 	enum unwind_preference preference;
 	uint64_t entry_code_size;
+	struct code_range stacks_end; /* As unwind_table_end_stacks_in set it. */
+	enum rule_kind stacks_end_kind;
 
 	unsigned sframe_version; /* Zero if there is no usable section. */
 	const Elf64_Phdr *sframe_segment;
@@ -120,6 +122,10 @@ static struct unwind_rule make_rule(struct unwind_table *table, uint64_t pc, boo
 
 	if (table->arch->recognize(file, pc, is_return, &seen))
 		return seen;
+	if (elf_vaddr >= table->stacks_end.start && elf_vaddr < table->stacks_end.end)
+		return (struct unwind_rule){ .kind = table->stacks_end_kind,
+					     .method = METHOD_DWARF,
+					     .flags = seen.flags };
 
 	/* Go's CFI comes from its table, but leaves out frame pointers and stack switches. */
 	bool sframe_first = sframe_comes_first(table);
@@ -134,6 +140,13 @@ static struct unwind_rule make_rule(struct unwind_table *table, uint64_t pc, boo
 	if (elf_vaddr - file->entry < table->entry_code_size)
 		rule.flags |= RULE_ENTRY_CODE;
 	return rule;
+}
+
+void unwind_table_end_stacks_in(struct unwind_table *table, struct code_range range,
+				enum rule_kind kind)
+{
+	table->stacks_end = range;
+	table->stacks_end_kind = kind;
 }
 
 bool unwind_table_rule(struct unwind_table *table, uint64_t pc, bool is_return,
@@ -176,9 +189,26 @@ static bool keep_expression(struct cached_row *cached, struct value_rule *rule, 
 	return true;
 }
 
-const struct unwind_row *unwind_table_row(struct unwind_table *table, enum unwind_method method,
-					  uint64_t elf_vaddr)
+static bool make_row(struct unwind_table *table, enum unwind_method method, uint64_t pc,
+		     bool is_return, struct unwind_row *out)
 {
+	const struct arch *arch = table->arch;
+	struct code_range function;
+
+	if (method != METHOD_FP)
+		return find_row(table, method, pc - is_return, out, &function);
+	if (!arch->infer_row || !arch->infer_row(table->binary->file, pc, is_return, out))
+		return false;
+	out->start = pc - is_return;
+	out->end = out->start + 1;
+	return true;
+}
+
+const struct unwind_row *unwind_table_row(struct unwind_table *table, enum unwind_method method,
+					  uint64_t pc, bool is_return)
+{
+	uint64_t elf_vaddr = pc - is_return;
+
 	if (!table->rows)
 		table->rows = calloc(CACHED_ROWS, sizeof(*table->rows));
 	if (!table->rows)
@@ -194,8 +224,7 @@ const struct unwind_row *unwind_table_row(struct unwind_table *table, enum unwin
 
 	struct cached_row *cached = &table->rows[table->next_row++ % CACHED_ROWS];
 	size_t used = 0;
-	struct code_range function;
-	bool found = find_row(table, method, elf_vaddr, &cached->row, &function) &&
+	bool found = make_row(table, method, pc, is_return, &cached->row) &&
 		     keep_expression(cached, &cached->row.cfa, &used) &&
 		     elf_file_is_unchanged(table->binary->file);
 	for (size_t i = 0; found && i < REGISTER_COUNT; i++)

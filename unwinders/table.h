@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/scoped.h"
+#include "binary/elf_file.h"
 #include "unwinders/row.h"
 
 struct binary;
@@ -24,6 +25,10 @@ struct unwind_table *unwind_table_new(struct binary *binary, enum unwind_prefere
 void unwind_table_free(struct unwind_table *table);
 DEFINE_SCOPED(unwind_table, struct unwind_table, unwind_table_free)
 
+/* Makes every rule in the range one of this kind. Call it before any rule is asked for. */
+void unwind_table_end_stacks_in(struct unwind_table *table, struct code_range range,
+				enum rule_kind kind);
+
 /*
  * `is_return` says that `pc` follows the instruction in question. Returns false if the file has
  * changed, and can no longer say.
@@ -34,9 +39,9 @@ bool unwind_table_rule(struct unwind_table *table, uint64_t pc, bool is_return,
 /* Only for an architecture that has `follows_system_call`. */
 bool unwind_table_follows_system_call(const struct unwind_table *table, uint64_t pc);
 
-/* Returns a row that is valid until the next call, or NULL. `method` is DWARF or SFrame. */
+/* Returns a row that is valid until the next call, or NULL. METHOD_FP infers it from the code. */
 const struct unwind_row *unwind_table_row(struct unwind_table *table, enum unwind_method method,
-					  uint64_t elf_vaddr);
+					  uint64_t pc, bool is_return);
 
 const struct rule_cache *unwind_table_cache(const struct unwind_table *table);
 const struct arch *unwind_table_arch(const struct unwind_table *table);

@@ -1,6 +1,7 @@
 #include "unwinders/unwind.h"
 
 #include "unwinders/arch.h"
+#include "unwinders/belief.h"
 #include "unwinders/plain_steps.h"
 #include "unwinders/signal_switch.h"
 #include "unwinders/walk.h"
@@ -140,24 +141,27 @@ static enum unwind_stop walk_frames(struct walk *walk)
 	return STOP_TOO_DEEP;
 }
 
-/* What followed an unproven step is believed only if it led to a root. */
-static enum unwind_stop drop_unproven_frames(struct walk *walk, enum unwind_stop stop)
+/* Returns why the stack ends where it then does. */
+static enum unwind_stop drop_doubtful_frames(struct walk *walk, enum unwind_stop stop)
 {
 	struct unwound_stack *out = walk->out;
 
 	if (stop == STOP_TOO_DEEP)
 		return stop;
-	if (walk->proven_count)
-		out->count = walk->proven_count;
+
+	size_t believed = believed_frame_count(out, walk->preference);
+	const struct unwind_frame *last = &out->frames[believed - 1];
+	bool drops_frames = believed < out->count;
+	out->count = believed;
 	if (walk->preference == PREFER_FP)
 		return stop == STOP_UNKNOWN_CODE ? stop : STOP_NO_FRAME_POINTER;
-	if (walk->proven_count) {
-		bool had_table = out->frames[out->count - 1].rule.kind != RULE_FRAME_POINTER;
-		stop = had_table ? STOP_NOT_CAPTURED : STOP_NO_UNWIND_DATA;
-	}
+	if (last->region && last->region->kind == REGION_UNREADABLE)
+		return STOP_UNREADABLE;
+	if (!drops_frames)
+		return stop;
 
-	const struct code_region *region = out->frames[out->count - 1].region;
-	return region && region->kind == REGION_UNREADABLE ? STOP_UNREADABLE : stop;
+	bool had_rule = last->followed_fp && last->rule.kind != RULE_FRAME_POINTER;
+	return had_rule ? STOP_NOT_CAPTURED : STOP_NO_UNWIND_DATA;
 }
 
 /*
@@ -203,6 +207,6 @@ void unwind_stack(const struct snapshot *snapshot, const struct code_map *code,
 		out->verdict = walk.left_the_tables ? VERDICT_FRAME_POINTER : VERDICT_EXACT;
 	} else {
 		out->verdict = VERDICT_INCOMPLETE;
-		out->stop = drop_unproven_frames(&walk, out->stop);
+		out->stop = drop_doubtful_frames(&walk, out->stop);
 	}
 }

@@ -69,6 +69,7 @@ struct unwind_frame {
 	uint64_t sp;
 	uint64_t fp;
 	struct unwind_rule rule; /* What led on to the next frame. */
+	bool followed_fp; /* That step took a link of the frame-pointer chain, and not the rule. */
 };
 
 struct unwound_stack {

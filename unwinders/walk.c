@@ -16,9 +16,21 @@ static const struct unwind_row *row_of(const struct unwind_frame *frame, enum un
 {
 	const struct code_region *region = frame->region;
 
-	if (region->kind != REGION_BINARY)
+	if (!region || region->kind != REGION_BINARY)
 		return NULL;
-	return unwind_table_row(region->table, method, frame->runtime_addr - region->bias);
+	return unwind_table_row(region->table, method, frame->pc - region->bias,
+				frame->runtime_addr != frame->pc);
+}
+
+/* Returns the row that the step from this frame agreed with, or NULL. */
+static const struct unwind_row *row_of_step(const struct unwind_frame *frame)
+{
+	const struct unwind_rule *rule = &frame->rule;
+
+	if (rule->method == METHOD_GO || frame->followed_fp ||
+	    (rule->flags & (RULE_CORRECTED | RULE_FP_RESTORED)))
+		return NULL;
+	return row_of(frame, rule->method == METHOD_FP ? METHOD_FP : METHOD_DWARF);
 }
 
 void walk_catch_up_registers(struct walk *walk, size_t wanted_frame)
@@ -34,11 +46,7 @@ void walk_catch_up_registers(struct walk *walk, size_t wanted_frame)
 			known = snapshot_read_signal_frame(
 				snapshot, frame->sp + frame->rule.cfa_offset, &caller);
 		} else {
-			bool from_table = frame->rule.method == METHOD_DWARF ||
-					  frame->rule.method == METHOD_SFRAME;
-			bool row_holds = !(frame->rule.flags & (RULE_CORRECTED | RULE_FP_RESTORED));
-			const struct unwind_row *row =
-				from_table && row_holds ? row_of(frame, METHOD_DWARF) : NULL;
+			const struct unwind_row *row = row_of_step(frame);
 
 			known = row &&
 				row_apply(row, snapshot, &walk->registers, &caller) == EVALUATED;
@@ -152,6 +160,11 @@ static bool is_outside_record(const struct walk *walk, const struct unwind_frame
 	       frame->fp > frame->sp + rule->cfa_offset + rule->fp_offset;
 }
 
+static bool points_at_slot(const struct unwind_frame *frame)
+{
+	return frame->fp == frame->sp + frame->rule.cfa_offset + frame->rule.fp_offset;
+}
+
 static enum unwind_stop step_by_frame_pointer(struct walk *walk, struct unwind_frame *frame)
 {
 	const struct snapshot *snapshot = walk->snapshot;
@@ -176,7 +189,7 @@ static enum unwind_stop step_by_frame_pointer(struct walk *walk, struct unwind_f
 	/* perf does not tell that a thread runs Go, whose other stack may lie below this one. */
 	bool may_descend = snapshot->runs_go || rule->method == METHOD_GO;
 	if ((fp & (word - 1)) != 0 || (fp < frame->sp && !may_descend) ||
-	    ((rule->flags & RULE_FP_AT_OFFSET) && fp != frame->sp + rule->cfa_offset))
+	    ((rule->flags & RULE_FP_AT_OFFSET) && !points_at_slot(frame)))
 		return STOP_NO_UNWIND_DATA;
 	if (!snapshot_read(snapshot, fp, &walk->next.fp) ||
 	    !snapshot_read(snapshot, fp + word, &walk->next.pc))
@@ -187,6 +200,7 @@ static enum unwind_stop step_by_frame_pointer(struct walk *walk, struct unwind_f
 				snapshot->arch->sp_above_frame(snapshot, fp) :
 				fp + 2 * word;
 	frame->rule.method = METHOD_FP;
+	frame->followed_fp = true;
 	return STOP_NONE;
 }
 
@@ -305,23 +319,6 @@ static bool would_hide_caller(const struct snapshot *snapshot, const struct unwi
 	return rule->kind == RULE_FROM_SP && !(rule->flags & RULE_HAS_RECORD);
 }
 
-/*
- * With only frame pointers, few walks reach a root, so that cannot be the proof of a step. One out
- * of a function that has no frame is believed once the chain has gone on through one that has.
- */
-static void weigh_fp_step(struct walk *walk, const struct unwind_frame *frame)
-{
-	bool has_frame =
-		(frame->rule.kind != RULE_FROM_SP || (frame->rule.flags & RULE_HAS_RECORD)) &&
-		frame->rule.kind != RULE_HANDOVER && frame->rule.kind != RULE_ROW &&
-		frame->rule.kind != RULE_SIGNAL_RETURN && frame->rule.kind != RULE_SWITCHING;
-
-	if (!has_frame && !walk->proven_count)
-		walk->proven_count = walk->out->count;
-	else if (has_frame && walk_find_region(walk, walk->next.pc - walk->next.is_return))
-		walk->proven_count = 0;
-}
-
 static enum unwind_stop leave_faked_call(struct walk *walk, const struct unwind_frame *frame)
 {
 	if (!walk->snapshot->arch->link || !(frame->rule.flags & RULE_INTERRUPTS))
@@ -331,13 +328,51 @@ static enum unwind_stop leave_faked_call(struct walk *walk, const struct unwind_
 									      STOP_SWITCHING;
 }
 
+static bool is_at_return_address(struct walk *walk)
+{
+	const struct code_region *region = walk_find_region(walk, walk->next.pc);
+	struct unwind_rule rule;
+
+	if (!region || region->kind != REGION_BINARY)
+		return region;
+	return unwind_table_rule(region->table, walk->next.pc - region->bias, true, &rule) &&
+	       !(rule.flags & RULE_NOT_AFTER_CALL);
+}
+
+/* An x86 rule that was inferred past a call or an indirect jump may be another function's. */
+static bool is_guess(const struct walk *walk, const struct unwind_frame *frame)
+{
+	const struct unwind_rule *rule = &frame->rule;
+
+	return rule->method == METHOD_FP && frame->region && walk->snapshot->arch->infer_row &&
+	       rule->kind != RULE_FRAME_POINTER && !(rule->flags & RULE_PROVEN);
+}
+
+/* If the guess leads to no return address, the frame is left with its frame pointer. */
+static bool step_by_guess(struct walk *walk, struct unwind_frame *frame)
+{
+	struct position start = walk->next;
+
+	if (walk->preference != PREFER_FP && step_by_rule(walk, frame) == STOP_NONE &&
+	    is_at_return_address(walk))
+		return true;
+	walk->next = start;
+	frame->rule = (struct unwind_rule){ .kind = RULE_FRAME_POINTER,
+					    .flags = frame->rule.flags & RULE_ENTRY_CODE };
+	return false;
+}
+
 enum unwind_stop walk_step(struct walk *walk, struct unwind_frame *frame)
 {
 	enum unwind_stop stop = STOP_NOT_CAPTURED;
 	bool only_fp = walk->preference == PREFER_FP;
 
+	if ((frame->rule.flags & RULE_FP_AT_OFFSET) && points_at_slot(frame))
+		frame->rule.flags |= RULE_PROVEN;
 	walk->next.is_return = !(frame->rule.flags & RULE_INTERRUPTS);
-	if (!only_fp && (!walk->next.sp_is_loose || settle_sp(walk, frame))) {
+	if (is_guess(walk, frame) && step_by_guess(walk, frame)) {
+		stop = STOP_NONE;
+	} else if (!only_fp && (!walk->next.sp_is_loose || settle_sp(walk, frame))) {
 		walk->next.sp_is_loose = false;
 		stop = step_by_rule(walk, frame);
 	}
@@ -355,12 +390,6 @@ enum unwind_stop walk_step(struct walk *walk, struct unwind_frame *frame)
 	}
 
 	walk->next.pc &= walk->address_bits;
-	if (stop == STOP_NONE && frame->rule.method == METHOD_FP) {
-		walk->left_the_tables = true;
-		if (only_fp)
-			weigh_fp_step(walk, frame);
-		else if (!(frame->rule.flags & RULE_PROVEN) && !walk->proven_count)
-			walk->proven_count = walk->out->count;
-	}
+	walk->left_the_tables |= stop == STOP_NONE && frame->rule.method == METHOD_FP;
 	return stop;
 }

@@ -20,7 +20,6 @@ struct walk {
 	bool left_the_tables;
 	bool passed_scheduler; /* Go's, which works for no goroutine. */
 	bool passed_handover; /* Registers were lost there, through no fault of a table. */
-	size_t proven_count; /* The frames before the first unproven step; 0 if there was none. */
 
 	/* All registers are tracked only on demand, and so lag behind. */
 	struct registers registers;

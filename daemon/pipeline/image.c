@@ -1,5 +1,7 @@
 #include "daemon/pipeline/image.h"
 
+#include "daemon/pipeline/greenlet.h"
+
 struct image *image_new(struct binary *binary, const char *path, enum unwind_preference preference)
 {
 	SCOPED(image) struct image *image = calloc(1, sizeof(*image) + strlen(path) + 1);
@@ -12,7 +14,10 @@ struct image *image_new(struct binary *binary, const char *path, enum unwind_pre
 	image->binary = binary;
 	image->table = unwind_table_new(binary, preference);
 	image->symbolizer = symbolizer_new(binary);
-	return image->symbolizer ? MOVE(image) : NULL;
+	if (!image->symbolizer)
+		return NULL;
+	greenlet_mark_first_frame(image);
+	return MOVE(image);
 }
 
 void image_free(struct image *image)

@@ -152,6 +152,12 @@ def assembly():
         yield Workload("fixtures: wrong tables", program, signal_interval=50, quick=True)
 
 
+def assembly_without_cfi():
+    program = Program("no_cfi.c", "gcc -O2", "-lgmp -lnettle -ljpeg -lx264")
+    for part in ("x264", "gmp", "nettle", "jpeg") if MACHINE == "x86_64" else ():
+        yield Workload("assembly without CFI", program, [part], BIND_NOW, signal_interval=1000)
+
+
 def loader():
     group = "dynamic loader"
     yield Workload(group, "true", with_loader=True, quick=True)
@@ -307,7 +313,8 @@ def i386():
 # The long ones come first, so that no CPU is idle at the end.
 WORKLOADS = [
     workload
-    for family in (openssl, sqlite, exceptions, glibc, loader, contexts, assembly, fixtures, i386)
+    for family in (openssl, sqlite, assembly_without_cfi, exceptions, glibc, loader, contexts)
+    + (assembly, fixtures, i386)
     for workload in family()
 ]
 BRIEF_QUICK = re.compile(

@@ -38,7 +38,7 @@ static void check_library(void **state)
 	size_t covered = 0, compared = 0, disputes = 0;
 
 	for (uint64_t pc = text->sh_addr; pc < text->sh_addr + text->sh_size; pc += STRIDE) {
-		const struct unwind_row *row = unwind_table_row(table, METHOD_DWARF, pc);
+		const struct unwind_row *row = unwind_table_row(table, METHOD_DWARF, pc, false);
 		if (!row)
 			continue;
 

@@ -42,7 +42,7 @@ static struct snapshot make_snapshot(void)
 static bool find_caller(struct unwind_table *table, enum unwind_method method, uint64_t elf_vaddr,
 			const struct snapshot *snapshot, uint64_t out[3])
 {
-	const struct unwind_row *row = unwind_table_row(table, method, elf_vaddr);
+	const struct unwind_row *row = unwind_table_row(table, method, elf_vaddr, false);
 	struct registers caller = { 0 };
 
 	if (row && row->registers[X86_RIP].kind != VALUE_UNDEFINED)
@@ -81,7 +81,7 @@ static void check_binary(void **state)
 			continue;
 		if ((memcmp(by_cfi, by_sframe, sizeof(by_cfi)) != 0) != is_named(name, want->wrong))
 			fail_msg("at %#jx in %s, SFrame says %s", (uintmax_t)at, name,
-				 row_describe(unwind_table_row(table, METHOD_SFRAME, at),
+				 row_describe(unwind_table_row(table, METHOD_SFRAME, at, false),
 					      SFRAME_REGISTERS)
 					 .text);
 		compared++;

@@ -57,6 +57,24 @@ static bool is_in_start_context(struct a64_reader *reader, uint64_t pc)
 	return false;
 }
 
+/*
+ * greenlet moves to another coroutine's place on the stack, and then calls a function that copies
+ * that one's frames back: add sp, sp, xN; add x29, x29, xN; bl restore
+ */
+static bool is_restoring_greenlet(struct a64_reader *reader, uint64_t pc, bool is_return)
+{
+	const uint32_t any_register = 0x1f << 16;
+
+	for (uint64_t back = is_return ? 3 : 1; back <= (is_return ? 3U : 2U); back++) {
+		uint64_t first = pc - back * A64_LENGTH;
+
+		if ((a64_word_at(reader, first) & ~any_register) == 0x8b2063ff &&
+		    (a64_word_at(reader, first + A64_LENGTH) & ~any_register) == 0x8b0003bd)
+			return true;
+	}
+	return false;
+}
+
 static bool recognize(const struct elf_file *file, uint64_t pc, bool is_return,
 		      struct unwind_rule *rule)
 {
@@ -75,6 +93,8 @@ static bool recognize(const struct elf_file *file, uint64_t pc, bool is_return,
 		*rule = (struct unwind_rule){ .kind = RULE_OUTERMOST, .flags = RULE_PLANTED };
 	else if (!is_return && is_in_start_context(&reader, pc))
 		*rule = (struct unwind_rule){ .kind = RULE_OUTERMOST };
+	else if (is_restoring_greenlet(&reader, pc, is_return))
+		*rule = (struct unwind_rule){ .kind = RULE_SWITCHING, .flags = refusal };
 	else if (has_cloned(&reader, pc) || has_cloned(&reader, pc - A64_LENGTH))
 		*rule = (struct unwind_rule){ .kind = RULE_FROM_LINK,
 					      .flags = RULE_ROOT_IN_CHILD | refusal };

@@ -9,7 +9,6 @@
 #include "unwinders/x86/x86.h"
 
 enum {
-	LEAVE_LENGTH = 1,
 	THUNK_TRAP_BYTES = 7,
 	MAX_ROW_BYTES = 16384,
 	MAX_PATHS = 128,
@@ -91,7 +90,7 @@ static bool follow(struct flow *flow, struct path *path, const struct x86_instru
 		path->sp = path->cfa_from_fp ? SP_KNOWN : SP_COMPUTED;
 		path->cfa_offset = path->cfa_from_fp;
 		move_sp(path, instruction->operand);
-		if (instruction->length == LEAVE_LENGTH)
+		if (instruction->length == X86_LEAVE_LENGTH)
 			pop_fp(flow, path);
 		break;
 	case X86_FP_FROM_SP:

@@ -1,317 +1,233 @@
-/* Encodings: Intel's Software Developer's Manual, volume 2, chapter 2 and appendix A. */
+/* Opcodes: Intel's Software Developer's Manual, volume 2, appendix A. */
 #include "unwinders/x86/decode.h"
 
-#include "base/cursor.h"
-
-/*
- * What follows each opcode: '.' nothing, 'm' ModRM, 'b' 'w' 'z' an immediate of 1, 2, or 2 or 4
- * bytes, 'B' 'Z' ModRM and such an immediate, 'v' an immediate of the operand's size, 'a' an
- * address, 'e' three bytes, 'T' ModRM and an immediate only for test; 'x' is no instruction.
- */
-static const char one_byte_forms[] = "mmmmbzxxmmmmbzxx"
-				     "mmmmbzxxmmmmbzxx"
-				     "mmmmbzxxmmmmbzxx"
-				     "mmmmbzxxmmmmbzxx"
-				     "xxxxxxxxxxxxxxxx"
-				     "................"
-				     "xxxmxxxxzZbB...."
-				     "bbbbbbbbbbbbbbbb"
-				     "BZxBmmmmmmmmmmmm"
-				     "..........x....."
-				     "aaaa....bz......"
-				     "bbbbbbbbvvvvvvvv"
-				     "BBw.xxBZe.w..bx."
-				     "mmmmxxx.mmmmmmmm"
-				     "bbbbbbbbzzxb...."
-				     "x.xx..TT......mm";
-/* In 32-bit mode. 'p' is a far pointer. */
-static const char legacy_one_byte_forms[] = "mmmmbz..mmmmbz.x"
-					    "mmmmbz..mmmmbz.."
-					    "mmmmbzx.mmmmbzx."
-					    "mmmmbzx.mmmmbzx."
-					    "................"
-					    "................"
-					    "..mmxxxxzZbB...."
-					    "bbbbbbbbbbbbbbbb"
-					    "BZBBmmmmmmmmmmmm"
-					    "..........p....."
-					    "aaaa....bz......"
-					    "bbbbbbbbvvvvvvvv"
-					    "BBw.mmBZe.w..b.."
-					    "mmmmbbx.mmmmmmmm"
-					    "bbbbbbbbzzpb...."
-					    "x.xx..TT......mm";
-static const char two_byte_forms[] = "mmmmx.....x.xm.B"
-				     "mmmmmmmmmmmmmmmm"
-				     "mmmmxxxxmmmmmmmm"
-				     "......x.xxxxxxxx"
-				     "mmmmmmmmmmmmmmmm"
-				     "mmmmmmmmmmmmmmmm"
-				     "mmmmmmmmmmmmmmmm"
-				     "BBBBmmm.mmmmmmmm"
-				     "zzzzzzzzzzzzzzzz"
-				     "mmmmmmmmmmmmmmmm"
-				     "...mBmmm...mBmmm"
-				     "mmmmmmmmmmBmmmmm"
-				     "mmBmBBBm........"
-				     "mmmmmmmmmmmmmmmm"
-				     "mmmmmmmmmmmmmmmm"
-				     "mmmmmmmmmmmmmmmm";
+#include "unwinders/x86/encoding.h"
 
 enum {
-	MAP_ONE_BYTE,
-	MAP_0F,
-	MAP_0F38,
-	MAP_0F3A,
-	MAP_XOP_8 = 8,
-	MAP_XOP_A = 10,
+	/* Operations that ModRM's middle field selects in opcodes 0x80 to 0x83. */
+	ADD = 0,
+	SUBTRACT = 5,
+	COMPARE = 7,
 
-	REX_B = 1,
-	REX_X = 2,
-	REX_R = 4,
-	REX_W = 8,
-
-	/* Register numbers as instructions encode them. */
-	BX = 3,
-	SP = 4,
-	FP = 5,
-	NO_REGISTER = 16,
-	GLOBAL = 17, /* As a base: rip, or in 32-bit mode none. */
+	AX_AND_DX = 1 << X86_AX | 1 << X86_DX,
+	STRING_REGISTERS = 1 << X86_AX | 1 << X86_CX | 1 << X86_SI | 1 << X86_DI,
 };
 
-struct fields {
-	bool is_32_bit;
-	bool short_operands;
-	bool short_addresses;
-	uint8_t rex;
-	unsigned map;
-	uint8_t opcode;
-	unsigned vex_register;
-	unsigned reg; /* ModRM's middle field: a register, or more of the opcode. */
-	unsigned rm; /* The other operand, if it is a register. */
-	unsigned base; /* If that operand is memory at just a register and a displacement. */
-	bool has_long_displacement;
-	int64_t displacement;
-	int64_t immediate;
-};
-
-static uint8_t read_prefixes(struct cursor *cur, struct fields *fields)
+/* NO_REGISTER has no bit. */
+static uint16_t bit(unsigned number)
 {
-	static const uint8_t legacy[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65,
-					  0x66, 0x67, 0xf0, 0xf2, 0xf3 };
-
-	for (;;) {
-		uint8_t byte = cursor_u8(cur);
-
-		if ((byte & 0xf0) == 0x40 && !fields->is_32_bit) {
-			fields->rex = byte;
-			continue;
-		}
-		if (!memchr(legacy, byte, sizeof(legacy)))
-			return byte;
-		fields->rex = 0;
-		fields->short_operands |= byte == 0x66;
-		fields->short_addresses |= byte == 0x67;
-	}
+	return (uint16_t)(1U << number);
 }
 
-/* AMD's XOP prefix is the opcode of pop, before what would be an invalid ModRM. */
-static bool is_xop_prefix(struct cursor rest, uint8_t first)
+/* Without REX, numbers 4 to 7 are the second bytes of the first four registers. */
+static uint16_t bit_of_byte(const struct x86_fields *fields, unsigned number)
 {
-	return first == 0x8f && (cursor_u8(&rest) & 0x1f) >= MAP_XOP_8;
+	return bit(!fields->rex && number < 8 ? number & 3 : number);
 }
 
-/* In 32-bit mode these are also les, lds and bound, which take only memory. */
-static bool is_vex_prefix(struct cursor rest, uint8_t first, const struct fields *fields)
+/* In most pairs of opcodes, the even one works on bytes. */
+static uint16_t bit_by_opcode(const struct x86_fields *fields, unsigned number)
 {
-	return (first == 0xc4 || first == 0xc5 || first == 0x62) &&
-	       (!fields->is_32_bit || cursor_u8(&rest) >= 0xc0);
+	return fields->opcode & 1 ? bit(number) : bit_of_byte(fields, number);
 }
 
-/* VEX, EVEX and XOP prefixes hold the map, and REX's bits inverted. */
-static void read_vector_prefix(struct cursor *cur, uint8_t first, struct fields *fields)
+static unsigned opcode_register(const struct x86_fields *fields)
 {
-	uint8_t second = cursor_u8(cur);
-	uint8_t last = first == 0xc5 ? second : cursor_u8(cur);
-
-	fields->rex = (uint8_t)~second >> 5 & (first == 0xc5 ? REX_R : REX_R | REX_X | REX_B);
-	fields->map = first == 0xc5 ? MAP_0F : second & (first == 0x8f ? 0x1fU : 7U);
-	fields->vex_register = (uint8_t)~last >> 3 & 0xf;
-	cur->failed |= fields->map == MAP_ONE_BYTE;
-	if (first == 0x62)
-		cursor_u8(cur);
+	return (fields->opcode & 7) | (fields->rex & REX_B ? 8 : 0);
 }
 
-static char read_opcode(struct cursor *cur, struct fields *fields)
+static uint16_t written_by_one_byte(const struct x86_fields *fields)
 {
-	uint8_t byte = read_prefixes(cur, fields);
+	unsigned operation = fields->reg & 7;
 
-	if (is_vex_prefix(*cur, byte, fields) || is_xop_prefix(*cur, byte)) {
-		read_vector_prefix(cur, byte, fields);
-		byte = cursor_u8(cur);
-	} else if (byte == 0x0f) {
-		fields->map = MAP_0F;
-		byte = cursor_u8(cur);
-		if (byte == 0x38 || byte == 0x3a) {
-			fields->map = byte == 0x38 ? MAP_0F38 : MAP_0F3A;
-			byte = cursor_u8(cur);
-		}
-	}
-
-	fields->opcode = byte;
-	if (fields->map == MAP_ONE_BYTE)
-		return (fields->is_32_bit ? legacy_one_byte_forms : one_byte_forms)[byte];
-	if (fields->map == MAP_0F)
-		return two_byte_forms[byte];
-	if (fields->map == MAP_XOP_A)
-		return 'Z';
-	return fields->map == MAP_0F3A || fields->map == MAP_XOP_8 ? 'B' : 'm';
-}
-
-static void read_modrm(struct cursor *cur, struct fields *fields)
-{
-	uint8_t modrm = cursor_u8(cur);
-	/* Moves of control and debug registers take a register, whatever the mode says. */
-	bool only_registers = fields->map == MAP_0F && (fields->opcode & 0xfc) == 0x20;
-	unsigned mode = only_registers ? 3 : modrm >> 6;
-	unsigned low = modrm & 7;
-	unsigned high = fields->rex & REX_B ? 8 : 0;
-	bool has_sib = low == SP;
-	bool indexed = false;
-
-	fields->reg = (modrm >> 3 & 7) | (fields->rex & REX_R ? 8 : 0);
-	if (mode == 3) {
-		fields->rm = low | high;
-		return;
-	}
-	if (fields->is_32_bit && fields->short_addresses) {
-		cursor_bytes(cur, mode == 0 && low == 6 ? 2 : mode);
-		return;
-	}
-	if (has_sib) {
-		uint8_t sib = cursor_u8(cur);
-
-		indexed = (sib >> 3 & 7) != SP || (fields->rex & REX_X);
-		low = sib & 7;
-	}
-
-	bool baseless = mode == 0 && low == FP;
-	fields->has_long_displacement = mode == 2;
-	if (mode != 0 || baseless)
-		fields->displacement = cursor_signed(cur, mode == 1 ? 1 : 4);
-	if (baseless && !has_sib)
-		fields->base = GLOBAL;
-	else if (!baseless && !indexed)
-		fields->base = low | high;
-}
-
-static size_t immediate_size(char form, const struct fields *fields)
-{
-	size_t full = fields->short_operands && !(fields->rex & REX_W) ? 2 : 4;
-
-	switch (form) {
-	case 'b':
-	case 'B':
-		return 1;
-	case 'w':
-		return 2;
-	case 'e':
-		return 3;
-	case 'z':
-	case 'Z':
-		return full;
-	case 'v':
-		return fields->rex & REX_W ? 8 : full;
-	case 'a':
-		return (fields->is_32_bit ? 4 : 8) >> fields->short_addresses;
-	case 'p':
-		return full + 2;
-	case 'T':
-		if ((fields->reg & 7) > 1)
+	switch (fields->opcode) {
+	case 0x00 ... 0x37:
+		if (fields->opcode & 4)
+			return bit(X86_AX);
+		return bit_by_opcode(fields, fields->opcode & 2 ? fields->reg : fields->rm);
+	case 0x40 ... 0x4f:
+	case 0x58 ... 0x5f:
+	case 0xb8 ... 0xbf:
+		return bit(opcode_register(fields));
+	case 0x90 ... 0x97:
+		return opcode_register(fields) ? bit(opcode_register(fields)) | bit(X86_AX) : 0;
+	case 0xb0 ... 0xb7:
+		return bit_of_byte(fields, opcode_register(fields));
+	case 0x63:
+	case 0x69:
+	case 0x6b:
+	case 0x8a ... 0x8b:
+	case 0x8d:
+		return bit_by_opcode(fields, fields->reg);
+	case 0x80 ... 0x83:
+		return operation == COMPARE ? 0 : bit_by_opcode(fields, fields->rm);
+	case 0x86 ... 0x87:
+		return bit_by_opcode(fields, fields->reg) | bit_by_opcode(fields, fields->rm);
+	case 0x88 ... 0x89:
+	case 0x8f:
+	case 0xc0 ... 0xc1:
+	case 0xc6 ... 0xc7:
+	case 0xd0 ... 0xd3:
+		return bit_by_opcode(fields, fields->rm);
+	case 0x8c:
+		return bit(fields->rm);
+	case 0x98:
+	case 0x9f ... 0xa1:
+	case 0xcd:
+		return bit(X86_AX);
+	case 0x99:
+		return bit(X86_DX);
+	case 0xa4 ... 0xa7:
+	case 0xaa ... 0xaf:
+		return STRING_REGISTERS;
+	case 0xe0 ... 0xe2:
+		return bit(X86_CX);
+	case 0xf6 ... 0xf7: /* test, test, not, neg; then multiplications and divisions. */
+		if (operation < 2)
 			return 0;
-		return fields->opcode & 1 ? full : 1;
+		return operation < 4 ? bit_by_opcode(fields, fields->rm) : AX_AND_DX;
+	case 0xfe ... 0xff:
+		return operation < 2 ? bit_by_opcode(fields, fields->rm) : 0;
 	default:
 		return 0;
 	}
 }
 
-static enum x86_effect writes(unsigned number)
+static uint16_t written_by_two_byte(const struct x86_fields *fields)
 {
-	return number == SP || number == FP ? X86_CLOBBER : X86_PLAIN;
+	bool is_vector = fields->vex_register != NO_REGISTER;
+
+	switch (fields->opcode) {
+	case 0x01: /* xgetbv, rdtscp and their kin */
+	case 0x31:
+		return AX_AND_DX | bit(X86_CX);
+	case 0x05:
+		return bit(X86_AX) | bit(X86_CX) | bit(X86_SYSCALL_FLAGS);
+	case 0xa2:
+		return AX_AND_DX | bit(X86_CX) | bit(X86_BX);
+	case 0x40 ... 0x4f: /* With VEX, these and setcc are operations on masks. */
+		return is_vector ? 0 : bit(fields->reg);
+	case 0x90 ... 0x9f:
+		if (is_vector)
+			return fields->opcode == 0x93 ? bit(fields->reg) : 0;
+		return bit_of_byte(fields, fields->rm);
+	case 0x2c ... 0x2d:
+	case 0x50:
+	case 0x78 ... 0x79:
+	case 0xaf:
+	case 0xb6 ... 0xb8:
+	case 0xbc ... 0xbf:
+	case 0xc5:
+	case 0xd7:
+		return bit(fields->reg);
+	case 0x7e: /* With that prefix, it moves between vector registers. */
+		return fields->has_f3_prefix ? 0 : bit(fields->rm);
+	case 0xae: /* With that prefix rdfsbase and its kin; without it, fences. */
+		return fields->has_f3_prefix ? bit(fields->rm) : 0;
+	case 0xa4 ... 0xa5:
+	case 0xab ... 0xad:
+	case 0xb3:
+	case 0xba ... 0xbb:
+		return bit(fields->rm);
+	case 0xb0 ... 0xb1:
+	case 0xc7:
+		return bit_by_opcode(fields, fields->rm) | AX_AND_DX;
+	case 0xc0 ... 0xc1:
+		return bit_by_opcode(fields, fields->reg) | bit_by_opcode(fields, fields->rm);
+	case 0xc8 ... 0xcf:
+		return bit(opcode_register(fields));
+	default:
+		return 0;
+	}
 }
 
-/* Whether a move, a lea or arithmetic writes a whole register. Even opcodes work on bytes. */
-static bool is_whole_word(const struct fields *fields)
+static uint16_t written_by_three_byte(const struct x86_fields *fields)
 {
-	return fields->is_32_bit ? !fields->short_operands && (fields->opcode & 1) :
-				   fields->rex & REX_W;
+	if (fields->map == MAP_0F3A && fields->opcode >= 0x14 && fields->opcode <= 0x17)
+		return bit(fields->rm); /* pextr */
+	if (fields->map == MAP_0F3A && (fields->opcode == 0x61 || fields->opcode == 0x63))
+		return bit(X86_CX); /* Comparisons of strings. */
+	if (fields->opcode < 0xf0 || fields->map > MAP_0F3A)
+		return 0;
+	if (fields->opcode == 0xf3) /* blsr and its kin */
+		return bit(fields->vex_register);
+	return bit(fields->reg) | (fields->opcode == 0xf6 ? bit(fields->vex_register) : 0);
 }
 
-static int64_t word_of(const struct fields *fields)
+/* Whether a move, a lea or arithmetic works on a whole register. */
+static bool is_whole_word(const struct x86_fields *fields)
 {
-	return fields->is_32_bit ? 4 : 8;
+	return (fields->opcode & 1) &&
+	       (fields->is_32_bit ? !fields->short_operands : fields->rex & REX_W);
 }
 
-/* In an operation on bytes, number 4 may be ah. */
-static enum x86_effect writes_integer(const struct fields *fields, unsigned number)
+static struct x86_move move_of(const struct x86_fields *fields)
 {
-	return number == SP && is_whole_word(fields) ? X86_SET_SP : writes(number);
-}
-
-static enum x86_effect writes_either(const struct fields *fields)
-{
-	return writes(fields->reg) == X86_CLOBBER ? X86_CLOBBER : writes(fields->rm);
-}
-
-static unsigned opcode_register(const struct fields *fields)
-{
-	return (fields->opcode & 7) | (fields->rex & REX_B ? 8 : 0);
-}
-
-static enum x86_effect classify_move(const struct fields *fields, unsigned to, unsigned from)
-{
-	if (is_whole_word(fields) && to == FP && from == SP)
-		return X86_FP_FROM_SP;
-	if (!is_whole_word(fields) || to != SP)
-		return writes(to);
-	if (from == FP)
-		return X86_SP_FROM_FP;
-	return from == NO_REGISTER ? X86_LOAD_SP : X86_SET_SP;
-}
-
-static enum x86_effect classify_arithmetic(const struct fields *fields, struct x86_instruction *out)
-{
-	enum {
-		ADD = 0,
-		SUBTRACT = 5,
-		COMPARE = 7
-	};
+	bool has_address = fields->base < NO_REGISTER, has_register = fields->rm != NO_REGISTER;
 	unsigned operation = fields->reg & 7;
 
-	if (fields->rm == SP && is_whole_word(fields) &&
-	    (operation == ADD || operation == SUBTRACT)) {
-		out->operand = operation == ADD ? fields->immediate : -fields->immediate;
-		return X86_ADJUST_SP;
+	if (fields->map != MAP_ONE_BYTE || !is_whole_word(fields))
+		return (struct x86_move){ 0 };
+
+	switch (fields->opcode) {
+	case 0x81:
+	case 0x83:
+		if (has_register && (operation == ADD || operation == SUBTRACT))
+			return (struct x86_move){ X86_COPY, fields->rm, fields->rm,
+						  operation == ADD ? fields->immediate :
+								     -fields->immediate };
+		break;
+	case 0x89:
+		if (has_register)
+			return (struct x86_move){ X86_COPY, fields->rm, fields->reg, 0 };
+		if (has_address)
+			return (struct x86_move){ X86_STORE, fields->reg, fields->base,
+						  fields->displacement };
+		break;
+	case 0x8b:
+		if (has_register)
+			return (struct x86_move){ X86_COPY, fields->reg, fields->rm, 0 };
+		__attribute__((fallthrough));
+	case 0x8d:
+		if (has_address)
+			return (struct x86_move){ fields->opcode == 0x8b ? X86_LOAD : X86_COPY,
+						  fields->reg, fields->base, fields->displacement };
+		break;
+	default:
+		break;
 	}
-	return operation == COMPARE ? X86_PLAIN : writes_integer(fields, fields->rm);
+	return (struct x86_move){ 0 };
 }
 
-static enum x86_effect classify_lea(const struct fields *fields, struct x86_instruction *out)
+/* The effect of an instruction that is no push, pop or jump. */
+static enum x86_effect classify_by_writes(const struct x86_fields *fields,
+					  struct x86_instruction *out)
 {
-	if (fields->reg != SP || (fields->base != SP && fields->base != FP))
-		return writes_integer(fields, fields->reg);
-	out->operand = fields->displacement;
-	return fields->base == SP ? X86_ADJUST_SP : X86_SP_FROM_FP;
+	const struct x86_move *move = &out->move;
+	bool is_plain_copy = move->kind == X86_COPY && fields->opcode != 0x8d;
+
+	if (is_plain_copy && move->reg == X86_FP && move->base == X86_SP)
+		return X86_FP_FROM_SP;
+	if (!(out->written & bit(X86_SP)))
+		return out->written & bit(X86_FP) ? X86_CLOBBER : X86_PLAIN;
+	if (fields->map != MAP_ONE_BYTE || !is_whole_word(fields))
+		return X86_CLOBBER;
+
+	out->operand = move->offset;
+	if (move->kind == X86_COPY && (move->base == X86_SP || move->base == X86_FP))
+		return move->base == X86_SP ? X86_ADJUST_SP : X86_SP_FROM_FP;
+	return fields->opcode == 0x8b && fields->rm == NO_REGISTER ? X86_LOAD_SP : X86_SET_SP;
 }
 
 /* The PLT of position-independent i386 code finds the GOT in ebx. */
-static bool is_global(const struct fields *fields)
+static bool is_global(const struct x86_fields *fields)
 {
 	return fields->base == GLOBAL ||
-	       (fields->is_32_bit && fields->base == BX && fields->has_long_displacement);
+	       (fields->is_32_bit && fields->base == X86_BX && fields->has_long_displacement);
 }
 
-static enum x86_effect classify_group_5(const struct fields *fields)
+static enum x86_effect classify_group_5(const struct x86_fields *fields,
+					struct x86_instruction *out)
 {
 	switch (fields->reg & 7) {
 	case 2:
@@ -322,35 +238,43 @@ static enum x86_effect classify_group_5(const struct fields *fields)
 		return is_global(fields) ? X86_PUSH_GLOBAL : X86_PUSH;
 	case 0:
 	case 1:
-		return writes(fields->rm);
+		return classify_by_writes(fields, out);
 	default:
 		return X86_TRAP;
 	}
 }
 
-static enum x86_effect classify_stack_or_flow(const struct fields *fields,
-					      struct x86_instruction *out)
+static enum x86_effect classify_one_byte(const struct x86_fields *fields,
+					 struct x86_instruction *out)
 {
+	int64_t word = fields->is_32_bit ? 4 : 8;
+	unsigned number = opcode_register(fields);
+
 	switch (fields->opcode) {
 	case 0x50 ... 0x57:
-		return opcode_register(fields) == FP ? X86_PUSH_FP : X86_PUSH;
+		out->move = (struct x86_move){ X86_STORE, number, X86_SP, -word };
+		return number == X86_FP ? X86_PUSH_FP : X86_PUSH;
 	case 0x68:
 	case 0x6a:
 	case 0x9c:
 		return X86_PUSH;
 	case 0x58 ... 0x5f:
-		out->operand = word_of(fields);
-		if (opcode_register(fields) == SP)
+		out->move = (struct x86_move){ X86_LOAD, number, X86_SP, 0 };
+		out->operand = word;
+		if (number == X86_SP)
 			return X86_LOAD_SP;
-		return opcode_register(fields) == FP ? X86_POP_FP : X86_ADJUST_SP;
-	case 0x9d:
-		out->operand = word_of(fields);
-		return X86_ADJUST_SP;
+		return number == X86_FP ? X86_POP_FP : X86_ADJUST_SP;
 	case 0x8f:
-		out->operand = word_of(fields);
-		return fields->rm == NO_REGISTER ? X86_ADJUST_SP : X86_CLOBBER;
-	case 0x60 ... 0x61: /* pusha and popa */
+	case 0x9d:
+		out->operand = word;
+		return X86_ADJUST_SP;
+	case 0x06 ... 0x07: /* Pushes and pops of segment registers, pusha, popa and enter. */
+	case 0x0e:
+	case 0x16 ... 0x17:
+	case 0x1e ... 0x1f:
+	case 0x60 ... 0x61:
 	case 0xc8:
+		out->written = UINT16_MAX;
 		return X86_CLOBBER;
 	case 0xc9:
 		return X86_SP_FROM_FP;
@@ -373,47 +297,14 @@ static enum x86_effect classify_stack_or_flow(const struct fields *fields,
 	case 0xf4:
 		return X86_TRAP;
 	case 0xff:
-		return classify_group_5(fields);
+		return classify_group_5(fields, out);
 	default:
-		return writes_either(fields);
+		return classify_by_writes(fields, out);
 	}
 }
 
-static enum x86_effect classify_one_byte(const struct fields *fields, struct x86_instruction *out)
-{
-	switch (fields->opcode) {
-	case 0x00 ... 0x37:
-		if (fields->opcode < 0x20 && (fields->opcode & 6) == 6) /* Segment registers. */
-			return X86_CLOBBER;
-		return writes_integer(fields, fields->opcode & 2 ? fields->reg : fields->rm);
-	case 0x38 ... 0x3f: /* cmp */
-	case 0x84 ... 0x85: /* test */
-	case 0xd8 ... 0xdf: /* x87 */
-		return X86_PLAIN;
-	case 0x80 ... 0x83:
-		return classify_arithmetic(fields, out);
-	case 0x88 ... 0x89:
-		return classify_move(fields, fields->rm, fields->reg);
-	case 0x8a ... 0x8b:
-		return classify_move(fields, fields->reg, fields->rm);
-	case 0x8d:
-		return classify_lea(fields, out);
-	case 0x40 ... 0x4f:
-	case 0x90 ... 0x97:
-	case 0xb0 ... 0xbf:
-		return writes(opcode_register(fields));
-	case 0xc0 ... 0xc1: /* In these, ModRM's middle field is no register. */
-	case 0xc6 ... 0xc7:
-	case 0xd0 ... 0xd3:
-	case 0xf6 ... 0xf7:
-	case 0xfe:
-		return writes(fields->rm);
-	default:
-		return classify_stack_or_flow(fields, out);
-	}
-}
-
-static enum x86_effect classify_two_byte(const struct fields *fields, struct x86_instruction *out)
+static enum x86_effect classify_two_byte(const struct x86_fields *fields,
+					 struct x86_instruction *out)
 {
 	switch (fields->opcode) {
 	case 0x80 ... 0x8f:
@@ -425,60 +316,32 @@ static enum x86_effect classify_two_byte(const struct fields *fields, struct x86
 		return X86_TRAP;
 	case 0xa0 ... 0xa1: /* Pushes and pops of segment registers. */
 	case 0xa8 ... 0xa9:
+		out->written = bit(X86_SP);
 		return X86_CLOBBER;
-	case 0xc8 ... 0xcf:
-		return writes(opcode_register(fields));
-	case 0x10 ... 0x1f: /* Hints, and operations that write only vector registers. */
-	case 0x28 ... 0x2b:
-	case 0x2e ... 0x2f:
-	case 0x51 ... 0x77:
-	case 0x7f:
-	case 0xc2:
-	case 0xc6:
-	case 0xd0 ... 0xd6:
-	case 0xd8 ... 0xfe:
-		return X86_PLAIN;
 	default:
-		return writes_either(fields);
+		return classify_by_writes(fields, out);
 	}
-}
-
-static enum x86_effect classify_three_byte(const struct fields *fields)
-{
-	bool extracts = fields->map == MAP_0F3A && fields->opcode >= 0x14 && fields->opcode <= 0x17;
-
-	if (extracts)
-		return writes(fields->rm);
-	if (fields->opcode < 0xf0 && fields->map <= MAP_0F3A)
-		return X86_PLAIN;
-	return writes(fields->vex_register) == X86_CLOBBER ? X86_CLOBBER : writes_either(fields);
 }
 
 bool x86_decode(const uint8_t *code, size_t size, size_t word_size, struct x86_instruction *out)
 {
-	struct cursor cur =
-		cursor_over(code, size < X86_MAX_INSTRUCTION ? size : X86_MAX_INSTRUCTION);
-	struct fields fields = { .is_32_bit = word_size == 4,
-				 .vex_register = NO_REGISTER,
-				 .reg = NO_REGISTER,
-				 .rm = NO_REGISTER,
-				 .base = NO_REGISTER };
-	char form = read_opcode(&cur, &fields);
+	struct x86_fields fields;
 
-	if (form == 'm' || form == 'B' || form == 'Z' || form == 'T')
-		read_modrm(&cur, &fields);
-	size_t immediate = immediate_size(form, &fields);
-	if (immediate)
-		fields.immediate = cursor_signed(&cur, immediate);
-	if (form == 'x' || cur.failed)
+	if (!x86_read_fields(code, size, word_size, &fields))
 		return false;
 
-	*out = (struct x86_instruction){ .length = cur.offset, .operand = fields.immediate };
-	if (fields.map == MAP_ONE_BYTE)
+	*out = (struct x86_instruction){ .length = fields.length,
+					 .operand = fields.immediate,
+					 .move = move_of(&fields) };
+	if (fields.map == MAP_ONE_BYTE) {
+		out->written = written_by_one_byte(&fields);
 		out->effect = classify_one_byte(&fields, out);
-	else if (fields.map == MAP_0F)
+	} else if (fields.map == MAP_0F) {
+		out->written = written_by_two_byte(&fields);
 		out->effect = classify_two_byte(&fields, out);
-	else
-		out->effect = classify_three_byte(&fields);
+	} else {
+		out->written = written_by_three_byte(&fields);
+		out->effect = classify_by_writes(&fields, out);
+	}
 	return true;
 }

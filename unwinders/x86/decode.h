@@ -1,4 +1,4 @@
-/* Decodes an x86-64 or i386 instruction as far as its length, and its effect on SP, FP and PC. */
+/* Decodes an x86-64 or i386 instruction as far as unwinding needs: its length and its effects. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +6,22 @@
 #include <stdint.h>
 
 enum {
-	X86_MAX_INSTRUCTION = 15
+	X86_MAX_INSTRUCTION = 15,
+	X86_LEAVE_LENGTH = 1, /* It tells `leave` from the other ways to set SP from FP. */
+};
+
+/* As instructions number them, which on x86-64 is not as DWARF does. */
+enum x86_register {
+	X86_AX,
+	X86_CX,
+	X86_DX,
+	X86_BX,
+	X86_SP,
+	X86_FP,
+	X86_SI,
+	X86_DI,
+	X86_SYSCALL_FLAGS = 11, /* r11 */
+	X86_REGISTER_COUNT = 16,
 };
 
 enum x86_effect {
@@ -29,11 +44,29 @@ enum x86_effect {
 	X86_TRAP,
 };
 
+enum x86_move_kind {
+	X86_NO_MOVE,
+	X86_COPY, /* reg = base + offset */
+	X86_LOAD, /* reg = *(base + offset) */
+	X86_STORE, /* *(base + offset) = reg */
+};
+
+/* A move of a whole word. A push or a pop is one too, and moves SP afterwards. */
+struct x86_move {
+	uint8_t kind;
+	uint8_t reg;
+	uint8_t base;
+	int64_t offset;
+};
+
 struct x86_instruction {
 	size_t length;
 	enum x86_effect effect;
 	bool is_direct; /* The target is the next instruction's address plus the operand. */
 	int64_t operand;
+	uint16_t written; /* A bit for each register that it may write, but for a push's or pop's
+			     SP. */
+	struct x86_move move;
 };
 
 /* `word_size` is 8 for x86-64, and 4 for i386. */

@@ -189,6 +189,7 @@ const struct arch arch_i386 = {
 	.audit_rule = x86_audit_rule,
 	.follows_system_call = x86_follows_system_call,
 	.infer_rule = x86_infer_rule,
+	.infer_row = x86_infer_row,
 	.go_frame_rule = go_frame_rule,
 	.entry_code_size = entry_code_size,
 	.sp_above_frame = sp_above_frame,

@@ -1,142 +1,333 @@
 /*
  * Rules for code that has no table.
  *
- * A frame pointer is wrong in a leaf without a frame, in a prologue and in an epilogue. So the
- * instructions are followed forwards from the PC, along each branch, until one shows the state
- * of the frame: a return, the making of a frame, or its removal.
+ * A frame pointer is wrong in a leaf without a frame, in a prologue and in an epilogue, and
+ * assembly keeps data in it. So the instructions are followed from the PC to a return, along each
+ * branch. SP at that return shows where the return address is, and the pops before it show where
+ * the caller's registers are.
  */
-#include "binary/elf_file.h"
-#include "unwinders/rule.h"
+#include "unwinders/row.h"
+#include "unwinders/x86/flow.h"
 #include "unwinders/x86/reader.h"
 #include "unwinders/x86/x86.h"
 
 enum {
-	MAX_INSTRUCTIONS = 1024,
-	MAX_PATHS = 64,
-	MAX_SP_CHANGE = 1 << 24,
-	MAX_EPILOGUE = 16,
+	MAX_INSTRUCTIONS = 16384, /* Ciphers and codecs are unrolled. */
+	MAX_WAITING = 48,
+	MAX_TARGETS = 512,
+	MAX_PROBE_LOOP_BYTES = 40,
 	MAX_ENTRY_CODE = 128,
+	DIRECT_CALL_LENGTH = 5,
 };
 
-/* Offsets are from SP as it is at the PC in question. */
+/* What a path had to assume, from the least to the most. The least doubtful finding wins. */
+enum doubt {
+	DOUBT_NONE,
+	/* That a call returns. One that does not may be followed by any other code. */
+	DOUBT_CALL,
+	/* That the code after an indirect jump, or after a call and its padding, comes next. */
+	DOUBT_NEXT,
+	DOUBT_COUNT,
+};
+
 struct path {
 	uint64_t pc;
-	int64_t sp;
-	int64_t written_up_to; /* The end of the highest slot that the path has pushed. */
-	bool pushed_fp;
+	struct x86_state state;
+	enum doubt doubt;
+	/* Of the call that was made with the highest SP. */
+	struct x86_value sp_at_call;
+	uint64_t after_call;
+	bool in_epilogue; /* SP has risen, and no branch has come since. */
 	bool calls_resolver;
-	bool passed_call; /* A call may never return, and then another function follows it. */
+	bool may_be_cold; /* Its last branch led far back, where compilers put calls of abort. */
 };
 
 struct search {
 	struct code_reader reader;
-	struct path paths[MAX_PATHS]; /* Also the record of the branch targets already taken. */
-	size_t path_count;
-	struct unwind_rule rule;
+	int word;
+	int budget; /* Of instructions. */
+	struct path waiting[MAX_WAITING];
+	size_t waiting_count;
+	uint64_t targets[MAX_TARGETS]; /* Of the branches that have been taken. */
+	size_t target_count;
+
+	/* The best finding so far. */
+	enum doubt doubt;
+	bool is_from_prologue;
+	struct unwind_row *row;
 };
 
-enum outcome {
-	GOES_ON,
-	DEAD_END,
-	FOUND,
-};
-
-static void add_path(struct search *search, struct path path, int64_t distance)
+static unsigned dwarf_number(const struct search *search, unsigned number)
 {
-	path.pc += distance;
-	for (size_t i = 0; i < search->path_count; i++)
-		if (search->paths[i].pc == path.pc)
+	static const uint8_t x86_64_numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
+
+	return search->word == 8 && number < sizeof(x86_64_numbers) ? x86_64_numbers[number] :
+								      number;
+}
+
+static void put_off(struct search *search, const struct path *path, uint64_t pc, enum doubt doubt)
+{
+	for (size_t i = 0; i < search->target_count; i++)
+		if (search->targets[i] == pc)
 			return;
-	if (search->path_count < MAX_PATHS)
-		search->paths[search->path_count++] = path;
+	if (search->target_count == MAX_TARGETS || search->waiting_count == MAX_WAITING)
+		return;
+
+	struct path *later = &search->waiting[search->waiting_count++];
+	search->targets[search->target_count++] = pc;
+	*later = *path;
+	later->pc = pc;
+	later->doubt = doubt > path->doubt ? doubt : path->doubt;
 }
 
-static enum outcome found_return_slot(struct search *search, const struct path *path, int64_t slot,
-				      uint16_t flags)
+/* Of equal paths it takes the oldest, as compilers put the usual way first and errors last. */
+static bool take_least_doubtful(struct search *search, struct path *out)
 {
-	int16_t word = code_reader_word(&search->reader);
+	size_t best = 0;
 
-	if (path->passed_call || slot < 0 || slot < path->written_up_to)
-		return DEAD_END;
+	for (size_t i = 1; i < search->waiting_count; i++)
+		if (search->waiting[i].doubt < search->waiting[best].doubt)
+			best = i;
+	if (!search->waiting_count)
+		return false;
 
-	search->rule = (struct unwind_rule){ .kind = RULE_FROM_SP,
-					     .cfa_offset = (int32_t)slot + word,
-					     .pc_offset = (int16_t)-word,
-					     .flags = flags };
-	return FOUND;
+	*out = search->waiting[best];
+	memmove(&search->waiting[best], &search->waiting[best + 1],
+		(--search->waiting_count - best) * sizeof(*out));
+	return out->doubt < search->doubt || (out->doubt == DOUBT_NONE && search->is_from_prologue);
 }
 
-/* GCC's realigned frames hold only a copy of the return address, and end by setting SP again. */
-static bool sets_sp_again(struct code_reader *reader, uint64_t pc)
+static struct value_rule slot_rule(int32_t offset)
+{
+	return (struct value_rule){ .kind = VALUE_AT_SUM, .base = BASE_CFA, .offset = offset };
+}
+
+/* Only a switch to another context takes SP from an argument, or from outside the stack. */
+static bool may_hold_return_address(const struct path *path, struct x86_value slot)
+{
+	if (slot.kind == X86_UNKNOWN || slot.base >= X86_REGISTER_COUNT ||
+	    x86_state_stored(&path->state, slot))
+		return false;
+	if (slot.kind == X86_LOADED)
+		return slot.base == X86_SP || slot.base == X86_FP;
+	return slot.base == X86_SP ? slot.offset >= 0 : slot.base != X86_DI;
+}
+
+/* Whether the code runs to a return, and calls nothing while it has a frame. */
+static bool is_local_helper(struct search *search, uint64_t pc)
 {
 	struct x86_instruction instruction;
+	bool has_frame = false;
 
-	for (int i = 0; i < MAX_EPILOGUE && code_reader_decode(reader, pc, &instruction); i++) {
+	while (search->budget-- > 0 && code_reader_decode(&search->reader, pc, &instruction)) {
 		enum x86_effect effect = instruction.effect;
 
-		if (effect != X86_PLAIN && effect != X86_ADJUST_SP && effect != X86_POP_FP)
-			return effect == X86_SET_SP;
-		pc += instruction.length;
+		if (effect == X86_RETURN || (effect == X86_JUMP && !instruction.is_direct))
+			return true;
+		if (effect == X86_TRAP || effect == X86_JUMP_GLOBAL ||
+		    (effect == X86_CALL && has_frame))
+			break;
+		has_frame |= effect == X86_PUSH || effect == X86_PUSH_FP || effect == X86_ADJUST_SP;
+		/* A jump backwards closes a loop, whose way out usually comes next. */
+		pc += instruction.length +
+		      (effect == X86_JUMP && instruction.operand > 0 ? instruction.operand : 0);
 	}
 	return false;
 }
 
-static enum outcome found_frame(struct search *search, const struct path *path, uint16_t flags)
+/* The calls that assembly makes without a frame: through a register, or to a helper of its own. */
+static bool follows_helper_call(struct search *search, uint64_t pc)
 {
-	if (path->pushed_fp)
-		return DEAD_END;
+	struct x86_instruction call;
 
-	search->rule.flags =
-		sets_sp_again(&search->reader, path->pc) ? flags & ~RULE_PROVEN : flags;
-	search->rule.cfa_offset = (int32_t)path->sp;
-	return FOUND;
+	for (size_t length = 2; length <= DIRECT_CALL_LENGTH; length++)
+		if (code_reader_decode(&search->reader, pc - length, &call) &&
+		    call.length == length && call.effect == X86_CALL)
+			return !call.is_direct || is_local_helper(search, pc + call.operand);
+	return false;
 }
 
-static enum outcome follow(struct search *search, struct path *path,
-			   const struct x86_instruction *instruction)
+/*
+ * A function removes its frame between its calls and its return. If the path removed none, a
+ * call probably never returns, and the path has run on into the next function.
+ */
+static bool has_left_function(struct search *search, const struct path *path, struct x86_value slot)
 {
-	int64_t word = code_reader_word(&search->reader);
+	if (!x86_are_related(slot, path->sp_at_call) || slot.offset > path->sp_at_call.offset)
+		return false;
+	return slot.offset < path->sp_at_call.offset ||
+	       !follows_helper_call(search, path->after_call);
+}
 
+/* Notes that the return address is in the slot, unless a better finding is at hand. */
+static void note_return_slot(struct search *search, const struct path *path, struct x86_value slot,
+			     bool is_from_prologue)
+{
+	bool is_direct = x86_is_sum(slot, X86_SP) || x86_is_sum(slot, X86_FP);
+	enum doubt doubt = path->doubt;
+
+	if (doubt == DOUBT_NONE && (!is_direct || path->state.forgot_stores))
+		doubt = DOUBT_CALL;
+	if (!may_hold_return_address(path, slot) || doubt > search->doubt ||
+	    (doubt == search->doubt && (is_from_prologue || !search->is_from_prologue)) ||
+	    has_left_function(search, path, slot))
+		return;
+	search->doubt = doubt;
+	search->is_from_prologue = is_from_prologue;
+
+	/* A row cannot add to a word that it loads, so then its CFA is that word as it is. */
+	const struct arch *arch = arch_of_file(search->reader.file);
+	bool is_loaded = slot.kind == X86_LOADED;
+	int32_t cfa = is_loaded ? 0 : slot.offset + search->word;
+	struct unwind_row *row = search->row;
+	*row = (struct unwind_row){ .cfa = { .kind = is_loaded ? VALUE_AT_SUM : VALUE_IS_SUM,
+					     .base = dwarf_number(search, slot.base),
+					     .offset = is_loaded ? slot.slot : cfa } };
+	for (unsigned number = 0; number < X86_REGISTER_COUNT; number++) {
+		struct x86_value source = path->state.sources[number];
+		struct value_rule *saved = &row->registers[dwarf_number(search, number)];
+
+		if (x86_are_related(source, slot) && source.offset < slot.offset)
+			*saved = slot_rule(source.offset - cfa);
+		/* GCC's realigned frames save registers apart from the return address. */
+		else if (!is_direct && (x86_is_sum(source, X86_SP) || x86_is_sum(source, X86_FP)))
+			*saved = (struct value_rule){ .kind = VALUE_AT_SUM,
+						      .base = dwarf_number(search, source.base),
+						      .offset = source.offset };
+	}
+	row->registers[arch->pc] = slot_rule(slot.offset - cfa);
+	row->registers[arch->sp] = (struct value_rule){
+		.kind = VALUE_IS_SUM, .base = BASE_CFA, .offset = slot.offset + search->word - cfa
+	};
+}
+
+/* A loop that touches each page of a large frame moves SP by more than one turn of it shows. */
+static bool is_probe_loop(struct search *search, uint64_t end, int64_t distance)
+{
+	struct x86_instruction instruction;
+	int64_t moved = 0;
+
+	if (distance >= 0 || distance < -MAX_PROBE_LOOP_BYTES)
+		return false;
+	for (uint64_t pc = end + distance;
+	     pc < end && code_reader_decode(&search->reader, pc, &instruction) &&
+	     instruction.effect != X86_RETURN;
+	     pc += instruction.length)
+		if (instruction.effect == X86_ADJUST_SP)
+			moved += instruction.operand;
+	return moved < 0;
+}
+
+/* These return whether the path goes on to the next instruction. */
+
+static bool follow_jump(struct search *search, struct path *path,
+			const struct x86_instruction *jump)
+{
+	bool in_epilogue = path->in_epilogue;
+
+	if (jump->is_direct) {
+		path->in_epilogue &= jump->effect == X86_JUMP;
+		if (jump->effect == X86_BRANCH && is_probe_loop(search, path->pc, jump->operand))
+			x86_state_lose_sp(&path->state);
+		path->may_be_cold = jump->effect == X86_BRANCH && jump->operand < INT8_MIN;
+		put_off(search, path, path->pc + jump->operand, DOUBT_NONE);
+		path->may_be_cold = false;
+		return jump->effect == X86_BRANCH;
+	}
+
+	/*
+	 * After an epilogue it is a tail call. Otherwise what comes next is usually a case of its
+	 * jump table or, if it is a tail call after all, another function. Either starts with the
+	 * SP that the jump's real target gets.
+	 */
+	if (in_epilogue) {
+		path->doubt = path->doubt ?: DOUBT_CALL;
+		note_return_slot(search, path, path->state.registers[X86_SP], false);
+	} else {
+		put_off(search, path, path->pc, DOUBT_NEXT);
+	}
+	return false;
+}
+
+static bool follow_call(struct search *search, struct path *path)
+{
+	struct x86_value sp = path->state.registers[X86_SP];
+	/* Padding suggests that the call ended its function. */
+	bool is_padded = x86_classify(search->reader.file, path->pc).role == ROLE_FILLER;
+	enum doubt doubt = is_padded ? DOUBT_NEXT : DOUBT_CALL;
+
+	/* The cold code of other functions follows, and leads to their returns. */
+	if (path->may_be_cold)
+		return false;
+	if (!path->after_call ||
+	    (x86_are_related(sp, path->sp_at_call) && sp.offset > path->sp_at_call.offset)) {
+		path->sp_at_call = sp;
+		path->after_call = path->pc;
+	}
+	path->in_epilogue = false;
+	if (path->doubt < doubt)
+		put_off(search, path, path->pc, doubt);
+	return path->doubt >= doubt;
+}
+
+/* A function that never returns may still be about to make a frame record. */
+static bool follow_new_record(struct search *search, const struct path *path)
+{
+	struct x86_value sp = path->state.registers[X86_SP];
+	const struct x86_value *top = x86_state_stored(&path->state, sp);
+	struct path seen = *path;
+
+	/* After a call, this is the start of another function. */
+	if (x86_are_related(sp, path->sp_at_call) && top && x86_is_sum(*top, X86_FP))
+		return false;
+	if (path->doubt != DOUBT_NONE)
+		return true;
+	/* With no push in sight, rbp may only be about to point at a variable. */
+	if (!top || !x86_is_sum(*top, X86_FP))
+		seen.doubt = DOUBT_NEXT;
+	note_return_slot(search, &seen, x86_plus(sp, search->word), true);
+	return true;
+}
+
+static bool follow(struct search *search, struct path *path,
+		   const struct x86_instruction *instruction)
+{
+	struct x86_value sp = path->state.registers[X86_SP];
+
+	path->pc += instruction->length;
+	x86_state_run(&path->state, instruction, search->word);
 	switch (instruction->effect) {
-	case X86_PLAIN:
-		return GOES_ON;
 	case X86_PUSH:
 	case X86_PUSH_GLOBAL:
 	case X86_PUSH_FP:
-		path->written_up_to =
-			path->sp > path->written_up_to ? path->sp : path->written_up_to;
-		path->sp -= word;
-		path->pushed_fp |= instruction->effect == X86_PUSH_FP;
 		path->calls_resolver = instruction->effect == X86_PUSH_GLOBAL;
-		return GOES_ON;
+		path->in_epilogue = false;
+		return true;
 	case X86_ADJUST_SP:
-		path->sp += instruction->operand;
-		return llabs(path->sp) < MAX_SP_CHANGE ? GOES_ON : DEAD_END;
+	case X86_POP_FP:
+		path->in_epilogue = instruction->operand > 0;
+		return true;
+	case X86_SP_FROM_FP:
+		path->in_epilogue = true;
+		return true;
+	case X86_FP_FROM_SP:
+		return follow_new_record(search, path);
 	case X86_CALL:
-		path->passed_call = true;
-		return GOES_ON;
+		return follow_call(search, path);
 	case X86_BRANCH:
 	case X86_JUMP:
-		if (instruction->is_direct)
-			add_path(search, *path, instruction->operand);
-		return instruction->effect == X86_BRANCH ? GOES_ON : DEAD_END;
-	case X86_RETURN:
-		return found_return_slot(search, path, path->sp, RULE_PROVEN);
+		return follow_jump(search, path, instruction);
 	case X86_JUMP_GLOBAL:
 		/* The lazy resolver takes two words above the return address. */
-		return found_return_slot(search, path,
-					 path->sp + (path->calls_resolver ? 2 * word : 0),
-					 RULE_PROVEN);
-	case X86_FP_FROM_SP:
-		/* With no push in sight, rbp may only be about to point at a variable. */
-		return found_return_slot(search, path, path->sp + word,
-					 path->pushed_fp ? RULE_PROVEN : 0);
-	case X86_SP_FROM_FP:
-		return found_frame(search, path, RULE_PROVEN);
-	case X86_POP_FP:
-		return found_frame(search, path, RULE_PROVEN | RULE_FP_AT_OFFSET);
+		sp = x86_plus(sp, path->calls_resolver ? 2 * search->word : 0);
+		__attribute__((fallthrough));
+	case X86_RETURN:
+		note_return_slot(search, path, sp, false);
+		return false;
+	case X86_TRAP:
+		return false;
 	default:
-		return DEAD_END;
+		return true;
 	}
 }
 
@@ -155,39 +346,69 @@ static bool follows_resolver_push(struct code_reader *reader, uint64_t pc)
 /* Such a call always returns, and may come before the frame is made. */
 static bool follows_thunk_call(struct code_reader *reader, uint64_t pc)
 {
-	enum {
-		CALL_LENGTH = 5
-	};
 	struct x86_instruction call;
 
-	return code_reader_decode(reader, pc - CALL_LENGTH, &call) && call.length == CALL_LENGTH &&
-	       call.is_direct && call.effect == X86_PLAIN;
+	return code_reader_decode(reader, pc - DIRECT_CALL_LENGTH, &call) &&
+	       call.length == DIRECT_CALL_LENGTH && call.is_direct && call.effect == X86_PLAIN;
+}
+
+/* Returns DOUBT_COUNT if it found nothing. */
+static enum doubt search_for_row(const struct elf_file *file, uint64_t pc, bool is_return,
+				 struct unwind_row *out)
+{
+	/* Not cleared as a whole: the waiting paths are large and seldom used. */
+	struct search search;
+	search.reader = (struct code_reader){ .file = file };
+	search.word = code_reader_word(&search.reader);
+	search.budget = MAX_INSTRUCTIONS;
+	search.waiting_count = search.target_count = 0;
+	search.doubt = DOUBT_COUNT;
+	search.is_from_prologue = false;
+	search.row = out;
+
+	struct path path = { .pc = pc,
+			     .calls_resolver = follows_resolver_push(&search.reader, pc) };
+	x86_state_init(&path.state);
+	if (is_return && !follows_thunk_call(&search.reader, pc) &&
+	    !x86_follows_system_call(file, pc))
+		follow_call(&search, &path);
+	else
+		put_off(&search, &path, pc, DOUBT_NONE);
+	while (take_least_doubtful(&search, &path)) {
+		struct x86_instruction instruction;
+		bool goes_on = true;
+
+		while (goes_on && search.budget-- > 0 &&
+		       code_reader_decode(&search.reader, path.pc, &instruction))
+			goes_on = follow(&search, &path, &instruction);
+	}
+	return search.doubt;
+}
+
+bool x86_infer_row(const struct elf_file *file, uint64_t pc, bool is_return, struct unwind_row *out)
+{
+	return search_for_row(file, pc, is_return, out) != DOUBT_COUNT;
 }
 
 struct unwind_rule x86_infer_rule(const struct elf_file *file, uint64_t pc, bool is_return)
 {
-	struct search search = { .reader.file = file, .rule.kind = RULE_FRAME_POINTER };
-	int budget = MAX_INSTRUCTIONS;
+	struct unwind_row row;
+	enum doubt doubt = search_for_row(file, pc, is_return, &row);
 
-	add_path(&search,
-		 (struct path){ .pc = pc,
-				.passed_call = is_return && !follows_thunk_call(&search.reader, pc),
-				.calls_resolver = follows_resolver_push(&search.reader, pc) },
-		 0);
-	for (size_t i = 0; i < search.path_count; i++) {
-		struct path path = search.paths[i];
-		struct x86_instruction instruction;
-		enum outcome outcome = GOES_ON;
+	if (doubt == DOUBT_COUNT)
+		return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
 
-		while (outcome == GOES_ON && budget-- > 0 &&
-		       code_reader_decode(&search.reader, path.pc, &instruction)) {
-			path.pc += instruction.length;
-			outcome = follow(&search, &path, &instruction);
-		}
-		if (outcome == FOUND)
-			break;
-	}
-	return search.rule;
+	struct unwind_rule rule = row.cfa.kind == VALUE_IS_SUM ?
+					  row_flatten(&row, arch_of_file(file)) :
+					  (struct unwind_rule){ .kind = RULE_ROW };
+	bool pops_fp_last = rule.fp_offset && rule.fp_offset == 2 * rule.pc_offset;
+	/* Any code that a call falls into and that sets SP from FP has the same frame record. */
+	if (doubt == DOUBT_NONE ||
+	    (rule.kind == RULE_FROM_FP && pops_fp_last && doubt == DOUBT_CALL))
+		rule.flags |= RULE_PROVEN;
+	if (rule.kind == RULE_FROM_SP && pops_fp_last)
+		rule.flags |= RULE_HAS_RECORD | RULE_FP_AT_OFFSET;
+	return rule;
 }
 
 uint64_t x86_entry_code_size(const struct elf_file *file)

@@ -22,6 +22,8 @@ bool x86_follows_call(const struct elf_file *file, const struct x86_context *con
 bool x86_follows_system_call(const struct elf_file *file, uint64_t pc);
 
 struct unwind_rule x86_infer_rule(const struct elf_file *file, uint64_t pc, bool is_return);
+bool x86_infer_row(const struct elf_file *file, uint64_t pc, bool is_return,
+		   struct unwind_row *out);
 void x86_audit_rule(const struct elf_file *file, const struct rule_site *site,
 		    struct unwind_rule *rule);
 uint64_t x86_entry_code_size(const struct elf_file *file);

@@ -84,6 +84,23 @@ static bool is_leaving_set_context(const struct x86_context *context)
 }
 
 /*
+ * greenlet moves to another coroutine's place on the stack, and then calls a function that copies
+ * that one's frames back: add %reg, %rsp; add %reg, %rbp; call restore
+ */
+static bool is_restoring_greenlet(const struct x86_context *context, bool is_return)
+{
+	for (size_t distance = is_return ? 11 : 3; distance <= (is_return ? 11U : 6U);
+	     distance += 3) {
+		const uint8_t *code = context->bytes + X86_CONTEXT_BYTES - distance;
+
+		if ((code[0] & 0xfb) == 0x48 && code[1] == 0x01 && (code[2] & 0xc7) == 0xc4 &&
+		    code[3] == code[0] && code[4] == 0x01 && code[5] == code[2] + 1)
+			return true;
+	}
+	return false;
+}
+
+/*
  * glibc's clone and clone3 end their FDE before the system call, which returns twice:
  * mov $NUMBER, %eax; syscall; test %rax, %rax; jl error; jz child; ret
  */
@@ -128,7 +145,8 @@ static bool match_sequence(const struct x86_context *context, bool is_return,
 	else if (is_in_start_context(context, &distance))
 		*rule = (struct unwind_rule){ .kind = RULE_OUTERMOST,
 					      .flags = distance ? 0 : RULE_PLANTED };
-	else if (!is_return && is_leaving_set_context(context))
+	else if ((!is_return && is_leaving_set_context(context)) ||
+		 is_restoring_greenlet(context, is_return))
 		*rule = (struct unwind_rule){ .kind = RULE_SWITCHING };
 	else if (thunk_offset)
 		*rule = rule_from_sp(thunk_offset, RULE_CORRECTED);
@@ -198,6 +216,7 @@ const struct arch arch_x86_64 = {
 	.is_false_cfa_offset = is_false_cfa_offset,
 	.follows_system_call = x86_follows_system_call,
 	.infer_rule = x86_infer_rule,
+	.infer_row = x86_infer_row,
 	.entry_code_size = x86_entry_code_size,
 	.signal_signs = &signal_signs,
 	.classify = x86_classify,

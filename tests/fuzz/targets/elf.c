@@ -33,8 +33,8 @@ static void find_rules(struct unwind_table *table, uint64_t address)
 	assert(unwind_table_rule(table, address, address & 1, &cached));
 	assert(memcmp(&made, &cached, sizeof(made)) == 0);
 	unwind_table_function_start(table, address, &start);
-	for (enum unwind_method method = METHOD_DWARF; method <= METHOD_SFRAME; method++) {
-		const struct unwind_row *row = unwind_table_row(table, method, address);
+	for (enum unwind_method method = METHOD_FP; method <= METHOD_SFRAME; method++) {
+		const struct unwind_row *row = unwind_table_row(table, method, address, false);
 
 		if (row)
 			fuzz_use_row(row, address);
