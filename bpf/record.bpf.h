@@ -115,9 +115,9 @@ GLOBAL_FUNCTION int append_user_context(void)
 	else if (plan->first.size + plan->second.size > allowance)
 		drop_bytes(draft);
 
-	/* Where the bytes hold the whole stack, the chain is among them. */
-	if (!plan->first.size || may_go_on)
-		append_chain(draft, allowance);
+	append_chain(draft, plan->first.size && !may_go_on, allowance);
+	if (plan->first.size + SAMPLE_MAX_SECOND_BYTES <= allowance)
+		plan_second_stack_by_chain();
 	if (plan->first.size && plan->second.size)
 		append_second_stack();
 	return 0;

@@ -10,7 +10,6 @@
 
 enum {
 	LINKS_PER_CALL = 32,
-	ORDINARY_LINKS = 128,
 	/* Twice the longest chain. With less room, long chains would fill a crowded ring. */
 	AMPLE_CHAIN_BYTES = 2 * SAMPLE_MAX_CHAIN_LINKS * LINK_BYTES,
 };
@@ -85,13 +84,40 @@ GLOBAL_FUNCTION int extend_chain(void)
 	return true;
 }
 
-/* Unless `max_bytes` is ample, the chain stops at an ordinary depth. */
-static __always_inline void append_chain(struct sample_draft *draft, __u64 max_bytes)
+/* Passes a few links. Returns whether the chain goes on among the copied bytes. */
+GLOBAL_FUNCTION int skip_copied_links(void)
+{
+	struct sample_draft *draft = current_draft();
+	if (!draft)
+		return false;
+
+	__u32 word_size = sample_word_size(&draft->sample);
+	for (int i = 0; i < LINKS_PER_CALL; i++)
+		if (!skip_copied_link(USER_MEMORY, word_size, &draft->plan))
+			return false;
+	return true;
+}
+
+/*
+ * If the bytes hold the whole of their stack, only a chain that leaves it is of use. Unless
+ * `max_bytes` is ample, the chain stops at an ordinary depth.
+ */
+static __always_inline void append_chain(struct sample_draft *draft, bool is_stack_whole,
+					 __u64 max_bytes)
 {
 	struct sample *sample = &draft->sample;
 	struct stack_plan *plan = &draft->plan;
-	bool goes_on =
-		begin_chain(plan, sample->registers[REGISTER_FP], sample->registers[REGISTER_SP]);
+	bool goes_on = true;
+
+	/* The plan already has both of a Go thread's stacks. */
+	if (is_stack_whole && runs_go(plan))
+		return;
+	begin_chain(plan, sample->registers[REGISTER_FP]);
+	for (int links = 0; is_stack_whole && links < ORDINARY_LINKS; links += LINKS_PER_CALL)
+		if (!skip_copied_links())
+			break;
+	if (is_stack_whole && !leaves_first_stack(plan, sample_word_size(sample)))
+		return;
 
 	for (int links = 0; goes_on && links < SAMPLE_MAX_CHAIN_LINKS; links += LINKS_PER_CALL) {
 		if (links == ORDINARY_LINKS && max_bytes < AMPLE_CHAIN_BYTES)
@@ -102,6 +128,15 @@ static __always_inline void append_chain(struct sample_draft *draft, __u64 max_b
 		sample->flags |= SAMPLE_CHAIN_CUT;
 	add_section(draft, SECTION_CHAIN, &plan->chain_end, sizeof(plan->chain_end),
 		    plan->chain_links * LINK_BYTES);
+}
+
+GLOBAL_FUNCTION int plan_second_stack_by_chain(void)
+{
+	struct sample_draft *draft = current_draft();
+
+	if (draft)
+		plan_return_to_own_stack(&draft->sample, &draft->plan);
+	return 0;
 }
 
 struct page_copy {

@@ -3,7 +3,7 @@
  * code for the current thread, and user space for a thread that stands still.
  *
  * A call chain may lie on two stacks: a signal handler's and the interrupted one, or a goroutine's
- * and its thread's. The first stack may be large; the second has a lower limit.
+ * or a fiber's and its thread's. The first stack may be large; the second has a lower limit.
  */
 #pragma once
 
@@ -17,8 +17,12 @@
 
 enum {
 	LINK_BYTES = 16,
-	MAX_FIRST_FRAME_BYTES = 64 << 20,
-	MAX_GO_DESCENTS = 4, /* Go's chain changes stacks. One that keeps descending is a loop. */
+	ORDINARY_LINKS = 128, /* As far as perf follows a chain. */
+	MAX_CHAIN_DESCENTS = 16, /* A chain may change stacks. One that keeps descending is a loop. */
+	DEAD_STACK_BYTES = 64 << 10,
+	/* The code that switches to a fiber keeps this much at most below the last frame record. */
+	SWITCH_FRAME_BYTES = 512,
+	LOWEST_MAPPING = 0x10000,
 	/* How far below a known top SP may be, and still be taken for that stack's. */
 	MAIN_STACK_REACH = 128 << 20,
 	MAIN_STACK_REACH_32 = 96 << 20, /* Other mappings begin some 120 MiB below. */
@@ -52,12 +56,22 @@ struct stack_plan {
 	__u64 chain_end;
 	__u64 chain_links;
 	__u64 chain_descents_left;
+	__u64 chain_last_run; /* Its first link on the stack where it ends. */
+	/* A return address was not aligned. In a linked list that FP points at, all words are. */
+	__u64 chain_met_code;
 };
 
 /* A failed read costs a page fault, so values that cannot be pointers are not tried. */
 INLINED bool may_point_at_word(__u64 value, __u64 word_size)
 {
-	return (value & (word_size - 1)) == 0 && value >= 0x10000 && value < USER_ADDRESS_END;
+	return (value & (word_size - 1)) == 0 && value >= LOWEST_MAPPING &&
+	       value < USER_ADDRESS_END;
+}
+
+/* The high bits may hold a signature. */
+INLINED bool may_be_code(__u64 value)
+{
+	return value >= LOWEST_MAPPING;
 }
 
 INLINED bool may_be_pointer(__u64 value)
@@ -309,17 +323,22 @@ INLINED __u32 skip_absent_page(struct planned_stack *stack, __u32 done, __u32 re
 	return SAMPLE_PAGE_SIZE - offset % SAMPLE_PAGE_SIZE;
 }
 
-/* Returns whether `fp` may be a frame pointer, from which follow_link can go on. */
-INLINED bool begin_chain(struct stack_plan *plan, __u64 fp, __u64 sp)
+INLINED void begin_chain(struct stack_plan *plan, __u64 fp)
 {
 	plan->chain_end = fp;
-	plan->chain_descents_left = runs_go(plan) ? MAX_GO_DESCENTS : 0;
-	return fp - sp <= MAX_FIRST_FRAME_BYTES || runs_go(plan);
+	plan->chain_descents_left = MAX_CHAIN_DESCENTS;
 }
 
-/* Reads the next frame record, and writes it to `link`. Returns whether the chain goes on. */
-INLINED bool follow_link(struct memory_reader memory, __u32 word_size, struct stack_plan *plan,
-			 __u64 *link)
+/* Frames that have returned lie just below SP, and still look like a chain. */
+INLINED bool is_dead_frame(const struct stack_plan *plan, __u64 frame)
+{
+	return plan->first.head.address - frame - 1 < DEAD_STACK_BYTES &&
+	       !plan->first.ends_at_hole && !runs_go(plan);
+}
+
+/* Reads the frame record at the end of the chain, and moves that end on to its caller's. */
+INLINED bool read_link(struct memory_reader memory, __u32 word_size, struct stack_plan *plan,
+		       __u64 *link)
 {
 	__u64 frame = plan->chain_end, size = 2ULL * word_size;
 
@@ -328,7 +347,61 @@ INLINED bool follow_link(struct memory_reader memory, __u32 word_size, struct st
 		return false;
 	widen_link(link, word_size);
 	plan->chain_end = link[0];
-	plan->chain_links++;
 	link[0] = frame;
-	return plan->chain_end > frame || plan->chain_descents_left-- != 0;
+	return true;
+}
+
+INLINED bool leaves_first_stack(const struct stack_plan *plan, __u32 word_size)
+{
+	return plan->chain_end - plan->first.head.address >= plan->first.size &&
+	       may_point_at_word(plan->chain_end, word_size);
+}
+
+/*
+ * Passes a link that the first stack's bytes hold anyway. Returns false if the end of the chain is
+ * not among them, or is no frame record.
+ */
+INLINED bool skip_copied_link(struct memory_reader memory, __u32 word_size, struct stack_plan *plan)
+{
+	__u64 link[2] = { 0 };
+
+	if (plan->chain_end - plan->first.head.address >= plan->first.size)
+		return false;
+	if (read_link(memory, word_size, plan, link) && may_be_code(link[1]) &&
+	    plan->chain_end != link[0])
+		return true;
+	plan->chain_end = 0;
+	return false;
+}
+
+/* Reads the next frame record, and writes it to `link`. Returns whether the chain goes on. */
+INLINED bool follow_link(struct memory_reader memory, __u32 word_size, struct stack_plan *plan,
+			 __u64 *link)
+{
+	if (is_dead_frame(plan, plan->chain_end) || !read_link(memory, word_size, plan, link))
+		return false;
+	plan->chain_links++;
+	if (link[0] - plan->chain_last_run > SAMPLE_MAX_STACK_BYTES && may_be_code(link[1]))
+		plan->chain_last_run = link[0];
+	plan->chain_met_code |= link[1] & (word_size - 1);
+	if (!may_be_code(link[1]) || (plan->chain_links == ORDINARY_LINKS && !plan->chain_met_code))
+		return false;
+	return plan->chain_end > link[0] || plan->chain_descents_left-- != 0;
+}
+
+/*
+ * A chain that leads from a fiber back to its thread's own stack ends there, in the C library,
+ * whose frames need their bytes. So that stack becomes the second. Call this after the last link.
+ */
+INLINED void plan_return_to_own_stack(const struct sample *sample, struct stack_plan *plan)
+{
+	__u64 start = plan->chain_last_run - SWITCH_FRAME_BYTES;
+	__u64 top = stack_top(sample, plan, plan->chain_last_run);
+
+	if (!plan->first.ends_at_hole || plan->second.size || !top)
+		return;
+	if (top - start > SAMPLE_MAX_SECOND_BYTES)
+		start = top - SAMPLE_MAX_SECOND_BYTES;
+	plan->second.head.address = start;
+	plan->second.size = top - start;
 }

@@ -49,7 +49,7 @@ static bool read_chain(const struct snapshot *snapshot, uint64_t address, uint64
 		return true;
 
 	/* Only a chain that changes stacks is out of order. */
-	for (size_t i = 0; snapshot->runs_go && i < snapshot->chain_length; i++)
+	for (size_t i = 0; i < snapshot->chain_length; i++)
 		if (read_link(snapshot, i, address, out))
 			return true;
 	return false;

@@ -69,6 +69,25 @@ void walk_move_to(struct walk *walk, const struct registers *caller)
 	}
 }
 
+/*
+ * A caller's frame lies above its callee's, unless it is on another stack. `sp` is the caller's.
+ * Going down to a frame that has been passed would repeat the frames from there.
+ */
+static bool may_be_callers_sp(const struct walk *walk, const struct unwind_frame *frame, uint64_t sp)
+{
+	const struct stack_window *stack = &walk->snapshot->stack;
+
+	/* perf does not tell that a thread runs Go, whose other stack may lie below this one. */
+	if (sp > frame->sp || walk->snapshot->runs_go || frame->rule.method == METHOD_GO)
+		return true;
+	if (frame->sp - stack->address < stack->size && sp - stack->address < stack->size)
+		return false;
+	for (const struct unwind_frame *passed = walk->out->frames; passed <= frame; passed++)
+		if (passed->sp == sp)
+			return false;
+	return true;
+}
+
 static enum unwind_stop step_by_row(struct walk *walk, const struct unwind_frame *frame)
 {
 	const struct snapshot *snapshot = walk->snapshot;
@@ -93,10 +112,14 @@ static enum unwind_stop step_by_row(struct walk *walk, const struct unwind_frame
 	walk_move_to(walk, &caller);
 	if (frame->rule.flags & RULE_FP_RESTORED)
 		walk->next.fp = frame->fp;
+	/* OCaml's rows do not say that FP was saved. It was, if it points below the return address. */
+	uint64_t record = walk->next.sp - 2 * (uint64_t)snapshot->arch->word_size;
+	if (walk->next.fp == record && !snapshot_read(snapshot, record, &walk->next.fp))
+		walk->next.fp = 0;
 	/* SP stands still only while the return address is in a register, as in vfork. */
-	bool rose = walk->next.sp > frame->sp ||
-		    (walk->next.sp == frame->sp && walk->next.pc != frame->pc);
-	return rose || row->is_signal_frame ? STOP_NONE : STOP_BAD_RULE;
+	bool is_sound = may_be_callers_sp(walk, frame, walk->next.sp) ||
+			(walk->next.sp == frame->sp && walk->next.pc != frame->pc);
+	return is_sound || row->is_signal_frame ? STOP_NONE : STOP_BAD_RULE;
 }
 
 static enum unwind_stop step_flat(struct walk *walk, const struct unwind_frame *frame)
@@ -108,10 +131,11 @@ static enum unwind_stop step_flat(struct walk *walk, const struct unwind_frame *
 				 cfa;
 	uint64_t fp_slot = slots + rule->fp_offset;
 
-	if (cfa <= frame->sp && !walk->snapshot->runs_go)
+	if (!may_be_callers_sp(walk, frame, cfa))
 		return STOP_BAD_RULE;
 	if (!snapshot_read(walk->snapshot, slots + rule->pc_offset, &walk->next.pc))
-		return STOP_NOT_CAPTURED;
+		return cfa > frame->sp || walk->snapshot->runs_go ? STOP_NOT_CAPTURED :
+								    STOP_BAD_RULE;
 
 	bool fp_was_saved =
 		rule->kind == RULE_GO_FRAME ? frame->fp == fp_slot : rule->fp_offset != 0;
@@ -186,9 +210,8 @@ static enum unwind_stop step_by_frame_pointer(struct walk *walk, struct unwind_f
 			return STOP_NO_UNWIND_DATA;
 		walk->next.is_return = true;
 	}
-	/* perf does not tell that a thread runs Go, whose other stack may lie below this one. */
-	bool may_descend = snapshot->runs_go || rule->method == METHOD_GO;
-	if ((fp & (word - 1)) != 0 || (fp < frame->sp && !may_descend) ||
+	if ((fp & (word - 1)) != 0 ||
+	    (fp < frame->sp && !may_be_callers_sp(walk, frame, fp + 2 * word)) ||
 	    ((rule->flags & RULE_FP_AT_OFFSET) && !points_at_slot(frame)))
 		return STOP_NO_UNWIND_DATA;
 	if (!snapshot_read(snapshot, fp, &walk->next.fp) ||

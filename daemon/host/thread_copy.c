@@ -29,17 +29,23 @@ static bool find_stacks(struct memory_reader memory, struct sample *sample, stru
 	return plan_stacks(sample, plan, sp, interrupted_sp, abi->red_zone_bytes);
 }
 
-static void add_chain(struct memory_reader memory, struct stack_plan *plan,
+static void add_chain(struct memory_reader memory, struct stack_plan *plan, bool is_stack_whole,
 		      struct sample_record *record)
 {
 	struct sample *sample = &record->sample;
-	const struct stack_abi *abi = stack_abi_of(sample->machine);
 	__u64 *links = record_room(record, sizeof(plan->chain_end));
-	bool goes_on = begin_chain(plan, sample->registers[abi->fp], sample->registers[abi->sp]);
+	uint32_t word_size = sample_word_size(sample);
+	bool goes_on = true;
+
+	begin_chain(plan, sample->registers[stack_abi_of(sample->machine)->fp]);
+	for (int skipped = 0; is_stack_whole && skipped < ORDINARY_LINKS; skipped++)
+		if (!skip_copied_link(memory, word_size, plan))
+			break;
+	if (is_stack_whole && (runs_go(plan) || !leaves_first_stack(plan, word_size)))
+		return;
 
 	while (goes_on && plan->chain_links < SAMPLE_MAX_CHAIN_LINKS)
-		goes_on = follow_link(memory, sample_word_size(sample), plan,
-				      links + 2 * plan->chain_links);
+		goes_on = follow_link(memory, word_size, plan, links + 2 * plan->chain_links);
 	if (goes_on)
 		sample->flags |= SAMPLE_CHAIN_CUT;
 	record_add_section(record, SECTION_CHAIN, &plan->chain_end, sizeof(plan->chain_end),
@@ -68,9 +74,9 @@ void thread_copy(const struct thread_copy *copy, struct sample_record *record)
 
 	if (runs_go(&plan))
 		record_add_section(record, SECTION_GO, &plan.go, sizeof(plan.go), 0);
-	if (may_go_on || !copy->copies_stack || !plan.first.size)
-		add_chain(copy->memory, &plan, record);
+	add_chain(copy->memory, &plan, copy->copies_stack && plan.first.size && !may_go_on, record);
 	if (copy->copies_stack) {
+		plan_return_to_own_stack(&record->sample, &plan);
 		add_stack(copy->memory, &plan.second, SECTION_SECOND_STACK, record);
 		add_stack(copy->memory, &plan.first, SECTION_STACK, record);
 	}

@@ -13,6 +13,7 @@ enum {
 	MAX_ROW_BYTES = 16384,
 	MAX_PATHS = 128,
 	MAX_SP_CHANGE = 1 << 24,
+	MAX_PROLOGUE_INSTRUCTIONS = 5,
 	MAX_EPILOGUE_INSTRUCTIONS = 16,
 	MAX_EPILOGUE_STEP = INT16_MAX / MAX_EPILOGUE_INSTRUCTIONS, /* So that offsets fit a rule. */
 	MAX_HANDOVER_INSTRUCTIONS = 96,
@@ -329,6 +330,35 @@ static bool is_handing_over(struct code_reader *reader, uint64_t pc)
 	return false;
 }
 
+/* Whether the function makes a frame record before `pc`, at once or after checking its stack. */
+static bool has_made_record(struct code_reader *reader, uint64_t start, uint64_t pc)
+{
+	struct x86_instruction instruction;
+	enum x86_effect last = X86_PLAIN;
+
+	for (int i = 0; i < MAX_PROLOGUE_INSTRUCTIONS && start < pc &&
+			code_reader_decode(reader, start, &instruction);
+	     i++, start += instruction.length) {
+		if (last != X86_PLAIN && last != X86_BRANCH)
+			return last == X86_PUSH_FP && instruction.effect == X86_FP_FROM_SP;
+		last = instruction.effect;
+	}
+	return false;
+}
+
+/* OCaml's rows count from SP, and do not say that FP was saved or that it makes a chain. */
+static void audit_frame_record(struct code_reader *reader, const struct rule_site *site,
+			       struct unwind_rule *rule)
+{
+	int16_t record_size = (int16_t)(2 * code_reader_word(reader));
+
+	if (rule->kind == RULE_FROM_SP && !rule->fp_offset && rule->cfa_offset >= record_size &&
+	    has_made_record(reader, site->function_start, site->pc)) {
+		rule->fp_offset = (int16_t)-record_size;
+		rule->flags |= RULE_HAS_RECORD;
+	}
+}
+
 void x86_audit_rule(const struct elf_file *file, const struct rule_site *site,
 		    struct unwind_rule *rule)
 {
@@ -349,6 +379,7 @@ void x86_audit_rule(const struct elf_file *file, const struct rule_site *site,
 	if (rule->kind == RULE_FROM_SP && rule->pc_offset == -code_reader_word(&reader) &&
 	    is_doubtful_row(&reader, site) && audit_row(&reader, site, rule))
 		return;
+	audit_frame_record(&reader, site, rule);
 	if (!site->is_return)
 		audit_epilogue(&reader, site, rule);
 }

@@ -83,8 +83,11 @@ static void check(const struct unwound_stack *stack, const struct snapshot *snap
 
 		assert(frame->region);
 		assert(stack->verdict != VERDICT_EXACT || callee->rule.method != METHOD_FP);
+		/* SP falls only on the way to another stack. */
 		assert(frame->sp >= callee->sp || snapshot->runs_go ||
-		       (callee->rule.flags & RULE_INTERRUPTS));
+		       (callee->rule.flags & RULE_INTERRUPTS) ||
+		       frame->sp - snapshot->stack.address >= snapshot->stack.size ||
+		       callee->sp - snapshot->stack.address >= snapshot->stack.size);
 	}
 }
 
