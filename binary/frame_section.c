@@ -38,6 +38,7 @@ struct frame_section {
 	VECTOR(struct index_entry) index;
 	uint64_t code_base;
 	uint64_t position_base;
+	bool index_may_be_partial; /* It came from .eh_frame_hdr, and has not been checked. */
 
 	struct byte_buffer function_buffer;
 	struct byte_buffer common_buffer;
@@ -263,7 +264,60 @@ static bool index_from_header(struct frame_section *section)
 	section->index.items = (void *)table.data;
 	section->index.count = section->index.capacity = count;
 	section->code_base = section->position_base = segment->p_vaddr;
+	section->index_may_be_partial = true;
 	return true;
+}
+
+static bool index_from_eh_frame(struct frame_section *section)
+{
+	const Elf64_Shdr *header = elf_file_section(section->file, ".eh_frame");
+	if (!header || elf_file_load(section->file, header->sh_offset, header->sh_size,
+				     MAX_SECTION_BYTES, &section->bytes) < 0)
+		return false;
+
+	section->bytes_position = header->sh_addr;
+	bool has_functions = index_by_scanning(section);
+	blob_release(&section->bytes);
+	section->has_common = false;
+	return has_functions;
+}
+
+/* Reads only the length and the ID of each entry, so that the section need not be held. */
+static size_t count_functions(const struct elf_file *file)
+{
+	const Elf64_Shdr *header = elf_file_section(file, ".eh_frame");
+	uint32_t fields[2];
+	size_t count = 0;
+
+	for (uint64_t at = 0; header && at < header->sh_size && at < MAX_SECTION_BYTES;
+	     at += sizeof(*fields) + fields[0]) {
+		if (elf_file_read(file, header->sh_offset + at, fields, sizeof(fields)) <
+			    sizeof(fields) ||
+		    !fields[0])
+			break;
+		count += fields[1] != 0;
+	}
+	return count;
+}
+
+/* Zig's linker lists only some functions in .eh_frame_hdr. Returns whether the index grew. */
+static bool complete_index(struct frame_section *section)
+{
+	if (!section || !section->index_may_be_partial)
+		return false;
+	section->index_may_be_partial = false;
+	if (count_functions(section->file) <= section->index.count)
+		return false;
+
+	struct frame_section whole = { .file = section->file };
+	bool grew = index_from_eh_frame(&whole) && whole.index.count > section->index.count;
+	vector_deinit(grew ? &section->index : &whole.index);
+	if (grew) {
+		section->index = whole.index;
+		section->code_base = whole.code_base;
+		section->position_base = whole.position_base;
+	}
+	return grew;
 }
 
 struct frame_section *frame_section_open_eh(const struct elf_file *file)
@@ -273,21 +327,7 @@ struct frame_section *frame_section_open_eh(const struct elf_file *file)
 		return NULL;
 
 	section->file = file;
-	if (index_from_header(section))
-		return MOVE(section);
-
-	const Elf64_Shdr *header = elf_file_section(file, ".eh_frame");
-	if (!header || elf_file_load(file, header->sh_offset, header->sh_size, MAX_SECTION_BYTES,
-				     &section->bytes) < 0)
-		return NULL;
-
-	section->bytes_position = header->sh_addr;
-	if (!index_by_scanning(section))
-		return NULL;
-
-	blob_release(&section->bytes);
-	section->has_common = false;
-	return MOVE(section);
+	return index_from_header(section) || index_from_eh_frame(section) ? MOVE(section) : NULL;
 }
 
 struct frame_section *frame_section_open_debug(const struct elf_file *file,
@@ -342,7 +382,7 @@ static const struct index_entry *last_entry_up_to(const struct frame_section *se
 	return low ? &section->index.items[low - 1] : NULL;
 }
 
-bool frame_section_find(struct frame_section *section, uint64_t elf_vaddr, struct frame_entry *out)
+static bool find_in_index(struct frame_section *section, uint64_t elf_vaddr, struct frame_entry *out)
 {
 	const struct index_entry *entry = last_entry_up_to(section, elf_vaddr);
 	struct raw_entry raw;
@@ -356,6 +396,12 @@ bool frame_section_find(struct frame_section *section, uint64_t elf_vaddr, struc
 	return elf_vaddr - out->start < out->size;
 }
 
+bool frame_section_find(struct frame_section *section, uint64_t elf_vaddr, struct frame_entry *out)
+{
+	return find_in_index(section, elf_vaddr, out) ||
+	       (complete_index(section) && find_in_index(section, elf_vaddr, out));
+}
+
 uint64_t frame_section_last_start(const struct frame_section *section, uint64_t elf_vaddr)
 {
 	const struct index_entry *entry = last_entry_up_to(section, elf_vaddr);
@@ -363,8 +409,9 @@ uint64_t frame_section_last_start(const struct frame_section *section, uint64_t 
 	return entry ? section->code_base + entry->start : 0;
 }
 
-bool frame_section_start(const struct frame_section *section, size_t index, uint64_t *out)
+bool frame_section_start(struct frame_section *section, size_t index, uint64_t *out)
 {
+	complete_index(section);
 	if (!section || index >= section->index.count)
 		return false;
 	*out = section->code_base + section->index.items[index].start;

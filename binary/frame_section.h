@@ -36,5 +36,5 @@ bool frame_section_find(struct frame_section *section, uint64_t elf_vaddr, struc
 /* The last function start at or below the address, whether or not it reaches it; or 0. */
 uint64_t frame_section_last_start(const struct frame_section *section, uint64_t elf_vaddr);
 /* The functions in order of address. Returns false past the last. */
-bool frame_section_start(const struct frame_section *section, size_t index, uint64_t *out);
+bool frame_section_start(struct frame_section *section, size_t index, uint64_t *out);
 size_t frame_section_memory(const struct frame_section *section);

@@ -57,6 +57,8 @@ static enum unwind_stop locate(struct walk *walk, struct unwind_frame *frame)
 						    .method = METHOD_DWARF,
 						    .flags = RULE_INTERRUPTS | RULE_PLANTED };
 	}
+	if (region->trampolines.stride)
+		frame->rule = python_trampoline_rule(region->trampolines, pc - region->start);
 	if (region->kind != REGION_BINARY)
 		return STOP_NONE;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "unwinders/table.h"
+#include "unwinders/x86/python_trampoline.h"
 
 enum {
 	UNWIND_MAX_FRAMES = 4096
@@ -19,6 +20,7 @@ struct code_region {
 	uint64_t start;
 	uint64_t end;
 	enum region_kind kind;
+	struct python_trampolines trampolines; /* For REGION_GENERATED. */
 	/* For REGION_BINARY. */
 	uint64_t bias; /* A run-time address less its ELF virtual address. */
 	struct unwind_table *table;

@@ -74,6 +74,19 @@ static void bind_if_moved_text(struct process_code *code, struct mapping *mappin
 	}
 }
 
+/* Asks once for each mapping, so that the answer outlasts the process. */
+static void look_for_trampolines(const struct process_code *code, struct mapping *mapping)
+{
+	const struct target_access *access = code->images->access;
+	struct code_region *region = &mapping->region;
+	uint8_t bytes[PYTHON_PROBE_BYTES];
+
+	if (!mapping->epoch && (region->end - region->start) % PYTHON_ARENA_BYTES == 0 &&
+	    access->read_memory(access->context, &code->process->task, region->start, bytes,
+				sizeof(bytes)))
+		region->trampolines = python_trampolines_recognize(bytes);
+}
+
 static bool bind_file(struct process_code *code, struct mapping *mapping, uint64_t runtime_addr)
 {
 	struct mapped_file *file = mapping->file;
@@ -105,6 +118,8 @@ static bool bind(struct process_code *code, struct mapping *mapping, uint64_t ru
 			mapping->region.kind = REGION_GENERATED;
 		if (mapping->file)
 			bind_if_moved_text(code, mapping, runtime_addr);
+		else
+			look_for_trampolines(code, mapping);
 		break;
 	case MAPPING_VDSO:
 		/* One in low memory belongs to a 32-bit process, and differs from cairn's. */
