@@ -382,7 +382,8 @@ static const struct index_entry *last_entry_up_to(const struct frame_section *se
 	return low ? &section->index.items[low - 1] : NULL;
 }
 
-static bool find_in_index(struct frame_section *section, uint64_t elf_vaddr, struct frame_entry *out)
+static bool find_in_index(struct frame_section *section, uint64_t elf_vaddr,
+			  struct frame_entry *out)
 {
 	const struct index_entry *entry = last_entry_up_to(section, elf_vaddr);
 	struct raw_entry raw;

@@ -27,6 +27,7 @@ enum sample_flag {
 	SAMPLE_HAS_USER_STACK = 1 << 0,
 	SAMPLE_IN_SYSTEM_CALL = 1 << 1,
 	SAMPLE_IS_32_BIT = 1 << 2, /* If `machine` is zero, registers have the host's numbers. */
+	SAMPLE_ON_FIBER = 1 << 3, /* SP is on none of the thread's known stacks. */
 	SAMPLE_KERNEL_STACK_CUT = 1 << 5,
 	SAMPLE_STACK_CUT = 1 << 6, /* The stack is larger than the limit. */
 	SAMPLE_BYTES_DROPPED = 1 << 8, /* The ring had no room for the stack's bytes. */

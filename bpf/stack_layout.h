@@ -18,7 +18,8 @@
 enum {
 	LINK_BYTES = 16,
 	ORDINARY_LINKS = 128, /* As far as perf follows a chain. */
-	MAX_CHAIN_DESCENTS = 16, /* A chain may change stacks. One that keeps descending is a loop. */
+	MAX_CHAIN_DESCENTS =
+		16, /* A chain may change stacks. One that keeps descending is a loop. */
 	DEAD_STACK_BYTES = 64 << 10,
 	/* The code that switches to a fiber keeps this much at most below the last frame record. */
 	SWITCH_FRAME_BYTES = 512,
@@ -257,6 +258,7 @@ INLINED void set_stacks(struct sample *sample, struct stack_plan *plan, struct s
 	if (!first.top) {
 		size = OTHER_STACK_BYTES;
 		plan->first.ends_at_hole = true;
+		sample->flags |= SAMPLE_ON_FIBER;
 	} else if (size > SAMPLE_MAX_STACK_BYTES) {
 		size = SAMPLE_MAX_STACK_BYTES;
 		sample->flags |= SAMPLE_STACK_CUT;

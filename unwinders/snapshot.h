@@ -51,6 +51,7 @@ struct snapshot {
 	bool in_kernel; /* Which may be halfway through changing the registers. */
 	bool in_system_call; /* The PC is then after the instruction that is running. */
 	bool runs_go; /* Go's frame pointers lead from one stack to another. */
+	bool on_fiber; /* SP is on none of the thread's known stacks. */
 	/* From perf: no red zone or goroutine, and perhaps no initial SP or frame addresses. */
 	bool is_bare;
 	uint64_t initial_sp; /* SP when the program was started. */

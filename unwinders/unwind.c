@@ -113,6 +113,16 @@ static bool is_outermost(struct walk *walk, const struct unwind_frame *frame)
 	return frame->rule.kind == RULE_OUTERMOST;
 }
 
+/*
+ * Ruby and many libraries start a fiber with a return address of zero. No table says that this is
+ * the root, and a wrong rule can read a zero too, so such a stack is not called exact.
+ */
+static bool has_left_fiber(const struct walk *walk)
+{
+	return walk->snapshot->on_fiber && !walk->next.pc && walk->next.is_return &&
+	       walk->out->frames[walk->out->count - 1].rule.method != METHOD_FP;
+}
+
 static enum unwind_stop walk_frames(struct walk *walk)
 {
 	struct unwound_stack *out = walk->out;
@@ -139,6 +149,10 @@ static enum unwind_stop walk_frames(struct walk *walk)
 		if ((frame->rule.flags & RULE_GO_HIDDEN) && out->count > 1)
 			out->count--;
 		steps += take_plain_steps(walk, UNWIND_MAX_FRAMES - steps - 1);
+		if (has_left_fiber(walk)) {
+			walk->left_the_tables = true;
+			return STOP_NONE;
+		}
 	}
 	return STOP_TOO_DEEP;
 }

@@ -73,7 +73,8 @@ void walk_move_to(struct walk *walk, const struct registers *caller)
  * A caller's frame lies above its callee's, unless it is on another stack. `sp` is the caller's.
  * Going down to a frame that has been passed would repeat the frames from there.
  */
-static bool may_be_callers_sp(const struct walk *walk, const struct unwind_frame *frame, uint64_t sp)
+static bool may_be_callers_sp(const struct walk *walk, const struct unwind_frame *frame,
+			      uint64_t sp)
 {
 	const struct stack_window *stack = &walk->snapshot->stack;
 
@@ -112,7 +113,8 @@ static enum unwind_stop step_by_row(struct walk *walk, const struct unwind_frame
 	walk_move_to(walk, &caller);
 	if (frame->rule.flags & RULE_FP_RESTORED)
 		walk->next.fp = frame->fp;
-	/* OCaml's rows do not say that FP was saved. It was, if it points below the return address. */
+	/* OCaml's rows do not say that FP was saved. It was, if it points below the return address.
+	 */
 	uint64_t record = walk->next.sp - 2 * (uint64_t)snapshot->arch->word_size;
 	if (walk->next.fp == record && !snapshot_read(snapshot, record, &walk->next.fp))
 		walk->next.fp = 0;

@@ -110,6 +110,7 @@ bool sample_view_init(struct sample_view *view, const void *record, size_t size)
 		.in_kernel = sample->flags & SAMPLE_IN_KERNEL,
 		.in_system_call = sample->flags & SAMPLE_IN_SYSTEM_CALL,
 		.runs_go = go,
+		.on_fiber = sample->flags & SAMPLE_ON_FIBER,
 		.is_bare = sample->flags & SAMPLE_FROM_PERF,
 		.initial_sp = sample->initial_sp,
 		.stack = window_of(view->sections[SECTION_STACK]),

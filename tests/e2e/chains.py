@@ -6,7 +6,7 @@ import warnings
 
 import pytest
 
-from harness import CAPTURE, CLONE, FIXTURES, IS_ARM, LIBC_START, Recorder, build, total
+from harness import CAPTURE, CLONE, FIXTURES, IS_ARM, LIBC_START, Recorder, build, run, total
 
 SOURCES = FIXTURES / "stacks"
 ASSEMBLY = SOURCES / "aarch64" if IS_ARM else SOURCES
@@ -89,6 +89,13 @@ def build_and_sample(directory, source, *flags, arguments=(), compiler="gcc", **
     folder = ASSEMBLY if source.endswith(".s") else SOURCES
     program = build(directory / source.split(".")[0], folder / source, *flags, compiler=compiler)
     return sample(directory, "--", program, *arguments, **options)
+
+
+def run_other_compiler(*command, **options):
+    """These have an environment of their own, since they bring another gcc."""
+    if "OTHER_COMPILERS" not in os.environ:
+        pytest.skip(f"only test-newer-runtimes installs {command[0]}")
+    run("micromamba", "run", "--prefix", os.environ["OTHER_COMPILERS"], *command, **options)
 
 
 def text_of(calls):

@@ -21,20 +21,27 @@ $(BUILD)/static-test/cairn: $(BUILD)/static/cairn $(BUILD)/cairn-push
 
 # The hard cases again, without BPF.
 HARD_CASES := builds calls large_stacks signals kernel_frames kernel_names go runtimes \
-	processes mappings containers stock_programs
+	processes mappings containers stock_programs coroutines
 test-perf: $(BUILD)/cairn
 	$(RUN_E2E) CAIRN_TEST_CAPTURE=perf $(PYTEST) \
 		$(HARD_CASES:%=tests/e2e/test_%.py) $(E2E)
 
-# The tests that run Go, Java or Python, with conda-forge's newest of each first in PATH.
+# The tests that run Go, Java or Python, with conda-forge's newest of each first in PATH;
+# and those of OCaml and Zig.
 NEWER_RUNTIMES := $(abspath $(BUILD)/newer-runtimes)
-RUNTIME_TESTS := go runtimes stock_programs second_opinion stack_core check pprof waits
-test-newer-runtimes: $(BUILD)/cairn | $(NEWER_RUNTIMES)
+OTHER_COMPILERS := $(NEWER_RUNTIMES)/envs/compilers
+RUNTIME_TESTS := go runtimes stock_programs second_opinion stack_core check pprof waits \
+	trampolines coroutines builds
+test-newer-runtimes: $(BUILD)/cairn | $(OTHER_COMPILERS)
 	$(RUN_E2E) PATH="$(NEWER_RUNTIMES)/bin:$$PATH" CC=gcc CGO_ENABLED=1 UNIT_BUILD=$(BUILD) \
+		OTHER_COMPILERS=$(OTHER_COMPILERS) \
 		$(PYTEST) $(RUNTIME_TESTS:%=tests/e2e/test_%.py) tests/unit/opinions/test_go_table.py $(E2E)
 
 $(NEWER_RUNTIMES):
 	micromamba create --yes --quiet --prefix $@ --channel conda-forge go-nocgo openjdk python
+
+$(OTHER_COMPILERS): | $(NEWER_RUNTIMES)
+	micromamba create --yes --quiet --prefix $@ --channel conda-forge ocaml=5.3 zig=0.15
 
 # Apart from the rest, since any change builds the package afresh.
 test-package: $(DEB)

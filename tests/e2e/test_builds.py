@@ -6,6 +6,7 @@ import pytest
 
 from chains import FRAME_POINTERS, MAIN, NO_TABLES, SOURCES, assert_only, assert_seen, assert_whole
 from chains import READS_CLOCK_OFTEN, build_and_sample, lacks_a_table, sample
+from chains import run_other_compiler
 from harness import FIXTURES, IS_ARM, build, run, total
 
 OWN = ["main", "outer", *["middle"] * 20, "inner"]
@@ -107,6 +108,25 @@ def sample_static_without_sections(directory, flag):
 
 def test_a_static_program_with_no_section_headers(bpf, tmp_path):
     assert_whole(sample_static_without_sections(tmp_path, "-Wl,--eh-frame-hdr"), CHAIN)
+
+
+def test_a_header_that_lists_only_some_functions_hides_none(bpf, tmp_path):
+    program = build(tmp_path / "chain", SOURCE)
+    header = re.search(r"GNU_EH_FRAME +(\w+)", run("readelf", "-lW", program).stdout)
+    with program.open("r+b") as file:
+        file.seek(int(header[1], 16) + 8)  # The count of functions.
+        file.write((1).to_bytes(4, "little"))
+    profile = sample(tmp_path, "--", program)
+
+    assert_whole(profile, CHAIN)
+    assert_done_by(profile, "dwarf")
+
+
+def test_a_debug_build_of_zig_is_exact(bpf, tmp_path):
+    run_other_compiler("zig", "build-exe", SOURCES / "chain.zig", cwd=tmp_path)
+    profile = sample(tmp_path, "--", tmp_path / "chain")
+
+    assert profile.stats["exact"] >= total(profile.through("chain.leaf")) >= 100
 
 
 def test_tables_that_no_header_leads_to_give_a_mark(bpf, tmp_path):

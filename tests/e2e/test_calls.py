@@ -77,13 +77,28 @@ def test_longjmp_is_whole_or_marked(calls):
     assert_only(calls, may_be_marked=[jump, once], watched=jump[len(MAIN) :])
 
 
-def test_assembly_that_spoils_rbp_has_the_right_leaf_and_a_mark(calls):
+def test_assembly_that_spoils_the_frame_pointer_is_followed_to_its_return(calls):
     leaf = [*MAIN, "calls_assembly", "without_cfi"]
     caller = [*MAIN, "without_cfi_calling", "under_assembly"]
     mark = "[incomplete: no unwind data in calls]"
+    watched = [leaf[-1], *caller[-2:]]
 
-    assert_seen(calls, [mark, "without_cfi"], [mark, *caller[-2:]])
-    assert_only(calls, may_be_marked=[leaf, caller], watched=[leaf[-1], *caller[-2:]])
+    if IS_ARM:  # There, a rule cannot count from the register that holds this frame's SP.
+        assert_seen(calls, [mark, "without_cfi"], [mark, *caller[-2:]])
+        assert_only(calls, may_be_marked=[leaf, caller], watched=watched)
+    else:
+        assert_whole(calls, leaf, caller, watched=watched)
+
+
+@pytest.mark.skipif(IS_ARM, reason="the guest has no GMP")
+def test_gmp_is_whole_but_not_called_exact(bpf, tmp_path):
+    profile = build_and_sample(tmp_path, "gmp.c", "-lgmp")
+    in_assembly = [s for s in profile.stacks if s.calls and "_basecase" in s.calls[-1]]
+
+    assert total(in_assembly) >= 100
+    assert_seen(profile, [*MAIN, "__gmpz_mul"], at_least=total(in_assembly))
+    assert profile.stats["incomplete"] <= profile.stats["samples"] / 100
+    assert profile.stats["frame_pointer"] >= total(in_assembly)
 
 
 def test_a_throw_in_flight_is_whole_or_marked(bpf, tmp_path):

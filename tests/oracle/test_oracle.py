@@ -35,6 +35,11 @@ def test_every_instruction(workload, reports):
     assert inexact == 0 or workload.exceeds_copy, explained(report, "auto", ["incomplete_right"])
     assert counts["covered_switching"] <= 0.025 * counts["stacks"]
 
+    if workload.is_whole:
+        flaws = ["frame_pointer_missing", "incomplete_right", "incomplete_missing"]
+        assert not any(counts[flaw] for flaw in flaws), explained(report, "auto", flaws)
+        assert counts["frame_pointer_right"] > counts["instructions"] / 20
+
     if workload.relies_on:
         assert counts[f"{workload.relies_on}_steps"] > counts["instructions"] / 2
         assert counts["incomplete_right"] + counts["incomplete_missing"] < 0.1 * counts["stacks"]

@@ -34,6 +34,7 @@ class Workload:
     limit: int = 0
     quick: bool = False
     relies_on: str = ""  # The method that most of its own frames need.
+    is_whole: bool = False  # Every stack has all its frames, although tables cover only some.
     exceeds_copy: bool = False  # Its stack is larger than cairn copies.
 
     @property
@@ -153,9 +154,15 @@ def assembly():
 
 
 def assembly_without_cfi():
-    program = Program("no_cfi.c", "gcc -O2", "-lgmp -lnettle -ljpeg -lx264")
-    for part in ("x264", "gmp", "nettle", "jpeg") if MACHINE == "x86_64" else ():
-        yield Workload("assembly without CFI", program, [part], BIND_NOW, signal_interval=1000)
+    if MACHINE != "x86_64":
+        return
+    options = {"group": "assembly without CFI", "environment": BIND_NOW, "is_whole": True}
+    libraries = Program("assembly_libraries.c", "gcc -O2", "-lgmp -lnettle -ljpeg -lx264")
+    for part in ("x264", "gmp", "nettle", "jpeg"):
+        yield Workload(program=libraries, arguments=[part], signal_interval=1000, **options)
+    yield Workload(program=libraries, arguments=["gmp"], limit=30_000, quick=True, **options)
+    fixture = Program("x86_64_assembly.c", "gcc -O2")
+    yield Workload(program=fixture, signal_interval=50, quick=True, **options)
 
 
 def loader():
@@ -311,12 +318,9 @@ def i386():
 
 
 # The long ones come first, so that no CPU is idle at the end.
-WORKLOADS = [
-    workload
-    for family in (openssl, sqlite, assembly_without_cfi, exceptions, glibc, loader, contexts)
-    + (assembly, fixtures, i386)
-    for workload in family()
-]
+FAMILIES = [assembly_without_cfi, openssl, sqlite, exceptions, glibc, loader, contexts]
+FAMILIES += [assembly, fixtures, i386]
+WORKLOADS = [workload for family in FAMILIES for workload in family()]
 BRIEF_QUICK = re.compile(
     r"standard -Wa|-mharden-sls|clang -O2 -fPIE.*(-fomit\S* shapes|gsframe)|gcc -O2 -fno-pie"
     r"|-fomit\S* aarch64_tables|gcc -O2 contexts.c (signal-stack|threads|children)"

@@ -156,8 +156,8 @@ static struct process *process_new(const char *fixture, enum unwind_preference p
 
 	process->regions[0] =
 		(struct code_region){ BIAS + label_address(binary, "_start"),
-				      BIAS + label_address(binary, "text_end"), REGION_BINARY, BIAS,
-				      unwind_table_new(binary, preference) };
+				      BIAS + label_address(binary, "text_end"), REGION_BINARY,
+				      .bias = BIAS, .table = unwind_table_new(binary, preference) };
 	for (size_t i = 0; i < ARRAY_LEN(other_code); i++)
 		process->regions[i + 1] =
 			(struct code_region){ OTHER_CODE + i * 64, OTHER_CODE + i * 64 + 32,

@@ -3,12 +3,11 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "unwinders/x86/x86.h"
 
 enum {
 	ALIGNED_STRIDE = 16 /* From Python 3.13, copies start at multiples of this. */
 };
-
-static const uint8_t landing_pad[] = { 0xf3, 0x0f, 0x1e, 0xfa }; /* endbr64 */
 
 static const struct {
 	uint8_t code[11];
@@ -24,14 +23,15 @@ static const struct {
 
 struct python_trampolines python_trampolines_recognize(const uint8_t code[PYTHON_PROBE_BYTES])
 {
-	uint8_t pad = memcmp(code, landing_pad, sizeof(landing_pad)) == 0 ? sizeof(landing_pad) : 0;
+	uint8_t pad = x86_landing_pad_size(code);
 
 	for (size_t i = 0; i < ARRAY_LEN(forms); i++) {
 		uint8_t size = pad + forms[i].size;
 
 		if (memcmp(code + pad, forms[i].code, forms[i].size) == 0)
 			return (struct python_trampolines){
-				.stride = memcmp(code, code + size, size) == 0 ? size : ALIGNED_STRIDE,
+				.stride = memcmp(code, code + size, size) == 0 ? size :
+										 ALIGNED_STRIDE,
 				.frame_start = pad + forms[i].push_size,
 				.frame_end = size - 1,
 				.saves_fp = forms[i].saves_fp,
@@ -51,5 +51,6 @@ struct unwind_rule python_trampoline_rule(struct python_trampolines trampolines,
 				     .pc_offset = -8,
 				     .fp_offset = has_frame && trampolines.saves_fp ? -16 : 0,
 				     .method = METHOD_DWARF,
-				     .flags = has_frame && trampolines.saves_fp ? RULE_HAS_RECORD : 0 };
+				     .flags = has_frame && trampolines.saves_fp ? RULE_HAS_RECORD :
+										  0 };
 }

@@ -26,6 +26,13 @@ bool x86_starts_back(const struct x86_context *context, size_t distance, const u
 	return memcmp(context->bytes + X86_CONTEXT_BYTES - distance, code, size) == 0;
 }
 
+size_t x86_landing_pad_size(const uint8_t *code)
+{
+	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+
+	return memcmp(code, endbr64, sizeof(endbr64)) == 0 ? sizeof(endbr64) : 0;
+}
+
 /* Used only to refuse an address, so bytes that look like a call by chance do no harm. */
 bool x86_follows_call(const struct elf_file *file, const struct x86_context *context, uint64_t pc)
 {

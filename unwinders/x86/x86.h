@@ -18,6 +18,8 @@ struct x86_context x86_read_context(const struct elf_file *file, uint64_t pc, bo
 /* Whether this code begins `distance` bytes before the PC. */
 bool x86_starts_back(const struct x86_context *context, size_t distance, const uint8_t *code,
 		     size_t size);
+/* The size of the endbr64 that the code starts with, or 0. */
+size_t x86_landing_pad_size(const uint8_t *code);
 bool x86_follows_call(const struct elf_file *file, const struct x86_context *context, uint64_t pc);
 bool x86_follows_system_call(const struct elf_file *file, uint64_t pc);
 

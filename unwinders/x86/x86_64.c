@@ -77,6 +77,16 @@ static bool is_in_start_context(const struct x86_context *context, size_t *dista
 	return false;
 }
 
+/* Boost.Context gives a fiber this to return to: xor %rdi, %rdi; call _exit; hlt */
+static bool is_at_boost_finish(const struct x86_context *context)
+{
+	static const uint8_t code[] = { 0x48, 0x31, 0xff, 0xe8 };
+	const uint8_t *at = context->bytes + X86_CONTEXT_BYTES;
+
+	at += x86_landing_pad_size(at);
+	return memcmp(at, code, sizeof(code)) == 0 && at[sizeof(code) + sizeof(int32_t)] == 0xf4;
+}
+
 static bool is_leaving_set_context(const struct x86_context *context)
 {
 	return x86_starts_back(context, 7, set_context_code, sizeof(set_context_code)) ||
@@ -145,6 +155,8 @@ static bool match_sequence(const struct x86_context *context, bool is_return,
 	else if (is_in_start_context(context, &distance))
 		*rule = (struct unwind_rule){ .kind = RULE_OUTERMOST,
 					      .flags = distance ? 0 : RULE_PLANTED };
+	else if (is_return && is_at_boost_finish(context))
+		*rule = (struct unwind_rule){ .kind = RULE_OUTERMOST, .flags = RULE_PLANTED };
 	else if ((!is_return && is_leaving_set_context(context)) ||
 		 is_restoring_greenlet(context, is_return))
 		*rule = (struct unwind_rule){ .kind = RULE_SWITCHING };

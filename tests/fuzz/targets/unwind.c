@@ -29,7 +29,8 @@ static struct code_region load(const char *path, uint64_t bias)
 	const Elf64_Shdr *text = elf_file_section(file, ".text");
 	struct binary *binary = binary_new(file, (struct debug_files){ 0 });
 	return (struct code_region){ bias + text->sh_addr, bias + text->sh_addr + text->sh_size,
-				     REGION_BINARY, bias, unwind_table_new(binary, PREFER_AUTO) };
+				     REGION_BINARY, .bias = bias,
+				     .table = unwind_table_new(binary, PREFER_AUTO) };
 }
 
 static void load_regions(void)
