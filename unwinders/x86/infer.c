@@ -16,8 +16,8 @@ enum {
 	MAX_WAITING = 48,
 	MAX_TARGETS = 512,
 	MAX_PROBE_LOOP_BYTES = 40,
-	MAX_ENTRY_CODE = 128,
 	DIRECT_CALL_LENGTH = 5,
+	GLOBAL_PUSH_LENGTH = 6,
 };
 
 /* What a path had to assume, from the least to the most. The least doubtful finding wins. */
@@ -113,6 +113,13 @@ static bool may_hold_return_address(const struct path *path, struct x86_value sl
 	return slot.base == X86_SP ? slot.offset >= 0 : slot.base != X86_DI;
 }
 
+/* Decoding backwards can only try whether the bytes before `pc` are one instruction. */
+static bool decode_before(struct code_reader *reader, uint64_t pc, size_t length,
+			  struct x86_instruction *out)
+{
+	return code_reader_decode(reader, pc - length, out) && out->length == length;
+}
+
 /* Whether the code runs to a return, and calls nothing while it has a frame. */
 static bool is_local_helper(struct search *search, uint64_t pc)
 {
@@ -141,8 +148,7 @@ static bool follows_helper_call(struct search *search, uint64_t pc)
 	struct x86_instruction call;
 
 	for (size_t length = 2; length <= DIRECT_CALL_LENGTH; length++)
-		if (code_reader_decode(&search->reader, pc - length, &call) &&
-		    call.length == length && call.effect == X86_CALL)
+		if (decode_before(&search->reader, pc, length, &call) && call.effect == X86_CALL)
 			return !call.is_direct || is_local_helper(search, pc + call.operand);
 	return false;
 }
@@ -334,12 +340,9 @@ static bool follow(struct search *search, struct path *path,
 /* Whether the PC is at the jump that ends the first entry of a PLT. */
 static bool follows_resolver_push(struct code_reader *reader, uint64_t pc)
 {
-	enum {
-		PUSH_LENGTH = 6
-	};
 	struct x86_instruction push;
 
-	return code_reader_decode(reader, pc - PUSH_LENGTH, &push) && push.length == PUSH_LENGTH &&
+	return decode_before(reader, pc, GLOBAL_PUSH_LENGTH, &push) &&
 	       push.effect == X86_PUSH_GLOBAL;
 }
 
@@ -348,8 +351,16 @@ static bool follows_thunk_call(struct code_reader *reader, uint64_t pc)
 {
 	struct x86_instruction call;
 
-	return code_reader_decode(reader, pc - DIRECT_CALL_LENGTH, &call) &&
-	       call.length == DIRECT_CALL_LENGTH && call.is_direct && call.effect == X86_PLAIN;
+	return decode_before(reader, pc, DIRECT_CALL_LENGTH, &call) && call.is_direct &&
+	       call.effect == X86_PLAIN;
+}
+
+static bool follows_pop(struct code_reader *reader, uint64_t pc)
+{
+	struct x86_instruction pop;
+
+	return decode_before(reader, pc, 1, &pop) &&
+	       (pop.effect == X86_ADJUST_SP || pop.effect == X86_POP_FP);
 }
 
 /* Returns DOUBT_COUNT if it found nothing. */
@@ -367,6 +378,7 @@ static enum doubt search_for_row(const struct elf_file *file, uint64_t pc, bool 
 	search.row = out;
 
 	struct path path = { .pc = pc,
+			     .in_epilogue = follows_pop(&search.reader, pc),
 			     .calls_resolver = follows_resolver_push(&search.reader, pc) };
 	x86_state_init(&path.state);
 	if (is_return && !follows_thunk_call(&search.reader, pc) &&
@@ -409,28 +421,4 @@ struct unwind_rule x86_infer_rule(const struct elf_file *file, uint64_t pc, bool
 	if (rule.kind == RULE_FROM_SP && pops_fp_last)
 		rule.flags |= RULE_HAS_RECORD | RULE_FP_AT_OFFSET;
 	return rule;
-}
-
-uint64_t x86_entry_code_size(const struct elf_file *file)
-{
-	struct code_reader reader = { .file = file };
-	struct x86_instruction instruction;
-	uint64_t limit = MAX_ENTRY_CODE;
-	uint64_t size = 0;
-
-	if (!elf_file_is_code(file, file->entry))
-		return 0;
-	while (size < limit && code_reader_decode(&reader, file->entry + size, &instruction)) {
-		enum x86_effect effect = instruction.effect;
-
-		size += instruction.length;
-		if (effect == X86_RETURN || effect == X86_JUMP || effect == X86_JUMP_GLOBAL ||
-		    effect == X86_TRAP)
-			break;
-		/* musl's entry code ends in a call, and the function that it calls comes next. */
-		if (effect == X86_CALL && instruction.is_direct && instruction.operand >= 0 &&
-		    size + instruction.operand < limit)
-			limit = size + instruction.operand;
-	}
-	return size;
 }

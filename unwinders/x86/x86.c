@@ -3,7 +3,11 @@
 #include <string.h>
 
 #include "binary/elf_file.h"
-#include "unwinders/x86/decode.h"
+#include "unwinders/x86/reader.h"
+
+enum {
+	MAX_ENTRY_CODE = 128,
+};
 
 struct x86_context x86_read_context(const struct elf_file *file, uint64_t pc, bool is_return)
 {
@@ -109,4 +113,28 @@ struct instruction_kind x86_classify(const struct elf_file *file, uint64_t elf_v
 	if (kind.role == ROLE_CALL && instruction.is_direct)
 		kind.callee = elf_vaddr + kind.length + instruction.operand;
 	return kind;
+}
+
+uint64_t x86_entry_code_size(const struct elf_file *file)
+{
+	struct code_reader reader = { .file = file };
+	struct x86_instruction instruction;
+	uint64_t limit = MAX_ENTRY_CODE;
+	uint64_t size = 0;
+
+	if (!elf_file_is_code(file, file->entry))
+		return 0;
+	while (size < limit && code_reader_decode(&reader, file->entry + size, &instruction)) {
+		enum x86_effect effect = instruction.effect;
+
+		size += instruction.length;
+		if (effect == X86_RETURN || effect == X86_JUMP || effect == X86_JUMP_GLOBAL ||
+		    effect == X86_TRAP)
+			break;
+		/* musl's entry code ends in a call, and the function that it calls comes next. */
+		if (effect == X86_CALL && instruction.is_direct && instruction.operand >= 0 &&
+		    size + instruction.operand < limit)
+			limit = size + instruction.operand;
+	}
+	return size;
 }
