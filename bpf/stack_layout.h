@@ -57,7 +57,8 @@ struct stack_plan {
 	__u64 chain_end;
 	__u64 chain_links;
 	__u64 chain_descents_left;
-	__u64 chain_last_run; /* Its first link on the stack where it ends. */
+	__u64 chain_last_link;
+	__u64 chain_last_run; /* The link that the chain reached by its last long jump. */
 	/* A return address was not aligned. In a linked list that FP points at, all words are. */
 	__u64 chain_met_code;
 };
@@ -383,10 +384,13 @@ INLINED bool follow_link(struct memory_reader memory, __u32 word_size, struct st
 	if (is_dead_frame(plan, plan->chain_end) || !read_link(memory, word_size, plan, link))
 		return false;
 	plan->chain_links++;
-	if (link[0] - plan->chain_last_run > SAMPLE_MAX_STACK_BYTES && may_be_code(link[1]))
+	if (!may_be_code(link[1]))
+		return false;
+	if (link[0] - plan->chain_last_link > OTHER_STACK_BYTES)
 		plan->chain_last_run = link[0];
+	plan->chain_last_link = link[0];
 	plan->chain_met_code |= link[1] & (word_size - 1);
-	if (!may_be_code(link[1]) || (plan->chain_links == ORDINARY_LINKS && !plan->chain_met_code))
+	if (plan->chain_links == ORDINARY_LINKS && !plan->chain_met_code)
 		return false;
 	return plan->chain_end > link[0] || plan->chain_descents_left-- != 0;
 }

@@ -175,12 +175,14 @@ def test_debug_frame_in_the_debug_file(bpf, tmp_path):
         tmp_path / "chain.debug",
     )
     run("objcopy", "--strip-debug", f"--add-gnu-debuglink={tmp_path}/chain.debug", program)
-    assert_whole(sample(tmp_path, "--", program), CHAIN)
+    profile = sample(tmp_path, "--", program)
+    assert_whole(profile, CHAIN)
+    assert_done_by(profile, "dwarf")
 
     (tmp_path / "chain.debug").unlink()
     profile = sample(tmp_path, "--", program)
-    assert_seen(profile, ["[incomplete: no unwind data in chain]", "inner"])
-    assert_only(profile, may_be_marked=[CHAIN])
+    assert_whole(profile, CHAIN)
+    assert_done_by(profile, "fp")
 
 
 @pytest.mark.parametrize("flags", [[], ["-g", *NO_TABLES]], ids=["eh_frame", "debug_frame"])

@@ -41,10 +41,12 @@ def test_a_handler_is_whole(profile, case):
     assert_seen_or_cut(profile, *chains_of({case: WHOLE[case]}))
 
 
-def test_any_other_stack_is_marked_and_has_no_invented_frame(profile):
+def test_any_other_stack_needs_frame_pointers_and_has_no_invented_frame(profile, request):
     mark = "[incomplete: callers are outside the copied stack]"
-    # The signal's frame holds Arm's link register, which gives one more caller.
-    assert_seen_or_cut(profile, [mark, *["disarmed"] * IS_ARM, *TRAP, "work"])
+    if request.node.callspec.params["profile"] == FRAME_POINTERS:
+        assert_seen_or_cut(profile, *chains_of({"disarmed": MAY_BE_MARKED["disarmed"]}))
+    else:  # The signal's frame holds Arm's link register, which gives one more caller.
+        assert_seen_or_cut(profile, [mark, *["disarmed"] * IS_ARM, *TRAP, "work"])
     assert_only(profile, chains_of(WHOLE), chains_of(MAY_BE_MARKED), watched=["work", "large_work"])
 
 
