@@ -115,15 +115,24 @@ struct elf_file *mini_debug_info_open(const struct elf_file *file)
 				      MAX_MINI_DEBUG_INFO_BYTES, &packed) < 0)
 		return NULL;
 
-	/* Only the pages that get written take memory. */
-	SCOPED(heap) uint8_t *bytes = malloc(MAX_MINI_DEBUG_INFO_BYTES);
-	uint64_t memory_limit = MAX_XZ_WORKING_BYTES;
-	size_t consumed = 0, size = 0;
+	/* A limit on memory counts even pages that are never written, so the buffer starts small.
+	 */
+	lzma_ret result = LZMA_BUF_ERROR;
 	struct elf_file *inner = NULL;
+	for (size_t room = 8 * packed.size + 1; result == LZMA_BUF_ERROR; room *= 2) {
+		size_t limit = room < MAX_MINI_DEBUG_INFO_BYTES ? room : MAX_MINI_DEBUG_INFO_BYTES;
+		SCOPED(heap) uint8_t *bytes = malloc(limit);
+		uint64_t memory_limit = MAX_XZ_WORKING_BYTES;
+		size_t consumed = 0, size = 0;
 
-	if (bytes &&
-	    lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed.data, &consumed, packed.size,
-				      bytes, &size, MAX_MINI_DEBUG_INFO_BYTES) == LZMA_OK)
-		elf_file_open_bytes(bytes, size, &inner, NULL);
+		if (!bytes)
+			break;
+		result = lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed.data, &consumed,
+						   packed.size, bytes, &size, limit);
+		if (result == LZMA_OK)
+			elf_file_open_bytes(bytes, size, &inner, NULL);
+		if (limit == MAX_MINI_DEBUG_INFO_BYTES)
+			break;
+	}
 	return inner;
 }

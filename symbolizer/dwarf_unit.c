@@ -1,9 +1,13 @@
 #include "symbolizer/dwarf_unit.h"
 
+#include <errno.h>
+
 #include "base/array.h"
+#include "base/heap.h"
 
 enum {
 	MAX_RANGES = 4 << 20,
+	UNITS_PER_MEMORY_CHECK = 64,
 	MAX_RIVALS = 64, /* How many functions at one address are compared with its symbols. */
 	AFTER_SINGLE_RANGE = 1, /* What dwarf_ranges returns for low_pc and high_pc. */
 };
@@ -198,9 +202,16 @@ int dwarf_units_init(struct dwarf_units *units, const struct binary *binary,
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
 	uint8_t type;
-	while (dwarf_get_units(units->main.dwarf, unit, &unit, NULL, &type, &die, NULL) == 0)
+	for (size_t count = 0;; count++) {
+		if (count % UNITS_PER_MEMORY_CHECK == 0 && !heap_has_room()) {
+			units->index.ranges.count = 0;
+			return -ENOMEM;
+		}
+		if (dwarf_get_units(units->main.dwarf, unit, &unit, NULL, &type, &die, NULL) != 0)
+			break;
 		if (type == DW_UT_compile || type == DW_UT_skeleton || type == DW_UT_split_compile)
 			index_ranges(&units->index, &die, 0);
+	}
 	vector_sort(&units->index.ranges, compare_ranges);
 	return 0;
 }

@@ -77,6 +77,7 @@ struct service {
 	struct daemon_state state;
 	int64_t started_ms;
 	int64_t memory_due_ms;
+	bool has_warned_of_shedding;
 };
 
 static void service_release(struct service *service)
@@ -255,6 +256,18 @@ static int start(struct service *service, struct error *err)
 	return start_sampling(service, err);
 }
 
+_Static_assert(STATE_SHED_SAMPLES - STATE_SHED_CACHES == SHED_SAMPLES, "the two are in one order");
+
+static void warn_of_shedding(struct service *service)
+{
+	for (size_t i = SHED_CACHES + 1; i < SHED_KINDS && !service->has_warned_of_shedding; i++) {
+		service->has_warned_of_shedding = service->supervisor.ledger.counts.shed[i];
+		if (service->has_warned_of_shedding)
+			log_line(
+				"max_memory is too small for this host, so some detail is left out; see cairn status");
+	}
+}
+
 static void publish_state(struct service *service)
 {
 	const struct supervisor *supervisor = &service->supervisor;
@@ -280,6 +293,9 @@ static void publish_state(struct service *service)
 	values[STATE_LOST_IN_STORE] = (int64_t)supervisor->lost_in_store;
 	values[STATE_WORKER_RESTARTS] = supervisor->restarts;
 	values[STATE_FILES_SET_ASIDE] = set_aside_count(&supervisor->set_aside);
+	values[STATE_MAX_MEMORY_BYTES] = (int64_t)service->config.max_memory_bytes;
+	for (size_t i = 0; i < SHED_KINDS; i++)
+		values[STATE_SHED_CACHES + i] = (int64_t)counts->shed[i];
 	values[STATE_RUNNING_MS] = now_ms - service->started_ms;
 	values[STATE_CPU_MS] = own_cpu_ms(supervisor);
 	/* It grows most at first. */
@@ -288,6 +304,7 @@ static void publish_state(struct service *service)
 		values[STATE_CPUS] = sysconf(_SC_NPROCESSORS_ONLN);
 		service->memory_due_ms = now_ms + MEMORY_CHECK_MS;
 	}
+	warn_of_shedding(service);
 	state_write(&service->state, service->history.writer.status_fd);
 }
 

@@ -91,6 +91,15 @@ static json_t *gather_notes(const struct summary *summary)
 			"%" PRIu64
 			" of the lost samples fell in a BPF program or an operation on a BPF map, where the kernel takes none",
 			skipped);
+	if (tally->counts.shed[SHED_SAMPLES])
+		add_note(notes,
+			 "%" PRIu64
+			 " of the lost samples had no room in memory; record for less time, or %s",
+			 tally->counts.shed[SHED_SAMPLES], fewer_samples);
+	if (tally->counts.shed[SHED_INLINED_CALLS])
+		add_note(
+			notes,
+			"the DWARF of some binaries did not fit in memory, so they lack lines and inlined calls; raise ulimit -d");
 	if (summary->lost && summary->sampler->is_short_of_memory)
 		add_note(notes,
 			 "the limit on locked memory kept perf's rings small; raise ulimit -Hl");

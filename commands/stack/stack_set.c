@@ -45,7 +45,7 @@ bool stack_set_init(struct stack_set *set, const struct machine *machine,
 
 static struct process_code code_of(struct stack_set *set)
 {
-	return (struct process_code){ &set->namer.images, &set->process, set->time_ns, false };
+	return (struct process_code){ &set->namer.images, &set->process, .time_ns = set->time_ns };
 }
 
 static bool read_elsewhere(void *context, uint64_t address, uint64_t *out)

@@ -80,6 +80,32 @@ static void write_health(const struct status *status, FILE *stream)
 		fputs(": no daemon writes here; systemctl start cairn starts one\n", stream);
 }
 
+static void write_shedding(const int64_t *values, FILE *stream)
+{
+	/* Each count goes between two words, and the second may take an "s". */
+	static const char *const words[][2] = {
+		{ "emptied its caches", "time" },
+		{ "left out inlined calls and lines", "time" },
+		{ "dropped", "mapping" },
+		{ "dropped JIT names", "time" },
+		{ "cut", "stack" },
+		{ "lost", "sample" },
+	};
+	char ceiling[VALUE_TEXT_SIZE];
+	size_t listed = 0;
+
+	fprintf(stream, "Ceiling:  %s", format_size(values[STATE_MAX_MEMORY_BYTES], ceiling));
+	for (size_t i = 0; i < ARRAY_LEN(words); i++) {
+		int64_t count = values[STATE_SHED_CACHES + i];
+
+		if (count)
+			fprintf(stream, "%s %s %" PRId64 " %s%s",
+				listed++ ? "," : "; to keep under it, the worker", words[i][0],
+				count, words[i][1], plural(count));
+	}
+	fputs(listed ? "; raise max_memory in cairn.conf\n" : ", not reached\n", stream);
+}
+
 static void write_counts(const struct status *status, FILE *stream)
 {
 	const int64_t *values = status->daemon.values;
@@ -106,6 +132,9 @@ static void write_counts(const struct status *status, FILE *stream)
 		(double)values[STATE_CPU_MS] / MS_PER_SECOND,
 		machine_ms > 0 ? 100 * (double)values[STATE_CPU_MS] / machine_ms : 0,
 		format_size(values[STATE_MEMORY_BYTES], memory));
+	/* An earlier release's daemon does not tell. */
+	if (values[STATE_MAX_MEMORY_BYTES])
+		write_shedding(values, stream);
 }
 
 static int write_text(const struct status *status, FILE *stream)
@@ -187,6 +216,16 @@ static int write_prometheus(const struct status *status, FILE *stream)
 		{ "cpu_seconds_total", "", "CPU time of all of cairn's processes",
 		  values[STATE_CPU_MS] },
 		{ "memory_bytes", "", "Their proportional set size", values[STATE_MEMORY_BYTES] },
+		{ "memory_ceiling_bytes", "", "The worker's max_memory",
+		  values[STATE_MAX_MEMORY_BYTES] },
+		{ "shed_total", "{what=\"caches\"}", "What was given up to keep under it",
+		  values[STATE_SHED_CACHES] },
+		{ "shed_total", "{what=\"inlined_calls\"}", NULL,
+		  values[STATE_SHED_INLINED_CALLS] },
+		{ "shed_total", "{what=\"mappings\"}", NULL, values[STATE_SHED_MAPPINGS] },
+		{ "shed_total", "{what=\"jit_names\"}", NULL, values[STATE_SHED_JIT_NAMES] },
+		{ "shed_total", "{what=\"stacks\"}", NULL, values[STATE_SHED_STACKS] },
+		{ "shed_total", "{what=\"samples\"}", NULL, values[STATE_SHED_SAMPLES] },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(metrics); i++) {

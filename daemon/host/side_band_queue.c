@@ -36,14 +36,22 @@ static bool push(struct side_band_queue *queue, struct queued_record queued)
 	return true;
 }
 
+static bool is_full(const struct side_band_queue *queue)
+{
+	/* The paths have two buffers. */
+	size_t bytes = queue->records.count * sizeof(struct queued_record) + 2 * queue->paths.count;
+
+	return queue->records.count >= MAX_RECORDS || queue->paths.count >= MAX_PATH_BYTES ||
+	       (queue->max_bytes && bytes >= queue->max_bytes);
+}
+
 void side_band_queue_add(struct side_band_queue *queue, const struct side_band_record *record)
 {
 	struct queued_record queued = { .time_ns = record->time_ns,
 					.serial = queue->serial++,
 					.record = *record };
 
-	if (queue->records.count >= MAX_RECORDS || queue->paths.count >= MAX_PATH_BYTES ||
-	    !push(queue, queued))
+	if (is_full(queue) || !push(queue, queued))
 		side_band_queue_add_gap(queue, record->time_ns, record->time_ns);
 }
 

@@ -14,6 +14,7 @@ struct queued_record {
 
 /* A zeroed queue is empty. A full one turns what it cannot take into a gap. */
 struct side_band_queue {
+	size_t max_bytes; /* The owner may set a limit below the usual one. */
 	VECTOR(struct queued_record) records;
 	size_t next;
 	uint64_t serial;

@@ -6,7 +6,9 @@
 #include "daemon/host/proc_maps.h"
 
 enum {
-	MAX_MAPPINGS = 65536,
+	/* The program is mapped lowest, and the libraries that it started with highest. */
+	MAPPINGS_KEPT_AT_EACH_END = 128,
+	MAX_ADDED_AT_ONCE = 3, /* A mapping, and the pieces of one that it splits. */
 	/* Moved text is aligned to huge pages, so it can be that far from the rest of its file. */
 	MAX_MOVED_TEXT_GAP = 2 << 20,
 };
@@ -68,7 +70,7 @@ void address_space_deinit(struct address_space *space)
 		drop(address_space_at(space, i)->file);
 	free(space->slots);
 	drop(space->jitdump);
-	*space = (struct address_space){ 0 };
+	*space = (struct address_space){ .limit = space->limit };
 }
 
 static bool reserve(struct address_space *space, size_t count)
@@ -89,6 +91,7 @@ bool address_space_copy(struct address_space *space, const struct address_space 
 		hold(space->slots[i].file);
 	}
 	space->count = space->before_gap = parent->count;
+	space->dropped = parent->dropped;
 	return true;
 }
 
@@ -122,13 +125,72 @@ static void move_gap(struct address_space *space, size_t index)
 	space->before_gap = index;
 }
 
-static void insert(struct address_space *space, size_t index, struct mapping mapping)
+/* How much a mapping deserves its room. */
+enum worth {
+	WORTH_LITTLE,
+	WORTH_OF_ANOTHER_FILE,
+	WORTH_OF_USE,
+	WORTH_OF_AN_END,
+};
+
+static enum worth worth_of(const struct mapping *mapping, const struct mapping *below)
+{
+	if (mapping->epoch)
+		return WORTH_OF_USE;
+	if (mapping->kind == MAPPING_FILE &&
+	    (below->kind != MAPPING_FILE || strcmp(mapping->file->path, below->file->path) != 0))
+		return WORTH_OF_ANOTHER_FILE;
+	return WORTH_LITTLE;
+}
+
+static void drop_worth_less_than(struct address_space *space, enum worth least)
+{
+	struct mapping *slots = space->slots;
+	size_t kept = MAPPINGS_KEPT_AT_EACH_END;
+
+	move_gap(space, space->count);
+	for (size_t i = kept; i < space->count; i++) {
+		if (i + MAPPINGS_KEPT_AT_EACH_END >= space->count ||
+		    worth_of(&slots[i], &slots[kept - 1]) >= least)
+			slots[kept++] = slots[i];
+		else
+			drop(slots[i].file);
+	}
+	space->dropped += space->count - kept;
+	space->count = space->before_gap = kept;
+}
+
+void address_space_thin(struct address_space *space)
+{
+	size_t goal = space->count / 2;
+
+	if (space->count < FEW_MAPPINGS)
+		return;
+	for (enum worth least = WORTH_OF_ANOTHER_FILE; space->count > goal; least++)
+		drop_worth_less_than(space, least);
+
+	struct mapping *slots = realloc(space->slots, space->count * sizeof(*slots));
+	if (slots) {
+		space->slots = slots;
+		space->capacity = space->count;
+	}
+}
+
+static bool grow(struct address_space *space, size_t added)
 {
 	/* What growth adds is at the end. */
-	if (space->count == space->capacity)
+	if (space->count + added > space->capacity)
 		move_gap(space, space->count);
-	if (space->count >= MAX_MAPPINGS || !reserve(space, space->count + 1))
+	return space->count + added <= (space->limit ?: MAX_MAPPINGS) &&
+	       reserve(space, space->count + added);
+}
+
+static void insert(struct address_space *space, size_t index, struct mapping mapping)
+{
+	if (!grow(space, 1)) {
+		space->dropped++;
 		return;
+	}
 
 	move_gap(space, index);
 	space->slots[space->before_gap++] = mapping;
@@ -176,12 +238,17 @@ static void add_mapping(struct address_space *space, const struct mapping_report
 		space->jitdump = hold(file);
 	}
 
+	if (!grow(space, MAX_ADDED_AT_ONCE))
+		address_space_thin(space);
+
 	size_t index = clear_range(space, report->start, report->end);
 	if (file || kind != MAPPING_FILE)
 		insert(space, index,
 		       (struct mapping){ .region = { .start = report->start, .end = report->end },
 					 .kind = kind,
 					 .file = file });
+	else
+		space->dropped++;
 }
 
 void address_space_map(struct address_space *space, const struct mapping_report *report,

@@ -30,8 +30,15 @@ struct mapping {
 	uint64_t valid_from_ns; /* What was here before then is unknown. */
 	bool is_moved_text; /* Its bytes were seen to be the file's, at the region's bias. */
 	/* With the region's kind, bias and table: filled in on use, and good for one epoch. */
+	bool is_refused; /* Its binary would not fit in memory. */
 	struct image *image;
 	uint64_t epoch;
+};
+
+enum {
+	MAX_MAPPINGS = 65536, /* Of one process. */
+	FEW_MAPPINGS = 512, /* A space with fewer is never thinned. */
+	MAPPING_BYTES = 320, /* About what one takes, with its file. */
 };
 
 struct address_space {
@@ -44,6 +51,9 @@ struct address_space {
 	size_t capacity;
 	size_t before_gap;
 	struct mapped_file *jitdump;
+	size_t dropped; /* For lack of room. If any were, an address outside all may still be code.
+			 */
+	size_t limit; /* The owner may set one below MAX_MAPPINGS. It outlasts a deinit. */
 };
 
 static inline struct mapping *address_space_at(const struct address_space *space, size_t index)
@@ -58,7 +68,7 @@ void address_space_deinit(struct address_space *space);
 bool address_space_copy(struct address_space *space, const struct address_space *parent);
 bool address_space_read(struct address_space *space, FILE *proc_maps, uint64_t now_ns);
 
-/* Replaces whatever it overlaps. Past the limit on mappings, the range is only cleared. */
+/* Replaces whatever it overlaps. A space that has no room is thinned first. */
 void address_space_map(struct address_space *space, const struct mapping_report *report,
 		       uint64_t time_ns);
 /* Clears what a later report is going to replace. */
@@ -69,5 +79,11 @@ void address_space_doubt(struct address_space *space, const struct mapping_repor
 /* Makes the mappings valid only from `time_ns`, except those that `earlier` had too. */
 void address_space_trust_from(struct address_space *space, const struct address_space *earlier,
 			      uint64_t time_ns);
+
+/*
+ * Drops at least half of the mappings, unless they are few. First to go are those that no sample
+ * has met, and of those the anonymous ones and the repeats of a file.
+ */
+void address_space_thin(struct address_space *space);
 
 struct mapping *address_space_find(const struct address_space *space, uint64_t runtime_addr);

@@ -43,12 +43,14 @@ static const struct {
 				     "the limit is 127 frames, or the sysctl kernel.perf_event_max_stack if lower" },
 	[CAUSE_REGISTERS_UNSAVED] = { "entering or leaving the kernel",
 				      "a hardware event can strike before the user's registers are saved; nothing needs doing" },
+	[CAUSE_MANY_MAPPINGS] = { "too many mappings",
+				  "cairn follows up to 65,536 in a process, and reads such long lists one at a time, with rests between" },
 	[CAUSE_RELOAD] = { "the daemon was reloading",
 			   "mappings are not followed while one worker replaces another; nothing needs doing" },
 	[CAUSE_PROFILE_FULL] = { "profile is full",
 				 "there were more distinct stacks than it has room for" },
 	[CAUSE_MEMORY_CEILING] = { "cairn reached its memory ceiling",
-				   "raise max_memory in cairn.conf for the daemon, or ulimit -d for record" },
+				   "it had no room for these frames, or for the tables or mappings that they need" },
 };
 
 static enum cause cause_of_missing_bytes(const struct sample_view *view, uint64_t last_sp)

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 
 #define IDLE_NS (4 * NS_PER_SECOND)
+#define OVERSIZED_NS (60 * NS_PER_SECOND)
 
 enum {
 	VDSO_KEY = 1,
@@ -121,11 +122,13 @@ static int open_elf(const struct target_access *access, const struct task_ref *t
 		SCOPED(elf_file) struct elf_file *elf = NULL;
 		char magic[SELFMAG];
 
-		if (!wanted->size && (fd == -ENOEXEC || (pread(fd, magic, SELFMAG, 0) == SELFMAG &&
-							 memcmp(magic, ELFMAG, SELFMAG) != 0)))
+		if (!wanted->size && fd == -ENOEXEC)
 			return -ENOEXEC;
 		if (fd < 0)
 			continue;
+		if (!wanted->size && pread(fd, magic, SELFMAG, 0) == SELFMAG &&
+		    memcmp(magic, ELFMAG, SELFMAG) != 0)
+			return -ENOEXEC;
 		if (elf_file_open(fd_move(&fd), &elf, NULL) == 0 &&
 		    (wanted->size ? build_id_equal(wanted, &elf->build_id) :
 				    !may_be_rewritten(&elf->status, file, route))) {
@@ -172,6 +175,34 @@ static struct image *find_by_inode(const struct images *images, const struct map
 	return (is_untouched || is_only_deleted) && was_so_when_mapped ? image : NULL;
 }
 
+/* Returns the file's entry, or else the one that expires first. */
+static struct oversized_file *find_oversized(struct images *images, uint64_t key)
+{
+	struct oversized_file *found = images->oversized;
+
+	for (size_t i = 1; i < MAX_OVERSIZED_FILES && found->key != key; i++)
+		if (images->oversized[i].key == key ||
+		    images->oversized[i].until_ns < found->until_ns)
+			found = &images->oversized[i];
+	return found;
+}
+
+static void note_oversized(struct images *images, uint64_t key)
+{
+	struct oversized_file *file = find_oversized(images, key);
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	bool is_again = file->key == key && now_ns < file->until_ns;
+
+	*file = (struct oversized_file){ key, now_ns + OVERSIZED_NS, is_again };
+}
+
+static bool is_refused(struct images *images, uint64_t key)
+{
+	const struct oversized_file *file = find_oversized(images, key);
+
+	return file->key == key && file->is_refused && clock_ns(CLOCK_MONOTONIC) < file->until_ns;
+}
+
 static int open_image(struct images *images, const struct task_ref *task,
 		      const struct mapped_file *file, struct image **out)
 {
@@ -183,6 +214,8 @@ static int open_image(struct images *images, const struct task_ref *task,
 	uint64_t key = key_of_file(elf, file->path);
 	struct image *image = find_image(images, key);
 	if (!image) {
+		if (is_refused(images, key))
+			return -ENOMEM;
 		image = add_image(images, task, key, file->path, MOVE(elf));
 		if (!image)
 			return -ENOMEM;
@@ -322,6 +355,40 @@ void images_close_least_recent(struct images *images)
 		evict((struct eviction){ images, census.oldest_ns + span_ns / 4 + 1, false });
 }
 
+static bool free_source(void *pointer, void *has_freed)
+{
+	struct image *image = pointer;
+
+	*(bool *)has_freed |= image->source != NULL;
+	source_reader_free(MOVE(image->source));
+	return false;
+}
+
+bool images_free_sources(struct images *images)
+{
+	bool has_freed = false;
+
+	hash_map_sweep(&images->by_key, free_source, &has_freed);
+	return has_freed;
+}
+
+static bool blame_if_starved(void *pointer, void *images)
+{
+	const struct image *image = pointer;
+
+	if (image->is_starved)
+		note_oversized(images, image->key);
+	return false;
+}
+
+void images_close_all(struct images *images, bool blames_starved)
+{
+	if (blames_starved)
+		hash_map_sweep(&images->by_key, blame_if_starved, images);
+	images_free_sources(images);
+	evict((struct eviction){ images, UINT64_MAX, false });
+}
+
 void images_trim(struct images *images)
 {
 	while (images->descriptors > images->options.max_descriptors)
@@ -331,7 +398,14 @@ void images_trim(struct images *images)
 void images_sweep(struct images *images, uint64_t time_ns)
 {
 	evict((struct eviction){ images, time_ns > IDLE_NS ? time_ns - IDLE_NS : 0, true });
-	while (take_census(images).memory > images->options.max_cache_bytes)
+
+	/* One that is in use would be read again at once, so that is left to the ceiling, if any.
+	 */
+	uint64_t in_use_ns =
+		images->options.has_memory_ceiling ? time_ns - NS_PER_SECOND / 10 : UINT64_MAX;
+	for (struct census census = take_census(images);
+	     census.memory > images->options.max_cache_bytes && census.oldest_ns < in_use_ns;
+	     census = take_census(images))
 		images_close_least_recent(images);
 }
 

@@ -20,7 +20,8 @@ static inline void image_use(struct image *image, const struct task_ref *task, u
 }
 
 enum {
-	DEFAULT_CACHE_BYTES = 256 << 20
+	DEFAULT_CACHE_BYTES = 256 << 20,
+	MAX_OVERSIZED_FILES = 32,
 };
 
 /* How binaries are opened, and how much is read from them. */
@@ -29,10 +30,18 @@ struct naming_options {
 	bool inlines;
 	bool lines;
 	bool downloads;
+	bool has_memory_ceiling;
 	struct debug_directories debug_directories;
 	struct advice_setting advice;
 	unsigned max_descriptors;
 	size_t max_cache_bytes; /* For the images' tables, and as much again for JIT names. */
+};
+
+/* A file whose tables did not fit in memory. After the second time it is refused for a while. */
+struct oversized_file {
+	uint64_t key;
+	uint64_t until_ns;
+	bool is_refused;
 };
 
 /* To begin, set the first four fields, set `epoch` to 1, and zero the rest. */
@@ -47,11 +56,15 @@ struct images {
 	unsigned descriptors;
 	uint64_t epoch; /* Changes whenever a pointer to an image may have gone stale. */
 	bool lacks_i386_vdso;
+	struct oversized_file oversized[MAX_OVERSIZED_FILES];
 };
 
 void images_deinit(struct images *images);
 
-/* Fails with -ENOEXEC if the file is not ELF at all. An image stays until the next trim. */
+/*
+ * Fails with -ENOEXEC if the file is not ELF at all, and with -ENOMEM if it does not fit. An image
+ * stays until the next trim.
+ */
 int images_open(struct images *images, const struct task_ref *task, struct mapped_file *file,
 		struct image **out);
 struct image *images_open_vdso(struct images *images, const struct task_ref *task);
@@ -63,6 +76,10 @@ int images_open_raw(const struct target_access *access, const struct task_ref *t
 
 void images_settle(struct images *images);
 void images_close_least_recent(struct images *images);
+/* Frees the DWARF that they hold, to be read again when needed. Returns whether there was any. */
+bool images_free_sources(struct images *images);
+/* For when memory has run out. With `blames_starved`, that is held against the starved images. */
+void images_close_all(struct images *images, bool blames_starved);
 /* Between samples: keeps within the limit on descriptors. */
 void images_trim(struct images *images);
 /* About once a second: closes idle images, and keeps within the limit on memory. */

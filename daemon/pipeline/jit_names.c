@@ -136,6 +136,7 @@ static void read_file(struct jit_names *names, struct process *process, struct j
 
 	if (others + MIN_TABLE_BYTES > names->max_memory) {
 		process->jit->refused = true;
+		names->times_full++;
 		return;
 	}
 
@@ -145,6 +146,7 @@ static void read_file(struct jit_names *names, struct process *process, struct j
 			   jit_symbols_thin(&file->symbols);
 	     turn++) {
 		file->serial = ++names->last_serial;
+		names->times_full++;
 		activity_step(names->access->activity, PATIENCE_USUAL);
 		rc = read(names, process, previous_ns);
 	}

@@ -16,6 +16,8 @@ struct jit_names {
 	uint32_t last_serial;
 	size_t memory;
 	size_t max_memory; /* For all processes. Past it, no file is read further. */
+	uint64_t times_full; /* That names were dropped, or not read, for it. The owner may take it.
+			      */
 	unsigned held_jitdumps;
 	unsigned logged_old_maps;
 	unsigned old_maps; /* Those that still gave names when they were last looked up. */

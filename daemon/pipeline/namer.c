@@ -1,15 +1,42 @@
 #include "daemon/pipeline/namer.h"
 
-static void settle_image(void *native_names, struct image *image)
+enum {
+	MAX_DWARF_TRIES = 4 /* In a row. Each reads the DWARF anew. */
+};
+
+#define DWARF_RETRY_NS (60 * NS_PER_SECOND)
+
+/* When memory runs out, all DWARF is freed, and it goes on for as long as that can help. */
+static bool settle_within_memory(struct namer *namer, struct image *image)
 {
-	native_names_settle(native_names, image);
+	for (int tries = 0; tries < MAX_DWARF_TRIES; tries++) {
+		size_t left = image->new_locations.count;
+
+		if (native_names_settle(&namer->native, image))
+			return true;
+		source_reader_free(MOVE(image->source));
+		if (!images_free_sources(&namer->images) && image->new_locations.count == left)
+			break;
+	}
+	return false;
+}
+
+static void settle_image(void *context, struct image *image)
+{
+	struct namer *namer = context;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	if (now_ns >= image->next_dwarf_try_ns && !settle_within_memory(namer, image))
+		image->next_dwarf_try_ns = now_ns + DWARF_RETRY_NS;
+	namer->unsettled_images += image->new_locations.count > 0;
+	image->new_locations.count = 0;
 }
 
 void namer_init(struct namer *namer, const struct naming_options *options,
 		const struct target_access *access)
 {
 	*namer = (struct namer){
-		.images = { *options, access, settle_image, &namer->native, .epoch = 1 },
+		.images = { *options, access, settle_image, namer, .epoch = 1 },
 		.native = { &namer->locations, access->activity,
 			    .options = &namer->images.options },
 		.jit = { &namer->locations, access, .max_memory = options->max_cache_bytes },

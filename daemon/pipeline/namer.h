@@ -16,6 +16,8 @@ struct namer {
 	struct native_names native;
 	struct jit_names jit;
 	struct advisor advisor;
+	uint64_t unsettled_images; /* Times that an image's DWARF did not fit. The owner may take
+				      it. */
 };
 
 /*

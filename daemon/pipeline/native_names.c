@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/array.h"
+#include "base/heap.h"
 
 void native_names_deinit(struct native_names *names)
 {
@@ -23,8 +24,18 @@ static uint32_t add_and_name(struct native_names *names, struct image *image,
 	uint64_t elf_vaddr = key.address;
 	char text[NAME_SIZE];
 	struct location_name name = { text, FRAME_NATIVE, NAME_KNOWN };
+	int earlier_errno = errno;
+
 	activity_read(names->activity, &image->tag);
-	if (!symbolizer_function(image->symbolizer, elf_vaddr, text)) {
+	errno = 0;
+	bool is_named = symbolizer_function(image->symbolizer, elf_vaddr, text);
+	/* The name may be in a table that did not fit, and the location would outlast the lack. */
+	if (errno == ENOMEM) {
+		image->is_starved = true;
+		return 0;
+	}
+	errno = earlier_errno;
+	if (!is_named) {
 		uint64_t start = elf_vaddr;
 
 		if (image->table)
@@ -85,7 +96,8 @@ uint32_t unreadable_location(struct native_names *names, const struct mapping *m
 			     (struct location_name){ text, FRAME_NATIVE, NAME_UNREADABLE_FILE });
 }
 
-static void apply_source(struct native_names *names, struct profile_location *location,
+/* Returns false, and leaves the location as it was, if memory has run out. */
+static bool apply_source(struct native_names *names, struct profile_location *location,
 			 const struct source_frames *source)
 {
 	struct profile *profile = names->locations->profile;
@@ -107,10 +119,11 @@ static void apply_source(struct native_names *names, struct profile_location *lo
 				.outer = frame,
 				.start_line = from->start_line,
 			});
-		if (!frame)
-			return;
+		if (!frame || errno == ENOMEM)
+			return false;
 	}
 	location->frame = frame;
+	return true;
 }
 
 static int compare_addresses(const void *left, const void *right, void *profile)
@@ -119,49 +132,62 @@ static int compare_addresses(const void *left, const void *right, void *profile)
 			   profile_location(profile, *(const uint32_t *)right)->address);
 }
 
-static void add_sources(struct native_names *names, struct image *image, uint32_t *locations,
-			size_t count)
+/* Sorts the locations. Returns how many are done, which is fewer than all if memory runs out. */
+static size_t add_sources(struct native_names *names, struct image *image, uint32_t *locations,
+			  size_t count)
 {
 	struct profile *profile = names->locations->profile;
 	struct source_frames source;
 
 	if (count == 0 || !(names->options->inlines || names->options->lines) ||
 	    !binary_has_source_info(image->binary))
-		return;
+		return count;
 
 	activity_step(names->activity, PATIENCE_DWARF);
+	errno = 0;
 	int rc = image->source ? 0 :
 				 source_reader_open(image->binary, image->symbolizer,
 						    names->options->lines, &image->source);
 	if (rc == -EFBIG)
 		(void)vector_push(&names->oversized,
 				  profile_location(profile, locations[0])->binary);
+	if (errno == ENOMEM)
+		return 0;
 	if (rc < 0)
-		return;
+		return count;
 
 	qsort_r(locations, count, sizeof(*locations), compare_addresses, profile);
 	for (size_t i = 0; i < count; i++) {
 		struct profile_location *location = profile_location(profile, locations[i]);
 
 		activity_step(names->activity, PATIENCE_DWARF);
+		if (names->options->has_memory_ceiling && !heap_has_room())
+			return i;
 		source_reader_find(image->source, location->address, &source);
-		apply_source(names, location, &source);
+		if (!apply_source(names, location, &source))
+			return i;
 	}
+	return count;
 }
 
-void native_names_settle(struct native_names *names, struct image *image)
+bool native_names_settle(struct native_names *names, struct image *image)
 {
 	const struct build_id *id = &image->binary->file->build_id;
+	uint32_t *locations = image->new_locations.items;
 
 	activity_read(names->activity, &image->tag);
-	add_sources(names, image, image->new_locations.items, image->new_locations.count);
+	size_t done = add_sources(names, image, locations, image->new_locations.count);
 	if (names->options->downloads && id->size && !binary_has_source_info(image->binary))
 		for (size_t i = 0; i < image->new_locations.count; i++)
 			(void)vector_push(
 				&names->pending_downloads,
 				(struct pending_download){ *id, image->new_locations.items[i] });
-	image->new_locations.count = 0;
+	image->new_locations.count -= done;
+	if (image->new_locations.count)
+		memmove(locations, locations + done,
+			image->new_locations.count * sizeof(*locations));
 	activity_rest(names->activity);
+	return image->new_locations.count == 0;
 }
 
 static struct elf_file *fetch(const struct target_access *access, const struct build_id *id)

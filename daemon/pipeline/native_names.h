@@ -31,5 +31,9 @@ uint32_t native_location(struct native_names *names, struct image *image, uint64
 uint32_t unreadable_location(struct native_names *names, const struct mapping *mapping,
 			     uint64_t runtime_addr);
 
-void native_names_settle(struct native_names *names, struct image *image);
+/*
+ * Returns false if memory runs out. The locations that lack their lines and inlined calls then stay
+ * the image's new ones, and its source reader has to be freed.
+ */
+bool native_names_settle(struct native_names *names, struct image *image);
 void native_names_download(struct native_names *names, const struct target_access *access);

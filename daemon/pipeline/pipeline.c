@@ -1,16 +1,15 @@
 #include "daemon/pipeline/pipeline.h"
 
+#include <errno.h>
 #include <malloc.h>
 
 #include "base/clock.h"
-#include "daemon/pipeline/kernel_names.h"
-#include "daemon/pipeline/recent_stacks.h"
+#include "daemon/pipeline/ceiling.h"
+#include "daemon/pipeline/stack_builder.h"
 #include "daemon/pipeline/task_labels.h"
-#include "unwinders/arch.h"
 
 enum {
-	MAX_PROFILE_BYTES = 1 << 30, /* If there is no ceiling on memory. */
-	MAX_KEPT_NAME_BYTES = 4 << 20,
+	MAX_TRIES_IN_FULL = 3, /* A binary that does not fit is refused after the second. */
 	LARGE_TABLE_BYTES = 256 << 10,
 };
 
@@ -28,12 +27,12 @@ struct pipeline {
 	struct tally tally;
 	struct tracker tracker;
 	struct namer namer;
-	struct kernel_names kernel;
 	struct task_labels labeller;
 	uint64_t swept_ns;
-	struct unwound_stack unwound;
-	struct frame_stage stage;
-	struct recent_stacks recent;
+	struct ceiling ceiling;
+	uint64_t starved_until_ns; /* Till then no stack is tried, as shedding has not helped. */
+	bool has_dropped_detail; /* From locations, which must then be made afresh. */
+	struct stack_builder builder;
 };
 
 static void on_program_ended(void *context, struct process *process)
@@ -45,14 +44,8 @@ static void on_kernel_code(void *context, const struct side_band_record *record)
 {
 	const struct mapping_report *code = &record->mapping;
 
-	jit_symbols_add(&((struct pipeline *)context)->kernel.added_code, code->start,
+	jit_symbols_add(&((struct pipeline *)context)->builder.kernel.added_code, code->start,
 			code->end - code->start, record->time_ns, code->path);
-}
-
-static size_t quarter_of_ceiling(const struct pipeline *pipeline, size_t otherwise)
-{
-	return pipeline->options.max_memory_bytes ? pipeline->options.max_memory_bytes / 4 :
-						    otherwise;
 }
 
 struct pipeline *pipeline_new(const struct pipeline_options *options,
@@ -66,22 +59,32 @@ struct pipeline *pipeline_new(const struct pipeline_options *options,
 	 * Pin the size at which malloc uses mmap. glibc otherwise raises it after a large free;
 	 * large tables then come from the heap, and the holes that they leave stay resident.
 	 */
-	if (options->max_memory_bytes)
+	size_t max_bytes = options->max_memory_bytes;
+	if (max_bytes)
 		mallopt(M_MMAP_THRESHOLD, LARGE_TABLE_BYTES);
 	pipeline->options = *options;
 	pipeline->options.naming.max_cache_bytes =
-		quarter_of_ceiling(pipeline, DEFAULT_CACHE_BYTES);
+		max_bytes ? max_bytes / SHARE_OF_CACHE : DEFAULT_CACHE_BYTES;
+	pipeline->options.naming.has_memory_ceiling = max_bytes;
 	namer_init(&pipeline->namer, &pipeline->options.naming, access);
 	pipeline->namer.profile.tick_ms = options->tick_ms;
 	pipeline->namer.profile.origin_ms = options->origin_ms;
 	pipeline->tracker =
 		(struct tracker){ .source = source,
 				  .listener = { on_program_ended, on_kernel_code, pipeline },
-				  .access = access };
-	kernel_names_init(&pipeline->kernel, &pipeline->namer.locations, access);
+				  .access = access,
+				  .max_mappings = max_bytes / SHARE_OF_MAPPINGS / MAPPING_BYTES,
+				  .queue.max_bytes = max_bytes / SHARE_OF_SIDE_BAND };
 	pipeline->labeller.access = access;
-	pipeline->stage.namer = &pipeline->namer;
-	pipeline->stage.rewriter = options->rewriter;
+	pipeline->ceiling = (struct ceiling){ max_bytes, &pipeline->namer, &pipeline->tracker,
+					      pipeline->tally.counts.shed };
+
+	struct stack_builder *builder = &pipeline->builder;
+	builder->namer = builder->stage.namer = &pipeline->namer;
+	builder->tracker = &pipeline->tracker;
+	builder->tally = &pipeline->tally;
+	builder->stage.rewriter = options->rewriter;
+	kernel_names_init(&builder->kernel, &pipeline->namer.locations, access);
 	return pipeline;
 }
 
@@ -113,130 +116,6 @@ void pipeline_adopt(struct pipeline *pipeline, uint32_t pid, bool is_launcher)
 		process->is_launcher = is_launcher;
 }
 
-static enum cause unwind_sample(struct pipeline *pipeline, const struct sample_view *view,
-				struct process_code *code)
-{
-	struct unwound_stack *unwound = &pipeline->unwound;
-
-	/* perf does not tell ARM-mode code from Thumb. */
-	if (view->snapshot.is_bare && view->snapshot.arch->mode_bit) {
-		uint64_t pc = view->snapshot.registers.values[view->snapshot.arch->pc];
-
-		unwound->frames[0] = (struct unwind_frame){ .runtime_addr = pc,
-							    .region = process_code_find(code, pc) };
-		unwound->count = 1;
-		return CAUSE_32_BIT;
-	}
-
-	unwind_stack(&view->snapshot, &(struct code_map){ process_code_find, code },
-		     pipeline->options.naming.preference, unwound);
-	for (size_t i = 0; i + 1 < unwound->count; i++)
-		pipeline->tally.counts.steps[unwound->frames[i].rule.method]++;
-	if (unwound->stop == STOP_NONE)
-		return CAUSE_NONE;
-
-	if (code->met_doubtful_mapping)
-		return CAUSE_MAPPINGS_LOST;
-
-	/* If some mappings are unknown, a return address outside all code may still be right. */
-	bool is_partial = code->process->is_partial;
-	if (unwound->frames[0].region && !(is_partial && unwound->stop == STOP_BAD_RETURN_ADDRESS))
-		return cause_of_stop(unwound, view);
-
-	uint64_t gap_end_ns = pipeline->tracker.gap_end_ns;
-	return code->time_ns <= gap_end_ns || (is_partial && gap_end_ns) ? CAUSE_MAPPINGS_LOST :
-									   CAUSE_UNKNOWN_CODE;
-}
-
-/* Returns a stack whose only frame is the mark for the cause. */
-static uint32_t mark_stack(struct pipeline *pipeline, enum cause cause)
-{
-	struct namer *namer = &pipeline->namer;
-	uint32_t remedy = advisor_for_stack(&namer->advisor, cause, NULL, NULL, 0);
-
-	return profile_add_stack(
-		&namer->profile, 0,
-		tally_incomplete(&pipeline->tally, &namer->locations, cause, 0, remedy));
-}
-
-/* Returns the mark that stands for the callers of the last frame, or 0 if there is no room. */
-static uint32_t mark_gap(struct pipeline *pipeline, enum cause cause,
-			 const struct process_code *code, const struct unwind_frame *last)
-{
-	struct namer *namer = &pipeline->namer;
-	uint32_t location = namer_locate(namer, code, last);
-
-	if (!location)
-		return 0;
-
-	uint32_t path = profile_location(&namer->profile, location)->binary;
-	return tally_incomplete(&pipeline->tally, &namer->locations, cause, path,
-				advisor_for_stack(&namer->advisor, cause, code, last, path));
-}
-
-/* Returns 0 if there is no room. */
-static uint32_t add_user_frames(struct pipeline *pipeline, const struct sample_view *view,
-				struct process *process, enum verdict *verdict)
-{
-	struct namer *namer = &pipeline->namer;
-	struct process_code code = { &namer->images, process, view->sample->time_ns, false };
-	const struct unwound_stack *unwound = &pipeline->unwound;
-	enum cause cause = unwind_sample(pipeline, view, &code);
-	struct native_stack stack = { view, &code, unwound, .gap_depth = unwound->count };
-
-	*verdict = cause == CAUSE_NONE ? unwound->verdict : VERDICT_INCOMPLETE;
-	if (cause != CAUSE_NONE) {
-		stack.gap_mark =
-			mark_gap(pipeline, cause, &code, &unwound->frames[unwound->count - 1]);
-		if (!stack.gap_mark)
-			return 0;
-	}
-	if (!frame_stage_run(&pipeline->stage, stack))
-		return 0;
-	return recent_stacks_add(&pipeline->recent, &pipeline->stage, view->sample->task.tid);
-}
-
-static uint32_t add_mark(struct pipeline *pipeline, uint32_t stack, const char *text)
-{
-	return profile_add_stack(&pipeline->namer.profile, stack,
-				 locations_mark(&pipeline->namer.locations, text));
-}
-
-/* Returns false if there is no room. A task that has neither kind of frame has stack 0. */
-static bool add_frames(struct pipeline *pipeline, const struct sample_view *view,
-		       struct process *process, uint32_t *stack, enum verdict *verdict)
-{
-	const struct sample *sample = view->sample;
-
-	bool is_unfollowed = (sample->flags & SAMPLE_HAS_USER_STACK) &&
-			     sample->time_ns < pipeline->clock.resumed_ns;
-	bool is_marked = is_unfollowed ||
-			 (sample->flags & (SAMPLE_KERNEL_STACK_CUT | SAMPLE_REGISTERS_UNSAVED));
-	*verdict = is_marked ? VERDICT_INCOMPLETE : VERDICT_EXACT;
-	if (sample->flags & SAMPLE_REGISTERS_UNSAVED)
-		*stack = mark_stack(pipeline, CAUSE_REGISTERS_UNSAVED);
-	else if (sample->flags & SAMPLE_KERNEL_STACK_CUT)
-		*stack = mark_stack(pipeline, CAUSE_KERNEL_STACK_CUT);
-	else if (is_unfollowed)
-		*stack = mark_stack(pipeline, CAUSE_RELOAD);
-	else if (sample->flags & SAMPLE_HAS_USER_STACK)
-		*stack = process ? add_user_frames(pipeline, view, process, verdict) : 0;
-	if (!*stack && (is_marked || (sample->flags & SAMPLE_HAS_USER_STACK)))
-		return false;
-	if (sample->flags & SAMPLE_IS_REMAINDER)
-		return (*stack = add_mark(pipeline, 0, "[between samples]"));
-	if (!view->sections[SECTION_KERNEL_STACK].size)
-		return true;
-
-	*stack = kernel_names_add_frames(&pipeline->kernel, *stack, view);
-	return *stack;
-}
-
-static size_t profile_and_keys_memory(const struct namer *namer)
-{
-	return profile_memory(&namer->profile) + intern_memory(&namer->locations.keys);
-}
-
 /* Cuts from the waits what came after the end of the run. Returns whether the sample counts. */
 static bool clip_waits(const struct pipeline *pipeline, const struct sample_view *view,
 		       struct sample_wait waits[WAIT_KIND_COUNT])
@@ -261,10 +140,19 @@ static bool clip_waits(const struct pipeline *pipeline, const struct sample_view
 	return waits[WAIT_BLOCKED].weight_ns || waits[WAIT_QUEUED].weight_ns;
 }
 
-static bool count_waits(struct pipeline *pipeline, struct profile_key key,
-			const struct sample_wait *waits, bool never_woke)
+/* What a sample becomes in the profile. A wait may have a row for each kind. */
+struct sample_rows {
+	struct built_stack stack;
+	size_t count;
+	struct profile_key keys[WAIT_KIND_COUNT];
+	struct profile_value values[WAIT_KIND_COUNT];
+};
+
+static bool add_wait_rows(struct pipeline *pipeline, struct profile_key key,
+			  const struct sample_wait *waits, bool never_woke,
+			  struct sample_rows *rows)
 {
-	uint32_t caller = key.stack;
+	struct namer *namer = &pipeline->namer;
 
 	for (size_t kind = 0; kind < WAIT_KIND_COUNT; kind++) {
 		struct sample_wait wait = waits[kind];
@@ -274,15 +162,102 @@ static bool count_waits(struct pipeline *pipeline, struct profile_key key,
 		key.state = kind == WAIT_QUEUED ? PROFILE_QUEUED :
 			    never_woke		? PROFILE_PARKED :
 						  PROFILE_BLOCKED;
-		key.stack = add_mark(pipeline, caller,
-				     kind == WAIT_QUEUED ? QUEUED_MARK : BLOCKED_MARK);
-
-		struct profile_value value = { {
+		key.stack = profile_add_stack(
+			&namer->profile, rows->stack.stack,
+			locations_mark(&namer->locations,
+				       kind == WAIT_QUEUED ? QUEUED_MARK : BLOCKED_MARK));
+		if (!key.stack)
+			return false;
+		rows->keys[rows->count] = key;
+		rows->values[rows->count++] = (struct profile_value){ {
 			[COLUMN_COUNT] = (wait.weight_ns + wait.length_ns / 2) / wait.length_ns,
 			[COLUMN_WEIGHT] = wait.weight_ns,
 			[COLUMN_LONGEST_WAIT] = wait.length_ns,
 		} };
-		if (!key.stack || !profile_count(&pipeline->namer.profile, key, value))
+	}
+	return true;
+}
+
+/* Adds all that the rows refer to, and counts nothing. Returns false if there is no room. */
+static bool make_rows(struct pipeline *pipeline, const struct sample_view *view,
+		      const struct sample_wait *waits, struct process *process,
+		      struct stack_cut cut, struct sample_rows *rows)
+{
+	const struct sample *sample = view->sample;
+	struct profile *profile = &pipeline->namer.profile;
+
+	errno = 0;
+	struct profile_task task = task_labels_find(&pipeline->labeller, profile, process, view);
+	if (errno == ENOMEM) {
+		/* The process must not remember the labels that are missing. */
+		if (process)
+			process->labels = (struct profile_task){ 0 };
+		return false;
+	}
+	if (pipeline->options.view)
+		view_trim_task(pipeline->options.view, &task);
+
+	struct profile_key key = { .tick = profile_tick_of(
+					   profile, pipeline_wall_ms(pipeline, sample->time_ns)),
+				   .task = profile_add_task(profile, task) };
+	if (!key.task || !stack_builder_add(&pipeline->builder, view, process, cut, &rows->stack) ||
+	    errno == ENOMEM)
+		return false;
+
+	key.verdict = rows->stack.verdict;
+	rows->count = 0;
+	if (view->sections[SECTION_WAITS].payload)
+		return add_wait_rows(pipeline, key, waits, sample->flags & SAMPLE_NEVER_WOKE, rows);
+	key.stack = rows->stack.stack;
+	rows->keys[0] = key;
+	rows->values[rows->count++] = (struct profile_value){ { 1, sample->weight_ns } };
+	return true;
+}
+
+/* Tries with as much detail as there is room for, and then with less. */
+static bool fit_rows(struct pipeline *pipeline, const struct sample_view *view,
+		     const struct sample_wait *waits, struct process *process,
+		     struct sample_rows *rows)
+{
+	enum cause full = pipeline->ceiling.max_bytes ? CAUSE_MEMORY_CEILING : CAUSE_PROFILE_FULL;
+	enum sample_room room = ceiling_room_for(&pipeline->ceiling, process);
+	struct stack_cut cut = { 0 }, starved = { CAUSE_MEMORY_CEILING, .drops_kernel = true };
+
+	if (room == ROOM_FOR_NOTHING)
+		return false;
+	if (!process || view->sample->time_ns < pipeline->starved_until_ns)
+		return make_rows(pipeline, view, waits, process, starved, rows);
+	if (room == ROOM_FOR_TASK)
+		cut = (struct stack_cut){ full, .drops_kernel = true };
+	else if (view->sample->time_ns < pipeline->clock.resumed_ns)
+		cut.cause = CAUSE_RELOAD;
+	else if (room == ROOM_FOR_LEAF)
+		cut = (struct stack_cut){ full, .keeps_leaf = true };
+
+	for (int tries = 0; tries < MAX_TRIES_IN_FULL; tries++) {
+		if (make_rows(pipeline, view, waits, process, cut, rows))
+			return true;
+		if (errno != ENOMEM)
+			return make_rows(
+				pipeline, view, waits, process,
+				(struct stack_cut){ CAUSE_PROFILE_FULL, .drops_kernel = true },
+				rows);
+		ceiling_relieve(&pipeline->ceiling);
+	}
+	/* Trying so hard for each sample would leave no time to read the next. */
+	pipeline->starved_until_ns = view->sample->time_ns + NS_PER_SECOND;
+	return make_rows(pipeline, view, waits, process, starved, rows);
+}
+
+static bool count_rows(struct pipeline *pipeline, const struct sample_rows *rows)
+{
+	struct profile *profile = &pipeline->namer.profile;
+
+	for (size_t i = 0; i < rows->count; i++) {
+		if (profile_count(profile, rows->keys[i], rows->values[i]))
+			continue;
+		ceiling_relieve(&pipeline->ceiling);
+		if (!profile_count(profile, rows->keys[i], rows->values[i]))
 			return false;
 	}
 	return true;
@@ -292,43 +267,42 @@ static void count_sample(struct pipeline *pipeline, const struct sample_view *vi
 			 struct process *process)
 {
 	const struct sample *sample = view->sample;
-	struct profile *profile = &pipeline->namer.profile;
 	struct sample_counts *counts = &pipeline->tally.counts;
-	struct profile_task task = { 0 };
-	struct profile_key key = { 0 };
+	size_t known_rows = profile_rows(&pipeline->namer.profile);
 	struct sample_wait waits[WAIT_KIND_COUNT] = { 0 };
-	enum verdict verdict;
+	struct sample_rows rows;
 
 	if (!clip_waits(pipeline, view, waits))
 		return;
-	bool is_full = profile_and_keys_memory(&pipeline->namer) >
-		       quarter_of_ceiling(pipeline, MAX_PROFILE_BYTES);
-	if (!is_full && add_frames(pipeline, view, process, &key.stack, &verdict)) {
-		task = task_labels_find(&pipeline->labeller, profile, process, view);
-		key.tick = profile_tick_of(profile, pipeline_wall_ms(pipeline, sample->time_ns));
-	} else {
-		verdict = VERDICT_INCOMPLETE;
-		key.stack = mark_stack(pipeline, CAUSE_PROFILE_FULL);
-		key.tick =
-			profile->keys.count ? profile_key(profile, profile->keys.count)->tick : 0;
-	}
-	if (pipeline->options.view)
-		view_trim_task(pipeline->options.view, &task);
-	key.task = profile_add_task(profile, task);
-	key.verdict = verdict;
-
-	if (view->sections[SECTION_WAITS].payload ?
-		    !count_waits(pipeline, key, waits, sample->flags & SAMPLE_NEVER_WOKE) :
-		    !profile_count(profile, key,
-				   (struct profile_value){ { 1, sample->weight_ns } })) {
+	if (!fit_rows(pipeline, view, waits, process, &rows) || !count_rows(pipeline, &rows)) {
 		counts->lost++;
+		counts->shed[SHED_SAMPLES]++;
 		return;
 	}
+	if (process)
+		process->profile_rows += profile_rows(&pipeline->namer.profile) - known_rows;
+	if (rows.stack.mark)
+		tally_count_mark(&pipeline->tally, rows.stack.mark);
 	counts->samples++;
-	counts->verdicts[verdict]++;
+	counts->verdicts[rows.stack.verdict]++;
+	counts->shed[SHED_STACKS] += rows.stack.cause == CAUSE_MEMORY_CEILING;
 	counts->without_user_stack += !(sample->flags & SAMPLE_HAS_USER_STACK);
 	counts->without_bytes += !!(sample->flags & SAMPLE_BYTES_DROPPED);
 	counts->deferred_chains += !!(sample->flags & SAMPLE_CHAIN_DEFERRED);
+}
+
+static struct process *find_process(struct pipeline *pipeline, const struct sample *sample)
+{
+	bool needs_mappings = sample->flags & SAMPLE_HAS_USER_STACK;
+
+	errno = 0;
+	struct process *process =
+		tracker_sampled(&pipeline->tracker, &sample->task, sample->time_ns, needs_mappings);
+	if (process && !(process->needs_reading && errno == ENOMEM))
+		return process;
+
+	ceiling_relieve(&pipeline->ceiling);
+	return tracker_sampled(&pipeline->tracker, &sample->task, sample->time_ns, needs_mappings);
 }
 
 void pipeline_add_sample(struct pipeline *pipeline, const void *record, size_t size)
@@ -340,12 +314,9 @@ void pipeline_add_sample(struct pipeline *pipeline, const void *record, size_t s
 		return;
 	}
 
-	const struct sample *sample = view.sample;
-	tracker_advance(&pipeline->tracker, sample->time_ns);
+	tracker_advance(&pipeline->tracker, view.sample->time_ns);
 	activity_rest(pipeline->namer.native.activity);
-	struct process *process =
-		tracker_sampled(&pipeline->tracker, &sample->task, sample->time_ns,
-				sample->flags & SAMPLE_HAS_USER_STACK);
+	struct process *process = find_process(pipeline, view.sample);
 	if (!process || !process->is_launcher)
 		count_sample(pipeline, &view, process);
 	images_trim(&pipeline->namer.images);
@@ -361,6 +332,7 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t time_ns)
 	pipeline->swept_ns = time_ns;
 	tracker_sweep(&pipeline->tracker, time_ns);
 	images_sweep(&pipeline->namer.images, time_ns);
+	ceiling_keep(&pipeline->ceiling);
 }
 
 void pipeline_end_samples(struct pipeline *pipeline)
@@ -379,15 +351,47 @@ void pipeline_settle(struct pipeline *pipeline, bool all_names)
 	struct sample_counts *counts = &pipeline->tally.counts;
 	struct tracker *tracker = &pipeline->tracker;
 
-	counts->side_band_gaps += tracker->gaps;
-	counts->side_band_lost += tracker->lost_records;
-	counts->throttles += tracker->throttles;
-	tracker->gaps = tracker->lost_records = tracker->throttles = 0;
 	if (all_names) {
 		hash_map_sweep(&tracker->processes, settle_process, &pipeline->namer.jit);
 		images_settle(&pipeline->namer.images);
 		advisor_settle(&pipeline->namer.advisor);
+		ceiling_keep(&pipeline->ceiling);
 	}
+	counts->side_band_gaps += tracker->gaps;
+	counts->side_band_lost += tracker->lost_records;
+	counts->throttles += tracker->throttles;
+	counts->shed[SHED_MAPPINGS] += tracker->dropped_mappings;
+	counts->shed[SHED_JIT_NAMES] += pipeline->namer.jit.times_full;
+	counts->shed[SHED_INLINED_CALLS] += pipeline->namer.unsettled_images;
+	tracker->gaps = tracker->lost_records = tracker->throttles = tracker->dropped_mappings = 0;
+	pipeline->namer.unsettled_images = pipeline->namer.jit.times_full = 0;
+}
+
+void pipeline_relieve(struct pipeline *pipeline)
+{
+	ceiling_relieve(&pipeline->ceiling);
+}
+
+void pipeline_drop_inlined_calls(struct pipeline *pipeline)
+{
+	struct profile *profile = &pipeline->namer.profile;
+
+	for (uint32_t id = 1; id <= profile->locations.count; id++) {
+		struct profile_location *location = profile_location(profile, id);
+
+		for (uint32_t outer; (outer = profile_frame(profile, location->frame)->outer);) {
+			location->frame = outer;
+			pipeline->has_dropped_detail = true;
+		}
+	}
+	pipeline->tally.counts.shed[SHED_INLINED_CALLS] += pipeline->has_dropped_detail;
+}
+
+static bool forget_rows_of(void *process, void *context)
+{
+	(void)context;
+	((struct process *)process)->profile_rows = 0;
+	return false;
 }
 
 static bool forget_names_of(void *pointer, void *context)
@@ -400,28 +404,19 @@ static bool forget_names_of(void *pointer, void *context)
 	return false;
 }
 
-/* The sizes of libdw's data and of the tables are only estimates, so this asks malloc. */
-static bool is_near_ceiling(const struct pipeline *pipeline)
-{
-	struct mallinfo2 heap = mallinfo2();
-
-	return heap.uordblks + heap.hblkhd > pipeline->options.max_memory_bytes / 4 * 3;
-}
-
 void pipeline_forget_samples(struct pipeline *pipeline)
 {
 	struct profile *profile = &pipeline->namer.profile;
-	bool is_crowded = is_near_ceiling(pipeline);
 
 	profile_clear_samples(profile);
-	recent_stacks_clear(&pipeline->recent);
-	if (is_crowded)
-		images_close_least_recent(&pipeline->namer.images);
-	if (!is_crowded && profile_and_keys_memory(&pipeline->namer) <= MAX_KEPT_NAME_BYTES)
+	recent_stacks_clear(&pipeline->builder.recent);
+	hash_map_sweep(&pipeline->tracker.processes, forget_rows_of, NULL);
+	if (!pipeline->has_dropped_detail && !ceiling_needs_names_forgotten(&pipeline->ceiling))
 		return;
 
 	hash_map_sweep(&pipeline->tracker.processes, forget_names_of, NULL);
-	jit_symbols_deinit(&pipeline->kernel.added_code);
+	pipeline->has_dropped_detail = false;
+	jit_symbols_deinit(&pipeline->builder.kernel.added_code);
 	tally_deinit(&pipeline->tally);
 	advisor_forget(&pipeline->namer.advisor);
 	native_names_deinit(&pipeline->namer.native);
@@ -436,6 +431,7 @@ void pipeline_finish(struct pipeline *pipeline)
 	images_deinit(&pipeline->namer.images);
 	native_names_download(&pipeline->namer.native, pipeline->tracker.access);
 	advisor_settle(&pipeline->namer.advisor);
+	pipeline_settle(pipeline, false);
 	tally_finish(&pipeline->tally, &pipeline->namer.locations);
 	pipeline->tally.oversized = pipeline->namer.native.oversized.items;
 	pipeline->tally.oversized_count = pipeline->namer.native.oversized.count;

@@ -13,7 +13,7 @@
 struct pipeline;
 
 struct pipeline_options {
-	struct naming_options naming; /* The pipeline sets its `max_cache_bytes`. */
+	struct naming_options naming; /* The pipeline sets its limits on memory. */
 	struct frame_rewriter rewriter;
 	const struct view *view; /* If set, tasks keep only the labels that the view shows. */
 	uint32_t tick_ms; /* How finely samples keep their time; zero for not at all. */
@@ -53,6 +53,10 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t time_ns);
 void pipeline_end_samples(struct pipeline *pipeline);
 /* Brings the counts up to date, and with `all_names` also lines, inlined calls and JIT names. */
 void pipeline_settle(struct pipeline *pipeline, bool all_names);
+/* For a caller whose own step has run out of memory: frees what can be read again. */
+void pipeline_relieve(struct pipeline *pipeline);
+/* After settling all names, and before forgetting: leaves each location only its own function. */
+void pipeline_drop_inlined_calls(struct pipeline *pipeline);
 /* After settling all names: empties the profile, and keeps within the ceiling on memory. */
 void pipeline_forget_samples(struct pipeline *pipeline);
 /* After settling the counts: gives all names their last form. No sample may follow. */

@@ -97,6 +97,8 @@ static bool bind_file(struct process_code *code, struct mapping *mapping, uint64
 		return bind_at_offset(mapping, image, runtime_addr,
 				      runtime_addr - file->start + file->file_offset);
 
+	mapping->is_refused = rc == -ENOMEM;
+
 	/* Some JITs map their code from a memfd, which goes when the process does. */
 	bool is_memfd = strncmp(file->path, "/memfd:", strlen("/memfd:")) == 0;
 	if (rc == -ENOEXEC || (is_memfd && !file->identity.build_id.size))
@@ -109,6 +111,7 @@ static bool bind(struct process_code *code, struct mapping *mapping, uint64_t ru
 	struct image *image;
 
 	mapping->image = NULL;
+	mapping->is_refused = false;
 	mapping->region.kind = REGION_UNREADABLE;
 	switch (mapping->kind) {
 	case MAPPING_FILE:
@@ -140,8 +143,11 @@ const struct code_region *process_code_find(void *context, uint64_t runtime_addr
 	struct process_code *code = context;
 	struct mapping *mapping = address_space_find(&code->process->space, runtime_addr);
 
-	if (!mapping)
+	code->ran_out_of_memory |= errno == ENOMEM;
+	if (!mapping) {
+		code->missed_dropped_mapping = code->process->space.dropped;
 		return NULL;
+	}
 	if (mapping->valid_from_ns > code->time_ns) {
 		code->met_doubtful_mapping = true;
 		return NULL;
@@ -151,6 +157,9 @@ const struct code_region *process_code_find(void *context, uint64_t runtime_addr
 			return NULL;
 		mapping->epoch = code->images->epoch;
 	}
+	code->met_refused_binary |= mapping->is_refused;
+	if (!code->ran_out_of_memory)
+		code->suspect = mapping->image;
 	if (mapping->image) {
 		image_use(mapping->image, &code->process->task, code->time_ns);
 		activity_read(code->images->access->activity, &mapping->image->tag);

@@ -9,6 +9,11 @@ struct process_code {
 	struct process *process;
 	uint64_t time_ns;
 	bool met_doubtful_mapping; /* A mapping was ignored, as its records may be lost. */
+	bool missed_dropped_mapping; /* An address was in no mapping, and some were dropped. */
+	bool met_refused_binary; /* It does not fit in memory. */
+	/* These two mean something only to a caller that clears errno first. */
+	bool ran_out_of_memory;
+	struct image *suspect; /* The last image that was found while there was still memory. */
 };
 
 /* Serves as the `find` of a code_map, with a process_code as the context. */

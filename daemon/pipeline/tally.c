@@ -12,28 +12,35 @@ void tally_deinit(struct tally *tally)
 	vector_deinit(&tally->incomplete);
 }
 
-uint32_t tally_incomplete(struct tally *tally, struct locations *locations, enum cause cause,
-			  uint32_t binary, uint32_t remedy)
+uint32_t tally_mark(struct tally *tally, struct locations *locations, enum cause cause,
+		    uint32_t binary, uint32_t remedy)
 {
 	if (!cause_blames_binary(cause))
 		binary = 0;
 	for (size_t i = 0; i < tally->incomplete.count; i++) {
 		struct incomplete_count *count = &tally->incomplete.items[i];
 
-		if (count->cause == cause && count->binary == binary && count->remedy == remedy) {
-			count->samples++;
+		if (count->cause == cause && count->binary == binary && count->remedy == remedy)
 			return count->mark;
-		}
 	}
 
 	char reason[CAUSE_TEXT_SIZE], text[CAUSE_TEXT_SIZE + 16];
 	cause_describe(cause, profile_string(locations->profile, binary), reason);
 	snprintf(text, sizeof(text), "[incomplete: %s]", reason);
 	struct incomplete_count count = { cause, binary, remedy,
-					  locations_mark_with_remedy(locations, text, remedy), 1 };
+					  locations_mark_with_remedy(locations, text, remedy), 0 };
 	if (count.mark && (!binary || tally->incomplete.count < MAX_BLAMED_BINARIES))
 		(void)vector_push(&tally->incomplete, count);
 	return count.mark;
+}
+
+void tally_count_mark(struct tally *tally, uint32_t mark)
+{
+	for (size_t i = 0; i < tally->incomplete.count; i++)
+		if (tally->incomplete.items[i].mark == mark) {
+			tally->incomplete.items[i].samples++;
+			return;
+		}
 }
 
 static int compare_incomplete(const void *left, const void *right)

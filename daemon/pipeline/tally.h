@@ -17,7 +17,7 @@ enum shed_detail {
 	SHED_CACHES, /* Counts the times. What they held is read again, so no detail is lost. */
 	SHED_INLINED_CALLS, /* Counts the times that a binary's, or a block's, were left out. */
 	SHED_MAPPINGS,
-	SHED_JIT_NAMES, /* Counts the processes. */
+	SHED_JIT_NAMES, /* Counts the times that some of a process's were dropped. */
 	SHED_STACKS,
 	SHED_SAMPLES, /* These count as lost too. */
 	SHED_KINDS,
@@ -48,8 +48,10 @@ struct tally {
 
 void tally_deinit(struct tally *tally);
 
-/* Counts the sample's cause. Returns the location of its mark, or 0 if there is no room. */
-uint32_t tally_incomplete(struct tally *tally, struct locations *locations, enum cause cause,
-			  uint32_t binary, uint32_t remedy);
+/* Returns the location of the cause's mark, or 0 if there is no room. */
+uint32_t tally_mark(struct tally *tally, struct locations *locations, enum cause cause,
+		    uint32_t binary, uint32_t remedy);
+/* Counts a sample that was kept with this mark. */
+void tally_count_mark(struct tally *tally, uint32_t mark);
 /* Call it once, when all names are settled. */
 void tally_finish(struct tally *tally, const struct locations *locations);

@@ -1,16 +1,26 @@
 #include "daemon/pipeline/tracker.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
 #include "daemon/host/proc_files.h"
+#include "daemon/pipeline/mapping_budget.h"
 
 enum {
 	MAX_PROCESSES = 65536,
 	CROWDED_PROCESSES = MAX_PROCESSES / 4 * 3,
 	MAX_MAPS_READS = 3,
+	/*
+	 * Reading a list of mappings that is longer than this holds up the samples of all
+	 * processes. So a rest follows, several times as long, in which no other such list is read.
+	 */
+	SLOW_MAPS_BYTES = 512 << 10,
+	RESTS_PER_SLOW_READ = 4,
 };
 
 /* Other threads can outlive the leader. One that is forgotten too early is just read again. */
 #define EXIT_GRACE_NS (2 * NS_PER_SECOND)
+#define REREAD_NS (60 * NS_PER_SECOND)
 
 void tracker_refill(struct tracker *tracker)
 {
@@ -63,6 +73,7 @@ static bool take_if_crowded(void *process, void *context)
 /* For a parent and its child. A live process that is forgotten is just read again. */
 static void make_room(struct tracker *tracker)
 {
+	mapping_budget_keep(tracker);
 	if (tracker->processes.count + 2 <= MAX_PROCESSES)
 		return;
 	hash_map_sweep(&tracker->processes, take_if_exited, tracker);
@@ -82,6 +93,8 @@ static struct process *find_or_add_process(struct tracker *tracker, uint32_t pid
 
 	*process =
 		(struct process){ .task.ids = { .pid = pid, .tid = pid }, .needs_reading = true };
+	if (tracker->max_mappings / 2 < MAX_MAPPINGS)
+		process->space.limit = tracker->max_mappings / 2;
 	return MOVE(process);
 }
 
@@ -113,18 +126,39 @@ static uint64_t rewind_space(const struct tracker *tracker, uint32_t pid,
 }
 
 /* The thread that it is read through may exit meanwhile, while the process lives on. */
-static bool read_maps(const struct tracker *tracker, const struct process *process,
-		      struct address_space *space)
+static bool read_maps(struct tracker *tracker, struct process *process, struct address_space *space)
 {
 	struct file_request request = { .kind = FILE_MAPS, .task = process->task };
 
 	for (int reads = 0; reads < MAX_MAPS_READS; reads++) {
 		SCOPED(stream) FILE *maps = target_open_stream(tracker->access, &request);
 
-		if (maps && address_space_read(space, maps, clock_ns(CLOCK_MONOTONIC)))
-			return true;
+		process->read_ns = clock_ns(CLOCK_MONOTONIC);
+		if (!maps || !address_space_read(space, maps, process->read_ns))
+			continue;
+
+		uint64_t end_ns = clock_ns(CLOCK_MONOTONIC);
+		process->is_slow_to_read = ftell(maps) > SLOW_MAPS_BYTES;
+		if (process->is_slow_to_read)
+			tracker->next_slow_read_ns =
+				end_ns + RESTS_PER_SLOW_READ * (end_ns - process->read_ns);
+		return true;
 	}
 	return false;
+}
+
+static bool must_wait_to_be_read(const struct tracker *tracker, struct process *process)
+{
+	if (clock_ns(CLOCK_MONOTONIC) >= tracker->next_slow_read_ns)
+		return false;
+	if (!process->is_slow_to_read) {
+		struct file_request request = { .kind = FILE_MAPS, .task = process->task };
+		SCOPED(stream) FILE *maps = target_open_stream(tracker->access, &request);
+
+		process->is_slow_to_read =
+			maps && fseek(maps, SLOW_MAPS_BYTES, SEEK_SET) == 0 && getc(maps) != EOF;
+	}
+	return process->is_slow_to_read;
 }
 
 static uint32_t read_parent(const struct tracker *tracker, const struct process *process)
@@ -137,10 +171,18 @@ static uint32_t read_parent(const struct tracker *tracker, const struct process 
 
 static void read_process(struct tracker *tracker, struct process *process)
 {
-	struct address_space space = { 0 };
+	struct address_space space = { .limit = process->space.limit };
 
+	errno = 0;
 	process->is_partial = !read_maps(tracker, process, &space);
-	if (!process->is_partial) {
+	/* It is tried again at its next sample. */
+	if (process->is_partial && errno == ENOMEM)
+		return;
+	tracker->added_mappings += space.count;
+	tracker->dropped_mappings += space.dropped;
+	if (process->is_partial) {
+		space.dropped = process->space.dropped;
+	} else {
 		if (!process->task.ancestors[0])
 			process->task.ancestors[0] = read_parent(tracker, process);
 		tracker_refill(tracker);
@@ -149,7 +191,7 @@ static void read_process(struct tracker *tracker, struct process *process)
 	}
 	address_space_deinit(&process->space);
 	process->space = space;
-	process->needs_reading = false;
+	process->needs_reading = process->missed_dropped_mapping = false;
 }
 
 static enum membership membership(const struct tracker *tracker, uint32_t pid)
@@ -173,11 +215,15 @@ static void apply_mapping(struct tracker *tracker, const struct side_band_record
 
 	if (!process)
 		return;
+
+	size_t dropped = process->space.dropped;
 	/* During a gap, a lost record may have replaced this mapping. Only /proc can tell. */
 	if (record->time_ns < tracker->gap_end_ns)
 		address_space_doubt(&process->space, &record->mapping, tracker->gap_end_ns);
 	else
 		address_space_map(&process->space, &record->mapping, record->time_ns);
+	tracker->added_mappings++;
+	tracker->dropped_mappings += process->space.dropped - dropped;
 }
 
 /* The record is a copy, because reading the parent refills the queue. */
@@ -204,7 +250,9 @@ static void apply_fork(struct tracker *tracker, struct side_band_record record)
 	       (MAX_ANCESTORS - 1) * sizeof(*parent->task.ancestors));
 	child->is_single_threaded = true;
 	child->is_partial = parent->is_partial;
+	child->is_slow_to_read = parent->is_slow_to_read;
 	child->last_seen_ns = record.time_ns;
+	tracker->added_mappings += parent->space.count;
 	child->needs_reading = !address_space_copy(&child->space, &parent->space) ||
 			       parent->needs_reading || parent->space.count == 0 ||
 			       record.time_ns < tracker->gap_end_ns;
@@ -222,6 +270,7 @@ static void apply_exec(struct tracker *tracker, const struct side_band_record *r
 	process->labels.labels[LABEL_COMMAND] = 0;
 	process->needs_reading = record->time_ns < tracker->gap_end_ns;
 	process->is_partial = process->is_launcher = process->may_have_exited = false;
+	process->is_slow_to_read = false;
 	process->is_single_threaded = !process->needs_reading;
 	process->last_seen_ns = record->time_ns;
 }
@@ -306,13 +355,16 @@ struct process *tracker_sampled(struct tracker *tracker, const struct sample_tas
 	if (!process)
 		return NULL;
 
-	process->last_seen_ns = time_ns;
+	process->last_seen_ns = tracker->sampled_ns = time_ns;
 	/* An exiting task has already lost its namespaces. */
 	if (needs_mappings) {
 		process->task.ids = *task;
 		/* A JVM names its code only at its exit, so a live one must not be forgotten. */
 		process->may_have_exited &= task->tid != task->pid && !process->needs_reading;
-		if (process->needs_reading)
+		/* There may be room by now for the mappings that were dropped. */
+		process->needs_reading |=
+			process->missed_dropped_mapping && time_ns > process->read_ns + REREAD_NS;
+		if (process->needs_reading && !must_wait_to_be_read(tracker, process))
 			read_process(tracker, process);
 	}
 	return process;

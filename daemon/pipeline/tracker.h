@@ -23,9 +23,13 @@ struct process {
 	bool is_single_threaded; /* Known to be, because it was followed from its start. */
 	bool may_have_exited; /* Its leader has, or records were lost. */
 	uint64_t last_seen_ns;
+	uint64_t read_ns;
+	bool missed_dropped_mapping; /* A stack did, since it was read. The pipeline sets this. */
+	bool is_slow_to_read; /* Its list of mappings is very long. */
 	/* The pipeline's own, for the program that is running. */
 	struct jit_process *jit;
 	struct profile_task labels;
+	size_t profile_rows; /* How many its samples have added since the profile was last empty. */
 };
 
 struct side_band_source {
@@ -45,18 +49,23 @@ struct tracker {
 	struct side_band_source source;
 	struct tracker_listener listener;
 	const struct target_access *access;
+	size_t max_mappings; /* Of all processes together; zero for no limit. */
 
 	struct hash_map processes;
 	struct side_band_queue queue;
 	uint64_t drained_ns;
 	uint64_t gap_end_ns; /* Of the last gap that has begun. */
+	uint64_t sampled_ns; /* The time of the last sample. */
+	uint64_t next_slow_read_ns;
+	size_t added_mappings; /* Since they were last counted. */
 
 	uint64_t gaps;
 	uint64_t lost_records;
 	uint64_t throttles;
+	uint64_t dropped_mappings;
 };
 
-/* Set the first three fields and zero the rest to begin. Ends every process's program. */
+/* Set the first four fields and zero the rest to begin. Ends every process's program. */
 void tracker_deinit(struct tracker *tracker);
 
 /* Empties the kernel's rings into the queue. */
@@ -65,7 +74,10 @@ void tracker_refill(struct tracker *tracker);
 void tracker_advance(struct tracker *tracker, uint64_t time_ns);
 /* Reads a process now, in case it is gone by its first sample. NULL if memory runs out. */
 struct process *tracker_adopt(struct tracker *tracker, uint32_t pid);
-/* Returns the sampled process, with its mappings only if `needs_mappings`; or NULL. */
+/*
+ * Returns the sampled process, with its mappings only if `needs_mappings`; or NULL. One that is
+ * slow to read may have to wait for its turn, and then still `needs_reading`.
+ */
 struct process *tracker_sampled(struct tracker *tracker, const struct sample_task *task,
 				uint64_t time_ns, bool needs_mappings);
 /* Forgets processes that are gone and, if there are too many, idle ones. */

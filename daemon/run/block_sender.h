@@ -13,6 +13,8 @@ struct block_sender {
 
 void block_sender_init(struct block_sender *sender, bool lines);
 void block_sender_deinit(struct block_sender *sender);
+/* Frees the tables and buffers that it would use again for the next block, if they are large. */
+void block_sender_trim(struct block_sender *sender);
 
 /* Returns a descriptor or -errno. Without `is_kept`, the caller clears the samples next. */
 int block_sender_make(struct block_sender *sender, const struct profile *profile,

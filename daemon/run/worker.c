@@ -1,5 +1,6 @@
 #include "daemon/run/worker.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <sys/resource.h>
 
@@ -29,6 +30,7 @@ struct worker {
 	struct pipeline *pipeline;
 	struct block_sender sender;
 	uint64_t unsent_since_ns;
+	bool has_no_room_for_blocks; /* One that keeps its profile goes on without them. */
 	/* Threads whose last wait is in the opener's record of them, and not in the ring's. */
 	struct hash_map sleepers;
 };
@@ -38,6 +40,16 @@ static unsigned descriptors_for_images(void)
 	rlim_t share = sysconf(_SC_OPEN_MAX) / 4;
 
 	return share < MAX_IMAGE_DESCRIPTORS ? share : MAX_IMAGE_DESCRIPTORS;
+}
+
+/* A limit that cairn was started with, as by ulimit -d, is a ceiling too. Zero is none. */
+static uint64_t lower_to_data_limit(uint64_t max_bytes)
+{
+	struct rlimit given;
+
+	if (getrlimit(RLIMIT_DATA, &given) != 0 || given.rlim_cur == RLIM_INFINITY)
+		return max_bytes;
+	return max_bytes && max_bytes < given.rlim_cur ? max_bytes : given.rlim_cur;
 }
 
 static void drain_side_band(void *context, struct side_band_queue *queue)
@@ -126,6 +138,7 @@ static int prepare(void *context, struct child_links *links)
 	host_raise_limit(RLIMIT_NOFILE);
 	worker->links = links;
 	worker->options = start->plan->pipeline;
+	worker->options.max_memory_bytes = lower_to_data_limit(worker->options.max_memory_bytes);
 	worker->options.naming.max_descriptors = descriptors_for_images();
 	worker->options.naming.advice = advice_setting_of(start);
 	target_list_members(start->plan->target, start->sampler, &worker->members);
@@ -167,33 +180,87 @@ static void tell(const struct worker *worker, struct worker_message message, int
 		_exit(EXIT_FAILED);
 }
 
-/* If no block can be made, the supervisor counts its samples as lost and starts afresh. */
+/* Returns a descriptor or -errno. */
+static int make_block(struct worker *worker, uint64_t until_ns, struct ledger *out)
+{
+	struct pipeline *pipeline = worker->pipeline;
+	const struct sample_counts *counts = &pipeline_tally(pipeline)->counts;
+	uint64_t lost = worker->start.sampler->losses->all + counts->lost +
+			worker->start.watch->lost_elsewhere;
+	struct profile_span span = { pipeline_wall_ms(pipeline, worker->unsent_since_ns),
+				     pipeline_wall_ms(pipeline, until_ns),
+				     lost - worker->start.ledger.lost_in_blocks };
+	if (span.end_ms < span.start_ms)
+		span.end_ms = span.start_ms;
+
+	int fd = block_sender_make(&worker->sender, pipeline_profile(pipeline), span,
+				   worker->start.plan->answer);
+	if (worker->options.max_memory_bytes || fd < 0)
+		block_sender_trim(&worker->sender);
+	*out = (struct ledger){ *counts, lost };
+	activity_rest(worker->links->activity);
+	return fd;
+}
+
+static void lose_unsent_samples(struct worker *worker)
+{
+	struct sample_counts *counts = &pipeline_tally(worker->pipeline)->counts;
+	const struct sample_counts *sent = &worker->start.ledger.counts;
+
+	counts->lost += counts->samples - sent->samples;
+	counts->shed[SHED_SAMPLES] += counts->samples - sent->samples;
+	counts->shed[SHED_STACKS] = sent->shed[SHED_STACKS];
+	counts->samples = sent->samples;
+	memcpy(counts->verdicts, sent->verdicts, sizeof(counts->verdicts));
+	pipeline_forget_samples(worker->pipeline);
+	show_counts(worker);
+}
+
+/* A block takes about as much memory again as its samples, and more if they have inlined calls. */
+static int make_block_that_fits(struct worker *worker, uint64_t until_ns, struct ledger *out)
+{
+	int fd = make_block(worker, until_ns, out);
+
+	if (fd == -ENOMEM) {
+		pipeline_relieve(worker->pipeline);
+		fd = make_block(worker, until_ns, out);
+	}
+	if (fd < 0) {
+		pipeline_drop_inlined_calls(worker->pipeline);
+		fd = make_block(worker, until_ns, out);
+	}
+	if (fd < 0) {
+		lose_unsent_samples(worker);
+		fd = make_block(worker, until_ns, out);
+	}
+	return fd;
+}
+
 static void send_block(struct worker *worker, uint64_t until_ns)
 {
 	struct pipeline *pipeline = worker->pipeline;
-	struct ledger *ledger = &worker->start.ledger;
 	bool keeps_profile = worker->start.plan->answer;
+	SCOPED(fd) int fd = -1;
+	struct ledger ledger;
 
 	pipeline_tally(pipeline)->counts.throttles += worker->feed.throttles;
 	worker->feed.throttles = 0;
 	pipeline_settle(pipeline, !keeps_profile);
 	activity_rest(worker->links->activity);
 
-	uint64_t lost = worker->start.sampler->losses->all + pipeline_tally(pipeline)->counts.lost +
-			worker->start.watch->lost_elsewhere;
-	struct profile_span span = { pipeline_wall_ms(pipeline, worker->unsent_since_ns),
-				     pipeline_wall_ms(pipeline, until_ns),
-				     lost - ledger->lost_in_blocks };
-	if (span.end_ms < span.start_ms)
-		span.end_ms = span.start_ms;
-
-	SCOPED(fd)
-	int fd =
-		block_sender_make(&worker->sender, pipeline_profile(pipeline), span, keeps_profile);
-	if (fd < 0)
+	if (!keeps_profile)
+		fd = make_block_that_fits(worker, until_ns, &ledger);
+	else if (!worker->has_no_room_for_blocks)
+		fd = make_block(worker, until_ns, &ledger);
+	/* The supervisor counts the samples as lost, and starts afresh. */
+	if (fd < 0 && !keeps_profile)
 		_exit(EXIT_FAILED);
-	*ledger = (struct ledger){ pipeline_tally(pipeline)->counts, lost };
-	tell(worker, (struct worker_message){ .news = NEWS_BLOCK, .ledger = *ledger }, fd);
+
+	worker->has_no_room_for_blocks = fd < 0;
+	if (fd >= 0) {
+		worker->start.ledger = ledger;
+		tell(worker, (struct worker_message){ .news = NEWS_BLOCK, .ledger = ledger }, fd);
+	}
 	if (until_ns > worker->unsent_since_ns)
 		worker->unsent_since_ns = until_ns;
 	if (!keeps_profile)

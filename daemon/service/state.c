@@ -34,6 +34,13 @@ const char *state_field_name(enum state_field field)
 		[STATE_CPU_MS] = "cpu_ms",
 		[STATE_CPUS] = "cpus",
 		[STATE_MEMORY_BYTES] = "memory_bytes",
+		[STATE_MAX_MEMORY_BYTES] = "max_memory_bytes",
+		[STATE_SHED_CACHES] = "shed_caches",
+		[STATE_SHED_INLINED_CALLS] = "shed_inlined_calls",
+		[STATE_SHED_MAPPINGS] = "shed_mappings",
+		[STATE_SHED_JIT_NAMES] = "shed_jit_names",
+		[STATE_SHED_STACKS] = "shed_stacks",
+		[STATE_SHED_SAMPLES] = "shed_samples",
 	};
 
 	return names[field];

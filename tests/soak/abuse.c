@@ -1,5 +1,5 @@
 /*
- * Usage: abuse ROLE. Plays one role for ever, in a directory that has variant and variant.so.
+ * Usage: abuse ROLE. Plays one role for ever, in a directory that has the variants.
  * What a role holds at one time is a fixed count, so that only the profiler can grow.
  */
 #include <dlfcn.h>
@@ -14,20 +14,24 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "tests/fixtures/spin.h"
+
+#define NOVEL_DEPTH 4000
+#include "tests/fixtures/novel_stacks.h"
 
 enum {
 	BROOD = 32,
 	KEPT_PROGRAMS = 1000,
+	KEPT_HUGE_PROGRAMS = 10,
 	LOADED_LIBRARIES = 200,
 	JIT_SLOTS = 4096,
 	MAX_PERF_MAP_BYTES = 64 << 20,
+	HELD_MAPPINGS = 60000,
 	PAGE_BYTES = 4096,
 	SERIAL_DIGITS = 12,
 };
 
 struct original {
-	char bytes[64 << 10];
+	char bytes[4 << 20];
 	size_t size;
 	char *build_id;
 	char *name;
@@ -194,6 +198,59 @@ static void stacks(void)
 		descend(128 + turn);
 }
 
+/* Each program has more DWARF than the profiler has memory. */
+static void dwarf(void)
+{
+	static struct original original;
+	char path[64];
+
+	read_original("variant-huge", &original);
+	for (unsigned long serial = 0;; serial++) {
+		snprintf(path, sizeof(path), "./huge-%lu", serial - KEPT_HUGE_PROGRAMS);
+		unlink(path);
+		snprintf(path, sizeof(path), "./huge-%lu", serial);
+		write_variant(&original, serial, path);
+		for (int i = 0; i < 4; i++)
+			spawn(path);
+		reap();
+		sleep(4);
+	}
+}
+
+/* Replaces its mappings one by one. */
+static void mappings(void)
+{
+	static void *held[HELD_MAPPINGS];
+	int fd = open("variant", O_RDONLY);
+
+	for (unsigned long serial = 0;; serial++) {
+		void **mapping = &held[serial % HELD_MAPPINGS];
+
+		if (*mapping)
+			munmap(*mapping, PAGE_BYTES);
+		*mapping = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+		if (*mapping == MAP_FAILED)
+			err(1, "mmap");
+		if (serial % 100 == 0)
+			spin_ms(1);
+	}
+}
+
+/* It fills the profile only now and then, or the history would be too large to judge. */
+static void novel(void)
+{
+	for (;;) {
+		for (int i = 0; i < 4; i++)
+			if (fork() == 0) {
+				srandom(getpid());
+				spin_under_novel_stacks(300);
+				_exit(0);
+			}
+		reap();
+		sleep(290);
+	}
+}
+
 static FRAME void bystander_inner(void)
 {
 	spin_ms(5);
@@ -215,12 +272,15 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*play)(void);
-	} roles[] = { { "forks", forks },	  { "threads", threads }, { "binaries", binaries },
-		      { "libraries", libraries }, { "jit", jit },	  { "stacks", stacks },
-		      { "bystander", bystander } };
+	} roles[] = { { "forks", forks },	{ "threads", threads },
+		      { "binaries", binaries }, { "libraries", libraries },
+		      { "jit", jit },		{ "stacks", stacks },
+		      { "dwarf", dwarf },	{ "mappings", mappings },
+		      { "novel", novel },	{ "bystander", bystander } };
 
 	for (size_t i = 0; argc == 2 && i < ARRAY_LEN(roles); i++)
 		if (strcmp(argv[1], roles[i].name) == 0)
 			roles[i].play();
-	errx(2, "usage: abuse forks|threads|binaries|libraries|jit|stacks|bystander");
+	errx(2,
+	     "usage: abuse forks|threads|binaries|libraries|jit|stacks|dwarf|mappings|novel|bystander");
 }

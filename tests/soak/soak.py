@@ -15,7 +15,8 @@ import time
 from harness import LIBC_START, child_named, running, total
 from service import Daemon, empty_cgroup, inside, new_cgroup
 
-ROLES = ["forks", "threads", "binaries", "libraries", "jit", "stacks", "bystander"]
+ROLES = ["forks", "threads", "binaries", "libraries", "jit", "stacks"]
+ROLES += ["dwarf", "mappings", "novel", "bystander"]
 BYSTANDER_CHAIN = [*LIBC_START, "main", "bystander", "bystander_outer", "bystander_inner"]
 BPF_PROG_TYPE_PERF_EVENT = 7
 MIB = 2**20
@@ -30,8 +31,12 @@ def private_bytes(pid):
 
 
 def take_reading(daemon):
+    """Takes half a second, and gives the peak in it. Memory is at the ceiling only for moments."""
     pids = [daemon.worker, daemon.process.pid, child_named(daemon.process.pid, "cairn-opener")]
     sizes = [private_bytes(pid) for pid in pids]
+    for _ in range(100):
+        time.sleep(0.005)
+        sizes[0] = max(sizes[0], private_bytes(pids[0]))
     return Reading(sizes[0], sum(sizes), sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids))
 
 
@@ -47,7 +52,7 @@ def sampling_program_id(pid):
 @contextlib.contextmanager
 def abusers(options, directory, cgroup):
     """Each runs under the name of its role."""
-    for name in ("variant", "variant.so"):
+    for name in ("variant", "variant.so", "variant-huge"):
         shutil.copy(options.programs / name, directory)
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[-options.cpus :]))
     with contextlib.ExitStack() as stack:
@@ -65,7 +70,6 @@ def watch(daemon, processes, minutes):
     readings = []
     end = time.monotonic() + minutes * 60
     while time.monotonic() < end:
-        time.sleep(0.5)
         for role, process in processes.items():
             assert process.poll() is None, f"the role {role} has ended"
         # A worker that dies while it is read is found by the count of restarts.
@@ -78,7 +82,8 @@ def watch(daemon, processes, minutes):
 
 def soak(options, directory, daemon):
     """Returns the readings, and the kernel's count of samples."""
-    with daemon.running():
+    # As the service has a cgroup, it gets a share of the CPUs apart from the abusers' session.
+    with daemon.running(start_new_session=True):
         ids = [daemon.cgroup.stat().st_ino, sampling_program_id(daemon.process.pid)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with running(options.programs / "count_ticks", *ids, **pipes) as counter:
@@ -99,6 +104,8 @@ def resource_checks(readings, ceiling_mib):
     """Eviction makes a sawtooth, so it is the peaks that must level off."""
     worker = max(reading.worker_bytes for reading in readings) / MIB
     yield "Worker's peak memory", f"under {ceiling_mib} MiB", f"{worker:.1f}", worker < ceiling_mib
+    share = worker / ceiling_mib
+    yield "How much of the ceiling it reached", "90% or more", f"{share:.0%}", share >= 0.9
     for name, values, slack in [
         ("Memory of all processes, MiB", [reading.all_bytes / MIB for reading in readings], 1),
         ("Descriptors", [reading.descriptors for reading in readings], 16),
@@ -109,6 +116,12 @@ def resource_checks(readings, ceiling_mib):
         yield f"{name}: peak in each third", "the last within 10%", figure, is_level
 
 
+def shedding_checks(state):
+    for name in ("inlined_calls", "mappings", "stacks"):
+        count = state[f"shed_{name}"]
+        yield f"Shed at the ceiling: {name.replace('_', ' ')}", "some", count, count > 0
+
+
 def store_checks(daemon, since, taken):
     profile = daemon.query("--since", f"@{since}")
     stored = total(profile.stacks)
@@ -117,6 +130,9 @@ def store_checks(daemon, since, taken):
     yield "Samples stored + reported lost", f"{taken}, the kernel's count", (
         f"{stored} + {lost}"
     ), stored + lost == taken
+
+    nameless = total(stack for stack in profile.stacks if stack.process.startswith("["))
+    yield "Samples without their task", 0, nameless, nameless == 0
 
     for role in ROLES:
         count = total(stack for stack in profile.stacks if stack.process == role)
@@ -152,14 +168,16 @@ def main():
     with tempfile.TemporaryDirectory(prefix="cairn-soak-") as name, new_cgroup() as cgroup:
         directory = pathlib.Path(name)
         daemon = Daemon(directory, cgroup)
-        daemon.configure("rate = 999", f"max_memory = {options.max_memory}M")
+        daemon.configure("rate = 999", "inline_frames = yes", f"max_memory = {options.max_memory}M")
         since = int(time.time()) - 1
         readings, taken = soak(options, directory, daemon)
         print(daemon.log, file=sys.stderr)
-        restarts = daemon.status()["worker_restarts"]
+        state = daemon.status()
+        restarts = state["worker_restarts"]
         checks = [
             ("Worker restarts", 0, restarts, restarts == 0),
             *resource_checks(readings, options.max_memory),
+            *shedding_checks(state),
             *store_checks(daemon, since, taken),
         ]
 

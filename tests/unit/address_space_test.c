@@ -43,9 +43,64 @@ static void each_page_has_its_last_mapping(void **state)
 	address_space_deinit(&child);
 }
 
+static void map_page(struct address_space *space, uint64_t page, const char *path)
+{
+	struct mapping_report report = { .start = page * PAGE,
+					 .end = (page + 1) * PAGE,
+					 .path = path };
+
+	address_space_map(space, &report, 1);
+}
+
+static void a_full_space_drops_what_is_worth_least(void **state)
+{
+	enum {
+		LIMIT = 2000,
+		LAST = 5 * LIMIT,
+		LIBRARY = 700,
+		USED = 900,
+		UNUSED = 1100
+	};
+	struct address_space space = { .limit = LIMIT }, child = { 0 };
+
+	for (uint64_t page = 0; page <= LAST; page++) {
+		map_page(&space, page, page == LIBRARY ? "/library" : "/repeated");
+		if (page == USED)
+			address_space_find(&space, USED * PAGE)->epoch = 1;
+		assert_in_range(space.count, 1, LIMIT);
+		assert_int_equal(space.count + space.dropped, page + 1);
+	}
+	for (size_t i = 0; i < 4; i++)
+		assert_non_null(address_space_find(
+			&space, (uint64_t[]){ 0, LIBRARY, USED, LAST }[i] * PAGE));
+	assert_null(address_space_find(&space, UNUSED * PAGE));
+
+	assert_true(address_space_copy(&child, &space));
+	assert_int_equal(child.dropped, space.dropped);
+	address_space_deinit(&child);
+	address_space_deinit(&space);
+}
+
+static void thinning_halves_even_a_space_that_is_all_in_use(void **state)
+{
+	struct address_space space = { 0 };
+
+	for (uint64_t page = 0; page < FEW_MAPPINGS; page++) {
+		map_page(&space, page, "//anon");
+		address_space_find(&space, page * PAGE)->epoch = 1;
+	}
+	address_space_thin(&space);
+	assert_int_equal(space.count, FEW_MAPPINGS / 2);
+	address_space_deinit(&space);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(each_page_has_its_last_mapping) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_page_has_its_last_mapping),
+		cmocka_unit_test(a_full_space_drops_what_is_worth_least),
+		cmocka_unit_test(thinning_halves_even_a_space_that_is_all_in_use),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "daemon/pipeline/tracker.h"
+#include "daemon/pipeline/mapping_budget.h"
 #include "tests/unit/support/unit.h"
 
 enum {
@@ -127,6 +127,35 @@ static void maps_are_read_again_if_their_thread_exits(void **state)
 	assert_sampled_with_mappings(world, PARENT);
 }
 
+static void mappings_past_the_limit_go_from_the_idle_first(void **state)
+{
+	struct world *world = *state;
+	struct tracker *tracker = &world->tracker;
+	struct sample_task busy = { .pid = PARENT, .tid = PARENT };
+
+	tracker->max_mappings = 1000;
+	for (uint32_t pid = PARENT + 1; pid < 5000; pid++) {
+		uint64_t time_ns = pid * NS_PER_SECOND;
+
+		tracker_sampled(tracker, &busy, time_ns, true);
+		tracker_sampled(tracker, &(struct sample_task){ .pid = pid, .tid = pid }, time_ns,
+				true);
+		assert_in_range(mapping_budget_used(tracker), 2, tracker->max_mappings);
+	}
+	assert_true(tracker->dropped_mappings >= 3900);
+
+	/* Now that none can be read again, the busy one has its own, and the rest know their lack.
+	 */
+	world->failing_reads = INT32_MAX;
+	assert_sampled_with_mappings(world, PARENT);
+	for (uint32_t pid = PARENT + 2; pid < 5000; pid++) {
+		const struct process *process = tracker_sampled(
+			tracker, &(struct sample_task){ .pid = pid, .tid = pid }, 0, true);
+
+		assert_true(process->space.count || process->space.dropped);
+	}
+}
+
 #define IN_NEW_WORLD(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -135,6 +164,7 @@ int main(void)
 		IN_NEW_WORLD(a_full_table_forgets_the_exited_first),
 		IN_NEW_WORLD(a_table_full_of_live_processes_takes_one_more),
 		IN_NEW_WORLD(maps_are_read_again_if_their_thread_exits),
+		IN_NEW_WORLD(mappings_past_the_limit_go_from_the_idle_first),
 	};
 	return RUN_TESTS(tests);
 }

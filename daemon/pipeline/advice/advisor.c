@@ -215,7 +215,7 @@ static const char *remedy_of_gap(const struct advisor *advisor, enum name_gap ga
 	case NAME_UNREADABLE_FILE:
 		return cause_remedy(CAUSE_UNREADABLE);
 	case NAME_JIT_FILE_REFUSED:
-		return "its perf map or jitdump was refused; it must be a regular file of the process's user, within the size limit";
+		return "its perf map or jitdump was refused; it must be a regular file of the process's user, within the size limit, with no more names than cairn has memory for";
 	case NAME_KERNEL_HIDDEN:
 		return advisor->setting.hides_kernel_from_root ?
 			       "the kernel hides its addresses; set the sysctl kernel.kptr_restrict to 1" :

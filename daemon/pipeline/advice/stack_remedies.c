@@ -55,6 +55,11 @@ void remedy_for_stack(enum cause cause, const struct binary_facts *facts, bool k
 	case CAUSE_RING_FULL:
 		remedy_add(out, "; %s", remedy_fewer_samples(setting));
 		break;
+	case CAUSE_MEMORY_CEILING:
+		remedy_add(out, "; raise %s",
+			   setting->command == ADVISING_DAEMON ? "max_memory in cairn.conf" :
+								 "ulimit -d");
+		break;
 	case CAUSE_PROFILE_FULL:
 		remedy_add(out, "; %s, or %s",
 			   setting->command == ADVISING_DAEMON ? "raise max_memory" :

@@ -1,0 +1,152 @@
+#include "daemon/pipeline/stack_builder.h"
+
+#include <errno.h>
+
+#include "unwinders/arch.h"
+
+static void keep_only_leaf(struct stack_builder *builder, const struct sample_view *view,
+			   struct process_code *code)
+{
+	uint64_t pc = view->snapshot.registers.values[view->snapshot.arch->pc];
+
+	builder->unwound.frames[0] =
+		(struct unwind_frame){ .runtime_addr = pc, .region = process_code_find(code, pc) };
+	builder->unwound.count = 1;
+}
+
+static enum cause unwind_sample(struct stack_builder *builder, const struct sample_view *view,
+				struct process_code *code)
+{
+	struct unwound_stack *unwound = &builder->unwound;
+
+	/* perf does not tell ARM-mode code from Thumb. */
+	if (view->snapshot.is_bare && view->snapshot.arch->mode_bit) {
+		keep_only_leaf(builder, view, code);
+		return CAUSE_32_BIT;
+	}
+
+	unwind_stack(&view->snapshot, &(struct code_map){ process_code_find, code },
+		     builder->namer->images.options.preference, unwound);
+	for (size_t i = 0; i + 1 < unwound->count; i++)
+		builder->tally->counts.steps[unwound->frames[i].rule.method]++;
+	if (code->met_refused_binary)
+		return CAUSE_MEMORY_CEILING;
+	if (unwound->stop == STOP_NONE)
+		return CAUSE_NONE;
+
+	if (code->met_doubtful_mapping)
+		return CAUSE_MAPPINGS_LOST;
+
+	/* If some mappings are unknown, a return address outside all code may still be right. */
+	if (code->missed_dropped_mapping) {
+		code->process->missed_dropped_mapping = true;
+		return builder->tracker->max_mappings ? CAUSE_MEMORY_CEILING : CAUSE_MANY_MAPPINGS;
+	}
+
+	bool is_partial = code->process->is_partial;
+	if (unwound->frames[0].region && !(is_partial && unwound->stop == STOP_BAD_RETURN_ADDRESS))
+		return cause_of_stop(unwound, view);
+
+	uint64_t gap_end_ns = builder->tracker->gap_end_ns;
+	return code->time_ns <= gap_end_ns || (is_partial && gap_end_ns) ? CAUSE_MAPPINGS_LOST :
+									   CAUSE_UNKNOWN_CODE;
+}
+
+/* For the callers of `last`, or of nothing if that is NULL. Returns false if there is no room. */
+static bool add_mark(struct stack_builder *builder, enum cause cause,
+		     const struct process_code *code, const struct unwind_frame *last,
+		     struct built_stack *out)
+{
+	struct namer *namer = builder->namer;
+	uint32_t location = last ? namer_locate(namer, code, last) : 0;
+
+	if (last && !location)
+		return false;
+
+	uint32_t path = last ? profile_location(&namer->profile, location)->binary : 0;
+	out->verdict = VERDICT_INCOMPLETE;
+	out->cause = cause;
+	out->mark = tally_mark(builder->tally, &namer->locations, cause, path,
+			       advisor_for_stack(&namer->advisor, cause, code, last, path));
+	return out->mark;
+}
+
+/* With a cause, it takes only the leaf. */
+static bool add_user_frames(struct stack_builder *builder, const struct sample_view *view,
+			    struct process *process, enum cause cause, struct built_stack *out)
+{
+	struct process_code code = { &builder->namer->images, process,
+				     .time_ns = view->sample->time_ns };
+	const struct unwound_stack *unwound = &builder->unwound;
+
+	if (cause == CAUSE_NONE)
+		cause = unwind_sample(builder, view, &code);
+	else
+		keep_only_leaf(builder, view, &code);
+	/* An unwinder that lacked a table may have guessed, or blamed the binary. */
+	if (code.ran_out_of_memory || errno == ENOMEM) {
+		if (code.suspect)
+			code.suspect->is_starved = true;
+		errno = ENOMEM;
+		return false;
+	}
+
+	out->verdict = unwound->verdict;
+	if (cause != CAUSE_NONE &&
+	    !add_mark(builder, cause, &code, &unwound->frames[unwound->count - 1], out))
+		return false;
+	if (!frame_stage_run(&builder->stage, (struct native_stack){ view, &code, unwound,
+								     out->mark, unwound->count }))
+		return false;
+	out->stack = recent_stacks_add(&builder->recent, &builder->stage, view->sample->task.tid);
+	return out->stack;
+}
+
+/* Returns why the sample can have no user frames, if that needs a mark. */
+static enum cause cause_of_no_frames(const struct sample *sample, const struct process *process,
+				     struct stack_cut cut)
+{
+	if (cut.drops_kernel)
+		return cut.cause;
+	if (sample->flags & SAMPLE_REGISTERS_UNSAVED)
+		return CAUSE_REGISTERS_UNSAVED;
+	if (sample->flags & SAMPLE_KERNEL_STACK_CUT)
+		return CAUSE_KERNEL_STACK_CUT;
+	if (!(sample->flags & SAMPLE_HAS_USER_STACK))
+		return CAUSE_NONE;
+	if (cut.cause != CAUSE_NONE && !cut.keeps_leaf)
+		return cut.cause;
+	if (process->needs_reading)
+		return process->is_slow_to_read ? CAUSE_MANY_MAPPINGS : CAUSE_MEMORY_CEILING;
+	return CAUSE_NONE;
+}
+
+bool stack_builder_add(struct stack_builder *builder, const struct sample_view *view,
+		       struct process *process, struct stack_cut cut, struct built_stack *out)
+{
+	const struct sample *sample = view->sample;
+	struct profile *profile = &builder->namer->profile;
+	enum cause cause = cause_of_no_frames(sample, process, cut);
+
+	*out = (struct built_stack){ .verdict = VERDICT_EXACT };
+	if (sample->flags & SAMPLE_IS_REMAINDER) {
+		out->stack = profile_add_stack(
+			profile, 0,
+			locations_mark(&builder->namer->locations, "[between samples]"));
+		return out->stack;
+	}
+	if (cause != CAUSE_NONE) {
+		if (add_mark(builder, cause, NULL, NULL, out))
+			out->stack = profile_add_stack(profile, 0, out->mark);
+		if (!out->stack)
+			return false;
+	} else if ((sample->flags & SAMPLE_HAS_USER_STACK) &&
+		   !add_user_frames(builder, view, process, cut.cause, out)) {
+		return false;
+	}
+	if (cut.drops_kernel || !view->sections[SECTION_KERNEL_STACK].size)
+		return true;
+
+	out->stack = kernel_names_add_frames(&builder->kernel, out->stack, view);
+	return out->stack;
+}
