@@ -354,9 +354,14 @@ INLINED bool read_link(struct memory_reader memory, __u32 word_size, struct stac
 	return true;
 }
 
+INLINED bool is_in_first_stack(const struct stack_plan *plan, __u64 address)
+{
+	return address - plan->first.head.address < plan->first.size;
+}
+
 INLINED bool leaves_first_stack(const struct stack_plan *plan, __u32 word_size)
 {
-	return plan->chain_end - plan->first.head.address >= plan->first.size &&
+	return !is_in_first_stack(plan, plan->chain_end) &&
 	       may_point_at_word(plan->chain_end, word_size);
 }
 
@@ -368,7 +373,7 @@ INLINED bool skip_copied_link(struct memory_reader memory, __u32 word_size, stru
 {
 	__u64 link[2] = { 0 };
 
-	if (plan->chain_end - plan->first.head.address >= plan->first.size)
+	if (!is_in_first_stack(plan, plan->chain_end))
 		return false;
 	if (read_link(memory, word_size, plan, link) && may_be_code(link[1]) &&
 	    plan->chain_end != link[0])
@@ -401,10 +406,13 @@ INLINED bool follow_link(struct memory_reader memory, __u32 word_size, struct st
  */
 INLINED void plan_return_to_own_stack(const struct sample *sample, struct stack_plan *plan)
 {
-	__u64 start = plan->chain_last_run - SWITCH_FRAME_BYTES;
-	__u64 top = stack_top(sample, plan, plan->chain_last_run);
+	__u64 link = plan->chain_last_run, start = link - SWITCH_FRAME_BYTES;
 
-	if (!plan->first.ends_at_hole || plan->second.size || !top)
+	if (!link || is_in_first_stack(plan, link) || plan->second.size || runs_go(plan))
+		return;
+
+	__u64 top = stack_top(sample, plan, link);
+	if (!top)
 		return;
 	if (top - start > SAMPLE_MAX_SECOND_BYTES)
 		start = top - SAMPLE_MAX_SECOND_BYTES;
