@@ -114,6 +114,11 @@ static json_t *gather_notes(const struct summary *summary)
 	if (tally->counts.throttles)
 		add_note(notes, "the kernel throttled sampling, so counts are too low; %s",
 			 fewer_samples);
+	if (tally->old_perf_maps)
+		add_note(
+			notes,
+			"JIT names came from %u perf map%s older than the run, and are wrong where code has been replaced since",
+			tally->old_perf_maps, plural(tally->old_perf_maps));
 	for (size_t i = 0; i < tally->oversized_count && i < MAX_LOGGED_SHORTFALLS; i++)
 		add_note(
 			notes,

@@ -435,4 +435,5 @@ void pipeline_finish(struct pipeline *pipeline)
 	tally_finish(&pipeline->tally, &pipeline->namer.locations);
 	pipeline->tally.oversized = pipeline->namer.native.oversized.items;
 	pipeline->tally.oversized_count = pipeline->namer.native.oversized.count;
+	pipeline->tally.old_perf_maps = pipeline->namer.jit.old_maps;
 }

@@ -44,6 +44,7 @@ struct tally {
 	const struct locations *locations; /* Once finished. They tell why a name is missing. */
 	const uint32_t *oversized; /* Once finished: paths of binaries with too much DWARF. */
 	size_t oversized_count;
+	unsigned old_perf_maps; /* Once finished: those written long before they gave names. */
 };
 
 void tally_deinit(struct tally *tally);

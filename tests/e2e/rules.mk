@@ -30,10 +30,11 @@ test-perf: $(BUILD)/cairn
 # and those of OCaml and Zig.
 NEWER_RUNTIMES := $(abspath $(BUILD)/newer-runtimes)
 OTHER_COMPILERS := $(NEWER_RUNTIMES)/envs/compilers
-RUNTIME_TESTS := go runtimes stock_programs second_opinion stack_core check pprof waits \
+RUNTIME_TESTS := go go_pgo runtimes stock_programs second_opinion stack_core check pprof waits \
 	trampolines coroutines builds
 test-newer-runtimes: $(BUILD)/cairn | $(OTHER_COMPILERS)
 	$(RUN_E2E) PATH="$(NEWER_RUNTIMES)/bin:$$PATH" CC=gcc CGO_ENABLED=1 UNIT_BUILD=$(BUILD) \
+		CAIRN_TEST_PGO=1 \
 		OTHER_COMPILERS=$(OTHER_COMPILERS) \
 		$(PYTEST) $(RUNTIME_TESTS:%=tests/e2e/test_%.py) tests/unit/opinions/test_go_table.py $(E2E)
 

@@ -180,6 +180,7 @@ def test_names_from_an_old_perf_map_come_with_a_warning(record, old_runtime, sta
     log = cairn.profile.log
     assert_calls(cairn.profile, "call_first", [f"{name}_[j]", "work"])
     assert (f"the perf map of process {runtime.pid} was last written" in log) == (state != "new")
+    assert ("1 perf map older than the run" in log) == (state == "old")
 
 
 def test_a_perf_map_left_by_an_earlier_process_is_ignored(record, root):
