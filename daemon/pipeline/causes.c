@@ -143,10 +143,14 @@ void cause_describe(enum cause cause, const char *path, char out[CAUSE_TEXT_SIZE
 
 enum cause cause_of_reason(const char *reason)
 {
+	enum cause found = CAUSE_NONE;
+
+	/* The longest wins, since "no frame pointer in " also begins the reason for JIT code. */
 	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
-		if (after_prefix(reason, causes[cause].reason))
-			return cause;
-	return CAUSE_NONE;
+		if (after_prefix(reason, causes[cause].reason) &&
+		    strlen(causes[cause].reason) > strlen(causes[found].reason))
+			found = cause;
+	return found;
 }
 
 const char *cause_remedy(enum cause cause)

@@ -181,7 +181,9 @@ def test_with_bpf_no_sleeping_thread_is_woken(bpf, tmp_path, mode):
         return {x["Name"]: x["voluntary_ctxt_switches"] for x in threads if x["State"][0] == "S"}
 
     if mode == "i386":
-        program = build_i386(tmp_path, "timeouts.c", *OPTIMIZED)
+        # Its calls' arguments show the frame pointer, so only a stack that is not exact needs more.
+        flags = ["-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer"]
+        program = build_i386(tmp_path, "timeouts.c", *flags)
     else:
         program = build(tmp_path / "program", "timeouts.c", *OPTIMIZED)
     with running(program) as process:
@@ -191,7 +193,7 @@ def test_with_bpf_no_sleeping_thread_is_woken(bpf, tmp_path, mode):
         assert sleeps() == before and report["log"] == ""
 
     groups = by_name(report)
-    assert imperfect(groups) == {}
+    assert set(imperfect(groups).values()) == ({"frame_pointer"} if mode == "i386" else set())
     for name in set(before) - {"program"}:
         assert name in calls(groups[name]) and groups[name]["threads"][0]["paused_ns"] == 0
 
