@@ -1,36 +1,10 @@
 /* Makes a record of the current thread, with what user space needs in order to unwind later. */
 #pragma once
 
+#include "bpf/programs.bpf.h"
 #include "bpf/ring.bpf.h"
 #include "bpf/signal.bpf.h"
 #include "bpf/stack.bpf.h"
-
-/* Shorter than the time for which the reader keeps an idle binary open. */
-#define BINARY_FORGOTTEN_NS 3000000000ULL
-
-/* When each program was last sampled. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1024);
-	__type(key, __u64);
-	__type(value, __u64);
-} seen_programs SEC(".maps");
-
-/* The reader must open a new program before its process, or its container, is gone. */
-static __always_inline bool is_new_program(struct task_struct *task, __u64 now_ns)
-{
-	__u64 key = program_key(task);
-	__u64 *seen_ns = bpf_map_lookup_elem(&seen_programs, &key);
-
-	if (!seen_ns) {
-		bpf_map_update_elem(&seen_programs, &key, &now_ns, BPF_ANY);
-		return true;
-	}
-	__s64 age_ns = (__s64)(now_ns - *seen_ns);
-	if (age_ns > (__s64)BINARY_FORGOTTEN_NS / 8)
-		*seen_ns = now_ns;
-	return age_ns > (__s64)BINARY_FORGOTTEN_NS;
-}
 
 /* execve lets a vfork's parent go on, and overwrite their stack, before it switches. */
 static __always_inline bool has_returned_stack(struct task_struct *task)
@@ -100,8 +74,11 @@ static __always_inline void drop_bytes(struct sample_draft *draft)
 	draft->plan.first.size = 0;
 }
 
-/* Global, like the functions below, so that the verifier does not multiply their paths. */
-GLOBAL_FUNCTION int append_user_context(void)
+/*
+ * Returns whether the thread's calls lie on a stack that is not its own. Global, like the functions
+ * below, so that the verifier does not multiply their paths.
+ */
+GLOBAL_FUNCTION int append_user_context(int may_leave_stack)
 {
 	struct sample_draft *draft = current_draft();
 	if (!draft)
@@ -115,12 +92,15 @@ GLOBAL_FUNCTION int append_user_context(void)
 	else if (plan->first.size + plan->second.size > allowance)
 		drop_bytes(draft);
 
-	append_chain(draft, plan->first.size && !may_go_on, allowance);
+	bool is_stack_whole = plan->first.size && !may_go_on;
+	if (!is_stack_whole || may_leave_stack)
+		append_chain(draft, is_stack_whole, allowance);
 	if (plan->first.size + SAMPLE_MAX_SECOND_BYTES <= allowance)
 		plan_second_stack_by_chain();
 	if (plan->first.size && plan->second.size)
 		append_second_stack();
-	return 0;
+	return plan->first.ends_at_hole ||
+	       (is_stack_whole && plan->chain_links > 1 && plan->chain_met_code);
 }
 
 /* The first stack is the last section. Returns where its bytes begin in the record. */
@@ -251,8 +231,10 @@ static __always_inline void finish_sample(void *context, struct sample_draft *dr
 		sample->flags |= SAMPLE_HAS_USER_STACK;
 		if (in_kernel)
 			undo_half_entered_handler(task, sample);
-		is_urgent = is_new_program(task, sample->time_ns);
-		append_user_context();
+
+		struct seen_program *program = find_program(task, sample->time_ns);
+		is_urgent = is_new_program(program, sample->time_ns);
+		note_change_of_stacks(program, append_user_context(may_change_stacks(program)));
 	}
 	if (settings.copy_arguments)
 		copy_section(draft, SECTION_ARGUMENTS, bpf_probe_read_user,

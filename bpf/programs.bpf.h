@@ -1,0 +1,67 @@
+/* What is remembered of each program from one sample to the next. */
+#pragma once
+
+#include "bpf/draft.bpf.h"
+
+/* Shorter than the time for which the reader keeps an idle binary open. */
+#define BINARY_FORGOTTEN_NS 3000000000ULL
+
+enum {
+	/*
+	 * Following a chain through the copied stack, to see whether it leaves for another, costs
+	 * as much as the copy. After this many samples in which it did not, only one in so many
+	 * tries.
+	 */
+	ONE_STACK_PROOF = 64,
+	ONE_STACK_RECHECK = 32,
+};
+
+struct seen_program {
+	__u64 seen_ns;
+	__u64 samples_on_one_stack; /* In a row, up to ONE_STACK_PROOF. */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1024);
+	__type(key, __u64);
+	__type(value, struct seen_program);
+} seen_programs SEC(".maps");
+
+/* Returns NULL the first time. */
+static __always_inline struct seen_program *find_program(struct task_struct *task, __u64 now_ns)
+{
+	__u64 key = program_key(task);
+	struct seen_program *program = bpf_map_lookup_elem(&seen_programs, &key);
+
+	if (!program)
+		bpf_map_update_elem(&seen_programs, &key, &(struct seen_program){ now_ns, 0 },
+				    BPF_ANY);
+	return program;
+}
+
+/* The reader must open a new program before its process, or its container, is gone. */
+static __always_inline bool is_new_program(struct seen_program *program, __u64 now_ns)
+{
+	if (!program)
+		return true;
+
+	__s64 age_ns = (__s64)(now_ns - program->seen_ns);
+	if (age_ns > (__s64)BINARY_FORGOTTEN_NS / 8)
+		program->seen_ns = now_ns;
+	return age_ns > (__s64)BINARY_FORGOTTEN_NS;
+}
+
+static __always_inline bool may_change_stacks(const struct seen_program *program)
+{
+	return !program || program->samples_on_one_stack < ONE_STACK_PROOF ||
+	       bpf_get_prandom_u32() % ONE_STACK_RECHECK == 0;
+}
+
+static __always_inline void note_change_of_stacks(struct seen_program *program, bool changed)
+{
+	if (program && changed)
+		program->samples_on_one_stack = 0;
+	else if (program && program->samples_on_one_stack < ONE_STACK_PROOF)
+		program->samples_on_one_stack++;
+}
