@@ -40,7 +40,7 @@ void namer_init(struct namer *namer, const struct naming_options *options,
 		.native = { &namer->locations, access->activity,
 			    .options = &namer->images.options },
 		.jit = { &namer->locations, access, .max_memory = options->max_cache_bytes },
-		.advisor = { &namer->locations, options->advice },
+		.advisor = { &namer->locations, .setting = options->advice },
 	};
 	profile_init(&namer->profile);
 	locations_init(&namer->locations, &namer->profile);

@@ -202,8 +202,9 @@ static void a_search_that_runs_out_of_time_claims_nothing(void **state)
 static void options_of_cairn_that_are_on_are_not_advised(void **state)
 {
 	struct binary_facts own = { .package.is_unowned = true };
-	struct binary_facts packaged = { .names_debug_file = true,
-					 .package = { "debian", "libc6", MANAGER_DPKG } };
+	struct binary_facts packaged = {
+		.names_debug_file = true, .package = { "debian", "libc6", .manager = MANAGER_DPKG }
+	};
 	struct advice_setting setting = { ADVISING_RECORD, .has_debug_directory = true,
 					  .downloads = true, .samples_by_period = true };
 	struct remedy_text remedies[4] = { 0 };
