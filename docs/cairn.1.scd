@@ -277,6 +277,7 @@ cgroups to include or exclude.
 
 With *--unwind fp*, a kernel that has defer_callchain walks the frame pointers when
 the thread returns to user mode, up to 510 frames. cairn finds that out by trying.
+That walk stops where the frames go on in a stack at a lower address, as OCaml's do.
 
 # DAEMON
 
@@ -726,15 +727,17 @@ million frames.
 
 *exact*
 	Every step came from an unwind table, and the stack reached a true outermost
-	frame. Samples with no user stack, such as those of kernel threads and
-	exiting tasks, count here too.
+	frame: a thread's, or a coroutine's first. Samples with no user stack, such
+	as those of kernel threads and exiting tasks, count here too.
 
 *frame_pointer*
 	The stack reached an outermost frame, but a step had no table, so a caller
-	may be missing.
+	may be missing. Such a step follows the frame pointer or, as in hand-written
+	assembly, the instructions up to the function's return.
 
 *incomplete*
-	The stack stopped early. The summary names the binary at fault and the remedy.
+	The stack stopped early, and a caller may be missing. The summary names the
+	binary at fault and the remedy.
 
 # REMEDIES
 
