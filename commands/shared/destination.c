@@ -49,7 +49,8 @@ static int check_regular_file(struct destination *destination, bool exists)
 	if (fd < 0)
 		return -fd;
 
-	int number = write(fd, "\n", 1) == 1 && draft_file_name(fd) ? 0 : errno;
+	int number = write(fd, "\n", 1) == 1 ? 0 : errno;
+	draft_file_name(fd); /* If links are forbidden here, that must be known before the work. */
 	draft_file_end();
 	return number;
 }

@@ -15,6 +15,7 @@
 
 static char name[PATH_MAX];
 static volatile sig_atomic_t may_have_name;
+static bool has_failed_to_link;
 
 void draft_file_end(void)
 {
@@ -53,7 +54,7 @@ int draft_file_create(const char *path)
 	snprintf(name, sizeof(name), "%s.cairn-%016" PRIx64, directory, chance);
 
 	/* Only through /proc can a user link a file that has no name. */
-	int fd = access("/proc/self/fd", F_OK) == 0 ?
+	int fd = !has_failed_to_link && access("/proc/self/fd", F_OK) == 0 ?
 			 open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600) :
 			 -1;
 	if (fd >= 0)
@@ -73,5 +74,6 @@ const char *draft_file_name(int fd)
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 	prepare_to_name();
 	may_have_name = linkat(AT_FDCWD, link, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+	has_failed_to_link |= !may_have_name;
 	return may_have_name ? name : NULL;
 }

@@ -9,7 +9,9 @@
 /* Creates it beside `path`, which has a slash. Returns a descriptor, or -errno. */
 int draft_file_create(const char *path);
 
-/* Gives it a name while `fd` is still open, and returns that. Returns NULL and sets errno if not.
+/*
+ * Gives it a name while `fd` is still open, and returns that. On failure it returns NULL and sets
+ * errno, and later files have a name from the start.
  */
 const char *draft_file_name(int fd);
 

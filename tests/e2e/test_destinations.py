@@ -162,6 +162,15 @@ def test_an_interrupted_command_leaves_only_the_old_file(query, tmp_path, comman
     assert list(old.parent.iterdir()) == [old] and old.read_text() == "kept 1\n"
 
 
+def test_a_file_is_written_where_links_are_forbidden(query, tmp_path):
+    strace = ["strace", "-o", os.devnull, "--inject=linkat:error=EPERM"]
+    # LeakSanitizer cannot run under strace.
+    options = os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
+    run(*strace, "env", f"ASAN_OPTIONS={options}", CAIRN, *query, "-o", tmp_path / "x.folded")
+
+    assert (tmp_path / "x.folded").read_text() == "db;scan 1\n"
+
+
 @pytest.fixture
 def full_fifo(tmp_path):
     os.mkfifo(tmp_path / "fifo")
