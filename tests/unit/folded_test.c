@@ -112,7 +112,7 @@ static void check_view(void **state)
 	uint32_t file = profile_add_string(&profile, "/src/a.c");
 	struct profile_frame outer = { profile_add_string(&profile, "main"), file, .line = 5 };
 	struct profile_frame inner = { profile_add_string(&profile, "f"), file, 9, FRAME_INLINED,
-				       profile_add_frame(&profile, outer) };
+				       .outer = profile_add_frame(&profile, outer) };
 	uint32_t stack = push_frame(&profile, 0, inner);
 
 	count(&profile, "p", "t1", stack, 1);
