@@ -50,8 +50,7 @@ const struct x86_value *x86_state_stored(const struct x86_state *state, struct x
 
 static bool may_be_on_stack(const struct x86_state *state, struct x86_value address)
 {
-	return x86_are_related(address, state->registers[X86_SP]) || x86_is_sum(address, X86_SP) ||
-	       x86_is_sum(address, X86_FP);
+	return x86_are_related(address, state->registers[X86_SP]) || x86_is_from_sp_or_fp(address);
 }
 
 static void store(struct x86_state *state, struct x86_value address, struct x86_value value)
@@ -142,4 +141,42 @@ void x86_state_run(struct x86_state *state, const struct x86_instruction *instru
 	}
 	if (sp->kind == X86_UNKNOWN)
 		x86_state_lose_sp(state);
+}
+
+static uint8_t dwarf_number(const struct arch *arch, unsigned number)
+{
+	static const uint8_t x86_64_numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
+
+	return arch->word_size == 8 && number < sizeof(x86_64_numbers) ? x86_64_numbers[number] :
+									 number;
+}
+
+static struct value_rule value_rule(enum value_kind kind, uint8_t base, int32_t offset)
+{
+	return (struct value_rule){ .kind = kind, .base = base, .offset = offset };
+}
+
+void x86_state_to_row(const struct x86_state *state, struct x86_value slot, const struct arch *arch,
+		      struct unwind_row *out)
+{
+	/* A row cannot add to a word that it loads, so then its CFA is that word as it is. */
+	bool is_loaded = slot.kind == X86_LOADED;
+	int32_t caller_sp = slot.offset + arch->word_size, cfa = is_loaded ? 0 : caller_sp;
+	uint8_t base = dwarf_number(arch, slot.base);
+
+	*out = (struct unwind_row){ .cfa = is_loaded ? value_rule(VALUE_AT_SUM, base, slot.slot) :
+						       value_rule(VALUE_IS_SUM, base, cfa) };
+	for (unsigned number = 0; number < X86_REGISTER_COUNT; number++) {
+		struct x86_value source = state->sources[number];
+		struct value_rule *saved = &out->registers[dwarf_number(arch, number)];
+
+		if (x86_are_related(source, slot) && source.offset < slot.offset)
+			*saved = value_rule(VALUE_AT_SUM, BASE_CFA, source.offset - cfa);
+		/* GCC's realigned frames save registers apart from the return address. */
+		else if (!x86_is_from_sp_or_fp(slot) && x86_is_from_sp_or_fp(source))
+			*saved = value_rule(VALUE_AT_SUM, dwarf_number(arch, source.base),
+					    source.offset);
+	}
+	out->registers[arch->pc] = value_rule(VALUE_AT_SUM, BASE_CFA, slot.offset - cfa);
+	out->registers[arch->sp] = value_rule(VALUE_IS_SUM, BASE_CFA, caller_sp - cfa);
 }

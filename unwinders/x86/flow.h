@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "unwinders/row.h"
 #include "unwinders/x86/decode.h"
 
 enum {
@@ -54,6 +55,11 @@ static inline bool x86_is_sum(struct x86_value value, unsigned base)
 	return value.kind == X86_SUM && value.base == base;
 }
 
+static inline bool x86_is_from_sp_or_fp(struct x86_value value)
+{
+	return x86_is_sum(value, X86_SP) || x86_is_sum(value, X86_FP);
+}
+
 struct x86_value x86_plus(struct x86_value value, int64_t distance);
 
 void x86_state_init(struct x86_state *state);
@@ -62,3 +68,6 @@ void x86_state_run(struct x86_state *state, const struct x86_instruction *instru
 void x86_state_lose_sp(struct x86_state *state);
 /* Returns what the path has stored at the address, or NULL. */
 const struct x86_value *x86_state_stored(const struct x86_state *state, struct x86_value address);
+/* Makes the origin's row, for a path that is about to return by the address in `slot`. */
+void x86_state_to_row(const struct x86_state *state, struct x86_value slot, const struct arch *arch,
+		      struct unwind_row *out);

@@ -6,13 +6,12 @@
  * branch. SP at that return shows where the return address is, and the pops before it show where
  * the caller's registers are.
  */
-#include "unwinders/row.h"
 #include "unwinders/x86/flow.h"
 #include "unwinders/x86/reader.h"
 #include "unwinders/x86/x86.h"
 
 enum {
-	MAX_INSTRUCTIONS = 16384, /* Ciphers and codecs are unrolled. */
+	MAX_INSTRUCTIONS = 4096, /* Ciphers and codecs are unrolled. */
 	MAX_WAITING = 48,
 	MAX_TARGETS = 512,
 	MAX_PROBE_LOOP_BYTES = 40,
@@ -57,14 +56,6 @@ struct search {
 	struct unwind_row *row;
 };
 
-static unsigned dwarf_number(const struct search *search, unsigned number)
-{
-	static const uint8_t x86_64_numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
-
-	return search->word == 8 && number < sizeof(x86_64_numbers) ? x86_64_numbers[number] :
-								      number;
-}
-
 static void put_off(struct search *search, const struct path *path, uint64_t pc, enum doubt doubt)
 {
 	for (size_t i = 0; i < search->target_count; i++)
@@ -95,11 +86,6 @@ static bool take_least_doubtful(struct search *search, struct path *out)
 	memmove(&search->waiting[best], &search->waiting[best + 1],
 		(--search->waiting_count - best) * sizeof(*out));
 	return out->doubt < search->doubt || (out->doubt == DOUBT_NONE && search->is_from_prologue);
-}
-
-static struct value_rule slot_rule(int32_t offset)
-{
-	return (struct value_rule){ .kind = VALUE_AT_SUM, .base = BASE_CFA, .offset = offset };
 }
 
 /* Only a switch to another context takes SP from an argument, or from outside the stack. */
@@ -169,42 +155,19 @@ static bool has_left_function(struct search *search, const struct path *path, st
 static void note_return_slot(struct search *search, const struct path *path, struct x86_value slot,
 			     bool is_from_prologue)
 {
-	bool is_direct = x86_is_sum(slot, X86_SP) || x86_is_sum(slot, X86_FP);
 	enum doubt doubt = path->doubt;
 
-	if (doubt == DOUBT_NONE && (!is_direct || path->state.forgot_stores))
+	if (doubt == DOUBT_NONE && (!x86_is_from_sp_or_fp(slot) || path->state.forgot_stores))
 		doubt = DOUBT_CALL;
-	if (!may_hold_return_address(path, slot) || doubt > search->doubt ||
-	    (doubt == search->doubt && (is_from_prologue || !search->is_from_prologue)) ||
+
+	bool is_better = doubt < search->doubt ||
+			 (doubt == search->doubt && search->is_from_prologue && !is_from_prologue);
+	if (!is_better || !may_hold_return_address(path, slot) ||
 	    has_left_function(search, path, slot))
 		return;
 	search->doubt = doubt;
 	search->is_from_prologue = is_from_prologue;
-
-	/* A row cannot add to a word that it loads, so then its CFA is that word as it is. */
-	const struct arch *arch = arch_of_file(search->reader.file);
-	bool is_loaded = slot.kind == X86_LOADED;
-	int32_t cfa = is_loaded ? 0 : slot.offset + search->word;
-	struct unwind_row *row = search->row;
-	*row = (struct unwind_row){ .cfa = { .kind = is_loaded ? VALUE_AT_SUM : VALUE_IS_SUM,
-					     .base = dwarf_number(search, slot.base),
-					     .offset = is_loaded ? slot.slot : cfa } };
-	for (unsigned number = 0; number < X86_REGISTER_COUNT; number++) {
-		struct x86_value source = path->state.sources[number];
-		struct value_rule *saved = &row->registers[dwarf_number(search, number)];
-
-		if (x86_are_related(source, slot) && source.offset < slot.offset)
-			*saved = slot_rule(source.offset - cfa);
-		/* GCC's realigned frames save registers apart from the return address. */
-		else if (!is_direct && (x86_is_sum(source, X86_SP) || x86_is_sum(source, X86_FP)))
-			*saved = (struct value_rule){ .kind = VALUE_AT_SUM,
-						      .base = dwarf_number(search, source.base),
-						      .offset = source.offset };
-	}
-	row->registers[arch->pc] = slot_rule(slot.offset - cfa);
-	row->registers[arch->sp] = (struct value_rule){
-		.kind = VALUE_IS_SUM, .base = BASE_CFA, .offset = slot.offset + search->word - cfa
-	};
+	x86_state_to_row(&path->state, slot, arch_of_file(search->reader.file), search->row);
 }
 
 /* A loop that touches each page of a large frame moves SP by more than one turn of it shows. */
