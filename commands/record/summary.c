@@ -99,7 +99,7 @@ static json_t *gather_notes(const struct summary *summary)
 	if (tally->counts.shed[SHED_INLINED_CALLS])
 		add_note(
 			notes,
-			"the DWARF of some binaries did not fit in memory, so they lack lines and inlined calls; raise ulimit -d");
+			"some lines or inlined calls are left out, as they did not fit in memory; raise ulimit -d");
 	if (summary->lost && summary->sampler->is_short_of_memory)
 		add_note(notes,
 			 "the limit on locked memory kept perf's rings small; raise ulimit -Hl");

@@ -10,6 +10,7 @@ enum {
 	MAX_KEPT_NAME_BYTES = 4 << 20,
 	/* A process is among those that filled the profile if it added one row in this many. */
 	HEAVY_SHARE = 64,
+	WRITER_BYTES_PER_FRAME = 160, /* For each box of a flame graph, in the hungriest format. */
 };
 
 static size_t profile_bytes(const struct namer *namer)
@@ -19,7 +20,7 @@ static size_t profile_bytes(const struct namer *namer)
 
 static size_t max_profile_bytes(const struct ceiling *ceiling)
 {
-	size_t share = ceiling->max_bytes / SHARE_OF_PROFILE;
+	size_t share = ceiling->max_bytes / ceiling->profile_share;
 
 	return share && share < MAX_PROFILE_BYTES ? share : MAX_PROFILE_BYTES;
 }
@@ -55,7 +56,7 @@ static bool drop_jit_names(void *pointer, void *context)
 	struct ceiling *ceiling = context;
 	struct process *process = pointer;
 
-	ceiling->shed[SHED_JIT_NAMES] += process->jit != NULL;
+	ceiling->tally->counts.shed[SHED_JIT_NAMES] += process->jit != NULL;
 	jit_names_settle(&ceiling->namer->jit, process);
 	return false;
 }
@@ -76,7 +77,7 @@ void ceiling_keep(struct ceiling *ceiling)
 	if (!uses_more_than(ceiling, 6))
 		return;
 
-	ceiling->shed[SHED_CACHES]++;
+	ceiling->tally->counts.shed[SHED_CACHES]++;
 	images_free_sources(images);
 	while (images->by_key.count && uses_more_than(ceiling, 5))
 		images_close_least_recent(images);
@@ -86,7 +87,7 @@ void ceiling_keep(struct ceiling *ceiling)
 
 void ceiling_relieve(struct ceiling *ceiling)
 {
-	ceiling->shed[SHED_CACHES]++;
+	ceiling->tally->counts.shed[SHED_CACHES]++;
 	/*
 	 * An image remembers that it has no table, so none can be trusted now. If there is still
 	 * room, what failed was a large table, and not one that merely came last.
@@ -94,4 +95,82 @@ void ceiling_relieve(struct ceiling *ceiling)
 	images_close_all(&ceiling->namer->images, heap_has_room());
 	shed_detail(ceiling);
 	malloc_trim(0);
+}
+
+bool ceiling_drop_inlined_calls(struct ceiling *ceiling)
+{
+	struct profile *profile = &ceiling->namer->profile;
+	bool has_dropped = false;
+
+	for (uint32_t id = 1; id <= profile->locations.count; id++) {
+		struct profile_location *location = profile_location(profile, id);
+
+		for (uint32_t outer; (outer = profile_frame(profile, location->frame)->outer);) {
+			location->frame = outer;
+			has_dropped = true;
+		}
+	}
+	ceiling->tally->counts.shed[SHED_INLINED_CALLS] += has_dropped;
+	return has_dropped;
+}
+
+static bool is_deeper_than(const struct profile *profile, uint32_t stack, size_t depth)
+{
+	for (; stack && depth > 0; depth--)
+		stack = profile_stack(profile, stack)->caller;
+	return stack;
+}
+
+bool ceiling_cut_stacks(struct ceiling *ceiling, size_t max_depth)
+{
+	struct namer *namer = ceiling->namer;
+	struct profile *profile = &namer->profile;
+	struct sample_counts *counts = &ceiling->tally->counts;
+
+	/* If all stacks go, so can their table, which may be all that leaves room for the mark. */
+	if (max_depth == 0)
+		intern_deinit(&profile->stacks);
+
+	uint32_t remedy = advisor_for_stack(&namer->advisor, CAUSE_MEMORY_CEILING, NULL, NULL, 0);
+	uint32_t mark =
+		tally_mark(ceiling->tally, &namer->locations, CAUSE_MEMORY_CEILING, 0, remedy);
+	uint32_t cut = profile_add_stack(profile, 0, mark);
+	if (!cut)
+		return false;
+
+	for (uint32_t id = 1; id <= profile->keys.count; id++) {
+		struct profile_key *key = (struct profile_key *)profile_key(profile, id);
+		/* A row of waits does not tell how many records it came from, but it is at least
+		 * one. */
+		uint64_t samples = key->state == PROFILE_RUNNING ?
+					   profile->values.items[id - 1].of[COLUMN_COUNT] :
+					   1;
+
+		if (!is_deeper_than(profile, key->stack, max_depth))
+			continue;
+		if (samples > counts->verdicts[key->verdict])
+			samples = counts->verdicts[key->verdict];
+		counts->verdicts[key->verdict] -= samples;
+		counts->verdicts[VERDICT_INCOMPLETE] += samples;
+		/* One that is marked already may have been counted. */
+		if (key->verdict != PROFILE_INCOMPLETE)
+			counts->shed[SHED_STACKS] += samples;
+		key->stack = cut;
+		key->verdict = PROFILE_INCOMPLETE;
+	}
+	return true;
+}
+
+void ceiling_fit_for_writing(struct ceiling *ceiling)
+{
+	const struct profile *profile = &ceiling->namer->profile;
+	size_t frames = 0;
+
+	for (uint32_t id = 1; ceiling->max_bytes && id <= profile->stacks.count; id++)
+		for (uint32_t frame =
+			     profile_location(profile, profile_stack(profile, id)->location)->frame;
+		     frame; frame = profile_frame(profile, frame)->outer)
+			frames++;
+	if (frames * WRITER_BYTES_PER_FRAME > ceiling->max_bytes)
+		ceiling_drop_inlined_calls(ceiling);
 }

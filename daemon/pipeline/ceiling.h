@@ -14,14 +14,16 @@ enum ceiling_share {
 	SHARE_OF_CACHE = 4, /* For the binaries' tables, and as much again for JIT names. */
 	SHARE_OF_MAPPINGS = 4,
 	SHARE_OF_PROFILE = 4,
+	SHARE_OF_KEPT_PROFILE = 8, /* Writing it out at the end takes several times its size. */
 	SHARE_OF_SIDE_BAND = 8,
 };
 
 struct ceiling {
 	size_t max_bytes; /* Zero if there is none, though memory can run out all the same. */
+	enum ceiling_share profile_share;
 	struct namer *namer;
 	struct tracker *tracker;
-	uint64_t *shed; /* The counts, by enum shed_detail. */
+	struct tally *tally;
 };
 
 /* What a sample can add many of. */
@@ -50,3 +52,15 @@ bool ceiling_needs_names_forgotten(const struct ceiling *ceiling);
 void ceiling_keep(struct ceiling *ceiling);
 /* Sheds after malloc has failed, so that the step that needed the memory can be tried again. */
 void ceiling_relieve(struct ceiling *ceiling);
+
+/* These take detail out of the profile once its names are settled. No sample may follow. */
+
+/* Returns whether there were any. */
+bool ceiling_drop_inlined_calls(struct ceiling *ceiling);
+/*
+ * Leaves only a mark of each deeper stack. The profile's keys can then be read only by number. If
+ * it returns false for a depth of 0, they cannot be read at all.
+ */
+bool ceiling_cut_stacks(struct ceiling *ceiling, size_t max_depth);
+/* Drops the inlined calls if a writer would have no room for them. */
+void ceiling_fit_for_writing(struct ceiling *ceiling);

@@ -10,6 +10,7 @@
 
 enum {
 	MAX_TRIES_IN_FULL = 3, /* A binary that does not fit is refused after the second. */
+	MAX_SPARED_DEPTH = 64, /* Of the stacks in a block that has no room for all. */
 	LARGE_TABLE_BYTES = 256 << 10,
 };
 
@@ -76,8 +77,10 @@ struct pipeline *pipeline_new(const struct pipeline_options *options,
 				  .max_mappings = max_bytes / SHARE_OF_MAPPINGS / MAPPING_BYTES,
 				  .queue.max_bytes = max_bytes / SHARE_OF_SIDE_BAND };
 	pipeline->labeller.access = access;
-	pipeline->ceiling = (struct ceiling){ max_bytes, &pipeline->namer, &pipeline->tracker,
-					      pipeline->tally.counts.shed };
+	pipeline->ceiling =
+		(struct ceiling){ max_bytes,
+				  options->keeps_profile ? SHARE_OF_KEPT_PROFILE : SHARE_OF_PROFILE,
+				  &pipeline->namer, &pipeline->tracker, &pipeline->tally };
 
 	struct stack_builder *builder = &pipeline->builder;
 	builder->namer = builder->stage.namer = &pipeline->namer;
@@ -367,24 +370,19 @@ void pipeline_settle(struct pipeline *pipeline, bool all_names)
 	pipeline->namer.unsettled_images = pipeline->namer.jit.times_full = 0;
 }
 
-void pipeline_relieve(struct pipeline *pipeline)
+bool pipeline_shrink_for_block(struct pipeline *pipeline, unsigned step)
 {
-	ceiling_relieve(&pipeline->ceiling);
-}
+	struct ceiling *ceiling = &pipeline->ceiling;
 
-void pipeline_drop_inlined_calls(struct pipeline *pipeline)
-{
-	struct profile *profile = &pipeline->namer.profile;
-
-	for (uint32_t id = 1; id <= profile->locations.count; id++) {
-		struct profile_location *location = profile_location(profile, id);
-
-		for (uint32_t outer; (outer = profile_frame(profile, location->frame)->outer);) {
-			location->frame = outer;
-			pipeline->has_dropped_detail = true;
-		}
-	}
-	pipeline->tally.counts.shed[SHED_INLINED_CALLS] += pipeline->has_dropped_detail;
+	if (step == 0)
+		ceiling_relieve(ceiling);
+	else if (step == 1)
+		pipeline->has_dropped_detail = ceiling_drop_inlined_calls(ceiling);
+	else if (step == 2)
+		ceiling_cut_stacks(ceiling, MAX_SPARED_DEPTH);
+	else
+		return step == 3 && ceiling_cut_stacks(ceiling, 0);
+	return true;
 }
 
 static bool forget_rows_of(void *process, void *context)
@@ -431,6 +429,7 @@ void pipeline_finish(struct pipeline *pipeline)
 	images_deinit(&pipeline->namer.images);
 	native_names_download(&pipeline->namer.native, pipeline->tracker.access);
 	advisor_settle(&pipeline->namer.advisor);
+	ceiling_fit_for_writing(&pipeline->ceiling);
 	pipeline_settle(pipeline, false);
 	tally_finish(&pipeline->tally, &pipeline->namer.locations);
 	pipeline->tally.oversized = pipeline->namer.native.oversized.items;

@@ -19,6 +19,7 @@ struct pipeline_options {
 	uint32_t tick_ms; /* How finely samples keep their time; zero for not at all. */
 	int64_t origin_ms;
 	uint64_t max_memory_bytes; /* Zero for no ceiling. */
+	bool keeps_profile; /* Its samples are never forgotten. */
 };
 
 /* What the pipeline needs to know about time. The caller keeps it up to date. */
@@ -53,10 +54,12 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t time_ns);
 void pipeline_end_samples(struct pipeline *pipeline);
 /* Brings the counts up to date, and with `all_names` also lines, inlined calls and JIT names. */
 void pipeline_settle(struct pipeline *pipeline, bool all_names);
-/* For a caller whose own step has run out of memory: frees what can be read again. */
-void pipeline_relieve(struct pipeline *pipeline);
-/* After settling all names, and before forgetting: leaves each location only its own function. */
-void pipeline_drop_inlined_calls(struct pipeline *pipeline);
+/*
+ * After settling all names, for when no block can be made of the profile. Steps count from 0, and
+ * each gives up more than the last. Returns false if there is no such step. Forget the samples
+ * next.
+ */
+bool pipeline_shrink_for_block(struct pipeline *pipeline, unsigned step);
 /* After settling all names: empties the profile, and keeps within the ceiling on memory. */
 void pipeline_forget_samples(struct pipeline *pipeline);
 /* After settling the counts: gives all names their last form. No sample may follow. */

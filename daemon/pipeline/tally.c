@@ -54,4 +54,8 @@ void tally_finish(struct tally *tally, const struct locations *locations)
 {
 	tally->locations = locations;
 	vector_sort(&tally->incomplete, compare_incomplete);
+	/* A mark may have been made for a sample that then had no room. */
+	while (tally->incomplete.count &&
+	       !tally->incomplete.items[tally->incomplete.count - 1].samples)
+		tally->incomplete.count--;
 }

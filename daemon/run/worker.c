@@ -139,6 +139,7 @@ static int prepare(void *context, struct child_links *links)
 	worker->links = links;
 	worker->options = start->plan->pipeline;
 	worker->options.max_memory_bytes = lower_to_data_limit(worker->options.max_memory_bytes);
+	worker->options.keeps_profile = start->plan->answer;
 	worker->options.naming.max_descriptors = descriptors_for_images();
 	worker->options.naming.advice = advice_setting_of(start);
 	target_list_members(start->plan->target, start->sampler, &worker->members);
@@ -221,14 +222,8 @@ static int make_block_that_fits(struct worker *worker, uint64_t until_ns, struct
 {
 	int fd = make_block(worker, until_ns, out);
 
-	if (fd == -ENOMEM) {
-		pipeline_relieve(worker->pipeline);
+	for (unsigned step = 0; fd < 0 && pipeline_shrink_for_block(worker->pipeline, step); step++)
 		fd = make_block(worker, until_ns, out);
-	}
-	if (fd < 0) {
-		pipeline_drop_inlined_calls(worker->pipeline);
-		fd = make_block(worker, until_ns, out);
-	}
 	if (fd < 0) {
 		lose_unsent_samples(worker);
 		fd = make_block(worker, until_ns, out);

@@ -6,18 +6,19 @@ import struct
 
 import pytest
 
-from driving import MAIN, assert_runs, driven, named, of_process
+from driving import MAIN, assert_runs, driven, named, of_process, status
 from harness import CAIRN, FIXTURES, build, run, total
 from service import inside
 
 CEILING = "[incomplete: cairn reached its memory ceiling]"
 SMALLEST = "max_memory = 32M"
 SHT_SYMTAB = 2
+NOBODY = 65534
 
 
 @pytest.fixture(scope="module")
 def crowds(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("crowds") / "crowds", "crowds.c")
+    return build(tmp_path_factory.mktemp("crowds") / "crowds", "crowds.c", "-g")
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +57,35 @@ def test_ever_new_stacks_keep_their_task_and_spare_a_bystander(daemon, crowds, b
     assert_runs(everything, "bystander", "steady")
     assert f"cut {state['shed_stacks']} stacks; raise max_memory" in ceiling_line(daemon)
     assert "max_memory is too small" in daemon.log
+
+
+def test_a_block_too_large_with_its_inlined_calls_goes_without(daemon, crowds, bystander):
+    daemon.configure("rate = 999", SMALLEST, "inline_frames = yes")
+    with daemon.running(), driven(*inside(daemon.cgroup, crowds)) as target:
+        target.tell("novel 400")
+        daemon.reload()
+        daemon.work(bystander, 30)
+    state = daemon.status()
+
+    assert state["shed_inlined_calls"] > 0
+    assert state["worker_restarts"] == state["lost_in_worker"] == 0 < state["samples"]
+    assert daemon.query("--comm", "bystander").through("spin_ms_[i]")
+
+
+def test_a_worker_that_can_get_no_more_memory_accounts_for_each_sample(daemon, crowds):
+    """Its limit is lowered behind its back, so malloc fails where no share has foreseen it."""
+    daemon.configure("rate = 999")
+    with daemon.running(), driven(*inside(daemon.cgroup, crowds)) as target:
+        used = int(status(daemon.worker)["VmData"].split()[0]) << 10
+        as_worker = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+        run(*as_worker, "prlimit", "--pid", daemon.worker, f"--data={used + (2 << 20)}")
+        target.tell("novel 200", "work 100")
+    state, profile = daemon.status(), daemon.query()
+
+    assert state["worker_restarts"] == 0 and state["shed_caches"] > 0 and state["shed_stacks"] > 0
+    assert total(profile.stacks) == state["samples"] >= 0.8 * 300 - state["lost"]
+    assert {stack.process for stack in profile.stacks} <= {"sh", "crowds"}
+    assert all(s.frames[0] in ("_start", CEILING) for s in profile.stacks if "at_bottom" in s.calls)
 
 
 def test_record_keeps_each_task_under_a_limit_on_its_memory(record, crowds):
@@ -116,6 +146,21 @@ def test_a_binary_whose_symbols_cannot_fit_is_blamed_on_the_ceiling(daemon, byst
     assert total(inside_it) >= 50 and all(stack.frames[0] == CEILING for stack in inside_it)
     assert state["worker_restarts"] == 0 and 0 < state["shed_caches"] < 10
     assert_runs(profile, "bystander", "steady")
+
+
+def test_mini_debug_info_fits_under_the_smallest_ceiling(daemon, tmp_path):
+    named(tmp_path / "app", "hidden")
+    steps = [
+        "objcopy --only-keep-debug app mini",
+        "xz mini",
+        "objcopy --strip-all --add-section .gnu_debugdata=mini.xz app",
+    ]
+    run("sh", "-ec", "; ".join(steps), cwd=tmp_path)
+    daemon.configure("rate = 999", SMALLEST)
+    with daemon.running():
+        daemon.work(tmp_path / "app", 40)
+
+    assert_runs(daemon.query(), "app", "hidden")
 
 
 def test_unused_mappings_go_first_and_their_lack_is_blamed_on_the_ceiling(
