@@ -155,9 +155,16 @@ static bool has_left_function(struct search *search, const struct path *path, st
 static void note_return_slot(struct search *search, const struct path *path, struct x86_value slot,
 			     bool is_from_prologue)
 {
+	struct x86_value fp_source = path->state.sources[X86_FP];
 	enum doubt doubt = path->doubt;
 
-	if (doubt == DOUBT_NONE && (!x86_is_from_sp_or_fp(slot) || path->state.forgot_stores))
+	/* V8 restores FP through itself and SP by a constant. A flat rule must count from just one.
+	 */
+	bool has_record = x86_is_sum(slot, X86_SP) && x86_is_sum(fp_source, X86_FP);
+	if (has_record)
+		slot = x86_plus(fp_source, search->word);
+	if (doubt == DOUBT_NONE &&
+	    (has_record || !x86_is_from_sp_or_fp(slot) || path->state.forgot_stores))
 		doubt = DOUBT_CALL;
 
 	bool is_better = doubt < search->doubt ||

@@ -35,6 +35,11 @@ FUNCTION(calls_a_helper_without_a_frame, "call 1f; inc %edx; ret; 1: inc %edx; r
 
 FUNCTION(makes_a_tail_call, "push %rdi; lea compiled(%rip), %rax; pop %rdi; jmp *%rax");
 
+/* As V8's handlers of bytecode do. Its caller counts from rbp. */
+FUNCTION(restores_fp_through_itself, "push %rbp; mov %rsp, %rbp; push %rdi; push %rdi\n"
+				     "mov (%rbp), %rbp; add $24, %rsp; ret");
+FUNCTION(has_a_frame, "push %rbp; mov %rsp, %rbp; call restores_fp_through_itself; leave; ret");
+
 FUNCTION(probes_its_stack, "push %rbp; mov %rsp, %rbp; lea -48(%rsp), %r11\n"
 			   "1: sub $16, %rsp; mov %rdi, 8(%rsp); cmp %r11, %rsp; jne 1b\n"
 			   "add $48, %rsp; pop %rbp; ret");
@@ -49,6 +54,7 @@ APART static void run_all(void)
 	has_a_jump_table(decoy);
 	calls_a_helper_without_a_frame(decoy);
 	makes_a_tail_call(decoy);
+	has_a_frame(decoy);
 	probes_its_stack(decoy);
 	sink++;
 }
