@@ -292,8 +292,13 @@ read it. A sample is stored within 10 s, and a crash or a power cut loses no mor
 than that. On a full disk, writing pauses until there is room. A store can be
 copied to another machine and read there.
 
+At *max_memory* the daemon leaves out detail, and its totals stay true; see
+*cairn.conf*(5).
+
 *SIGHUP*
-	Reads the settings again. If they are bad, the old ones stay.
+	Reads the settings again. If they are bad, the old ones stay. With BPF, sampling
+	goes on meanwhile, and the samples of those milliseconds have a mark in place of
+	their user frames. With perf it pauses, and *query* tells for how long.
 
 *SIGUSR1*
 	Raises the rate to 99 Hz for a minute: *systemctl kill -s USR1 cairn*.
@@ -309,6 +314,11 @@ match every target given; *-p* does not take in descendants, and beside
 *--container*, *--pod* or *--cgroup*, a *--unit* may be a container's own. If the
 rate changed within the range, counts are scaled to the highest. The history is
 decoded in a sandbox.
+
+A gap is time for which nothing is stored, so what ran in it is unknown. Time that
+was sampled and idle is no gap. A segment file that only repeats another, as a copy
+does, counts once. Time that the clock went over twice counts twice. Both get a
+warning, as does a file that has been emptied.
 
 *--since* _WHEN_, *--until* _WHEN_
 	Such as 15m, "15 min ago", 14:05, "2026-12-25 14:05", "yesterday 23:50", RFC
@@ -390,6 +400,12 @@ Shows the daemon's health, what the history holds, and since the daemon started 
 samples by verdict, its losses and its own CPU time and memory. The health is *ok*,
 *paused* (it cannot write), *stalled* (nothing stored for 30 s) or *stopped*. The
 exit status is 0 for all four.
+
+Losses are listed by cause: a full ring, a worker that died or had no memory, a
+store that could not be written, and ticks that the kernel skipped because they fell
+in a BPF program. The line *Ceiling* tells what was left out to keep under
+*max_memory*. In JSON those counts are *shed_caches*, *shed_inlined_calls*,
+*shed_mappings*, *shed_jit_names*, *shed_stacks* and *shed_samples*.
 
 # PUSH
 
@@ -780,7 +796,11 @@ host's copy of a binary, if that is the same build and is in a system directory 
 # STATISTICS
 
 *samples*, *lost*
-	Samples in the profile, and samples that were taken but are not in it.
+	Samples in the profile, and samples that were due but are not in it.
+
+*skipped*
+	Those of the lost whose tick fell in a BPF program or an operation on a BPF map,
+	where the kernel takes no sample. Skipped events of *-e* are not counted.
 
 *exact*, *frame_pointer*, *incomplete*
 	Samples by verdict.

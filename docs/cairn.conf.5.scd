@@ -38,8 +38,8 @@ difference. The limits are 4094 bytes a line and 10,000 lines.
 	the one before. The oldest goes first.
 
 *max_memory* = 256M
-	The ceiling on the worker's heap: 32M or more. Its caches are sized to fit.
-	The unit's MemoryMax, 512M, limits the whole service; raise it too, with
+	The ceiling on the worker's heap: 32M or more; see *AT THE CEILING*. The unit's
+	MemoryMax, 512M, limits the whole service; raise it too, with
 	*systemctl edit cairn*, if you raise this.
 
 *inline_frames* = no
@@ -59,6 +59,27 @@ difference. The limits are 4094 bytes a line and 10,000 lines.
 
 *min_wait*
 	Leaves out waits shorter than this, such as 50ms.
+
+# AT THE CEILING
+
+Every sample keeps its process, cgroup and time, or counts as lost, so the totals of
+a query stay true. When memory runs out, the worker gives up these, in this order,
+and *cairn status* counts each:
+
+. Its caches. Binaries and their DWARF are read again when they are needed.
+. Inlined calls and lines, of a binary whose DWARF does not fit, or of a few
+  seconds of samples that are too large with them.
+. Mappings, first those that no sample has met in the processes that have the most.
+. JIT names.
+. Stacks: those in a binary whose tables do not fit, the callers in the processes
+  that filled the profile, and at last every frame.
+. Samples.
+
+Mappings, JIT names and stacks also have a quarter of the ceiling each as their own
+limit, so that one process cannot take the others' room. A stack that has lost
+frames begins with [incomplete: cairn reached its memory ceiling].
+
+*cairn record* does the same under *ulimit -d*.
 
 # EXAMPLE
 
