@@ -154,6 +154,7 @@ def claim_countless_sections(elf):
 
 
 NAMED = {
+    "bad-eh-frame": lambda elf: elf.scramble(".eh_frame"),  # The instructions stand in.
     "huge-dwarf": lambda elf: elf.claim_size(1 << 62, ".debug_info", ".debug_line"),
     "huge-eh-frame": lambda elf: elf.claim_size(1 << 62, ".eh_frame", ".eh_frame_hdr"),
     "bad-dwarf": lambda elf: [elf.scramble(name) for name in (".debug_info", ".debug_line")],
@@ -167,7 +168,6 @@ UNNAMED = {
 MARKED = {
     "many-sections": claim_countless_sections,
     "big-endian": lambda elf: elf.put(5, "B", 2),
-    "bad-eh-frame": lambda elf: elf.scramble(".eh_frame"),
 }
 LOOPS = ("own_caller", "endless_expression")
 
