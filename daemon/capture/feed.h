@@ -14,7 +14,7 @@ struct feed {
 	struct sampler *sampler;
 	const struct capture_link *opener;
 	struct cpu_events *events;
-	uint64_t started_ns;
+	uint64_t started_ns; /* From when it has sampled. */
 	uint64_t read_by_ns; /* When the capture needs a read, even if nothing wakes the worker. */
 	uint64_t throttles; /* The caller may take them. */
 	uint64_t counted; /* After the stop: all that events bound to threads had counted. */

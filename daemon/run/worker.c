@@ -167,6 +167,8 @@ static int start_sampling(struct worker *worker, struct error *err)
 	int rc = feed_start(&worker->feed, members.pids.items, members.pids.count, err);
 	if (start->resumes_from_ns)
 		pipeline_clock(worker->pipeline)->resumed_ns = clock_ns(CLOCK_MONOTONIC);
+	else
+		worker->unsent_since_ns = worker->feed.started_ns;
 	for (size_t i = 0; rc == 0 && i < members.pids.count; i++) {
 		pipeline_adopt(worker->pipeline, members.pids.items[i],
 			       members.pids.items[i] == start->plan->launcher_pid);

@@ -46,6 +46,19 @@ def test_a_tick_in_cairns_own_hook_counts_as_lost(daemon, skips_ticks):
     assert f"{state['lost']} samples of all processes were lost" in daemon.query().log
 
 
+def test_without_bpf_a_reload_is_told_as_a_gap(daemon):
+    daemon.capture = "perf"
+    with daemon.running():
+        daemon.reload()
+    (segment,) = daemon.store.glob("*.zst")
+    spans = [span for block in read_segment(segment) for span in block.spans]
+
+    since, until = spans[0].start_ms // 1000, spans[-1].start_ms // 1000 + 1
+    log = daemon.query("--since", f"@{since}", "--until", f"@{until}").log
+    pause_ms = max(b.start_ms - a.start_ms - a.length_ms for a, b in zip(spans, spans[1:]))
+    assert f"for {pause_ms} ms in all" in log if pause_ms < 1000 else "nothing is stored" in log
+
+
 def system_call_of(pid):
     return pathlib.Path(f"/proc/{pid}/syscall").read_text().split()[0]
 

@@ -65,6 +65,19 @@ static void write_variant(struct original *original, unsigned long serial, const
 	close(fd);
 }
 
+/* Writes the variant as NAME-SERIAL, and removes the one from `kept` turns before. */
+static const char *next_variant(struct original *original, const char *name, unsigned long serial,
+				unsigned long kept)
+{
+	static char path[64];
+
+	snprintf(path, sizeof(path), "./%s-%lu", name, serial - kept);
+	unlink(path);
+	snprintf(path, sizeof(path), "./%s-%lu", name, serial);
+	write_variant(original, serial, path);
+	return path;
+}
+
 /* With no program, the child exits at once. */
 static void spawn(const char *program)
 {
@@ -111,14 +124,10 @@ static void threads(void)
 static void binaries(void)
 {
 	static struct original original;
-	char path[64];
 
 	read_original("variant", &original);
 	for (unsigned long serial = 0;; serial++) {
-		snprintf(path, sizeof(path), "./program-%lu", serial - KEPT_PROGRAMS);
-		unlink(path);
-		snprintf(path, sizeof(path), "./program-%lu", serial);
-		write_variant(&original, serial, path);
+		const char *path = next_variant(&original, "program", serial, KEPT_PROGRAMS);
 		spawn(path);
 		reap();
 	}
@@ -128,7 +137,6 @@ static void libraries(void)
 {
 	static struct original original;
 	static void *loaded[LOADED_LIBRARIES];
-	char path[64];
 
 	read_original("variant.so", &original);
 	for (unsigned long serial = 0;; serial++) {
@@ -136,10 +144,7 @@ static void libraries(void)
 
 		if (*library)
 			dlclose(*library);
-		snprintf(path, sizeof(path), "./library-%lu.so", serial - LOADED_LIBRARIES);
-		unlink(path);
-		snprintf(path, sizeof(path), "./library-%lu.so", serial);
-		write_variant(&original, serial, path);
+		const char *path = next_variant(&original, "library", serial, LOADED_LIBRARIES);
 		*library = dlopen(path, RTLD_NOW);
 		if (!*library)
 			errx(1, "%s", dlerror());
@@ -202,14 +207,10 @@ static void stacks(void)
 static void dwarf(void)
 {
 	static struct original original;
-	char path[64];
 
 	read_original("variant-huge", &original);
 	for (unsigned long serial = 0;; serial++) {
-		snprintf(path, sizeof(path), "./huge-%lu", serial - KEPT_HUGE_PROGRAMS);
-		unlink(path);
-		snprintf(path, sizeof(path), "./huge-%lu", serial);
-		write_variant(&original, serial, path);
+		const char *path = next_variant(&original, "huge", serial, KEPT_HUGE_PROGRAMS);
 		for (int i = 0; i < 4; i++)
 			spawn(path);
 		reap();

@@ -210,6 +210,8 @@ static int start_feed(struct feed *feed, const uint32_t *pids, size_t count, str
 	rc = attach(feed);
 	if (rc < 0)
 		return perf_setup_explain(rc, err);
+	/* Attaching takes a while, and nothing is sampled until it is done. */
+	feed->started_ns = clock_ns(CLOCK_MONOTONIC);
 	for (size_t i = 0; i < count; i++)
 		perf_reader_adopt(perf_of(feed->sampler)->reader, pids[i]);
 	if (feed->sampler->target_kind == TARGET_CGROUPS)

@@ -1,6 +1,7 @@
 #include "daemon/capture/perf/perf_reader.h"
 
 #include <bpf/libbpf.h>
+#include <errno.h>
 #include <sys/epoll.h>
 
 #include "base/clock.h"
@@ -150,10 +151,17 @@ static void hand_over(struct perf_reader *reader, const struct perf_sample *from
 	struct sample_record *record = &reader->converted;
 
 	record->sample = (struct sample){ .weight_ns = from->period ?: reader->fixed_period };
+	errno = 0;
 	perf_tasks_describe(&reader->tasks, (struct task_id){ from->pid, from->tid }, from->time_ns,
 			    record);
 	const char *cgroup = perf_tasks_cgroup(&reader->tasks, from->cgroup_id, from->pid);
 
+	/* Without its name or its cgroup, it would be missing from some totals and not from others.
+	 */
+	if (errno == ENOMEM) {
+		reader->losses.records++;
+		return;
+	}
 	/* A thread's events stay with it, and with its children, when they leave the cgroup. */
 	if (reader->only_cgroups && cgroup &&
 	    !cgroup_rules_apply(reader->only_cgroups, cgroup).is_included)
