@@ -885,8 +885,9 @@ jitdump, which the runtime must be asked to write:
 
 Of a runtime that writes both, the jitdump is taken first, and the perf map for what
 the jitdump lacks. A perf map has no times: cairn warns if it was last written over
-10 s before the process's first sample, since an address may have been reused. If it
-is written anew during the run, the new names replace the old.
+10 s before the process's first sample, since an address may have been reused. That
+is for the JVM and for unknown runtimes; the others above add to the map as they compile.
+If it is written anew during the run, the new names replace the old.
 
 # EXIT STATUS
 

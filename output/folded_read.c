@@ -128,9 +128,13 @@ static bool take_count(struct piece *line, long double *count)
 	return word.start > line->start && parse_count(word, count);
 }
 
-/* Returns the number of stacks if each has two counts, and otherwise 0. */
+/*
+ * Returns the number of stacks if each has two counts, and otherwise 0. A comparison lists a stack
+ * once, so if two lines differ only in their numbers, the first number is part of a name.
+ */
 static size_t count_compared_stacks(char *text)
 {
+	struct piece previous = { 0 };
 	size_t stacks = 0;
 
 	while (text) {
@@ -139,8 +143,11 @@ static size_t count_compared_stacks(char *text)
 
 		if (!line.length)
 			continue;
-		if (!take_count(&line, &after) || !take_count(&line, &before))
+		if (!take_count(&line, &after) || !take_count(&line, &before) ||
+		    (stacks && line.length == previous.length &&
+		     memcmp(line.start, previous.start, line.length) == 0))
 			return 0;
+		previous = line;
 		stacks++;
 	}
 	return stacks;

@@ -47,12 +47,21 @@ static size_t length_without_zst(const char *path)
 	return ends_with(path, length, ".zst") ? length - strlen(".zst") : length;
 }
 
-bool path_names_format(const char *path)
+static bool has_other_extension(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_LEN(other_extensions); i++)
+		if (ends_with(path, length_without_zst(path), other_extensions[i]))
+			return true;
+	return false;
+}
+
+bool path_overrules_format(const char *path, const char *name)
 {
 	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
 		if (has_extension(&formats[i], path, length_without_zst(path)))
 			return true;
-	return false;
+	/* A table holds no stacks, so one in a file that was meant for them loses the recording. */
+	return name && strcmp(name, "text") == 0 && has_other_extension(path);
 }
 
 int encoding_choose(const char *path, const char *name, struct encoding *out, struct error *err)
@@ -71,12 +80,11 @@ int encoding_choose(const char *path, const char *name, struct encoding *out, st
 		return error_set(err, -EINVAL,
 				 "--format takes folded, text, html, svg or pprof, not '%s'", name);
 
-	for (size_t i = 0; i < ARRAY_LEN(other_extensions); i++)
-		if (ends_with(path, length, other_extensions[i]))
-			return error_set(
-				err, -EINVAL,
-				"cannot write the format of '%s'; end the name in .folded, .folded.zst, .txt, .html, .svg or .pb.gz, or add --format folded",
-				path);
+	if (has_other_extension(path))
+		return error_set(
+			err, -EINVAL,
+			"cannot write the format of '%s'; end the name in .folded, .folded.zst, .txt, .html, .svg or .pb.gz, or add --format folded",
+			path);
 	*out = (struct encoding){ &formats[0], compressed };
 	return 0;
 }

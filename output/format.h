@@ -27,8 +27,9 @@ struct encoding {
 	bool compressed;
 };
 
-/* Whether the path ends as files of one of the formats do. */
-bool path_names_format(const char *path);
+/* Whether, among several outputs, this one goes by its ending and not by the format of this name.
+ */
+bool path_overrules_format(const char *path, const char *name);
 
 /* `name` overrides what the path's ending says, and may be NULL. */
 int encoding_choose(const char *path, const char *name, struct encoding *out, struct error *err);

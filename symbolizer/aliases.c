@@ -3,8 +3,14 @@
 #include <stdio.h>
 
 #include "base/prefix.h"
+#include "base/scoped.h"
+#include "symbolizer/die.h"
 
 #define SHARED_MARK " [shared]"
+
+enum {
+	MAX_ORIGIN_HOPS = 4
+};
 
 struct aliases aliases_at(const struct symbol_table *table, uint64_t elf_vaddr)
 {
@@ -48,15 +54,16 @@ bool aliases_differ_in_name(const struct aliases *aliases)
 }
 
 /*
- * Only assembly gives a function of C++, Rust or D a second name. Allocators do that for `operator
- * new`, but then a name from C is among them.
+ * A function of C++, Rust or D is seldom given a second name on purpose. Allocators do that for
+ * `operator new`, but then a name from C is among them; libraries do it for an older version of a
+ * symbol, which then has an '@'.
  */
 bool aliases_show_folding(const struct aliases *aliases)
 {
 	char symbol[SYMBOL_SIZE];
 
 	for (size_t i = 0; aliases->count > 1 && i < aliases->count; i++)
-		if (!symbol_is_mangled(read_symbol(aliases, i, symbol)))
+		if (!symbol_is_mangled(read_symbol(aliases, i, symbol)) || strchr(symbol, '@'))
 			return false;
 	return aliases_differ_in_name(aliases);
 }
@@ -87,22 +94,39 @@ static bool belongs(const char *symbol, const char *dwarf_symbol, const char *dw
 	       (is_symbol_or_part(symbol, dwarf_name) || is_mangling_of(symbol, dwarf_name));
 }
 
-bool aliases_find_function(const struct aliases *aliases, const char *dwarf_symbol,
-			   const char *dwarf_name, char out[NAME_SIZE])
+/* The class or namespace that declares the function, or NULL. This searches the whole unit. */
+static const char *find_scope_name(Dwarf_Die *function)
 {
-	char symbol[SYMBOL_SIZE], name[NAME_SIZE];
-	bool is_found = false;
+	Dwarf_Attribute origin;
+	Dwarf_Die declaration = *function;
+	SCOPED(heap) Dwarf_Die *scopes = NULL;
+
+	/* The entry that has the name itself is the declaration. */
+	for (int hops = 0; hops < MAX_ORIGIN_HOPS && !dwarf_hasattr(&declaration, DW_AT_name);
+	     hops++)
+		dwarf_formref_die(dwarf_attr(&declaration, DW_AT_abstract_origin, &origin) ?:
+					  dwarf_attr(&declaration, DW_AT_specification, &origin),
+				  &declaration);
+	return dwarf_getscopes_die(&declaration, &scopes) > 2 ? dwarf_diename(&scopes[1]) : NULL;
+}
+
+bool aliases_find_function(const struct aliases *aliases, Dwarf_Die *function, char out[NAME_SIZE])
+{
+	const char *dwarf_symbol = die_symbol(function), *scope = NULL;
+	const char *dwarf_name = die_text(function, DW_AT_name);
+	char symbol[SYMBOL_SIZE];
+	size_t found = 0;
 
 	for (size_t i = 0; i < aliases->count; i++) {
 		if (!belongs(read_symbol(aliases, i, symbol), dwarf_symbol, dwarf_name))
 			continue;
-		demangle(symbol, name);
-		if (is_found && strcmp(name, out) != 0)
-			return false;
-		memcpy(out, name, strlen(name) + 1);
-		is_found = true;
+		/* Methods of one name in several classes are told apart by the class. */
+		if (++found == 2 && !dwarf_symbol)
+			scope = find_scope_name(function);
+		if (found == 1 || (scope && is_mangling_of(symbol, scope)))
+			demangle(symbol, out);
 	}
-	return is_found;
+	return found;
 }
 
 void name_mark_shared(char name[NAME_SIZE])

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "symbolizer/demangle.h"
 #include "symbolizer/symbol_table.h"
 
@@ -24,12 +26,8 @@ bool aliases_differ_in_name(const struct aliases *aliases);
 /* Whether the symbols alone show folding. C's never do: only its DWARF tells them from aliases. */
 bool aliases_show_folding(const struct aliases *aliases);
 
-/*
- * Gives the name of the symbol that belongs to a function of DWARF, whose own symbol or name may
- * be NULL. Returns false if there is none, or if several with different names might.
- */
-bool aliases_find_function(const struct aliases *aliases, const char *dwarf_symbol,
-			   const char *dwarf_name, char out[NAME_SIZE]);
+/* Gives the name of the symbol that belongs to a function of DWARF. Returns false if none does. */
+bool aliases_find_function(const struct aliases *aliases, Dwarf_Die *function, char out[NAME_SIZE]);
 
 /* Marks a function's name: the samples in its code may be those of other functions. */
 void name_mark_shared(char name[NAME_SIZE]);

@@ -124,8 +124,7 @@ static bool has_symbol(Dwarf_Die *function, const struct aliases *aliases)
 {
 	char name[NAME_SIZE];
 
-	return aliases_find_function(aliases, die_symbol(function), die_text(function, DW_AT_name),
-				     name);
+	return aliases_find_function(aliases, function, name);
 }
 
 /*

@@ -21,7 +21,7 @@ static bool was_folded_by_compiler(const struct dwarf_place *place, const struct
 
 		const char *other_name = die_text(&other, DW_AT_name);
 		if (other_name && strcmp(other_name, kept_name) != 0 &&
-		    aliases_find_function(aliases, die_symbol(&other), other_name, name))
+		    aliases_find_function(aliases, &other, name))
 			return true;
 	}
 	return false;

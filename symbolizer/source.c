@@ -61,8 +61,7 @@ static void find_in_dwarf(struct source_reader *reader, uint64_t elf_vaddr,
 			symbolizer_shared_function(reader->symbolizer, elf_vaddr, name);
 			return;
 		}
-		if (!aliases_find_function(&aliases, die_symbol(&place.function),
-					   die_text(&place.function, DW_AT_name), name))
+		if (!aliases_find_function(&aliases, &place.function, name))
 			dwarf_frames_name(&place.function, name);
 		symbolizer_demangle_ada(reader->symbolizer, name);
 		name_mark_shared(name);

@@ -113,6 +113,20 @@ static bool is_outermost(struct walk *walk, const struct unwind_frame *frame)
 	return frame->rule.kind == RULE_OUTERMOST;
 }
 
+/* Erlang's JIT runs each process on a stack of its own, and ends that one's chain with a zero. */
+static bool ends_chain_of_jit(const struct walk *walk, const struct unwind_frame *frame)
+{
+	const struct snapshot *snapshot = walk->snapshot;
+	bool is_whole = snapshot->stack.size && !snapshot->second_stack.size;
+	bool is_off_own_stack =
+		snapshot->on_fiber ||
+		(is_whole && frame->sp - snapshot->stack.address >= snapshot->stack.size);
+
+	return !frame->fp && walk->out->count > 1 && frame[-1].followed_fp && is_off_own_stack &&
+	       !snapshot->is_bare && frame->region->kind == REGION_GENERATED && frame[-1].region &&
+	       frame[-1].region->kind == REGION_GENERATED;
+}
+
 /*
  * Ruby and many libraries start a fiber with a return address of zero. No table says that this is
  * the root, and a wrong rule can read a zero too, so such a stack is not called exact.
@@ -142,6 +156,10 @@ static enum unwind_stop walk_frames(struct walk *walk)
 		}
 		if (is_outermost(walk, frame))
 			return STOP_NONE;
+		if (ends_chain_of_jit(walk, frame)) {
+			frame->runtime_addr = frame->pc; /* No call made this return address. */
+			return STOP_NONE;
+		}
 
 		stop = walk_step(walk, frame);
 		if (stop != STOP_NONE)
@@ -173,7 +191,7 @@ static enum unwind_stop drop_doubtful_frames(struct walk *walk, enum unwind_stop
 		return stop == STOP_UNKNOWN_CODE ? stop : STOP_NO_FRAME_POINTER;
 	if (last->region && last->region->kind == REGION_UNREADABLE)
 		return STOP_UNREADABLE;
-	if (!drops_frames)
+	if (!drops_frames && !last->followed_fp)
 		return stop;
 
 	bool had_rule = last->followed_fp && last->rule.kind != RULE_FRAME_POINTER;

@@ -3,6 +3,10 @@
 #include "unwinders/go.h"
 #include "unwinders/libgcc.h"
 
+enum {
+	MAX_FRAME_BYTES = 8 << 20 /* An address further from SP is on another stack. */
+};
+
 static void set_frame_registers(const struct arch *arch, const struct unwind_frame *frame,
 				struct registers *registers)
 {
@@ -387,11 +391,32 @@ static bool step_by_guess(struct walk *walk, struct unwind_frame *frame)
 	return false;
 }
 
+/*
+ * A coroutine's first frame keeps the FP of whoever made it, whose frames may be long gone. So FP
+ * is followed to another stack only from a function that is known to return there, or from a JIT's.
+ */
+static bool fp_may_be_inherited(const struct walk *walk, const struct unwind_frame *frame)
+{
+	const struct snapshot *snapshot = walk->snapshot;
+	const struct unwind_rule *rule = &frame->rule;
+	bool has_true_addresses =
+		!snapshot->is_bare || frame->sp - snapshot->stack.address <= snapshot->stack.size;
+	bool has_no_frame = rule->kind == RULE_FRAME_POINTER ||
+			    (rule->kind == RULE_FROM_SP && !(rule->flags & RULE_HAS_RECORD));
+
+	return frame->fp - frame->sp > MAX_FRAME_BYTES && has_no_frame && has_true_addresses &&
+	       frame->region && frame->region->kind == REGION_BINARY && !snapshot->runs_go &&
+	       rule->method != METHOD_GO && walk->preference != PREFER_FP;
+}
+
 enum unwind_stop walk_step(struct walk *walk, struct unwind_frame *frame)
 {
 	enum unwind_stop stop = STOP_NOT_CAPTURED;
 	bool only_fp = walk->preference == PREFER_FP;
 
+	if (frame->rule.kind == RULE_FRAME_POINTER && !is_outside_record(walk, frame) &&
+	    fp_may_be_inherited(walk, frame))
+		return STOP_NO_UNWIND_DATA;
 	if ((frame->rule.flags & RULE_FP_AT_OFFSET) && points_at_slot(frame))
 		frame->rule.flags |= RULE_PROVEN;
 	walk->next.is_return = !(frame->rule.flags & RULE_INTERRUPTS);
@@ -408,7 +433,8 @@ enum unwind_stop walk_step(struct walk *walk, struct unwind_frame *frame)
 
 	/* The chain carries the stack on where the bytes end. */
 	if (stop == STOP_NOT_CAPTURED && frame->rule.kind != RULE_SIGNAL_RETURN &&
-	    !has_reused_fp(frame) && (only_fp || !would_hide_caller(walk->snapshot, frame)) &&
+	    !has_reused_fp(frame) && !fp_may_be_inherited(walk, frame) &&
+	    (only_fp || !would_hide_caller(walk->snapshot, frame)) &&
 	    step_by_frame_pointer(walk, frame) == STOP_NONE) {
 		frame->rule.flags &= ~RULE_PROVEN;
 		stop = STOP_NONE;

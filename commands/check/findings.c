@@ -40,7 +40,7 @@ static const struct wording line_words[] = {
 	[LINES_NONE] = { "none", "none" },
 	[LINES_DWARF] = { "dwarf", "its own DWARF" },
 	[LINES_DEBUG_FILE] = { "debug_file", "the debug file" },
-	[LINES_GO] = { "go", "Go's table, without inlined calls" },
+	[LINES_GO] = { "go", "Go's table" },
 };
 
 static const char *const pointer_words[] = { [FRAME_POINTERS_UNKNOWN] = "unknown",

@@ -92,7 +92,7 @@ static int choose_encoding(const struct view_options *view, size_t index, struct
 			   struct error *err)
 {
 	const char *path = view->outputs.count ? view->outputs.items[index] : "";
-	bool name_decides = view->outputs.count > 1 && path_names_format(path);
+	bool name_decides = view->outputs.count > 1 && path_overrules_format(path, view->format);
 
 	return encoding_choose(path, name_decides ? NULL : view->format, out, err);
 }

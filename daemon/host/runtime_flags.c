@@ -64,7 +64,8 @@ static void apply_word(struct scan *scan, const char *previous, const char *word
 	}
 	snprintf(start, sizeof(start), "%.*s", MAX_WORD_BYTES - 1, word);
 	for (size_t i = 0; i < ARRAY_LEN(spellings); i++) {
-		uint32_t flag = spellings[i].flag & ~scan->settled;
+		/* A tool such as javac passes these on to its JVM, wherever they stand. */
+		uint32_t flag = spellings[i].flag & ~(after_prefix(word, "-J") ? 0 : scan->settled);
 
 		if ((!spellings[i].after || strcmp(previous, spellings[i].after) == 0) &&
 		    fnmatch(spellings[i].pattern, start, FNM_EXTMATCH) == 0)

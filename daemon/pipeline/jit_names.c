@@ -43,6 +43,7 @@ struct jit_process {
 	struct jit_file jitdump;
 	int jitdump_fd; /* -1 unless it is held. */
 	bool refused; /* A file was there, but was not to be read, or not to its end. */
+	bool lists_code_as_made; /* Then a map that has not grown for long is still up to date. */
 	bool has_logged_old_map;
 	bool has_counted_old_map;
 	uint64_t first_sample_ns; /* Since 1970, as files' times are. */
@@ -188,7 +189,8 @@ static struct found_name find_name(const struct jit_process *jit, uint64_t runti
 
 static bool is_from_old_map(const struct jit_process *jit, struct found_name found)
 {
-	return found.number && found.file == &jit->perf_map && perf_map_age_ns(jit) > OLD_MAP_NS;
+	return found.number && found.file == &jit->perf_map && !jit->lists_code_as_made &&
+	       perf_map_age_ns(jit) > OLD_MAP_NS;
 }
 
 static void log_old_map(struct jit_names *names, struct process *process)
@@ -232,8 +234,14 @@ uint32_t jit_location(struct jit_names *names, struct process *process, uint64_t
 	}
 
 	struct jit_process *jit = process->jit;
-	if (!jit->runtime_path)
-		jit->runtime_path = profile_add_string(profile, find_runtime(process));
+	if (!jit->runtime_path) {
+		const char *path = find_runtime(process);
+		const struct runtime *runtime = runtime_of_path(path);
+
+		jit->runtime_path = profile_add_string(profile, path);
+		jit->lists_code_as_made =
+			runtime && runtime->names.flag && runtime->names.flag != FLAG_JVM_MAP;
+	}
 	if (time_ns > jit->read_ns)
 		read_files(names, process);
 

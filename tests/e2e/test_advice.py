@@ -72,7 +72,7 @@ def test_python_is_told_of_its_flag_only_if_it_has_it_and_it_is_off(record):
     flagged = record_running(record, "python3", "-c", SPIN_PYTHON, PYTHONPERFSUPPORT="1")
 
     assert "Python is an interpreter" in plain.log and "-X perf" not in flagged.log
-    assert ("with -X perf\n" in plain.log) == (has_flag.returncode == 0)
+    assert ("with -X perf, or with PYTHONPERFSUPPORT=1" in plain.log) == (has_flag.returncode == 0)
     assert ("needs Python 3.12" in plain.log) == (has_flag.returncode != 0)
 
 

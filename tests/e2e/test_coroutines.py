@@ -51,6 +51,13 @@ def test_a_fiber_that_returns_to_zero_is_whole_but_not_called_exact(coroutines, 
     assert profile.stats["frame_pointer"] >= total(profile.through("work"))
 
 
+def test_a_fiber_is_not_joined_to_the_frames_that_made_it(coroutines, tmp_path):
+    profile = sample(tmp_path, "--", coroutines, "inherit")
+    own = ["[incomplete: no unwind data in coroutines]", "launches", "entry", "work"]
+
+    assert_seen(profile, own, at_least=total(profile.through("work")) or 1)
+
+
 def chains_from_perf(directory, *command):
     """Each stack of `perf record -g`, from the root."""
     data = directory / "perf.data"

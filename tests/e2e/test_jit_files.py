@@ -45,10 +45,10 @@ class Runtime:
 
 
 @contextlib.contextmanager
-def with_own_tmp(root, *prefix, **options):
+def with_own_tmp(root, *prefix, program="/tmp/jit", **options):
     # The program is opened before the new /tmp hides it.
-    script = f"exec 3<{root}/jit; mount -t tmpfs tmpfs /tmp; cat <&3 >/tmp/jit; chmod +x /tmp/jit"
-    with driven(*in_mount_namespace(f'{script}; exec "$@"'), *prefix, "/tmp/jit") as target:
+    script = f"exec 3<{root}/jit; mount -t tmpfs tmpfs /tmp; cat <&3 >{program}; chmod +x {program}"
+    with driven(*in_mount_namespace(f'{script}; exec "$@"'), *prefix, program) as target:
         yield Runtime(target, **options)
 
 
@@ -156,17 +156,17 @@ def test_a_jitdump_that_keeps_up_comes_before_the_perf_map(record, root):
 
 
 @pytest.fixture(scope="module")
-def old_runtime(bpf, root):
+def old_runtimes(bpf, root):
     """A map cannot be older than its process, so this lets 11 seconds pass, without using a CPU."""
-    with with_own_tmp(root) as runtime:
-        runtime.started = time.time()
+    with with_own_tmp(root) as unknown, with_own_tmp(root, program="/tmp/node") as node:
+        unknown.started = node.started = time.time()
         time.sleep(11)
-        yield runtime
+        yield unknown, node
 
 
-@pytest.mark.parametrize("state", ["old", "new", "renewed during the run"])
-def test_names_from_an_old_perf_map_come_with_a_warning(record, old_runtime, state):
-    runtime, name = old_runtime, "before"
+@pytest.mark.parametrize("state", ["old", "new", "renewed during the run", "quiet, of Node"])
+def test_names_from_an_old_perf_map_come_with_a_warning(record, old_runtimes, state):
+    runtime, name = old_runtimes["Node" in state], "before"
     runtime.perf_map.write_text(f"{runtime.address:x} 8 {name}\n")
     if state != "new":
         os.utime(runtime.perf_map, (runtime.started,) * 2)
@@ -179,7 +179,8 @@ def test_names_from_an_old_perf_map_come_with_a_warning(record, old_runtime, sta
 
     log = cairn.profile.log
     assert_calls(cairn.profile, "call_first", [f"{name}_[j]", "work"])
-    assert (f"the perf map of process {runtime.pid} was last written" in log) == (state != "new")
+    is_warned = f"the perf map of process {runtime.pid} was last written" in log
+    assert is_warned == state.startswith(("old", "renewed"))
     assert ("1 perf map older than the run" in log) == (state == "old")
 
 

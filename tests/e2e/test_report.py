@@ -120,6 +120,8 @@ def test_two_counts_are_a_comparison(report):
     assert result.stdout == "[no stack] 1 2\n" + both
     assert "as a comparison" in result.stderr and "baseline: 94 samples; new: 19" in result.stderr
     assert "two numbers" in report("app;f 90 10\n").stderr
+    numbered = "app;GC Thread 1 500\napp;GC Thread 2 30\n"
+    assert report(numbered).stdout == numbered.replace("Thread ", "Thread_")
 
     for arguments in (["--baseline", "new"], ["-o", "x.pb.gz"]):
         result = report(both, *arguments, check=False)
@@ -186,6 +188,8 @@ def test_with_several_outputs_a_name_decides_its_format(report, tmp_path):
     assert "Function" in table and (tmp_path / "table").read_text() == table
     for name in ("keep.pb.gz", "keep.folded.zst"):
         assert run(CAIRN, "report", tmp_path / name).stdout == CLEAN
+    refused = report(CLEAN, "--format", "text", "-o", "-", "-o", "keep.pb", check=False)
+    assert refused.returncode == 2 and not (tmp_path / "keep.pb").exists()
     report(CLEAN, "--format", "text", "-o", "alone.folded")
     assert (tmp_path / "alone.folded").read_text() == table
 

@@ -67,11 +67,12 @@ static void store(struct x86_state *state, struct x86_value address, struct x86_
 	state->store_count += index == state->store_count;
 }
 
-/* The distance from FP to SP is unknown, so a load through one may meet a push through the other.
- */
+/* The distance from FP to SP is unknown, so a load from below FP may meet what the path pushed. */
 static bool may_have_been_pushed(const struct x86_state *state, struct x86_value address)
 {
-	for (size_t i = 0; x86_is_sum(address, X86_FP) && i < state->store_count; i++)
+	if (!x86_is_sum(address, X86_FP) || address.offset >= 0)
+		return false;
+	for (size_t i = 0; i < state->store_count; i++)
 		if (!x86_is_sum(state->stores[i].address, X86_FP) &&
 		    state->stores[i].value.kind == X86_SUM)
 			return true;

@@ -40,6 +40,11 @@ FUNCTION(restores_fp_through_itself, "push %rbp; mov %rsp, %rbp; push %rdi; push
 				     "mov (%rbp), %rbp; add $24, %rsp; ret");
 FUNCTION(has_a_frame, "push %rbp; mov %rsp, %rbp; call restores_fp_through_itself; leave; ret");
 
+/* As libjpeg-turbo does. */
+FUNCTION(pops_sp,
+	 "push %rbp; mov %rsp, %rax; and $-32, %rsp; push %rax; mov %rsp, %rbp\n"
+	 "push %rbx; push %rdi; pop %rdi; pop %rbx; mov %rbp, %rsp; pop %rsp; pop %rbp; ret");
+
 FUNCTION(probes_its_stack, "push %rbp; mov %rsp, %rbp; lea -48(%rsp), %r11\n"
 			   "1: sub $16, %rsp; mov %rdi, 8(%rsp); cmp %r11, %rsp; jne 1b\n"
 			   "add $48, %rsp; pop %rbp; ret");
@@ -55,6 +60,7 @@ APART static void run_all(void)
 	calls_a_helper_without_a_frame(decoy);
 	makes_a_tail_call(decoy);
 	has_a_frame(decoy);
+	pops_sp(decoy);
 	probes_its_stack(decoy);
 	sink++;
 }

@@ -98,6 +98,18 @@ def test_cxx_symbols_show_folding_but_a_constructors_two_do_not(tmp_path, debug,
     assert re.fullmatch(r"put<long>" if linker == "bfd" else r"put<(int|long)> \[shared\]", put)
 
 
+def test_folded_methods_that_are_private_to_a_file_keep_their_class(tmp_path):
+    source = """volatile int sink; struct Job { virtual void run() = 0; };
+        namespace { struct Reader : Job { void run() override { sink = 1; } };
+                    struct Writer : Job { void run() override { sink = 1; } }; }
+        Job *volatile jobs[] = { new Reader, new Writer };
+        int main() { jobs[0]->run(); }"""
+    run("g++", "-O2", "-g", "-xc++", "-", lines=[source], cwd=tmp_path)
+
+    [(name, line)] = frames_of(tmp_path / "a.out", "_ZN12_GLOBAL__N_16Reader3runEv")
+    assert name == f"(anonymous namespace)::{ {2: 'Reader', 3: 'Writer'}[line]}::run [shared]"
+
+
 DEAD = "-Wl,-z,dead-reloc-in-nonalloc="
 MINUS_ONE, MINUS_TWO = hex(2**64 - 1), hex(2**64 - 2)
 TOMBSTONES = {
