@@ -33,6 +33,7 @@ static const struct stack_case {
 	uint64_t holes;
 	bool has_chain;
 	bool is_bare;
+	bool on_fiber;
 	bool in_kernel;
 	enum unwind_preference preference;
 	enum verdict verdict;
@@ -97,6 +98,11 @@ static const struct stack_case {
 	  INCOMPLETE(NO_UNWIND_DATA) },
 	{ "two links that reach no root", "jit @3 jit 1 jit", "leaf jit jit jit", "@1",
 	  INCOMPLETE(NO_UNWIND_DATA) },
+	{ "a JIT's chain ends with zero on a fiber", "0 jit", "jit jit", "@0", .on_fiber = true,
+	  .verdict = VERDICT_FRAME_POINTER },
+	{ "a JIT's chain ends with zero on a thread's stack", "0 jit", "jit", "@0",
+	  INCOMPLETE(NO_UNWIND_DATA) },
+	{ "JIT code keeps data in FP", "0 7", "jit", "@0", INCOMPLETE(NO_UNWIND_DATA) },
 	{ "frame pointer in a loop", "jit @1 jit", "leaf jit", "@1", INCOMPLETE(NO_UNWIND_DATA) },
 	{ "no frame pointer, by choice", "in_start", "leaf", "1", .preference = PREFER_FP,
 	  INCOMPLETE(NO_FRAME_POINTER) },
@@ -261,6 +267,7 @@ static void check_stack_in(const char *fixture, const struct stack_case *want)
 	registers_set(&snapshot.registers, X86_RAX, value_of(process, want->rax));
 	snapshot.stack.holes = want->holes ? &want->holes : NULL;
 	snapshot.is_bare = want->is_bare;
+	snapshot.on_fiber = want->on_fiber;
 	snapshot.in_kernel = want->in_kernel;
 	if (want->ucontext) {
 		registers_set(&snapshot.registers, X86_RDI, SIGUSR1);
