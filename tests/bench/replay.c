@@ -185,7 +185,7 @@ static void run(struct replay *replay, unsigned rate_hz, unsigned seconds)
 {
 	struct activity activity = { 0 };
 	struct target_access access = { open_for_copy, read_for_copy, name_kernel_code,
-					NULL,	       replay,	      &activity };
+					.context = replay, .activity = &activity };
 	struct pipeline_options options = { .tick_ms = MS_PER_SECOND,
 					    .max_memory_bytes = 256 << 20,
 					    .naming.max_descriptors = 512 };

@@ -6,7 +6,18 @@ import warnings
 
 import pytest
 
-from harness import CAPTURE, CLONE, FIXTURES, IS_ARM, LIBC_START, Recorder, build, run, total
+from harness import (
+    CAPTURE,
+    CLONE,
+    FIXTURES,
+    IS_ARM,
+    LIBC_START,
+    Recorder,
+    build,
+    lost_by_cairn,
+    run,
+    total,
+)
 
 SOURCES = FIXTURES / "stacks"
 ASSEMBLY = SOURCES / "aarch64" if IS_ARM else SOURCES
@@ -71,7 +82,8 @@ def sample(directory, *arguments, rate=RATE, **options):
         profile = Recorder(directory)(
             "-F", rate, *arguments, prefix=prefix, cwd=directory, **options
         )
-        samples, lost, bare = (profile.stats[k] for k in ("samples", "lost", "without_stack_bytes"))
+        samples, bare = profile.stats["samples"], profile.stats["without_stack_bytes"]
+        lost = lost_by_cairn(profile.stats)
         is_usable = bare == 0 and lost <= samples / 10
         if lost or bare:
             warnings.warn(

@@ -101,6 +101,11 @@ def total(stacks):
     return sum(stack.count for stack in stacks)
 
 
+def lost_by_cairn(stats):
+    """Without the ticks that the kernel skips, which any BPF program on the host can cause."""
+    return stats["lost"] - stats["skipped"]
+
+
 class Profile:
     def __init__(self, text, stats=None, log=""):
         self.text = text

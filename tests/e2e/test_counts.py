@@ -8,7 +8,7 @@ import pytest
 
 import chains
 from driving import assert_runs, driven, named, of_process, recording
-from harness import LIBC_START, build, total
+from harness import LIBC_START, build, lost_by_cairn, total
 
 
 def test_a_split_of_60_30_10_is_reported_within_sampling_error(record, tmp_path):
@@ -36,7 +36,11 @@ def test_no_sample_is_lost_while_the_ring_has_room(record, tmp_path):
             cairn.catch_up()
 
     stats = cairn.profile.stats
-    assert (stats["lost"], stats["without_stack_bytes"], stats["worker_restarts"]) == (0, 0, 0)
+    assert (lost_by_cairn(stats), stats["without_stack_bytes"], stats["worker_restarts"]) == (
+        0,
+        0,
+        0,
+    )
     assert total(cairn.profile.stacks) == stats["samples"]
     assert_runs(cairn.profile, "app", "busy", at_least=0.8 * bursts * burst_ms)
 
@@ -46,7 +50,7 @@ def test_the_tests_own_retries_and_losses_are_reported(monkeypatch, tmp_path):
 
     def record(*arguments, **options):
         lost, bare = next(tries)
-        stats = {"samples": 100, "lost": lost, "without_stack_bytes": bare}
+        stats = {"samples": 100, "lost": lost, "skipped": 0, "without_stack_bytes": bare}
         return types.SimpleNamespace(stats=stats)
 
     monkeypatch.setattr(chains, "Recorder", lambda directory: record)

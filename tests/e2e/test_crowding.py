@@ -6,7 +6,7 @@ import pytest
 
 from chains import FRAME_POINTERS, SOURCES
 from driving import SHELL, assert_runs, driven, named, recording
-from harness import build
+from harness import build, lost_by_cairn
 
 
 @pytest.mark.parametrize("flags", [[], [FRAME_POINTERS]], ids=["bytes", "bytes and chains"])
@@ -23,5 +23,5 @@ def test_megabyte_stacks_do_not_crowd_out_the_others(record, tmp_path, flags):
                     modest.tell("work 50")
 
     assert_runs(cairn.profile, "app", "modest")
-    assert cairn.profile.stats["lost"] == 0
+    assert lost_by_cairn(cairn.profile.stats) == 0
     assert cairn.profile.stats["without_stack_bytes"] > 0

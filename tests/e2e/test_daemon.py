@@ -35,7 +35,8 @@ def test_samples_reach_a_query_by_themselves_beside_a_record(daemon, shares, rec
 
     profile.assert_chain(SIXTY)
     assert "_[i]" not in profile.text and "warning" not in profile.log
-    assert (state["health"], state["rate_hz"], state["lost"]) == ("ok", 499, 0)
+    assert (state["health"], state["rate_hz"]) == ("ok", 499)
+    assert state["lost"] == state["lost_in_kernel"]  # Any BPF program on the host can cause those.
     assert state["cpu_ms"] > 0 and state["memory_bytes"] > 1 << 20
     assert daemon.status()["health"] == "stopped"
     assert daemon.status()["samples"] == total(daemon.query().stacks)

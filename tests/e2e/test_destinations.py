@@ -55,7 +55,10 @@ def test_stats_say_what_the_summary_says(cairn):
 
     assert stats["samples"] == stats["exact"] + stats["frame_pointer"] + stats["incomplete"] > 0
     assert set(stats["steps"]) == {"fp", "dwarf", "sframe", "go"}
-    assert f"{stats['samples']} samples" in result.stderr and "0 lost" in result.stderr
+    assert (
+        f"{stats['samples']} samples" in result.stderr
+        and f" {stats['skipped']} lost" in result.stderr
+    )
     for cause in stats["unnamed_causes"][:1]:
         assert f"in {cause['binary']}: {cause['remedy']}" in result.stderr
 

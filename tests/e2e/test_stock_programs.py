@@ -6,7 +6,7 @@ import xml.etree.ElementTree
 import pytest
 
 from chains import is_cut_by_perf
-from harness import CAPTURE, is_sampling, run, running, total, wait_until
+from harness import CAPTURE, is_sampling, lost_by_cairn, run, running, total, wait_until
 from stock_programs import COMMANDS, NAMES, reaches_root, waiting_program
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
@@ -30,7 +30,7 @@ def test_stacks_reach_their_root_and_flamegraph_reads_them(record, tmp_path, nam
     assert total(whole + cut) >= 0.99 * total(user), set(user) - set(whole + cut)
     assert total(cut) <= CUT_BY_PERF.get(name, 0.02) * total(user), cut
     # perf's ring holds a quarter of a second.
-    assert profile.stats["lost"] <= (total(user) / 10 if CAPTURE == "perf" else 0)
+    assert lost_by_cairn(profile.stats) <= (total(user) / 10 if CAPTURE == "perf" else 0)
 
     graph = run("perl", FLAMEGRAPH, record.folded)
     assert graph.stderr == ""

@@ -26,6 +26,7 @@ def test_progress_then_ctrl_c_then_the_summary(bpf, tmp_path):
         shown = read_until(terminal, "wrote cairn.folded")
         assert os.waitpid(pid, 0)[1] == 0
 
-    assert re.search(r"\r\033\[Kcairn: \d+ samples in .* at 99 Hz, 0 lost\r\n", shown)
+    assert re.search(r"\r\033\[Kcairn: \d+ samples in .* at 99 Hz, \d+ lost\r\n", shown)
+    assert "fell behind" not in shown
     assert "100.0% exact" in shown and "main;" not in shown
     assert ";main;sixty;work" in (tmp_path / "cairn.folded").read_text()

@@ -9,7 +9,18 @@ import subprocess
 import pytest
 
 from driving import SHELL, driven, recording, status
-from harness import IS_ARM, CAIRN, FIXTURES, LIBC_START, build, run, running, total, wait_until
+from harness import (
+    CAIRN,
+    FIXTURES,
+    IS_ARM,
+    LIBC_START,
+    build,
+    lost_by_cairn,
+    run,
+    running,
+    total,
+    wait_until,
+)
 from service import inside
 
 THREAD = ["start_thread", "live"]
@@ -57,7 +68,7 @@ def test_wall_time_adds_up_to_each_threads_life(record, waits, tmp_path, rate):
     program = ["kinds", tmp_path / "file"]
     profile, times = measure(record, waits, "--mode", "wall", "-F", rate, program=program)
 
-    assert len(times) == 5 and profile.stats["incomplete"] == profile.stats["lost"] == 0
+    assert len(times) == 5 and profile.stats["incomplete"] == lost_by_cairn(profile.stats) == 0
     for name, (lived, _, _) in times.items():
         counted = total(s for s in of_thread(profile, name) if not is_after_measuring(s))
         assert 0.98 * lived - before_naming(profile) < counted < 1.02 * lived, name
@@ -180,7 +191,7 @@ def test_min_wait_keeps_only_the_slow_ones(record, waits, tmp_path):
 def test_short_waits_are_sampled_without_bias(record, waits):
     profile, times = measure(record, waits, "--mode", "wall", program=["switch", 20000, 20000])
 
-    assert profile.stats["samples"] < 10000 and profile.stats["lost"] == 0
+    assert profile.stats["samples"] < 10000 and lost_by_cairn(profile.stats) == 0
     for name in ("brief_wait", "longer_wait"):
         assert total(profile.through(name)) == pytest.approx(times[name].lived, rel=0.2)
     assert total(of_thread(profile, "asks")) + before_naming(profile) == pytest.approx(

@@ -177,7 +177,7 @@ def test_the_daemon_outlives_its_worker(daemon, shares, number, how):
 
     state = daemon.status()
     assert f"the worker {how}" in daemon.log and state["worker_restarts"] == 1
-    assert 25 < state["lost"] == state["lost_in_worker"] < 100
+    assert 25 < state["lost"] - state["lost_in_kernel"] == state["lost_in_worker"] < 100
     assert f"{state['lost']} samples of all processes were lost" in daemon.query().log
     for unit in ("before", "after"):
         daemon.query("--unit", unit).assert_chain(SIXTY, at_least=10)

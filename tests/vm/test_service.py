@@ -252,7 +252,7 @@ def test_clock_steps_lose_nothing(service, guest):
     profile = service.query(*ALL_TIME, "--group-by", "unit")
     service.systemctl("start")
 
-    assert (state["lost"], after) == (0, before + state["samples"])
+    assert (state["lost"], after) == (state["lost_in_kernel"], before + state["samples"])
     units = {stack.process for stack in profile.through("work")}
     assert units >= {"ahead.service", "behind.service", "right.service"}
 
