@@ -13,12 +13,12 @@ enum {
 	 * tries.
 	 */
 	ONE_STACK_PROOF = 64,
-	ONE_STACK_RECHECK = 32,
+	ONE_STACK_RECHECK = 16,
 };
 
 struct seen_program {
 	__u64 seen_ns;
-	__u64 samples_on_one_stack; /* In a row, up to ONE_STACK_PROOF. */
+	__u64 samples_on_one_stack; /* In a row. */
 };
 
 struct {
@@ -55,13 +55,11 @@ static __always_inline bool is_new_program(struct seen_program *program, __u64 n
 static __always_inline bool may_change_stacks(const struct seen_program *program)
 {
 	return !program || program->samples_on_one_stack < ONE_STACK_PROOF ||
-	       bpf_get_prandom_u32() % ONE_STACK_RECHECK == 0;
+	       program->samples_on_one_stack % ONE_STACK_RECHECK == 0;
 }
 
 static __always_inline void note_change_of_stacks(struct seen_program *program, bool changed)
 {
-	if (program && changed)
-		program->samples_on_one_stack = 0;
-	else if (program && program->samples_on_one_stack < ONE_STACK_PROOF)
-		program->samples_on_one_stack++;
+	if (program)
+		program->samples_on_one_stack = changed ? 0 : program->samples_on_one_stack + 1;
 }

@@ -299,6 +299,7 @@ At *max_memory* the daemon leaves out detail, and its totals stay true; see
 	Reads the settings again. If they are bad, the old ones stay. With BPF, sampling
 	goes on meanwhile, and the samples of those milliseconds have a mark in place of
 	their user frames. With perf it pauses, and *query* tells for how long.
+	After a change of the rate, a wait that had begun counts only from the reload.
 
 *SIGUSR1*
 	Raises the rate to 99 Hz for a minute: *systemctl kill -s USR1 cairn*.

@@ -79,7 +79,9 @@ Mappings, JIT names and stacks also have a quarter of the ceiling each as their 
 limit, so that one process cannot take the others' room. A stack that has lost
 frames begins with [incomplete: cairn reached its memory ceiling].
 
-*cairn record* does the same under *ulimit -d*.
+The processes that filled the profile lose their callers from half of that quarter on.
+
+*cairn record* does the same under *ulimit -d*, but keeps all callers up to the quarter.
 
 # EXAMPLE
 

@@ -92,6 +92,6 @@ void coverage_log_seams(const struct profile *profile)
 			 pauses, plural(pauses), paused_ms);
 	if (doubled_ms >= MS_PER_SECOND)
 		log_line(
-			"warning: %s of that time is stored twice, with different samples, and both count; the clock was set back, or two stores were mixed",
+			"warning: %s of that time is stored twice, and both count; the clock was set back, or files of the store were mixed or joined",
 			format_duration(doubled_ms / MS_PER_SECOND, length));
 }

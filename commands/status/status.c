@@ -93,17 +93,21 @@ static void write_shedding(const int64_t *values, FILE *stream)
 	};
 	char ceiling[VALUE_TEXT_SIZE];
 	size_t listed = 0;
+	bool has_lost_detail = false;
 
 	fprintf(stream, "Ceiling:  %s", format_size(values[STATE_MAX_MEMORY_BYTES], ceiling));
 	for (size_t i = 0; i < ARRAY_LEN(words); i++) {
 		int64_t count = values[STATE_SHED_CACHES + i];
 
+		has_lost_detail |= count && i > 0; /* Caches are only read again. */
 		if (count)
 			fprintf(stream, "%s %s %" PRId64 " %s%s",
 				listed++ ? "," : "; to keep under it, the worker", words[i][0],
 				count, words[i][1], plural(count));
 	}
-	fputs(listed ? "; raise max_memory in cairn.conf\n" : ", not reached\n", stream);
+	if (has_lost_detail)
+		fputs("; raise max_memory in cairn.conf", stream);
+	fputs(listed ? "\n" : ", not reached\n", stream);
 }
 
 static void write_counts(const struct status *status, FILE *stream)
@@ -122,7 +126,7 @@ static void write_counts(const struct status *status, FILE *stream)
 	if (all_lost(values))
 		fprintf(stream,
 			": %" PRId64 " for a full ring, %" PRId64 " with a worker, %" PRId64
-			" not written, %" PRId64 " skipped as a BPF program was running",
+			" not written, %" PRId64 " skipped because a BPF program was running",
 			values[STATE_LOST_IN_RING], values[STATE_LOST_IN_WORKER],
 			values[STATE_LOST_IN_STORE], values[STATE_LOST_IN_KERNEL]);
 	fprintf(stream, "\nWorker:   %" PRId64 " restart%s, %" PRId64 " file%s set aside\n",

@@ -130,12 +130,13 @@ enum worth {
 	WORTH_LITTLE,
 	WORTH_OF_ANOTHER_FILE,
 	WORTH_OF_USE,
-	WORTH_OF_AN_END,
+	WORTH_OF_AN_END, /* The first and last few, where programs and new libraries lie, always
+			    stay. */
 };
 
 static enum worth worth_of(const struct mapping *mapping, const struct mapping *below)
 {
-	if (mapping->epoch)
+	if (mapping->epoch) /* A sample has met it. */
 		return WORTH_OF_USE;
 	if (mapping->kind == MAPPING_FILE &&
 	    (below->kind != MAPPING_FILE || strcmp(mapping->file->path, below->file->path) != 0))

@@ -10,6 +10,9 @@ enum {
 	MAX_KEPT_NAME_BYTES = 4 << 20,
 	/* A process is among those that filled the profile if it added one row in this many. */
 	HEAVY_SHARE = 64,
+	/* Of the ceiling: shedding starts above the first, and goes on down to the second. */
+	CROWDED_EIGHTHS = 6,
+	RELIEVED_EIGHTHS = 5,
 	WRITER_BYTES_PER_FRAME = 160, /* For each box of a flame graph, in the hungriest format. */
 };
 
@@ -20,7 +23,7 @@ static size_t profile_bytes(const struct namer *namer)
 
 static size_t max_profile_bytes(const struct ceiling *ceiling)
 {
-	size_t share = ceiling->max_bytes / ceiling->profile_share;
+	size_t share = ceiling->max_bytes / SHARE_OF_PROFILE;
 
 	return share && share < MAX_PROFILE_BYTES ? share : MAX_PROFILE_BYTES;
 }
@@ -33,7 +36,7 @@ enum sample_room ceiling_room_for(const struct ceiling *ceiling, const struct pr
 	if (used > limit)
 		return used > limit + limit / 2 ? ROOM_FOR_NOTHING : ROOM_FOR_TASK;
 	/* Tables double as they grow, so the second half is only one step away. */
-	if (ceiling->max_bytes && used > limit / 2 && process &&
+	if (ceiling->max_bytes && ceiling->keeps_room_for_others && used > limit / 2 && process &&
 	    process->profile_rows > profile_rows(&ceiling->namer->profile) / HEAVY_SHARE)
 		return ROOM_FOR_LEAF;
 	return ROOM_FOR_STACK;
@@ -64,9 +67,9 @@ static bool drop_jit_names(void *pointer, void *context)
 /* For when the caches are empty. A block takes about as much room again as its profile. */
 static void shed_detail(struct ceiling *ceiling)
 {
-	if (uses_more_than(ceiling, 5))
+	if (uses_more_than(ceiling, RELIEVED_EIGHTHS))
 		mapping_budget_shed(ceiling->tracker, mapping_budget_used(ceiling->tracker) / 2);
-	if (uses_more_than(ceiling, 5))
+	if (uses_more_than(ceiling, RELIEVED_EIGHTHS))
 		hash_map_sweep(&ceiling->tracker->processes, drop_jit_names, ceiling);
 }
 
@@ -74,12 +77,12 @@ void ceiling_keep(struct ceiling *ceiling)
 {
 	struct images *images = &ceiling->namer->images;
 
-	if (!uses_more_than(ceiling, 6))
+	if (!uses_more_than(ceiling, CROWDED_EIGHTHS))
 		return;
 
 	ceiling->tally->counts.shed[SHED_CACHES]++;
 	images_free_sources(images);
-	while (images->by_key.count && uses_more_than(ceiling, 5))
+	while (images->by_key.count && uses_more_than(ceiling, RELIEVED_EIGHTHS))
 		images_close_least_recent(images);
 	shed_detail(ceiling);
 	malloc_trim(0);

@@ -14,13 +14,13 @@ enum ceiling_share {
 	SHARE_OF_CACHE = 4, /* For the binaries' tables, and as much again for JIT names. */
 	SHARE_OF_MAPPINGS = 4,
 	SHARE_OF_PROFILE = 4,
-	SHARE_OF_KEPT_PROFILE = 8, /* Writing it out at the end takes several times its size. */
 	SHARE_OF_SIDE_BAND = 8,
 };
 
 struct ceiling {
 	size_t max_bytes; /* Zero if there is none, though memory can run out all the same. */
-	enum ceiling_share profile_share;
+	bool keeps_room_for_others; /* The profile is emptied often, and must have room for each
+				       process. */
 	struct namer *namer;
 	struct tracker *tracker;
 	struct tally *tally;
@@ -40,8 +40,7 @@ enum sample_room {
 	ROOM_FOR_NOTHING,
 };
 
-/* The process may be NULL. Those that have filled the profile are the first to lose their stacks.
- */
+/* The process may be NULL. Those that filled the profile are the first to lose their stacks. */
 enum sample_room ceiling_room_for(const struct ceiling *ceiling, const struct process *process);
 /* Whether the names in an emptied profile take so much room that they should be forgotten. */
 bool ceiling_needs_names_forgotten(const struct ceiling *ceiling);

@@ -77,10 +77,8 @@ struct pipeline *pipeline_new(const struct pipeline_options *options,
 				  .max_mappings = max_bytes / SHARE_OF_MAPPINGS / MAPPING_BYTES,
 				  .queue.max_bytes = max_bytes / SHARE_OF_SIDE_BAND };
 	pipeline->labeller.access = access;
-	pipeline->ceiling =
-		(struct ceiling){ max_bytes,
-				  options->keeps_profile ? SHARE_OF_KEPT_PROFILE : SHARE_OF_PROFILE,
-				  &pipeline->namer, &pipeline->tracker, &pipeline->tally };
+	pipeline->ceiling = (struct ceiling){ max_bytes, !options->keeps_profile, &pipeline->namer,
+					      &pipeline->tracker, &pipeline->tally };
 
 	struct stack_builder *builder = &pipeline->builder;
 	builder->namer = builder->stage.namer = &pipeline->namer;
@@ -370,18 +368,18 @@ void pipeline_settle(struct pipeline *pipeline, bool all_names)
 	pipeline->namer.unsettled_images = pipeline->namer.jit.times_full = 0;
 }
 
-bool pipeline_shrink_for_block(struct pipeline *pipeline, unsigned step)
+bool pipeline_shrink_for_block(struct pipeline *pipeline, enum shrink_step step)
 {
 	struct ceiling *ceiling = &pipeline->ceiling;
 
-	if (step == 0)
+	if (step == SHRINK_CACHES)
 		ceiling_relieve(ceiling);
-	else if (step == 1)
+	else if (step == SHRINK_INLINED_CALLS)
 		pipeline->has_dropped_detail = ceiling_drop_inlined_calls(ceiling);
-	else if (step == 2)
+	else if (step == SHRINK_DEEP_STACKS)
 		ceiling_cut_stacks(ceiling, MAX_SPARED_DEPTH);
 	else
-		return step == 3 && ceiling_cut_stacks(ceiling, 0);
+		return step == SHRINK_ALL_STACKS && ceiling_cut_stacks(ceiling, 0);
 	return true;
 }
 

@@ -54,12 +54,20 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t time_ns);
 void pipeline_end_samples(struct pipeline *pipeline);
 /* Brings the counts up to date, and with `all_names` also lines, inlined calls and JIT names. */
 void pipeline_settle(struct pipeline *pipeline, bool all_names);
+
+/* Each gives up more than the last. */
+enum shrink_step {
+	SHRINK_CACHES,
+	SHRINK_INLINED_CALLS,
+	SHRINK_DEEP_STACKS,
+	SHRINK_ALL_STACKS,
+};
+
 /*
- * After settling all names, for when no block can be made of the profile. Steps count from 0, and
- * each gives up more than the last. Returns false if there is no such step. Forget the samples
- * next.
+ * After settling all names, for when no block can be made of the profile. Returns false if there is
+ * no such step. Forget the samples next.
  */
-bool pipeline_shrink_for_block(struct pipeline *pipeline, unsigned step);
+bool pipeline_shrink_for_block(struct pipeline *pipeline, enum shrink_step step);
 /* After settling all names: empties the profile, and keeps within the ceiling on memory. */
 void pipeline_forget_samples(struct pipeline *pipeline);
 /* After settling the counts: gives all names their last form. No sample may follow. */

@@ -224,7 +224,8 @@ static int make_block_that_fits(struct worker *worker, uint64_t until_ns, struct
 {
 	int fd = make_block(worker, until_ns, out);
 
-	for (unsigned step = 0; fd < 0 && pipeline_shrink_for_block(worker->pipeline, step); step++)
+	for (enum shrink_step step = SHRINK_CACHES;
+	     fd < 0 && pipeline_shrink_for_block(worker->pipeline, step); step++)
 		fd = make_block(worker, until_ns, out);
 	if (fd < 0) {
 		lose_unsent_samples(worker);

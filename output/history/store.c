@@ -57,15 +57,41 @@ static int compare_segments(const void *left, const void *right)
 	return a->number != b->number ? compare_u64(a->number, b->number) : a->is_open - b->is_open;
 }
 
-/* A copy that was updated file by file can have a segment under both of its names. */
+static int open_by_name(const struct store *store, const struct store_segment *segment)
+{
+	char name[SEGMENT_NAME_SIZE];
+
+	store_segment_name(segment, name);
+	int fd = openat(store->fd, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return fd < 0 ? -errno : fd;
+}
+
+/*
+ * A copy that was updated file by file can have a segment under both of its names. An open segment
+ * that begins after the closed one has ended shares only its number.
+ */
+static bool is_stale_name(const struct store *store, const struct store_segment *segment,
+			  const struct store_segment *previous)
+{
+	if (!segment->is_open || segment->number != previous->number)
+		return false;
+
+	uint8_t bytes[BLOCK_HEADER_BYTES];
+	struct block_header first;
+	SCOPED(fd) int fd = open_by_name(store, segment);
+	/* The time in a name is rounded to a second. */
+	return pread(fd, bytes, sizeof(bytes), 0) != sizeof(bytes) ||
+	       !block_header_parse(bytes, &first) ||
+	       first.start_ms + MS_PER_SECOND < previous->end_ms;
+}
+
 static void drop_stale_names(struct store *store)
 {
 	struct store_segment *segments = store->segments.items;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < store->segments.count; i++)
-		if (!kept || !segments[i].is_open ||
-		    segments[i].number != segments[kept - 1].number)
+		if (!kept || !is_stale_name(store, &segments[i], &segments[kept - 1]))
 			segments[kept++] = segments[i];
 	store->segments.count = kept;
 }
@@ -119,15 +145,6 @@ void store_deinit(struct store *store)
 {
 	fd_release(&store->fd);
 	vector_deinit(&store->segments);
-}
-
-static int open_by_name(const struct store *store, const struct store_segment *segment)
-{
-	char name[SEGMENT_NAME_SIZE];
-
-	store_segment_name(segment, name);
-	int fd = openat(store->fd, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	return fd < 0 ? -errno : fd;
 }
 
 int store_open_segment(const struct store *store, const struct store_segment *segment)

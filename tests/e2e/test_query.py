@@ -191,6 +191,14 @@ def test_a_copied_segment_counts_once(tmp_path, copy, number):
         assert profile.text == "nginx;serve 600\n" and "they count once" in profile.log
 
 
+def test_a_copy_with_the_number_of_the_open_segment_hides_nothing(tmp_path):
+    for number in (1, 2):
+        write_segment(tmp_path, number, [steady(0, 30)])
+    write_segment(tmp_path, 3, [steady(30, 60)]).rename(tmp_path / "0000000002-open.zst")
+
+    assert query(tmp_path, "--since", "@0").text == "nginx;serve 600\n"
+
+
 def test_a_segment_that_was_appended_to_itself_counts_once(tmp_path):
     write_segment(tmp_path, 1, [steady(0, 30), steady(30, 60)] * 2)
     profile = query(tmp_path, "--since", "@0")

@@ -13,7 +13,7 @@ import pytest
 
 from driving import assert_runs, driven, named, recording, seize, status
 from harness import LIBC_START, build, child_named, cpu_seconds, run, running, total, wait_until
-from harness import CAIRN, FIXTURES, IS_ARM, TIMEOUT, waits_for_samples
+from harness import CAIRN, FIXTURES, IS_ARM, TIMEOUT, lost_by_cairn, waits_for_samples
 from service import inside
 
 SIXTY = [*LIBC_START, "main", "sixty"]
@@ -142,7 +142,7 @@ def test_record_counts_what_a_killed_worker_held_and_carries_on(record, tmp_path
     stats = cairn.profile.stats
     assert stats["worker_restarts"] == 1 and stats["samples"] == total(cairn.profile.stacks)
     assert 0.5 * held < stats["lost"] < 1.5 * held
-    assert f"the worker died (Killed); {stats['lost']} samples are lost" in cairn.profile.log
+    assert f"the worker died (Killed); {lost_by_cairn(stats)} samples are lost" in cairn.profile.log
 
 
 def test_record_keeps_what_a_worker_handed_over_before_it_died(record, tmp_path):

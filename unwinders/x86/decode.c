@@ -111,6 +111,7 @@ static uint16_t written_by_two_byte(const struct x86_fields *fields)
 		if (is_vector)
 			return fields->opcode == 0x93 ? bit(fields->reg) : 0;
 		return bit_of_byte(fields, fields->rm);
+	case 0x02 ... 0x03:
 	case 0x2c ... 0x2d:
 	case 0x50:
 	case 0x78 ... 0x79:
