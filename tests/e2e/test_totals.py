@@ -80,7 +80,8 @@ def test_time_during_a_reload_is_sampled(daemon, tmp_path, before, after):
     """The target works while the old worker has yet to stop, and again when no worker reads."""
     daemon.configure(f"rate = {before}")
     work_ms = 20_000 // before
-    with daemon.running(), driven(*inside(daemon.cgroup, named(tmp_path / "app", "busy"))) as app:
+    # The target starts first, or the shell that launches it could be sampled under its PID.
+    with driven(*inside(daemon.cgroup, named(tmp_path / "app", "busy"))) as app, daemon.running():
         supervisor, worker = daemon.process.pid, daemon.worker
         wait_until(lambda: waits_for_samples(worker))
         freeze(worker)
@@ -101,7 +102,8 @@ def test_time_during_a_reload_is_sampled(daemon, tmp_path, before, after):
     weight_ms = sum(s.weight for s in read_samples(daemon.store) if s.task.pid == app.pid) / 1e6
     assert weight_ms >= 0.7 * 2 * work_ms
     assert total(profile.through("[incomplete: the daemon was reloading]")) > 0
-    assert all(stack.is_marked or stack.calls[:1] in (["_start"], []) for stack in profile.stacks)
+    unmarked = [stack for stack in profile.stacks if not stack.is_marked]
+    assert [stack for stack in unmarked if stack.calls[:1] not in (["_start"], [])] == []
 
     (segment,) = daemon.store.glob("*.zst")
     spans = sorted(span for block in read_segment(segment) for span in block.spans)
