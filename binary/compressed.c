@@ -42,7 +42,7 @@ static struct packing read_packing(const struct elf_file *file, const Elf64_Shdr
 		packing.compression = COMPRESSION_ZLIB;
 		packing.inflated_size = __builtin_bswap64(cursor_le64(&cur));
 	} else {
-		size_t word = file->is_64_bit ? 8 : 4;
+		size_t word = elf_file_word_size(file);
 
 		packing.compression = (uint32_t)cursor_unsigned(&cur, word);
 		packing.inflated_size = cursor_unsigned(&cur, word);
@@ -115,7 +115,9 @@ struct elf_file *mini_debug_info_open(const struct elf_file *file)
 				      MAX_MINI_DEBUG_INFO_BYTES, &packed) < 0)
 		return NULL;
 
-	/* A limit on memory counts even pages that are never written, so the buffer starts small.
+	/*
+	 * The buffer starts small and doubles, because a limit on memory also counts pages that are
+	 * allocated but never written.
 	 */
 	lzma_ret result = LZMA_BUF_ERROR;
 	struct elf_file *inner = NULL;

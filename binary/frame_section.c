@@ -58,7 +58,7 @@ static uint64_t read_encoded(const struct frame_section *section, struct cursor 
 {
 	switch (encoding & 0x0f) {
 	case DW_EH_PE_absptr:
-		return cursor_unsigned(cur, section->file->is_64_bit ? 8 : 4);
+		return cursor_unsigned(cur, elf_file_word_size(section->file));
 	case DW_EH_PE_uleb128:
 		return cursor_uleb(cur);
 	case DW_EH_PE_sleb128:

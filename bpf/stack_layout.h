@@ -94,6 +94,16 @@ static inline const struct stack_abi *sample_own_abi(const struct sample *sample
 		       stack_abi_of(sample->machine);
 }
 
+/* `number` is by sample_own_abi(). BPF stores a 32-bit thread's registers by the host's numbers. */
+static inline __u64 sample_own_register(const struct sample *sample, __u32 number)
+{
+	const struct stack_abi *own = sample_own_abi(sample);
+
+	if (own == stack_abi_of(sample->machine))
+		return sample->registers[number];
+	return (__u32)sample->registers[own->host_registers[number]];
+}
+
 /* `link` begins with the two words of a frame record. This gives each of them 64 bits. */
 INLINED void widen_link(__u64 *link, __u32 word_size)
 {

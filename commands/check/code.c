@@ -100,7 +100,7 @@ static void add_segments(struct ranges *code, const struct elf_file *file,
 /* lld and mold leave a relocated word zero in the file. */
 static uint64_t read_pointer(const struct elf_file *file, uint64_t elf_vaddr)
 {
-	size_t word = file->is_64_bit ? 8 : 4;
+	size_t word = elf_file_word_size(file);
 	uint64_t value = elf_file_number_at(file, elf_vaddr, word);
 
 	if (value)

@@ -4,6 +4,7 @@
 #include "base/prefix.h"
 #include "base/scoped.h"
 #include "daemon/pipeline/runtimes.h"
+#include "output/lasting_name.h"
 
 enum {
 	START_UP_FRAMES = 3, /* _start and two of the C library's, or fewer in another thread. */
@@ -89,7 +90,7 @@ static enum shortfall_kind kind_of(struct census *census, uint32_t location)
 							       SHORTFALL_NONE;
 	if (frame->kind == FRAME_JIT)
 		return strcmp(name, "[jit]") == 0 ? SHORTFALL_UNNAMED_JIT : SHORTFALL_NAMED_JIT;
-	if (name[0] == '[' && (strstr(name, "+0x") || strcmp(name, "[kernel]") == 0))
+	if (label_is_address(name) || strcmp(name, "[kernel]") == 0)
 		return SHORTFALL_UNNAMED;
 	return is_interpreter(census, profile_location(census->profile, location)->binary) ?
 		       SHORTFALL_INTERPRETER :

@@ -188,12 +188,8 @@ static uint64_t read_all_registers(struct live_process *process, struct still_th
 	if (!thread_reporter_read(process->reporter, thread->tid, &report) ||
 	    sample_own_abi(&report.sample) != abi)
 		return 0;
-	/* BPF numbers the registers of a 32-bit thread as the host does its own. */
 	for (size_t i = 0; i < abi->register_count; i++)
-		sample->registers[i] =
-			report.sample.flags & SAMPLE_IS_32_BIT ?
-				(uint32_t)report.sample.registers[abi->host_registers[i]] :
-				report.sample.registers[i];
+		sample->registers[i] = sample_own_register(&report.sample, i);
 	process->facts_of_sleeper = report.facts;
 	return machine_all_registers(process->machine);
 }

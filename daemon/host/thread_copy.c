@@ -37,11 +37,14 @@ static void add_chain(struct memory_reader memory, struct stack_plan *plan, bool
 	uint32_t word_size = sample_word_size(sample);
 	bool goes_on = true;
 
+	/* The plan already has both of a Go thread's stacks. */
+	if (is_stack_whole && runs_go(plan))
+		return;
 	begin_chain(plan, sample->registers[stack_abi_of(sample->machine)->fp]);
 	for (int skipped = 0; is_stack_whole && skipped < ORDINARY_LINKS; skipped++)
 		if (!skip_copied_link(memory, word_size, plan))
 			break;
-	if (is_stack_whole && (runs_go(plan) || !leaves_first_stack(plan, word_size)))
+	if (is_stack_whole && !leaves_first_stack(plan, word_size))
 		return;
 
 	while (goes_on && plan->chain_links < SAMPLE_MAX_CHAIN_LINKS)

@@ -123,11 +123,7 @@ bool sample_view_init(struct sample_view *view, const void *record, size_t size)
 		snapshot->chain_length =
 			(view->sections[SECTION_CHAIN].size - sizeof(*chain)) / LINK_BYTES;
 	}
-	memcpy(snapshot->registers.values, sample->registers,
-	       abi->register_count * sizeof(uint64_t));
-	if (abi != stack_abi_of(sample->machine))
-		for (size_t i = 0; i < abi->register_count; i++)
-			snapshot->registers.values[i] =
-				(uint32_t)sample->registers[abi->host_registers[i]];
+	for (size_t i = 0; i < abi->register_count; i++)
+		snapshot->registers.values[i] = sample_own_register(sample, i);
 	return true;
 }

@@ -14,7 +14,7 @@ struct code_reader {
 
 static inline int16_t code_reader_word(const struct code_reader *reader)
 {
-	return reader->file->is_64_bit ? 8 : 4;
+	return (int16_t)elf_file_word_size(reader->file);
 }
 
 /*

@@ -44,7 +44,7 @@ bool x86_follows_call(const struct elf_file *file, const struct x86_context *con
 		struct x86_instruction call;
 
 		if (x86_decode(context->bytes + X86_CONTEXT_BYTES - length, length,
-			       file->is_64_bit ? 8 : 4, &call) &&
+			       elf_file_word_size(file), &call) &&
 		    call.length == length && call.effect == X86_CALL &&
 		    (!call.is_direct || elf_file_is_code(file, pc + call.operand)))
 			return true;
@@ -98,7 +98,7 @@ struct instruction_kind x86_classify(const struct elf_file *file, uint64_t elf_v
 	size_t size = elf_file_read_vaddr(file, elf_vaddr, code, sizeof(code));
 	struct x86_instruction instruction;
 
-	if (!x86_decode(code, size, file->is_64_bit ? 8 : 4, &instruction))
+	if (!x86_decode(code, size, elf_file_word_size(file), &instruction))
 		return (struct instruction_kind){ 0 };
 
 	struct instruction_kind kind = { .length = instruction.length };

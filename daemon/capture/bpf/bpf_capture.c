@@ -11,14 +11,13 @@
 #include "base/error.h"
 #include "base/scoped.h"
 #include "daemon/capture/bpf/cgroup_filter.h"
-#include "daemon/capture/bpf/kernel_btf.h"
 #include "daemon/capture/bpf/kernel_lookup.h"
+#include "daemon/capture/bpf/programs.h"
 #include "daemon/capture/bpf/sample_ring.h"
 #include "daemon/capture/bpf/sleepers.h"
 #include "daemon/capture/feed.h"
 #include "daemon/capture/held_timers.h"
 #include "daemon/host/host.h"
-#include "sampler.skel.h"
 
 enum {
 	MAX_WAITING_THREADS = 65536
@@ -64,8 +63,10 @@ static void configure(struct bpf_sampler *sampler)
 	const struct sampler_options *options = &sampler->base.options;
 	struct sampler_bpf *programs = sampler->programs;
 	long kernel_frames = host_sysctl("perf_event_max_stack", SAMPLE_MAX_KERNEL_FRAMES);
-	/* Where a sample weighs all that its thread ran since the last, a skipped one costs no
-	 * time. */
+	/*
+	 * Where a sample weighs all that its thread ran since the last one, a skipped tick loses no
+	 * time.
+	 */
 	bool counts_skipped_ticks =
 		!options->event.kind && !options->skips_cpu && !options->weighs_by_run_time;
 
@@ -114,11 +115,9 @@ static int explain_failed_load(int rc, struct error *err)
 static int load(struct bpf_sampler *sampler, int types_fd, struct error *err)
 {
 	struct sampler_bpf *programs = sampler->programs;
-	int rc = kernel_btf_extract(bpf_object__btf(programs->obj), types_fd);
+	int rc = programs_load(programs, types_fd);
 	struct utsname names;
 
-	if (rc == 0)
-		rc = sampler_bpf__load(programs);
 	if (rc == 0)
 		rc = ring_set_open(&sampler->rings, bpf_map__fd(programs->maps.first_ring),
 				   bpf_map__fd(programs->maps.rings));
@@ -166,14 +165,8 @@ static int init(struct sampler *base, struct error *err)
 	if (rc < 0)
 		return rc;
 
-	SCOPED(fd) int types_fd = memfd_create("cairn-types", MFD_CLOEXEC);
-	if (types_fd < 0)
-		return error_from_errno(err, "memfd_create");
-
-	char types_path[32];
-	snprintf(types_path, sizeof(types_path), "/proc/self/fd/%d", types_fd);
-	sampler->programs = sampler_bpf__open_opts(&(struct bpf_object_open_opts){
-		.sz = sizeof(struct bpf_object_open_opts), .btf_custom_path = types_path });
+	SCOPED(fd) int types_fd = -1;
+	sampler->programs = programs_open(&types_fd);
 	if (!sampler->programs)
 		return error_from_errno(err, "opening the BPF programs");
 

@@ -2,12 +2,10 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <sys/mman.h>
 
 #include "base/scoped.h"
-#include "daemon/capture/bpf/kernel_btf.h"
+#include "daemon/capture/bpf/programs.h"
 #include "daemon/host/host.h"
-#include "sampler.skel.h"
 
 struct thread_reporter {
 	struct sampler_bpf *programs;
@@ -33,18 +31,14 @@ static void keep_only_iterator(struct sampler_bpf *programs)
 struct thread_reporter *thread_reporter_new(uint32_t pid)
 {
 	SCOPED(thread_reporter) struct thread_reporter *reporter = calloc(1, sizeof(*reporter));
-	SCOPED(fd) int types_fd = memfd_create("cairn-types", MFD_CLOEXEC);
-	char types_path[32];
+	SCOPED(fd) int types_fd = -1;
 
-	if (!reporter || types_fd < 0 || host_check_bpf(NULL) < 0)
+	if (!reporter || host_check_bpf(NULL) < 0)
 		return NULL;
 	if (!getenv("CAIRN_BPF_LOG"))
 		libbpf_set_print(NULL);
-	snprintf(types_path, sizeof(types_path), "/proc/self/fd/%d", types_fd);
 
-	struct sampler_bpf *programs = reporter->programs =
-		sampler_bpf__open_opts(&(struct bpf_object_open_opts){
-			.sz = sizeof(struct bpf_object_open_opts), .btf_custom_path = types_path });
+	struct sampler_bpf *programs = reporter->programs = programs_open(&types_fd);
 	if (!programs)
 		return NULL;
 	programs->rodata->settings = (struct sampler_settings){
@@ -52,8 +46,7 @@ struct thread_reporter *thread_reporter_new(uint32_t pid)
 		.pid_namespace = host_namespace("pid"),
 	};
 	keep_only_iterator(programs);
-	if (kernel_btf_extract(bpf_object__btf(programs->obj), types_fd) < 0 ||
-	    sampler_bpf__load(programs) < 0)
+	if (programs_load(programs, types_fd) < 0)
 		return NULL;
 	programs->bss->target_pids[pid_word_index(pid)] = (uint64_t)MARKED_BY_CAIRN
 							  << pid_marks_shift(pid);

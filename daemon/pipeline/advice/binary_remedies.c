@@ -58,7 +58,6 @@ struct binary_facts binary_facts_of(const struct binary *binary)
 
 	return (struct binary_facts){
 		.language = language_of(binary->file),
-		.is_known = true,
 		.has_unwind_tables =
 			frame_section_start(binary->eh_frame, MAX_START_UP_FUNCTIONS, &start),
 		.has_symbol_table = elf_file_section(binary->file, ".symtab"),

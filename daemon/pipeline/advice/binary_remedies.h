@@ -9,7 +9,6 @@
 /* Zeroed, it says that nothing is known. */
 struct binary_facts {
 	enum language language;
-	bool is_known;
 	bool has_unwind_tables; /* For more than its start-up code. */
 	bool has_symbol_table;
 	bool names_debug_file; /* One was split off when it was stripped. */

@@ -1,4 +1,5 @@
-/* decode FILE: for each address read, prints the length of the instruction and whether it is plain.
+/*
+ * decode FILE: for each address read, prints the length of the instruction and whether it is plain.
  */
 #include "unwinders/x86/decode.h"
 #include "tests/unit/opinions/driver.h"
@@ -15,7 +16,7 @@ int main(int argc, char **argv)
 						  sizeof(code));
 		struct x86_instruction instruction;
 
-		if (x86_decode(code, size, binary->file->is_64_bit ? 8 : 4, &instruction))
+		if (x86_decode(code, size, elf_file_word_size(binary->file), &instruction))
 			printf("%zu %d\n", instruction.length, instruction.effect == X86_PLAIN);
 		else
 			puts("0 0");
