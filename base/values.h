@@ -4,7 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Such as 10, 1.5, 500ms, 1h30m, 15 min or 7 days; from 1 ms to ten years. A bare one is seconds.
+/*
+ * Such as 10, 1.5, 500ms, 1h30m, 15 min or 7 days; from 1 ms to ten years. A number with no unit is
+ * in seconds.
  */
 bool parse_duration(const char *text, uint64_t *out_ns);
 /* Such as 500M, 1.5G or 2 GiB. Every unit is a power of 1024. A bare one is bytes. */

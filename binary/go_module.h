@@ -7,7 +7,9 @@
 enum {
 	GO_MODULE_NAMES = 1,
 	GO_MODULE_TEXT = 22,
-	/* The base of each function's further data moves with the release: 38 in 1.18, 40 in 1.20.
+	/*
+	 * The word that points at the functions' extra data moves with the release: it is word 38
+	 * in Go 1.18, and word 40 in 1.20.
 	 */
 	GO_MODULE_FIRST_DATA_BASE = 38,
 	GO_MODULE_LAST_DATA_BASE = 46,

@@ -18,7 +18,9 @@ struct go_function {
 	uint32_t line_program;
 	uint32_t unit_offset;
 	uint32_t start_line; /* Zero before Go 1.20. */
-	/* Two arrays follow each other in the file: of more programs, and of offsets to more data.
+	/*
+	 * Where the function's two arrays begin in the file. The first locates `program_count` more
+	 * programs, and the second `data_count` pieces of extra data.
 	 */
 	uint64_t arrays;
 	uint32_t program_count;

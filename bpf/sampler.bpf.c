@@ -1,4 +1,5 @@
-/* The programs that sample: one in the timer interrupt, and those of ticks.bpf.h and waits.bpf.h.
+/*
+ * The programs that sample: one in the timer interrupt, and those of ticks.bpf.h and waits.bpf.h.
  */
 #include "bpf/ticks.bpf.h"
 #include "bpf/waits.bpf.h"

@@ -1,4 +1,6 @@
-/* Folded stacks from any tool. Nothing tells a process's name from a function's, so all are frames.
+/*
+ * Reads folded stacks from any tool. Nothing in them tells a process's name from a function's, so
+ * every name becomes a frame.
  */
 #pragma once
 

@@ -27,7 +27,9 @@ struct encoding {
 	bool compressed;
 };
 
-/* Whether, among several outputs, this one goes by its ending and not by the format of this name.
+/*
+ * With several outputs, whether this path's ending decides its format, in place of the format that
+ * `name` asks for.
  */
 bool path_overrules_format(const char *path, const char *name);
 

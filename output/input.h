@@ -10,13 +10,15 @@ struct error;
 /* The caller provides the two profiles, empty. */
 struct input_file {
 	struct profile *profile;
-	/* Takes the first counts of folded text that has two. If it is NULL, such text is refused.
+	/*
+	 * Folded text may have two counts on each line, and this receives the first. If it is NULL,
+	 * such text is refused.
 	 */
 	struct profile *baseline;
 	bool has_baseline;
 	bool has_fractions; /* Counts were rounded. */
-	bool may_have_baseline; /* Its only line ends in two numbers, of which the last was taken.
-				 */
+	/* The file has one line, which ends in two numbers. Only the last was read as a count. */
+	bool may_have_baseline;
 };
 
 int input_read(int fd, struct input_file *out, struct error *err);

@@ -70,7 +70,9 @@ struct profile_location {
 	uint32_t binary; /* The path. */
 	uint32_t frame; /* The innermost. */
 	uint32_t build_id; /* In hexadecimal. */
-	/* What would give it a name; for the mark of an incomplete stack, what would complete it.
+	/*
+	 * Advice on how to give this place a name. For the mark of an incomplete stack, advice on
+	 * how to complete it.
 	 */
 	uint32_t remedy;
 };

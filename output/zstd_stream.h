@@ -7,6 +7,8 @@
  * leaves `destination` open.
  */
 FILE *zstd_stream_open(FILE *destination);
-/* Closes it, after a writer that returned `rc`. Returns that, or else -errno if any write failed.
+/*
+ * Closes the stream. `rc` is the writer's result, and is returned if it is an error. Otherwise it
+ * returns -errno if any write failed.
  */
 int zstd_stream_close(FILE *stream, int rc);

@@ -3,7 +3,9 @@
 
 #include "symbolizer/symbolizer.h"
 
-/* The compiler moves a function's unlikely code to SYMBOL.cold, which demangles to the same name.
+/*
+ * The compiler moves a function's unlikely code to SYMBOL.cold, which demangles to the same name as
+ * the function.
  */
 enum cold_parts {
 	WITH_COLD_PARTS,

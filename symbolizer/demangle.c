@@ -136,7 +136,9 @@ static bool write_d(struct sink *sink)
 	const char *name = dlang_demangle(sink->symbol, 0);
 	char swapped[MAX_SYMBOL];
 
-	/* libiberty reads a parameter that is `scope return`, but not one that is `return scope`.
+	/*
+	 * libiberty reads a D parameter that is `scope return`, but not one that is `return scope`.
+	 * So try again with the two swapped.
 	 */
 	if (!name) {
 		snprintf(swapped, sizeof(swapped), "%s", sink->symbol);

@@ -30,7 +30,9 @@ static void end_reading(struct dwarf_image *image)
 	elf_end(MOVE(image->elf));
 }
 
-/* In a .dwo, GCC gives each type unit a section of the same name, before that of the code's unit.
+/*
+ * In a .dwo, GCC gives each type unit its own section, and all have one name. The unit with the
+ * code is in the last of them.
  */
 static const Elf64_Shdr *find_last_section(const struct elf_file *file, const char *name)
 {

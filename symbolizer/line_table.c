@@ -112,7 +112,9 @@ static bool read_sequence(struct line_table *table, struct line_program *program
 	for (enum effect effect; (effect = run_opcode(program, &row)) != EFFECT_END_OF_SEQUENCE;) {
 		if (program->code.failed)
 			return false;
-		/* The first row may come some way after the tombstone that the sequence began at.
+		/*
+		 * A linker marks discarded code by starting its sequence at a tombstone address.
+		 * Look before the first row too, which may come some way after it.
 		 */
 		if (!sequence.row_count && (row.address || effect == EFFECT_ROW))
 			is_live &= !is_tombstone(row.address);

@@ -91,7 +91,9 @@ struct arch {
 	bool (*follows_system_call)(const struct elf_file *file, uint64_t pc);
 	/* Makes the rule for code that has no table, from its instructions. */
 	struct unwind_rule (*infer_rule)(const struct elf_file *file, uint64_t pc, bool is_return);
-	/* The same for every register. Returns false if the instructions do not tell. May be NULL.
+	/*
+	 * As infer_rule, but for every register. Returns false if the instructions do not tell. May
+	 * be NULL.
 	 */
 	bool (*infer_row)(const struct elf_file *file, uint64_t pc, bool is_return,
 			  struct unwind_row *out);

@@ -3,6 +3,8 @@
 
 #include "unwinders/unwind.h"
 
-/* Returns how many, from the leaf. The step from the last of them is the one in doubt, if any is.
+/*
+ * Returns how many frames can be believed, counting from the leaf. If a step is in doubt, it is the
+ * one out of the last of those.
  */
 size_t believed_frame_count(const struct unwound_stack *stack, enum unwind_preference preference);

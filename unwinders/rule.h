@@ -12,7 +12,9 @@ enum unwind_method {
 };
 
 enum rule_kind {
-	/* CFA = SP or FP + cfa_offset; PC = *(CFA + pc_offset); FP = *(CFA + fp_offset); SP = CFA.
+	/*
+	 * CFA = (SP or FP) + cfa_offset. The caller has PC = *(CFA + pc_offset), FP = *(CFA +
+	 * fp_offset) and SP = CFA.
 	 */
 	RULE_FROM_SP,
 	RULE_FROM_FP,

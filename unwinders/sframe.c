@@ -234,7 +234,9 @@ bool sframe_find_row(const struct sframe *sframe, uint64_t elf_vaddr, struct unw
 
 	/* SFrame says nothing of the other registers, so none may pass for unchanged. */
 	*out = (struct unwind_row){ .start = elf_vaddr, .end = elf_vaddr + 1 };
-	/* The audit of a row that leaves the return address in its register needs the row's code.
+	/*
+	 * A row may leave the return address in the link register. Checking that against the
+	 * instructions needs the row's whole range.
 	 */
 	if (arch->link && raw.reach) {
 		out->start -= raw.lead;

@@ -83,7 +83,8 @@ bool snapshot_read_signal_frame(const struct snapshot *snapshot, uint64_t addres
 	if (!arch->mode_bit)
 		return true;
 
-	/* On 32-bit Arm the status register comes next, and tells whether the PC is in Thumb code.
+	/*
+	 * On 32-bit Arm the status register comes next. It tells whether the PC is in Thumb code.
 	 */
 	if (!snapshot_read(snapshot, saved + arch->register_count * arch->word_size, &value))
 		return false;

@@ -56,7 +56,9 @@ struct snapshot {
 	bool is_bare;
 	uint64_t initial_sp; /* SP when the program was started. */
 	struct stack_window stack;
-	/* Where the calls lie on two stacks, the other; for a stack that was cut, its root's end.
+	/*
+	 * If the calls lie on two stacks, this is the other one. If the stack was too large to
+	 * copy, this is the part at its root.
 	 */
 	struct stack_window second_stack;
 	const struct chain_link *chain;

@@ -117,7 +117,9 @@ static enum unwind_stop step_by_row(struct walk *walk, const struct unwind_frame
 	walk_move_to(walk, &caller);
 	if (frame->rule.flags & RULE_FP_RESTORED)
 		walk->next.fp = frame->fp;
-	/* OCaml's rows do not say that FP was saved. It was, if it points below the return address.
+	/*
+	 * OCaml's tables do not say that a function saved FP. It did if FP points just below the
+	 * return address, and the caller's FP is then stored there.
 	 */
 	uint64_t record = walk->next.sp - 2 * (uint64_t)snapshot->arch->word_size;
 	if (walk->next.fp == record && !snapshot_read(snapshot, record, &walk->next.fp))

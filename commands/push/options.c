@@ -15,7 +15,9 @@
 #define WORD_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
 enum {
-	/* The server takes an hour. The rest is for the upload itself, and for clocks that differ.
+	/*
+	 * The server accepts profiles up to an hour old. The spare minute allows for the upload
+	 * itself, and for clocks that differ.
 	 */
 	DEFAULT_MAX_AGE_MS = 59 * 60 * MS_PER_SECOND,
 	/* A series may have 30, of which cairn and the server add about ten. */

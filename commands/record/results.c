@@ -138,7 +138,9 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 		profile->is_whole_run = question == QUESTION_SUMMARY_OF_WHOLE_RUN;
 
 		int rc = conclude(results, &summary, pipeline);
-		/* An answer that fails is not shown, but the profile is whole and will be written.
+		/*
+		 * The summary of a failed answer is not shown later, so print it now. The profile
+		 * is whole, and will still be written.
 		 */
 		if (rc == -E2BIG)
 			log_lines(results->summary);

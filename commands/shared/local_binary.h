@@ -1,5 +1,4 @@
-/* Opening a binary and its debug files with this process's own rights, for the one-shot commands.
- */
+/* Opens a binary and its debug files with this process's own rights, for the one-shot commands. */
 #pragma once
 
 #include "binary/binary.h"

@@ -144,7 +144,9 @@ enum {
 	NARROWING_NOTE_SIZE = 256
 };
 
-/* Applies the filters. `note` tells what they kept or why they failed, and is "" if there are none.
+/*
+ * Applies the filters. `note` tells what they kept or why they failed. It is "" if there are no
+ * filters.
  */
 int view_options_narrow(const struct view_options *view, struct profile *profile,
 			char note[NARROWING_NOTE_SIZE]);

@@ -65,8 +65,7 @@ struct sampler {
 	VECTOR(int) held_timers; /* For each CPU, the one that the next worker takes; or -1. */
 };
 
-/* A capture leaves out `follow_forks`, `open_timer` or `stop_feed` if it has nothing to do there.
- */
+/* A capture may leave `follow_forks`, `open_timer` or `stop_feed` NULL. */
 struct capture_operations {
 	const char *name;
 	size_t sampler_size;
@@ -104,7 +103,9 @@ void sampler_free(struct sampler *sampler);
 /* Frees the old one, and adds its losses to those of the next, which takes its place. */
 void sampler_replace(struct sampler **sampler, struct sampler *next);
 
-/* Says what the next worker samples. Call it while none reads this sampler. It borrows the rules.
+/*
+ * Says what the next worker samples. Call it only while no worker reads this sampler. It borrows
+ * the rules.
  */
 int sampler_aim(struct sampler *sampler, unsigned rate_hz, const struct cgroup_rules *cgroups,
 		struct error *err);

@@ -51,8 +51,11 @@ struct address_space {
 	size_t capacity;
 	size_t before_gap;
 	struct mapped_file *jitdump;
-	size_t dropped; /* For lack of room. If any were, an address outside all may still be code.
-			 */
+	/*
+	 * How many mappings were dropped for lack of room. If any were, an address that is in no
+	 * known mapping may still be code.
+	 */
+	size_t dropped;
 	size_t limit; /* The owner may set one below MAX_MAPPINGS. It outlasts a deinit. */
 };
 

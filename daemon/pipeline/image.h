@@ -33,7 +33,9 @@ struct image {
 	struct file_tag tag;
 	uint64_t next_dwarf_try_ns; /* Its DWARF did not fit, and finding that out takes time. */
 	bool is_starved; /* Memory ran out as one of its tables was read, so they may be lacking. */
-	/* Split DWARF is sought later, where the process that first mapped the file would see it.
+	/*
+	 * The process that first mapped the file. Split DWARF is sought later, where that process
+	 * would see it.
 	 */
 	struct task_ref first_task;
 	struct debug_opener opener;

@@ -399,7 +399,9 @@ void images_sweep(struct images *images, uint64_t time_ns)
 {
 	evict((struct eviction){ images, time_ns > IDLE_NS ? time_ns - IDLE_NS : 0, true });
 
-	/* An image that is in use would be read again at once. A ceiling closes those if it must.
+	/*
+	 * Spare the images that are in use, since they would be read again at once. Those are
+	 * closed only when the memory ceiling is reached.
 	 */
 	uint64_t in_use_ns =
 		images->options.has_memory_ceiling ? time_ns - NS_PER_SECOND / 10 : UINT64_MAX;

@@ -16,8 +16,11 @@ struct jit_names {
 	uint32_t last_serial;
 	size_t memory;
 	size_t max_memory; /* For all processes. Past it, no file is read further. */
-	uint64_t times_full; /* That names were dropped, or not read, for it. The owner may take it.
-			      */
+	/*
+	 * How often names were dropped, or not read, because of `max_memory`. The owner resets it
+	 * once it has added it to its own counts.
+	 */
+	uint64_t times_full;
 	unsigned held_jitdumps;
 	unsigned logged_old_maps;
 	unsigned old_maps; /* Those that still gave names when they were last looked up. */

@@ -17,12 +17,18 @@ static const struct runtime runtimes[] = {
 	  .names = { FLAG_JVM_MAP, BYTE_PATTERN("DumpPerfMapAtExit"), "HotSpot of JDK 16" },
 	  .stacks = { FLAG_JVM_FRAME_POINTERS, BYTE_PATTERN("PreserveFramePointer"),
 		      "HotSpot of JDK 8u60" } },
-	/* The sign is the prefix of the variables, in UTF-16. Before, it was only COMPlus_. */
+	/*
+	 * The bytes are "DOTNET_" in UTF-16. Before .NET 6, the names of its variables could only
+	 * begin with COMPlus_.
+	 */
 	{ "libcoreclr.so", ".NET", "set",
 	  .options = { { FLAG_DOTNET_MAP, "DOTNET_PerfMapEnabled=1" } },
 	  .names = { FLAG_DOTNET_MAP, BYTE_PATTERN("\0\0D\0O\0T\0N\0E\0T\0_\0\0\0"), ".NET 6" },
 	  .older_option = { FLAG_COMPLUS_MAP, "COMPlus_PerfMapEnabled=1" } },
-	/* Frame pointers leave no sign of their own. This atom came in the same release. */
+	/*
+	 * No string shows that the JIT keeps frame pointers, so look for an unrelated atom that
+	 * came in the same release.
+	 */
 	{ "beam.smp", "Erlang", "run erl with", .options = { { FLAG_ERLANG_MAP, "+JPperf true" } },
 	  .names = { FLAG_ERLANG_MAP, BYTE_PATTERN("JPperf"), "OTP 24" },
 	  .stacks = { FLAG_ERLANG_MAP, BYTE_PATTERN("debug_hash_fixed_number_of_locks"),
@@ -40,7 +46,10 @@ static const struct runtime runtimes[] = {
 	  .names = { FLAG_RUBY_MAP, BYTE_PATTERN("--yjit-perf"), "Ruby 3.3" },
 	  .stacks = { FLAG_RUBY_MAP, BYTE_PATTERN("--yjit-perf"), "Ruby 3.3" },
 	  .is_interpreter = true },
-	/* Its JIT is in a module. This class came in the same release. */
+	/*
+	 * The JIT is in another file, so look for the name of a class that came in the same
+	 * release.
+	 */
 	{ "?(lib)php?(-fpm)*([0-9.])?(.so*)", "PHP", "if it is opcache's code and not PCRE's, set",
 	  .options = { { FLAG_PHP_MAP, "opcache.jit_debug=0x10" } },
 	  .names = { FLAG_PHP_MAP, BYTE_PATTERN("UnhandledMatchError"), "PHP 8" },

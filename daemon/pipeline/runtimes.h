@@ -32,10 +32,11 @@ struct runtime {
 	} options[MAX_RUNTIME_OPTIONS];
 	struct runtime_feature names; /* It writes a perf map. */
 	struct runtime_feature stacks; /* Its code keeps frame pointers. */
-	struct runtime_option
-		older_option; /* What serves for names in a version that lacks the sign. */
+	/* The option that gives names in a version that lacks `names.sign`. */
+	struct runtime_option older_option;
 	bool is_interpreter;
-	bool names_interpreted_code; /* And then it makes no other code. */
+	/* Its perf map names interpreted functions, and it has no JIT code besides. */
+	bool names_interpreted_code;
 };
 
 /* Returns NULL if the binary is no known runtime. */

@@ -123,7 +123,9 @@ static bool set_value(struct config *config, enum key key, const char *value)
 	case KEY_RATE:
 		return parse_rate(value, &config->rate_hz);
 	case KEY_MAX_AGE:
-		/* "max_age = 30" would be seconds, and delete what was meant to be kept for days.
+		/*
+		 * A unit is required: "max_age = 30" would mean seconds, and delete history that
+		 * was meant to be kept for days.
 		 */
 		if (!parse_duration(value, &age_ns) ||
 		    !isalpha((unsigned char)value[strlen(value) - 1]))

@@ -54,8 +54,8 @@ typedef void segment_handler(void *context, const struct store_segment *segment,
 
 enum store_order {
 	STORE_OLDEST_FIRST,
-	STORE_ANY_ORDER, /* Quicker. A callback may run on another thread, but never twice at once.
-			  */
+	/* Quicker. A callback may run on another thread, but never twice at once. */
+	STORE_ANY_ORDER,
 };
 
 /*

@@ -10,8 +10,9 @@
 
 struct copy_finder {
 	const struct store *store;
-	VECTOR(struct store_extent)
-	extents; /* Of each segment. An open one's takes work to find. */
+	/* One for each segment. They are kept because an open segment must be read for its times.
+	 */
+	VECTOR(struct store_extent) extents;
 };
 
 /* Borrows the store. Returns false when memory runs out, and needs its release either way. */

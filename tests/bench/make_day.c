@@ -27,7 +27,8 @@ enum {
 	TYPICAL_DEPTH = 30,
 	MAX_REPLACED_CALLS = 6,
 	STACKS_PER_FUNCTION = 10,
-	/* The last segment stays open, in the daemon's small blocks. Compaction hides the others'.
+	/*
+	 * The last segment stays open, in the daemon's small blocks. Compaction hides the others'.
 	 */
 	OPEN_SECONDS = 9 * 60,
 	OPEN_BLOCK_SECONDS = 4,

@@ -1,4 +1,5 @@
-/* Stands in for libFuzzer: gives a target its seeds, then the same mutations of them on every run.
+/*
+ * Stands in for libFuzzer: gives a target its seeds, then the same mutations of them on every run.
  */
 #include <errno.h>
 

@@ -69,7 +69,8 @@ static struct code_mapping make_mapping(pid_t tid, const char *path, struct code
 		/* A segment need not start at the start of its first page. */
 		uint64_t skipped = 0;
 		while (!elf_file_code_vaddr(image->binary->file, file_offset + skipped, &elf_vaddr))
-			/* The loader maps a whole file as code, and then maps its data over that.
+			/*
+			 * The loader maps a whole file as code, and then maps its data over that.
 			 */
 			if (++skipped == region.end - region.start)
 				return (struct code_mapping){ .path = image->path };

@@ -171,7 +171,8 @@ static void after_step(struct tracer *tracer, struct task *task)
 		   truth_enter_handler(&task->truth, tid, task->sent_signal, &task->regs, &after)) {
 		tracer->trace->handlers++;
 	} else if (after.pc == task->regs.pc && after.sp == task->regs.sp) {
-		/* One more turn of a repeated instruction, or a new task's way out of the kernel.
+		/*
+		 * One more turn of a repeated instruction, or a new task's way out of the kernel.
 		 */
 		resume(task, 0);
 		return;

@@ -58,7 +58,8 @@ static void follow_transfer(struct truth *truth, pid_t tid, enum step_kind kind,
 	if (!left_frame && !changed_context)
 		return;
 
-	/* longjmp and swapcontext return from a call that was made earlier, and is not the top one.
+	/*
+	 * longjmp and swapcontext return from a call that was made earlier, and is not the top one.
 	 */
 	const struct true_frame *call = find_call(truth, after->sp, after->pc);
 	if (call) {

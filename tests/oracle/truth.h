@@ -25,7 +25,8 @@ struct true_frame {
 struct truth {
 	const struct true_frame *top;
 	struct hash_map latest_calls; /* By SP and return address. */
-	/* A fiber's root, while it runs. The link register makes it the caller of what it jumps to.
+	/*
+	 * A fiber's root, while it runs. The link register makes it the caller of what it jumps to.
 	 */
 	const struct true_frame *running_root;
 	bool loaded_sp; /* From memory, since the last transfer of control. */

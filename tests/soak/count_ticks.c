@@ -1,4 +1,5 @@
-/* Usage: count_ticks CGROUP_ID PROGRAM_ID. Prints 0 once it counts, and the total at end of input.
+/*
+ * Usage: count_ticks CGROUP_ID PROGRAM_ID. Prints 0 once it counts, and the total at end of input.
  */
 #include <err.h>
 #include <stdio.h>

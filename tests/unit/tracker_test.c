@@ -144,7 +144,8 @@ static void mappings_past_the_limit_go_from_the_idle_first(void **state)
 	}
 	assert_true(tracker->dropped_mappings >= 3900);
 
-	/* Now that none can be read again, the busy one has its own, and the rest know their lack.
+	/*
+	 * Now that none can be read again, the busy one has its own, and the rest know their lack.
 	 */
 	world->failing_reads = INT32_MAX;
 	assert_sampled_with_mappings(world, PARENT);

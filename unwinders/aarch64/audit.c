@@ -177,7 +177,9 @@ static void audit_way_out(struct a64_reader *reader, const struct rule_site *sit
 
 	if (!look_ahead(reader, site, rule, &truth) || truth.kind == RULE_FROM_FP)
 		return;
-	/* Where only FP is saved, older assemblers write its slot in SFrame's place for the link.
+	/*
+	 * If a function saves only FP, older assemblers write its slot where SFrame expects that of
+	 * the link register.
 	 */
 	bool may_be_fp_slot =
 		rule->method == METHOD_SFRAME && rule->kind == RULE_FROM_SP && !rule->fp_offset;

@@ -373,7 +373,9 @@ static bool read_tail_call(const struct elf_file *file, uint64_t pc, struct unwi
 	return false;
 }
 
-/* In a function that never returns, clang makes calls without saving LR, and its table is silent.
+/*
+ * In a function that never returns, clang makes calls without saving LR, and the unwind table does
+ * not say that LR is lost.
  */
 static bool loses_link(const struct elf_file *file, const struct rule_site *site)
 {

@@ -158,7 +158,9 @@ static void note_return_slot(struct search *search, const struct path *path, str
 	struct x86_value fp_source = path->state.sources[X86_FP];
 	enum doubt doubt = path->doubt;
 
-	/* V8 restores FP through itself and SP by a constant. A flat rule must count from just one.
+	/*
+	 * V8's code finds the saved FP through FP, but restores SP by adding a constant. A rule has
+	 * only one base register, so count the return address from FP too.
 	 */
 	bool has_record = x86_is_sum(slot, X86_SP) && x86_is_sum(fp_source, X86_FP);
 	if (has_record)

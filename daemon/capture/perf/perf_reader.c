@@ -156,7 +156,9 @@ static void hand_over(struct perf_reader *reader, const struct perf_sample *from
 			    record);
 	const char *cgroup = perf_tasks_cgroup(&reader->tasks, from->cgroup_id, from->pid);
 
-	/* Without its name or its cgroup, it would be missing from some totals and not from others.
+	/*
+	 * Memory ran out while finding the task's name or cgroup. Count the sample as lost, or it
+	 * would be in some totals and not in others.
 	 */
 	if (errno == ENOMEM) {
 		reader->losses.records++;

@@ -1,4 +1,5 @@
-/* symbolize FILE: for each address read, prints a line of function, file and line, outermost first.
+/*
+ * symbolize FILE: for each address read, prints a line of function, file and line, outermost first.
  */
 #include "symbolizer/source.h"
 #include "symbolizer/symbolizer.h"
