@@ -98,7 +98,8 @@ def test_a_debug_link_to_no_ordinary_file_of_its_user_is_not_read(record, open_d
 def test_a_link_to_one_of_the_kernels_files_is_not_read(record, tmp_path):
     with driven(*SHELL) as other:
         # Regular, root's and readable by all, as files are whose reading has an effect.
-        kernel_file = tmp_path / f"/proc/{other.pid}/status"
+        # It is not `status`, which any `ps` on the host would read.
+        kernel_file = tmp_path / f"/proc/{other.pid}/limits"
         (tmp_path / "link").write_bytes(bytes(kernel_file) + b"\0" + b"i" * 20)
         program = named(tmp_path / "app", "work", "-g")
         run("objcopy", f"--add-section=.gnu_debugaltlink={tmp_path}/link", program)
