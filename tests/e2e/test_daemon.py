@@ -305,7 +305,7 @@ def test_a_ring_that_fills_wakes_the_worker_every_time(daemon, tmp_path):
     daemon.configure("rate = 499")
     with daemon.running(prefix=["nice", "-n", -20]):
         compile = ["clang++", "-O2", "-S", "-o", "-", ROOT / "tests/unit/fixtures/templates.cpp"]
-        daemon.work("nice", "-n", 39, *compile)
+        daemon.work(*compile)
     assert daemon.status()["samples"] > 200
     assert "no room for the stack bytes" not in daemon.query().text
 

@@ -19,7 +19,7 @@ from driving import (
     recording,
     status,
 )
-from harness import CAPTURE, CLONE, build, run, total, wait_until
+from harness import CLONE, build, run, total, wait_until
 
 THREAD = [CLONE, "start_thread"]
 FEW_DESCRIPTORS = ["nice", "-n", "-10", "prlimit", "--nofile=256:256"]
@@ -114,12 +114,12 @@ def test_hundreds_of_processes_that_are_gone_before_they_are_read(record, family
     program = named(tmp_path / "brief", "briefly")
     with driven(*SHELL) as shell, driven(family) as forker:
         with recording(record, "-F", 499, "-p", f"{shell.pid},{forker.pid}") as cairn:
-            # perf's ring holds a quarter of a second, so it gets shorter pauses, and more of them.
-            parts = 3 if CAPTURE == "perf" else 1
-            for _ in range(4 * parts):
+            # The pauses are short because perf's ring holds a quarter of a second. With BPF, all
+            # processes that start on the host add to the ring of mapping records.
+            for _ in range(24):
                 with cairn.stopped():
-                    shell.tell(*[f"{program} 5"] * (48 // parts), f"{program} {20 // parts}")
-                    forker.tell(*["child 5"] * (24 // parts), f"child {20 // parts}")
+                    shell.tell(*[f"{program} 5"] * 8, f"{program} 4")
+                    forker.tell(*["child 5"] * 4, "child 4")
                 cairn.catch_up()
 
     assert_runs(cairn.profile, "brief", "briefly", at_least=400)
