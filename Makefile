@@ -130,7 +130,9 @@ $(BUILD)/%.o: %.c | $(PREPARED)
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-SKELETON_USERS := $(addprefix daemon/capture/bpf/,bpf_capture.o kernel_lookup.o thread_reporter.o)
+# The sources that include a skeleton, themselves or through programs.h, must wait for it.
+SKELETON_USERS := $(patsubst %.c,%.o, \
+	$(shell grep -lE 'include .*(skel|programs)\.h' daemon/capture/bpf/*.c))
 $(SKELETON_USERS:%=$(BUILD)/%): $(SKELETONS)
 
 $(BUILD)/output/html/html.o: $(wildcard output/html/*.html output/html/*.css output/html/*.js)
