@@ -60,7 +60,7 @@ static void reconstruct_remedy(const struct shortfalls *shortfalls, const struct
 	char reason[CAUSE_TEXT_SIZE];
 
 	if (binary && runtime.runtime)
-		runtime_facts_read_version(&runtime, binary->file);
+		runtime.version = runtime_read_version(runtime.runtime, binary->file);
 	if (item->kind == SHORTFALL_INCOMPLETE) {
 		reason_of(shortfalls->profile, item, reason);
 		if (cause_of_reason(reason) == CAUSE_JIT_FRAME)

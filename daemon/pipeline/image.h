@@ -2,6 +2,8 @@
 #pragma once
 
 #include "daemon/host/target_access.h"
+#include "daemon/pipeline/advice/packages.h"
+#include "daemon/pipeline/runtimes.h"
 #include "symbolizer/source.h"
 #include "symbolizer/symbolizer.h"
 #include "unwinders/table.h"
@@ -10,6 +12,13 @@ struct debug_opener {
 	const struct target_access *access;
 	const struct task_ref *task;
 	uint32_t binary_owner;
+};
+
+/* What takes the advisor milliseconds to find, and holds for every process and every block. */
+struct image_findings {
+	const struct runtime *runtime; /* Whose version was read; NULL until then. */
+	struct runtime_version version;
+	struct package package;
 };
 
 struct image {
@@ -39,6 +48,7 @@ struct image {
 	 */
 	struct task_ref first_task;
 	struct debug_opener opener;
+	struct image_findings findings;
 	VECTOR(uint32_t) new_locations; /* Those that have a name, but no lines yet. */
 	char path[];
 };

@@ -65,3 +65,17 @@ const struct runtime *runtime_of_path(const char *path)
 			return &runtimes[i];
 	return NULL;
 }
+
+static enum presence find_feature(const struct elf_file *file,
+				  const struct runtime_feature *feature)
+{
+	return feature->sign.size ? section_search(file, ".rodata", &feature->sign, 1) :
+				    PRESENCE_FOUND;
+}
+
+struct runtime_version runtime_read_version(const struct runtime *runtime,
+					    const struct elf_file *file)
+{
+	return (struct runtime_version){ .names = find_feature(file, &runtime->names),
+					 .stacks = find_feature(file, &runtime->stacks) };
+}

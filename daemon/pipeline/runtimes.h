@@ -22,6 +22,12 @@ struct runtime_feature {
 	const char *since; /* The first version that has it. */
 };
 
+/* Whether one build of a runtime has each feature. */
+struct runtime_version {
+	enum presence names;
+	enum presence stacks;
+};
+
 struct runtime {
 	const char *file_pattern;
 	const char *name;
@@ -41,3 +47,6 @@ struct runtime {
 
 /* Returns NULL if the binary is no known runtime. */
 const struct runtime *runtime_of_path(const char *path);
+/* It may read all of the file's .rodata. */
+struct runtime_version runtime_read_version(const struct runtime *runtime,
+					    const struct elf_file *file);

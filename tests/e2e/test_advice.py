@@ -86,6 +86,22 @@ def test_a_jvm_from_before_jdk_16_is_not_told_of_later_flags(record, tmp_path):
     assert "needs HotSpot of JDK 16" in cairn.profile.log and "-XX" not in cairn.profile.log
 
 
+def test_a_runtime_is_searched_for_its_version_once_for_all_its_processes(record, tmp_path):
+    size, processes = 7 << 20, 8
+    python = build(tmp_path / "python3", "large_constants.c", f"-DCONSTANT_BYTES={size}")
+
+    def bytes_read(count):
+        # A shell's count includes the reads of the processes that it has waited for.
+        counting = ["sh", "-c", '"$@" && grep rchar /proc/$$/io >&2', "sh"]
+        script = ";".join(f"{python} {step}" for step in range(count))
+        log = record("--", "sh", "-c", script, prefix=counting).log
+        assert "needs Python 3.12" in log
+        return int(re.search(r"rchar: (\d+)", log)[1])
+
+    # Half, because a sample in the loader or the shell may cause reads of their debug files.
+    assert bytes_read(processes) - bytes_read(1) < size * processes / 2
+
+
 def test_unnamed_frames_rank_by_self_time(record, tmp_path):
     library = build(tmp_path / "libhot.so", "hot_thread.c", "-DLIBRARY", "-shared", "-fPIC", "-s")
     profile = record("--", build(tmp_path / "app", "hot_thread.c", library, "-pthread", "-s"))

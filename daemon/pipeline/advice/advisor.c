@@ -107,6 +107,16 @@ static bool has_map(const struct process_code *code)
 	return fd >= 0 || code->process->space.jitdump;
 }
 
+static struct runtime_version version_of(struct image *image, const struct runtime *runtime)
+{
+	struct image_findings *findings = &image->findings;
+
+	if (findings->runtime != runtime)
+		findings->version = runtime_read_version(runtime, image->binary->file);
+	findings->runtime = runtime;
+	return findings->version;
+}
+
 static struct runtime_facts find_runtime_facts(struct advisor *advisor,
 					       const struct process_code *code, const char *path)
 {
@@ -121,11 +131,11 @@ static struct runtime_facts find_runtime_facts(struct advisor *advisor,
 
 	struct mapped_file *file = find_runtime_file(code->process, facts.runtime);
 	if (file && images_open(code->images, task, file, &image) == 0)
-		runtime_facts_read_version(&facts, image->binary->file);
+		facts.version = version_of(image, facts.runtime);
 	/* Reading them starts a process, so it is left out where they cannot change the remedy. */
 	if (access->read_runtime_flags &&
 	    (facts.runtime->stacks.flag || facts.runtime->older_option.flag ||
-	     (!facts.has_map && facts.names != PRESENCE_ABSENT)))
+	     (!facts.has_map && facts.version.names != PRESENCE_ABSENT)))
 		facts.flags = access->read_runtime_flags(access->context, task);
 	charge_time_since(advisor, start_ns);
 	return facts;
@@ -153,8 +163,27 @@ static uint32_t advise_on_runtime(struct advisor *advisor, unsigned question,
 	return remember_remedy(advisor, key, &remedy);
 }
 
+static void add_package(struct advisor *advisor, const struct process_code *code,
+			struct image *image, struct binary_facts *facts)
+{
+	struct package *known = &image->findings.package;
+
+	/* A search that ran out of time, or whose process had gone, is made again. */
+	if (known->name[0] || known->is_unowned || known->manager == MANAGER_RPM) {
+		facts->package = *known;
+		return;
+	}
+
+	struct package_search search = { code->images->access, code->process->task,
+					 .deadline_ns = find_deadline(advisor) };
+	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+	binary_facts_find_package_of_mapped(facts, image->binary->file, image->path, search);
+	charge_time_since(advisor, start_ns);
+	*known = facts->package;
+}
+
 static uint32_t advise_on_symbols(struct advisor *advisor, const struct process_code *code,
-				  const struct image *image)
+				  struct image *image)
 {
 	uint64_t key = key_of(QUESTION_SYMBOLS, image->key);
 	uint32_t answer;
@@ -164,11 +193,7 @@ static uint32_t advise_on_symbols(struct advisor *advisor, const struct process_
 
 	struct binary_facts facts = binary_facts_of(image->binary);
 	struct remedy_text remedy = { 0 };
-	struct package_search search = { code->images->access, code->process->task,
-					 .deadline_ns = find_deadline(advisor) };
-	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-	binary_facts_find_package_of_mapped(&facts, image->binary->file, image->path, search);
-	charge_time_since(advisor, start_ns);
+	add_package(advisor, code, image, &facts);
 	remedy_for_symbols(&facts, image->path, &advisor->setting, &remedy);
 	return remember_remedy(advisor, key, &remedy);
 }
@@ -185,7 +210,7 @@ static bool can_name_scripts(struct advisor *advisor, const struct image *image)
 	return remember(advisor, key, runtime && runtime->names_interpreted_code);
 }
 
-static const struct image *image_of(const struct unwind_frame *frame)
+static struct image *image_of(const struct unwind_frame *frame)
 {
 	return frame && frame->region ? mapping_of_region(frame->region)->image : NULL;
 }
@@ -196,7 +221,7 @@ void advisor_see_location(struct advisor *advisor, const struct process_code *co
 	struct profile *profile = advisor->locations->profile;
 	uint32_t path = profile_location(profile, location)->binary, remedy = 0;
 	enum name_gap gap = locations_gap(advisor->locations, location);
-	const struct image *image = image_of(frame);
+	struct image *image = image_of(frame);
 
 	if (gap == NAME_NO_JIT_SYMBOL)
 		remedy = advise_on_runtime(advisor, QUESTION_JIT_NAMES, code, path);

@@ -2,19 +2,6 @@
 
 #define JCMD "run 'jcmd PID Compiler.perfmap'"
 
-static enum presence find_feature(const struct elf_file *file,
-				  const struct runtime_feature *feature)
-{
-	return feature->sign.size ? section_search(file, ".rodata", &feature->sign, 1) :
-				    PRESENCE_FOUND;
-}
-
-void runtime_facts_read_version(struct runtime_facts *facts, const struct elf_file *file)
-{
-	facts->names = find_feature(file, &facts->runtime->names);
-	facts->stacks = find_feature(file, &facts->runtime->stacks);
-}
-
 /* Adds those of the wanted options that are off. What is not known of them becomes a condition. */
 static void add_options(const struct runtime_facts *facts, uint32_t wanted,
 			const struct runtime_feature *feature, enum presence presence,
@@ -36,7 +23,7 @@ static void add_options(const struct runtime_facts *facts, uint32_t wanted,
 
 static void add_naming_options(const struct runtime_facts *facts, struct remedy_text *out)
 {
-	add_options(facts, UINT32_MAX, &facts->runtime->names, facts->names, out);
+	add_options(facts, UINT32_MAX, &facts->runtime->names, facts->version.names, out);
 }
 
 /* The JVM's perf map is of one moment, and the daemon cannot wait for the moment of its exit. */
@@ -44,7 +31,7 @@ static void remedy_for_jvm_names(const struct runtime_facts *facts,
 				 const struct advice_setting *setting, struct remedy_text *out)
 {
 	if (setting->command != ADVISING_RECORD) {
-		if (facts->names == PRESENCE_UNKNOWN)
+		if (facts->version.names == PRESENCE_UNKNOWN)
 			remedy_add(out, "from %s on, ", facts->runtime->names.since);
 		remedy_add(out, JCMD " now and then, to list the code that it has at that moment");
 	} else if (facts->flags & FLAG_JVM_MAP) {
@@ -63,18 +50,20 @@ void remedy_for_jit_names(const struct runtime_facts *facts, const struct advice
 {
 	const struct runtime *runtime = facts->runtime;
 
-	if (runtime && runtime->names.flag == FLAG_JVM_MAP && facts->names != PRESENCE_ABSENT)
+	if (runtime && runtime->names.flag == FLAG_JVM_MAP &&
+	    facts->version.names != PRESENCE_ABSENT)
 		remedy_for_jvm_names(facts, setting, out);
 	else if (facts->has_map)
 		remedy_add(out, "its perf map or jitdump leaves this code out; no flag is missing");
 	else if (!runtime || !runtime->names.flag || runtime->names_interpreted_code)
 		remedy_add(out,
 			   "have whatever made this code write /tmp/perf-PID.map or a jitdump");
-	else if (facts->names == PRESENCE_ABSENT && !runtime->older_option.flag)
+	else if (facts->version.names == PRESENCE_ABSENT && !runtime->older_option.flag)
 		remedy_add(out, "this %s cannot write a perf map; that needs %s or later",
 			   runtime->name, runtime->names.since);
-	else if (facts->flags & (facts->names == PRESENCE_ABSENT ? runtime->older_option.flag :
-								   runtime->names.flag))
+	else if (facts->flags &
+		 (facts->version.names == PRESENCE_ABSENT ? runtime->older_option.flag :
+							    runtime->names.flag))
 		remedy_add(
 			out,
 			"it was told to write a perf map, but has none in its /tmp; that must be writable, and an option must come before the program's name");
@@ -90,7 +79,7 @@ void remedy_for_jit_stacks(const struct runtime_facts *facts, struct remedy_text
 		remedy_add(out, "whatever made this code must keep frame pointers in it");
 	else if (!runtime->stacks.flag)
 		remedy_add(out, "%s has no flag that would keep them in this code", runtime->name);
-	else if (facts->stacks == PRESENCE_ABSENT)
+	else if (facts->version.stacks == PRESENCE_ABSENT)
 		remedy_add(out, "this %s cannot keep them; that needs %s or later", runtime->name,
 			   runtime->stacks.since);
 	else if (facts->flags & runtime->stacks.flag)
@@ -99,7 +88,8 @@ void remedy_for_jit_stacks(const struct runtime_facts *facts, struct remedy_text
 			"%s was told to keep them, and has none there all the same; no flag is missing",
 			runtime->name);
 	else
-		add_options(facts, runtime->stacks.flag, &runtime->stacks, facts->stacks, out);
+		add_options(facts, runtime->stacks.flag, &runtime->stacks, facts->version.stacks,
+			    out);
 }
 
 void remedy_for_interpreter(const struct runtime_facts *facts, struct remedy_text *out)
@@ -109,7 +99,7 @@ void remedy_for_interpreter(const struct runtime_facts *facts, struct remedy_tex
 	if (!runtime->names_interpreted_code || facts->has_map ||
 	    (facts->flags & runtime->names.flag))
 		return;
-	if (facts->names == PRESENCE_ABSENT) {
+	if (facts->version.names == PRESENCE_ABSENT) {
 		remedy_add(out, "naming the script's functions needs %s or later",
 			   runtime->names.since);
 		return;

@@ -9,12 +9,8 @@ struct runtime_facts {
 	const struct runtime *runtime; /* NULL if it is not one that cairn knows. */
 	uint32_t flags;
 	bool has_map; /* A perf map or a jitdump. */
-	/* Whether this version has each feature. */
-	enum presence names;
-	enum presence stacks;
+	struct runtime_version version;
 };
-
-void runtime_facts_read_version(struct runtime_facts *facts, const struct elf_file *file);
 
 void remedy_for_jit_names(const struct runtime_facts *facts, const struct advice_setting *setting,
 			  struct remedy_text *out);
