@@ -123,13 +123,16 @@ static bool try_list(const struct package_search *search, const char *path, char
 	return true;
 }
 
-/* Its name is like the file's, or it is one of those with many programs, such as coreutils. */
-static bool is_likely(const char *name, const char *stem)
+/*
+ * The package's name is like the file's or its directory's, as g++-12 has 12/cc1plus. Or it is one
+ * of those with many programs, such as coreutils. A single letter would be in too many names.
+ */
+static bool is_likely(const char *name, const char *stem, const char *directory)
 {
-	const char *const parts[] = { stem, "util", "procps", "systemd", "libc6" };
+	const char *const parts[] = { stem, directory, "util", "procps", "systemd", "libc6" };
 
 	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-		if (strcasestr(name, parts[i]))
+		if (strlen(parts[i]) > 1 && strcasestr(name, parts[i]))
 			return true;
 	return false;
 }
@@ -139,8 +142,9 @@ static void search_lists(const struct package_search *search, const char *path, 
 			 struct package *package)
 {
 	const char *file = basename(path);
-	char stem[16], name[NAME_MAX + 1];
+	char stem[16], parent[PATH_MAX], name[NAME_MAX + 1];
 
+	snprintf(parent, sizeof(parent), "%.*s", file > path ? (int)(file - path - 1) : 0, path);
 	snprintf(stem, sizeof(stem), "%.*s", (int)strcspn(file, ".-_0123456789"), file);
 	for (int pass = 0; pass < 2; pass++) {
 		for (const char *next = names + 1, *end; (end = strchr(next, '/'));
@@ -148,7 +152,7 @@ static void search_lists(const struct package_search *search, const char *path, 
 			snprintf(name, sizeof(name), "%.*s", (int)(end - next), next);
 			if (clock_ns(CLOCK_MONOTONIC) > search->deadline_ns)
 				return;
-			if (is_likely(name, stem) == (pass == 0) &&
+			if (is_likely(name, stem, basename(parent)) == (pass == 0) &&
 			    try_list(search, path, name, package))
 				return;
 		}
