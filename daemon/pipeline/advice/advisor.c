@@ -191,10 +191,14 @@ static uint32_t advise_on_symbols(struct advisor *advisor, const struct process_
 	if (recall(advisor, key, &answer))
 		return answer;
 
-	struct binary_facts facts = binary_facts_of(image->binary);
+	struct binary_facts facts = binary_facts_in_headers(image->binary);
 	struct remedy_text remedy = { 0 };
 	add_package(advisor, code, image, &facts);
-	remedy_for_symbols(&facts, image->path, &advisor->setting, &remedy);
+	/* Samples wait meanwhile, so the language is sought only if the remedy depends on it. */
+	if (!remedy_by_package(&facts, image->path, &advisor->setting, &remedy)) {
+		facts.language = language_of(image->binary->file);
+		remedy_for_symbols(&facts, image->path, &advisor->setting, &remedy);
+	}
 	return remember_remedy(advisor, key, &remedy);
 }
 

@@ -52,18 +52,24 @@ static const struct {
 	{ "@(librados2|librbd1|radosgw|ceph-@(base|common|mds|mgr|mon|osd))", NULL, NULL, "-dbg" },
 };
 
-struct binary_facts binary_facts_of(const struct binary *binary)
+struct binary_facts binary_facts_in_headers(const struct binary *binary)
 {
-	uint64_t start;
-
 	return (struct binary_facts){
-		.language = language_of(binary->file),
-		.has_unwind_tables =
-			frame_section_start(binary->eh_frame, MAX_START_UP_FUNCTIONS, &start),
 		.has_symbol_table = elf_file_section(binary->file, ".symtab"),
 		.names_debug_file = elf_file_section(binary->file, ".gnu_debuglink"),
 		.has_debug_file = binary->debug.main,
 	};
+}
+
+struct binary_facts binary_facts_of(const struct binary *binary)
+{
+	struct binary_facts facts = binary_facts_in_headers(binary);
+	uint64_t start;
+
+	facts.language = language_of(binary->file);
+	facts.has_unwind_tables =
+		frame_section_start(binary->eh_frame, MAX_START_UP_FUNCTIONS, &start);
+	return facts;
 }
 
 /* Newer RPM distributions put the source package's name in each binary, in a note of JSON. */

@@ -123,36 +123,43 @@ static bool try_list(const struct package_search *search, const char *path, char
 	return true;
 }
 
-/*
- * The package's name is like the file's or its directory's, as g++-12 has 12/cc1plus. Or it is one
- * of those with many programs, such as coreutils. A single letter would be in too many names.
- */
-static bool is_likely(const char *name, const char *stem, const char *directory)
+/* Whether the name has hints[index] in it, and none of the hints before that. */
+static bool is_first_hinted_by(const char *name, const char *const *hints, size_t index)
 {
-	const char *const parts[] = { stem, directory, "util", "procps", "systemd", "libc6" };
-
-	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-		if (strlen(parts[i]) > 1 && strcasestr(name, parts[i]))
-			return true;
-	return false;
+	if (!strcasestr(name, hints[index]))
+		return false;
+	while (index--)
+		if (strcasestr(name, hints[index]))
+			return false;
+	return true;
 }
 
-/* All the lists may be tens of MiB, so the likely ones are read first. */
+/*
+ * All the lists may be tens of MiB, so the likely ones are read first: those named like the file,
+ * those with many programs, such as coreutils, and those named like the file's directory, as g++-12
+ * is for 12/cc1plus.
+ */
 static void search_lists(const struct package_search *search, const char *path, const char *names,
 			 struct package *package)
 {
 	const char *file = basename(path);
 	char stem[16], parent[PATH_MAX], name[NAME_MAX + 1];
 
-	snprintf(parent, sizeof(parent), "%.*s", file > path ? (int)(file - path - 1) : 0, path);
 	snprintf(stem, sizeof(stem), "%.*s", (int)strcspn(file, ".-_0123456789"), file);
-	for (int pass = 0; pass < 2; pass++) {
+	snprintf(parent, sizeof(parent), "%.*s", file > path ? (int)(file - path - 1) : 0, path);
+
+	/* A single letter is in too many names. The last hint is in all. */
+	const char *like_file = strlen(stem) > 1 ? stem : file;
+	const char *const hints[] = {
+		like_file, "util", "procps", "systemd", "libc6", basename(parent), "",
+	};
+	for (size_t hint = 0; hint < ARRAY_LEN(hints); hint++) {
 		for (const char *next = names + 1, *end; (end = strchr(next, '/'));
 		     next = end + 1) {
 			snprintf(name, sizeof(name), "%.*s", (int)(end - next), next);
-			if (clock_ns(CLOCK_MONOTONIC) > search->deadline_ns)
-				return;
-			if (is_likely(name, stem, basename(parent)) == (pass == 0) &&
+			if (!is_first_hinted_by(name, hints, hint))
+				continue;
+			if (clock_ns(CLOCK_MONOTONIC) > search->deadline_ns ||
 			    try_list(search, path, name, package))
 				return;
 		}
