@@ -136,22 +136,23 @@ static bool is_first_hinted_by(const char *name, const char *const *hints, size_
 
 /*
  * All the lists may be tens of MiB, so the likely ones are read first: those named like the file,
- * those with many programs, such as coreutils, and those named like the file's directory, as g++-12
- * is for 12/cc1plus.
+ * those with many programs, such as coreutils, and those named like one of the file's directories.
+ * That is the second in lib/python3.11/lib-dynload/_json.so, and the last in g++-12's 12/cc1plus.
  */
 static void search_lists(const struct package_search *search, const char *path, const char *names,
 			 struct package *package)
 {
-	const char *file = basename(path);
-	char stem[16], parent[PATH_MAX], name[NAME_MAX + 1];
+	const char *file = basename(path), *below_top = (strchr(path, '/') ?: path) + 1;
+	char stem[16], second[NAME_MAX + 1], parent[PATH_MAX], name[NAME_MAX + 1];
 
 	snprintf(stem, sizeof(stem), "%.*s", (int)strcspn(file, ".-_0123456789"), file);
+	snprintf(second, sizeof(second), "%.*s", (int)strcspn(below_top, "/"), below_top);
 	snprintf(parent, sizeof(parent), "%.*s", file > path ? (int)(file - path - 1) : 0, path);
 
 	/* A single letter is in too many names. The last hint is in all. */
 	const char *like_file = strlen(stem) > 1 ? stem : file;
 	const char *const hints[] = {
-		like_file, "util", "procps", "systemd", "libc6", basename(parent), "",
+		like_file, "util", "procps", "systemd", "libc6", second, basename(parent), "",
 	};
 	for (size_t hint = 0; hint < ARRAY_LEN(hints); hint++) {
 		for (const char *next = names + 1, *end; (end = strchr(next, '/'));
