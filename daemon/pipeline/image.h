@@ -14,11 +14,11 @@ struct debug_opener {
 	uint32_t binary_owner;
 };
 
-/* What takes the advisor milliseconds to find, and holds for every process and every block. */
+/* What takes the advisor milliseconds to find, so it is kept for later processes and blocks. */
 struct image_findings {
 	const struct runtime *runtime; /* Whose version was read; NULL until then. */
 	struct runtime_version version;
-	struct package package;
+	struct package package; /* Under the root of the first process that needed it. */
 };
 
 struct image {

@@ -1,3 +1,5 @@
+#include <errno.h>
+
 #include "daemon/host/package_data.h"
 #include "daemon/pipeline/advice/runtime_remedies.h"
 #include "daemon/pipeline/advice/stack_remedies.h"
@@ -200,6 +202,41 @@ static void a_search_that_runs_out_of_time_claims_nothing(void **state)
 	assert_false(found.is_unowned || found.name[0]);
 }
 
+/* The process exits after so many requests, and then only the host's root can be reached. */
+struct exiting_process {
+	int requests_left;
+	int mapped_fd;
+};
+
+static int open_until_exit(void *context, const struct file_request *request)
+{
+	struct exiting_process *process = context;
+
+	if (process->requests_left-- <= 0 && request->route != ROUTE_HOST_ROOT)
+		return -ESRCH;
+	return request->kind == FILE_MAPPED ? dup(process->mapped_fd) :
+					      open_listed((void *)&packages[0], request);
+}
+
+static void the_package_is_found_whenever_the_process_exits(void **state)
+{
+	struct exiting_process process = { .mapped_fd = file_holding("", 0) };
+	struct target_access access = { .open = open_until_exit, .context = &process };
+	struct package_search search = { &access, .deadline_ns = UINT64_MAX };
+	struct elf_file file = { 0 };
+
+	assert_int_equal(fstat(process.mapped_fd, &file.status), 0);
+	for (int requests = 0; process.requests_left <= 0; requests++) {
+		struct binary_facts facts = { 0 };
+
+		process.requests_left = requests;
+		binary_facts_find_package_of_mapped(&facts, &file, packages[0].path, search);
+		assert_string_equal(facts.package.name, "zlib1g:amd64");
+		assert_string_equal(facts.package.distribution, "debian");
+	}
+	close(process.mapped_fd);
+}
+
 static void options_of_cairn_that_are_on_are_not_advised(void **state)
 {
 	struct binary_facts own = { .package.is_unowned = true };
@@ -261,6 +298,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_search_that_runs_out_of_time_claims_nothing),
+		cmocka_unit_test(the_package_is_found_whenever_the_process_exits),
 		cmocka_unit_test(options_of_cairn_that_are_on_are_not_advised),
 		cmocka_unit_test(only_c_is_given_the_flags_of_gcc),
 		cmocka_unit_test(every_stored_reason_leads_back_to_its_cause),

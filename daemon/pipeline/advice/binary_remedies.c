@@ -122,10 +122,13 @@ void binary_facts_find_package_of_mapped(struct binary_facts *facts, const struc
 	facts->package.is_unowned = !package_may_hold(path);
 	for (search.route = 0; !facts->package.is_unowned && search.route < ROUTE_COUNT;
 	     search.route++) {
-		if (route_is_by_path(search.route) && root_has_file(&search, file, path)) {
-			binary_facts_find_package(facts, file, path, &search);
+		if (!route_is_by_path(search.route) || !root_has_file(&search, file, path))
+			continue;
+		binary_facts_find_package(facts, file, path, &search);
+		/* If the process exited meanwhile, its root only seemed to have no such package. */
+		if (facts->package.name[0] || root_has_file(&search, file, path))
 			return;
-		}
+		facts->package = (struct package){ 0 };
 	}
 }
 
