@@ -87,8 +87,8 @@ def test_a_jvm_from_before_jdk_16_is_not_told_of_later_flags(record, tmp_path):
 
 
 def test_a_runtime_is_searched_for_its_version_once_for_all_its_processes(record, tmp_path):
-    size, processes = 7 << 20, 8
-    python = build(tmp_path / "python3", "large_constants.c", f"-DCONSTANT_BYTES={size}")
+    python = build(tmp_path / "python3", "large_constants.c")
+    size, processes = python.stat().st_size, 8
 
     def bytes_read(count):
         # A shell's count includes the reads of the processes that it has waited for.
