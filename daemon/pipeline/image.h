@@ -2,7 +2,6 @@
 #pragma once
 
 #include "daemon/host/target_access.h"
-#include "daemon/pipeline/advice/packages.h"
 #include "daemon/pipeline/runtimes.h"
 #include "symbolizer/source.h"
 #include "symbolizer/symbolizer.h"
@@ -12,13 +11,6 @@ struct debug_opener {
 	const struct target_access *access;
 	const struct task_ref *task;
 	uint32_t binary_owner;
-};
-
-/* What takes the advisor milliseconds to find, so it is kept for later processes and blocks. */
-struct image_findings {
-	const struct runtime *runtime; /* Whose version was read; NULL until then. */
-	struct runtime_version version;
-	struct package package; /* Under the root of the first process that needed it. */
 };
 
 struct image {
@@ -48,7 +40,10 @@ struct image {
 	 */
 	struct task_ref first_task;
 	struct debug_opener opener;
-	struct image_findings findings;
+	/* Set once the file has been searched for a runtime's features, which takes milliseconds.
+	 */
+	const struct runtime *runtime;
+	struct runtime_version runtime_version;
 	VECTOR(uint32_t) new_locations; /* Those that have a name, but no lines yet. */
 	char path[];
 };

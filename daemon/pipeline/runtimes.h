@@ -47,6 +47,6 @@ struct runtime {
 
 /* Returns NULL if the binary is no known runtime. */
 const struct runtime *runtime_of_path(const char *path);
-/* It may read all of the file's .rodata. */
+/* Searches the file's .rodata for the sign of each feature, so it may read megabytes. */
 struct runtime_version runtime_read_version(const struct runtime *runtime,
 					    const struct elf_file *file);

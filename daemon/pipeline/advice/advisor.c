@@ -109,12 +109,10 @@ static bool has_map(const struct process_code *code)
 
 static struct runtime_version version_of(struct image *image, const struct runtime *runtime)
 {
-	struct image_findings *findings = &image->findings;
-
-	if (findings->runtime != runtime)
-		findings->version = runtime_read_version(runtime, image->binary->file);
-	findings->runtime = runtime;
-	return findings->version;
+	if (image->runtime != runtime)
+		image->runtime_version = runtime_read_version(runtime, image->binary->file);
+	image->runtime = runtime;
+	return image->runtime_version;
 }
 
 static struct runtime_facts find_runtime_facts(struct advisor *advisor,
@@ -163,27 +161,8 @@ static uint32_t advise_on_runtime(struct advisor *advisor, unsigned question,
 	return remember_remedy(advisor, key, &remedy);
 }
 
-static void add_package(struct advisor *advisor, const struct process_code *code,
-			struct image *image, struct binary_facts *facts)
-{
-	struct package *known = &image->findings.package;
-
-	/* A search that ran out of time, or whose process had gone, is made again. */
-	if (known->name[0] || known->is_unowned || known->manager == MANAGER_RPM) {
-		facts->package = *known;
-		return;
-	}
-
-	struct package_search search = { code->images->access, code->process->task,
-					 .deadline_ns = find_deadline(advisor) };
-	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-	binary_facts_find_package_of_mapped(facts, image->binary->file, image->path, search);
-	charge_time_since(advisor, start_ns);
-	*known = facts->package;
-}
-
 static uint32_t advise_on_symbols(struct advisor *advisor, const struct process_code *code,
-				  struct image *image)
+				  const struct image *image)
 {
 	uint64_t key = key_of(QUESTION_SYMBOLS, image->key);
 	uint32_t answer;
@@ -193,8 +172,12 @@ static uint32_t advise_on_symbols(struct advisor *advisor, const struct process_
 
 	struct binary_facts facts = binary_facts_in_headers(image->binary);
 	struct remedy_text remedy = { 0 };
-	add_package(advisor, code, image, &facts);
-	/* Samples wait meanwhile, so the language is sought only if the remedy depends on it. */
+	struct package_search search = { code->images->access, code->process->task,
+					 .deadline_ns = find_deadline(advisor) };
+	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+	binary_facts_find_package_of_mapped(&facts, image->binary->file, image->path, search);
+	charge_time_since(advisor, start_ns);
+	/* Finding the language holds up sampling, and a package's remedy does not need it. */
 	if (!remedy_by_package(&facts, image->path, &advisor->setting, &remedy)) {
 		facts.language = language_of(image->binary->file);
 		remedy_for_symbols(&facts, image->path, &advisor->setting, &remedy);
@@ -214,7 +197,7 @@ static bool can_name_scripts(struct advisor *advisor, const struct image *image)
 	return remember(advisor, key, runtime && runtime->names_interpreted_code);
 }
 
-static struct image *image_of(const struct unwind_frame *frame)
+static const struct image *image_of(const struct unwind_frame *frame)
 {
 	return frame && frame->region ? mapping_of_region(frame->region)->image : NULL;
 }
@@ -225,7 +208,7 @@ void advisor_see_location(struct advisor *advisor, const struct process_code *co
 	struct profile *profile = advisor->locations->profile;
 	uint32_t path = profile_location(profile, location)->binary, remedy = 0;
 	enum name_gap gap = locations_gap(advisor->locations, location);
-	struct image *image = image_of(frame);
+	const struct image *image = image_of(frame);
 
 	if (gap == NAME_NO_JIT_SYMBOL)
 		remedy = advise_on_runtime(advisor, QUESTION_JIT_NAMES, code, path);

@@ -18,7 +18,7 @@ struct binary_facts {
 
 /* All but the package. */
 struct binary_facts binary_facts_of(const struct binary *binary);
-/* Also without the language and the unwind tables, for which megabytes may be read. */
+/* Only the facts about symbols and debug files. Unlike the rest, they take no time to find. */
 struct binary_facts binary_facts_in_headers(const struct binary *binary);
 /* Adds the package. `path` is the file's, under the root that the search's route leads to. */
 void binary_facts_find_package(struct binary_facts *facts, const struct elf_file *file,

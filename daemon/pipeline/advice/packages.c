@@ -135,9 +135,13 @@ static bool is_first_hinted_by(const char *name, const char *const *hints, size_
 }
 
 /*
- * All the lists may be tens of MiB, so the likely ones are read first: those named like the file,
- * those with many programs, such as coreutils, and those named like one of the file's directories.
- * That is the second in lib/python3.11/lib-dynload/_json.so, and the last in g++-12's 12/cc1plus.
+ * Each package has a list of its files, and all of them may be tens of MiB. So packages are tried
+ * in this order:
+ * - those named like the file;
+ * - those with many programs, such as coreutils;
+ * - those named like the path's second directory: python3.11 for lib/python3.11/lib-dynload/x.so;
+ * - those named like its last directory: g++-12 for lib/gcc/x86_64-linux-gnu/12/cc1plus;
+ * - the rest, since every name contains "".
  */
 static void search_lists(const struct package_search *search, const char *path, const char *names,
 			 struct package *package)
@@ -149,7 +153,7 @@ static void search_lists(const struct package_search *search, const char *path, 
 	snprintf(second, sizeof(second), "%.*s", (int)strcspn(below_top, "/"), below_top);
 	snprintf(parent, sizeof(parent), "%.*s", file > path ? (int)(file - path - 1) : 0, path);
 
-	/* A single letter is in too many names. The last hint is in all. */
+	/* A stem of one letter would match too many packages. */
 	const char *like_file = strlen(stem) > 1 ? stem : file;
 	const char *const hints[] = {
 		like_file, "util", "procps", "systemd", "libc6", second, basename(parent), "",
