@@ -17,6 +17,11 @@ enum frame_kind {
 	FRAME_KERNEL,
 	FRAME_JIT,
 	FRAME_MARK, /* Not code: the reason why a stack is incomplete, for one. */
+	/*
+	 * A function of an interpreted language, read from its runtime. Its name ends in the base
+	 * name of its file, as in "Report.build (app.py)".
+	 */
+	FRAME_LANGUAGE,
 	FRAME_KIND_COUNT,
 };
 
@@ -26,11 +31,10 @@ enum frame_kind {
 /* How folded text marks a frame's kind, after its name. */
 static inline const char *frame_suffix(enum frame_kind kind)
 {
-	static const char *const suffixes[] = { [FRAME_NATIVE] = "",
-						[FRAME_INLINED] = "_[i]",
-						[FRAME_KERNEL] = "_[k]",
-						[FRAME_JIT] = "_[j]",
-						[FRAME_MARK] = "" };
+	static const char *const suffixes[] = {
+		[FRAME_NATIVE] = "",  [FRAME_INLINED] = "_[i]", [FRAME_KERNEL] = "_[k]",
+		[FRAME_JIT] = "_[j]", [FRAME_MARK] = "",	[FRAME_LANGUAGE] = "_[j]"
+	};
 
 	return suffixes[kind];
 }

@@ -331,11 +331,11 @@ static const char *string_or_null(const struct profile *profile, uint32_t id)
 static bool describe_frame(const struct profile *profile, const struct stack_frame *from,
 			   json_t *out)
 {
-	static const char *const kinds[FRAME_KIND_COUNT] = { [FRAME_NATIVE] = "native",
-							     [FRAME_INLINED] = "inlined",
-							     [FRAME_KERNEL] = "kernel",
-							     [FRAME_JIT] = "jit",
-							     [FRAME_MARK] = "unknown" };
+	static const char *const kinds[FRAME_KIND_COUNT] = {
+		[FRAME_NATIVE] = "native", [FRAME_INLINED] = "inlined",
+		[FRAME_KERNEL] = "kernel", [FRAME_JIT] = "jit",
+		[FRAME_MARK] = "unknown",  [FRAME_LANGUAGE] = "language"
+	};
 	const struct profile_location *location = profile_location(profile, from->location);
 	const char *binary = string_or_null(profile, location->binary);
 	char address[32];

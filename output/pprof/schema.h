@@ -80,5 +80,5 @@ static const char *const pprof_verdicts[PROFILE_VERDICT_COUNT] = {
  */
 static const char *const pprof_kind_prefixes[FRAME_KIND_COUNT] = {
 	[FRAME_NATIVE] = "",   [FRAME_INLINED] = "[inlined]", [FRAME_KERNEL] = "[kernel.kallsyms]",
-	[FRAME_JIT] = "[jit]", [FRAME_MARK] = "[mark]",
+	[FRAME_JIT] = "[jit]", [FRAME_MARK] = "[mark]",	      [FRAME_LANGUAGE] = "[language]",
 };
