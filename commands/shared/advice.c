@@ -154,7 +154,7 @@ void advice_write_unnamed(const struct shortfalls *shortfalls, FILE *stream)
 }
 
 static uint64_t count_named_stacks(const struct shortfalls *shortfalls,
-				   const struct runtime *runtime)
+				   const struct named_runtime *runtime)
 {
 	uint64_t stacks = 0;
 
@@ -176,7 +176,7 @@ bool advice_on_interpreter(const struct shortfalls *shortfalls, struct remedy_te
 		if (item->kind != SHORTFALL_INTERPRETER || !is_in_many_stacks(shortfalls, item))
 			continue;
 
-		const struct runtime *runtime =
+		const struct named_runtime *runtime =
 			runtime_of_path(profile_string(shortfalls->profile, item->binary));
 		if (count_named_stacks(shortfalls, runtime) > item->stacks / 2)
 			continue;

@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/prefix.h"
 #include "base/scoped.h"
-#include "daemon/pipeline/runtimes.h"
+#include "daemon/pipeline/named_runtimes.h"
 #include "output/lasting_name.h"
 
 enum {
@@ -71,7 +71,7 @@ static bool is_interpreter(struct census *census, uint32_t binary)
 	uint8_t *role = &census->roles[binary];
 
 	if (*role == ROLE_UNSEEN) {
-		const struct runtime *runtime =
+		const struct named_runtime *runtime =
 			runtime_of_path(profile_string(census->profile, binary));
 
 		*role = runtime && runtime->is_interpreter ? ROLE_INTERPRETER : ROLE_PLAIN;

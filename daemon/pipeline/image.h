@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/host/target_access.h"
-#include "daemon/pipeline/runtimes.h"
+#include "daemon/pipeline/named_runtimes.h"
 #include "symbolizer/source.h"
 #include "symbolizer/symbolizer.h"
 #include "unwinders/table.h"
@@ -42,7 +42,7 @@ struct image {
 	struct debug_opener opener;
 	/* Set once the file has been searched for a runtime's features, which takes milliseconds.
 	 */
-	const struct runtime *runtime;
+	const struct named_runtime *runtime;
 	struct runtime_version runtime_version;
 	VECTOR(uint32_t) new_locations; /* Those that have a name, but no lines yet. */
 	char path[];

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/values.h"
 #include "daemon/pipeline/images.h"
-#include "daemon/pipeline/runtimes.h"
+#include "daemon/pipeline/named_runtimes.h"
 #include "symbolizer/jit_files.h"
 
 #define UNNAMED "[jit]"
@@ -57,7 +57,7 @@ static const char *find_runtime(const struct process *process)
 
 	for (size_t i = 0; i < process->space.count; i++) {
 		const struct mapped_file *file = address_space_at(&process->space, i)->file;
-		const struct runtime *runtime = file ? runtime_of_path(file->path) : NULL;
+		const struct named_runtime *runtime = file ? runtime_of_path(file->path) : NULL;
 
 		if (runtime && !runtime->is_interpreter)
 			return file->path;
@@ -236,7 +236,7 @@ uint32_t jit_location(struct jit_names *names, struct process *process, uint64_t
 	struct jit_process *jit = process->jit;
 	if (!jit->runtime_path) {
 		const char *path = find_runtime(process);
-		const struct runtime *runtime = runtime_of_path(path);
+		const struct named_runtime *runtime = runtime_of_path(path);
 
 		jit->runtime_path = profile_add_string(profile, path);
 		jit->lists_code_as_made =

@@ -5,30 +5,30 @@
 #include "tests/unit/support/files.h"
 #include "tests/unit/support/unit.h"
 
-struct runtime {
+struct named_runtime {
 	int fd;
 	struct jit_file_position position;
 	struct jit_symbols symbols;
 };
 
-static struct runtime runtime_new(void)
+static struct named_runtime runtime_new(void)
 {
-	return (struct runtime){ .fd = file_holding("", 0) };
+	return (struct named_runtime){ .fd = file_holding("", 0) };
 }
 
-static void runtime_release(struct runtime *runtime)
+static void runtime_release(struct named_runtime *runtime)
 {
 	close(runtime->fd);
 	jit_symbols_deinit(&runtime->symbols);
 }
 
-static const char *name_at(const struct runtime *runtime, uint64_t address, uint64_t time_ns)
+static const char *name_at(const struct named_runtime *runtime, uint64_t address, uint64_t time_ns)
 {
 	return intern_string(&runtime->symbols.names,
 			     jit_symbols_find(&runtime->symbols, address, time_ns));
 }
 
-static int grow_map(struct runtime *runtime, const char *text, uint64_t time_ns)
+static int grow_map(struct named_runtime *runtime, const char *text, uint64_t time_ns)
 {
 	file_append_text(runtime->fd, text);
 	return perf_map_read(runtime->fd, time_ns, &runtime->position, &runtime->symbols);
@@ -58,7 +58,7 @@ static const struct map_case {
 static void check_map(void **state)
 {
 	const struct map_case *want = *state;
-	SCOPED(runtime) struct runtime runtime = runtime_new();
+	SCOPED(runtime) struct named_runtime runtime = runtime_new();
 
 	assert_int_equal(grow_map(&runtime, want->text, 1), 0);
 	assert_string_equal(name_at(&runtime, want->address, 1), want->function);
@@ -66,7 +66,7 @@ static void check_map(void **state)
 
 static void a_half_written_line_waits(void **state)
 {
-	SCOPED(runtime) struct runtime runtime = runtime_new();
+	SCOPED(runtime) struct named_runtime runtime = runtime_new();
 
 	assert_int_equal(grow_map(&runtime, "1 2 f\n2000 20 hal", 1), 0);
 	assert_string_equal(name_at(&runtime, 0x2000, 1), "");
@@ -77,7 +77,7 @@ static void a_half_written_line_waits(void **state)
 
 static void a_reused_address_is_named_as_of_the_sample(void **state)
 {
-	SCOPED(runtime) struct runtime runtime = runtime_new();
+	SCOPED(runtime) struct named_runtime runtime = runtime_new();
 
 	assert_int_equal(grow_map(&runtime, "1000 20 old\n", 10), 0);
 	assert_int_equal(grow_map(&runtime, "1000 20 new\n", 20), 0);
@@ -90,7 +90,7 @@ static void a_reused_address_is_named_as_of_the_sample(void **state)
 static void a_rewritten_map_is_read_again(void **state)
 {
 	static const char *const names[] = { "first", "a much longer name", "short" };
-	SCOPED(runtime) struct runtime runtime = runtime_new();
+	SCOPED(runtime) struct named_runtime runtime = runtime_new();
 
 	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
 		SCOPED(heap) char *text = repeat_text("1000 20 ", names[i], 1, "\n");
@@ -103,7 +103,7 @@ static void a_rewritten_map_is_read_again(void **state)
 
 static void lines_may_cross_reads(void **state)
 {
-	SCOPED(runtime) struct runtime runtime = runtime_new();
+	SCOPED(runtime) struct named_runtime runtime = runtime_new();
 	SCOPED(heap) char *text = repeat_text("", "1000 20 function\n", 20000, "");
 
 	assert_int_equal(grow_map(&runtime, text, 1), 0);
@@ -113,7 +113,7 @@ static void lines_may_cross_reads(void **state)
 
 static void a_very_long_name_spoils_no_other(void **state)
 {
-	SCOPED(runtime) struct runtime runtime = runtime_new();
+	SCOPED(runtime) struct named_runtime runtime = runtime_new();
 	SCOPED(heap) char *text = repeat_text("1000 20 ", "3000 20 ", 25000, "");
 
 	assert_int_equal(grow_map(&runtime, text, 1), 0);
@@ -125,7 +125,7 @@ static void a_very_long_name_spoils_no_other(void **state)
 
 static void a_gigabyte_is_refused_unread(void **state)
 {
-	SCOPED(runtime) struct runtime runtime = runtime_new();
+	SCOPED(runtime) struct named_runtime runtime = runtime_new();
 
 	file_append_text(runtime.fd, "1000 20 f\n");
 	assert_int_equal(ftruncate(runtime.fd, 1 << 30), 0);
@@ -136,7 +136,7 @@ static void a_gigabyte_is_refused_unread(void **state)
 
 static void a_small_map_cannot_take_much_memory(void **state)
 {
-	SCOPED(runtime) struct runtime runtime = runtime_new();
+	SCOPED(runtime) struct named_runtime runtime = runtime_new();
 	SCOPED(heap) char *text = repeat_text("", "1000 1000000 f\n", 10000, "");
 
 	assert_int_equal(grow_map(&runtime, text, 1), -EFBIG);
@@ -174,7 +174,7 @@ static const struct dump whole_dump = {
 	.move = { MOVE_CODE, 64, 30, .old_start = 0x1000, .start = 0x2000, .code_size = 4 },
 };
 
-static int grow_dump(struct runtime *runtime, const void *bytes, size_t size)
+static int grow_dump(struct named_runtime *runtime, const void *bytes, size_t size)
 {
 	file_append(runtime->fd, bytes, size);
 	return jitdump_read(runtime->fd, 100, &runtime->position, &runtime->symbols);
@@ -182,7 +182,7 @@ static int grow_dump(struct runtime *runtime, const void *bytes, size_t size)
 
 static void a_jitdump_may_be_cut_anywhere(void **state)
 {
-	SCOPED(runtime) struct runtime runtime = runtime_new();
+	SCOPED(runtime) struct named_runtime runtime = runtime_new();
 
 	for (size_t i = 0; i < sizeof(whole_dump); i++)
 		assert_int_equal(grow_dump(&runtime, (const char *)&whole_dump + i, 1), 0);
@@ -194,7 +194,7 @@ static void a_jitdump_may_be_cut_anywhere(void **state)
 
 static void times_of_another_clock_are_not_used(void **state)
 {
-	SCOPED(runtime) struct runtime runtime = runtime_new();
+	SCOPED(runtime) struct named_runtime runtime = runtime_new();
 	struct dump dump = whole_dump;
 
 	dump.flags = COUNTER_TIMES;
@@ -204,7 +204,7 @@ static void times_of_another_clock_are_not_used(void **state)
 
 static void a_record_of_no_size_ends_the_jitdump(void **state)
 {
-	SCOPED(runtime) struct runtime runtime = runtime_new();
+	SCOPED(runtime) struct named_runtime runtime = runtime_new();
 	struct dump dump = whole_dump;
 
 	dump.records[1].size = 0;
@@ -214,7 +214,7 @@ static void a_record_of_no_size_ends_the_jitdump(void **state)
 
 static void another_kind_of_file_is_no_jitdump(void **state)
 {
-	SCOPED(runtime) struct runtime runtime = runtime_new();
+	SCOPED(runtime) struct named_runtime runtime = runtime_new();
 
 	assert_int_equal(grow_dump(&runtime, &whole_dump.records, sizeof(whole_dump.records)),
 			 -EINVAL);

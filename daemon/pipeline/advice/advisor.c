@@ -85,7 +85,7 @@ static void charge_time_since(struct advisor *advisor, uint64_t start_ns)
 
 /* A launcher may have the same name as the library that does the work, which is far larger. */
 static struct mapped_file *find_runtime_file(const struct process *process,
-					     const struct runtime *runtime)
+					     const struct named_runtime *runtime)
 {
 	struct mapped_file *found = NULL;
 
@@ -107,7 +107,7 @@ static bool has_map(const struct process_code *code)
 	return fd >= 0 || code->process->space.jitdump;
 }
 
-static struct runtime_version version_of(struct image *image, const struct runtime *runtime)
+static struct runtime_version version_of(struct image *image, const struct named_runtime *runtime)
 {
 	if (image->runtime != runtime)
 		image->runtime_version = runtime_read_version(runtime, image->binary->file);
@@ -193,7 +193,7 @@ static bool can_name_scripts(struct advisor *advisor, const struct image *image)
 	if (recall(advisor, key, &answer))
 		return answer;
 
-	const struct runtime *runtime = runtime_of_path(image->path);
+	const struct named_runtime *runtime = runtime_of_path(image->path);
 	return remember(advisor, key, runtime && runtime->names_interpreted_code);
 }
 

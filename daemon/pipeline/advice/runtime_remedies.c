@@ -7,7 +7,7 @@ static void add_options(const struct runtime_facts *facts, uint32_t wanted,
 			const struct runtime_feature *feature, enum presence presence,
 			struct remedy_text *out)
 {
-	const struct runtime *runtime = facts->runtime;
+	const struct named_runtime *runtime = facts->runtime;
 
 	if (presence == PRESENCE_UNKNOWN && feature->since)
 		remedy_add(out, "from %s on, ", feature->since);
@@ -48,7 +48,7 @@ static void remedy_for_jvm_names(const struct runtime_facts *facts,
 void remedy_for_jit_names(const struct runtime_facts *facts, const struct advice_setting *setting,
 			  struct remedy_text *out)
 {
-	const struct runtime *runtime = facts->runtime;
+	const struct named_runtime *runtime = facts->runtime;
 
 	if (runtime && runtime->names.flag == FLAG_JVM_MAP &&
 	    facts->version.names != PRESENCE_ABSENT)
@@ -73,7 +73,7 @@ void remedy_for_jit_names(const struct runtime_facts *facts, const struct advice
 
 void remedy_for_jit_stacks(const struct runtime_facts *facts, struct remedy_text *out)
 {
-	const struct runtime *runtime = facts->runtime;
+	const struct named_runtime *runtime = facts->runtime;
 
 	if (!runtime)
 		remedy_add(out, "whatever made this code must keep frame pointers in it");
@@ -94,7 +94,7 @@ void remedy_for_jit_stacks(const struct runtime_facts *facts, struct remedy_text
 
 void remedy_for_interpreter(const struct runtime_facts *facts, struct remedy_text *out)
 {
-	const struct runtime *runtime = facts->runtime;
+	const struct named_runtime *runtime = facts->runtime;
 
 	if (!runtime->names_interpreted_code || facts->has_map ||
 	    (facts->flags & runtime->names.flag))

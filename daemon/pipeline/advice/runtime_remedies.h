@@ -2,11 +2,11 @@
 #pragma once
 
 #include "daemon/pipeline/advice/remedy.h"
-#include "daemon/pipeline/runtimes.h"
+#include "daemon/pipeline/named_runtimes.h"
 
 /* With only the runtime set, it says that nothing is known. */
 struct runtime_facts {
-	const struct runtime *runtime; /* NULL if it is not one that cairn knows. */
+	const struct named_runtime *runtime; /* NULL if it is not one that cairn knows. */
 	uint32_t flags;
 	bool has_map; /* A perf map or a jitdump. */
 	struct runtime_version version;

@@ -1,11 +1,11 @@
-#include "daemon/pipeline/runtimes.h"
+#include "daemon/pipeline/named_runtimes.h"
 
 #include <fnmatch.h>
 #include <string.h>
 
 #include "base/array.h"
 
-static const struct runtime runtimes[] = {
+static const struct named_runtime runtimes[] = {
 	{ "?(lib)node?(js|.so*)", "Node.js", "run node with",
 	  .options = { { FLAG_NODE_MAP, "--perf-basic-prof" },
 		       { FLAG_NODE_INTERPRETED_FRAMES, "--interpreted-frames-native-stack" } },
@@ -58,7 +58,7 @@ static const struct runtime runtimes[] = {
 	{ "?(lib)lua*([0-9.])?(.so*)", "Lua", .is_interpreter = true },
 };
 
-const struct runtime *runtime_of_path(const char *path)
+const struct named_runtime *runtime_of_path(const char *path)
 {
 	for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
 		if (fnmatch(runtimes[i].file_pattern, basename(path), FNM_EXTMATCH) == 0)
@@ -73,7 +73,7 @@ static enum presence find_feature(const struct elf_file *file,
 				    PRESENCE_FOUND;
 }
 
-struct runtime_version runtime_read_version(const struct runtime *runtime,
+struct runtime_version runtime_read_version(const struct named_runtime *runtime,
 					    const struct elf_file *file)
 {
 	return (struct runtime_version){ .names = find_feature(file, &runtime->names),

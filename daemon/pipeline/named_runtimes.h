@@ -28,7 +28,7 @@ struct runtime_version {
 	enum presence stacks;
 };
 
-struct runtime {
+struct named_runtime {
 	const char *file_pattern;
 	const char *name;
 	const char *how; /* The words before its options. */
@@ -46,7 +46,7 @@ struct runtime {
 };
 
 /* Returns NULL if the binary is no known runtime. */
-const struct runtime *runtime_of_path(const char *path);
+const struct named_runtime *runtime_of_path(const char *path);
 /* Searches the file's .rodata for the sign of each feature, so it may read megabytes. */
-struct runtime_version runtime_read_version(const struct runtime *runtime,
+struct runtime_version runtime_read_version(const struct named_runtime *runtime,
 					    const struct elf_file *file);
