@@ -49,7 +49,8 @@ difference. The limits are 4094 bytes a line and 10,000 lines.
 *lines* = no
 	Whether frames keep their source files and lines, which *cairn query* then writes
 	to pprof and the page. That takes DWARF too, except in Go, and makes the history
-	larger. For *go build -pgo*, set this and *inline_frames*.
+	larger. For *go build -pgo*, set this and *inline_frames*. A script's functions
+	keep their files without it, but not their lines.
 
 *waits* = no
 	Whether time spent waiting is recorded too, for *cairn query --mode*. That adds

@@ -96,11 +96,13 @@ static struct place place_of(struct merge *merge, const struct profile_location 
 	struct place place = { .frame = { .name = take_string(merge, from->name),
 					  .kind = from->kind } };
 
-	if (merge->merger->selection.lines) {
+	/* A script's names repeat, as its lambdas' do, so the definition tells functions apart. */
+	if (merge->merger->selection.lines || from->kind == FRAME_LANGUAGE) {
 		place.frame.file = take_string(merge, from->file);
-		place.frame.line = from->line;
 		place.frame.start_line = from->start_line;
 	}
+	if (merge->merger->selection.lines)
+		place.frame.line = from->line;
 	place.binary = take_string(merge, location->binary);
 	place.build_id = take_string(merge, location->build_id);
 	place.remedy = take_string(merge, location->remedy);

@@ -143,5 +143,5 @@ int block_decode(struct block_codec *codec, const struct block_header *header,
 	if (ZSTD_decompressDCtx(codec->decompressor, codec->plain.bytes.items, header->plain_bytes,
 				payload, header->payload_bytes) != header->plain_bytes)
 		return -EBADMSG;
-	return payload_read(codec->plain.bytes.items, header->plain_bytes, out);
+	return payload_read(codec->plain.bytes.items, header->plain_bytes, header->version, out);
 }

@@ -132,6 +132,9 @@ static void put_details(struct byte_buffer *out, const struct profile *profile)
 enum payload_version payload_version(const struct profile *profile)
 {
 	for (uint32_t id = 1; id <= profile->frames.count; id++)
+		if (profile_frame(profile, id)->kind == FRAME_LANGUAGE)
+			return PAYLOAD_WITH_LANGUAGES;
+	for (uint32_t id = 1; id <= profile->frames.count; id++)
 		if (profile_frame(profile, id)->start_line)
 			return PAYLOAD_WITH_DETAILS;
 	for (size_t i = 0; i < profile->locations.count; i++)
@@ -270,8 +273,10 @@ static bool get_spans_and_strings(struct cursor *cur, struct profile *out)
 }
 
 /* Returns the frames, one for each location, to which a later table may add; or NULL. */
-static struct profile_frame *get_locations(struct cursor *cur, struct profile *out)
+static struct profile_frame *get_locations(struct cursor *cur, enum payload_version version,
+					   struct profile *out)
 {
+	enum frame_kind last_kind = version >= PAYLOAD_WITH_LANGUAGES ? FRAME_LANGUAGE : FRAME_MARK;
 	uint32_t strings = out->strings.count, highest = 0;
 	struct table table;
 
@@ -288,7 +293,7 @@ static struct profile_frame *get_locations(struct cursor *cur, struct profile *o
 
 		frames[i] = (struct profile_frame){
 			.name = get_reference(&columns[0], strings, &highest),
-			.kind = get(&columns[1], FRAME_KIND_COUNT - 1),
+			.kind = get(&columns[1], last_kind),
 			.file = get(&columns[2], strings),
 			.line = get(&columns[3], UINT32_MAX),
 		};
@@ -390,7 +395,8 @@ static bool get_samples(struct cursor *cur, struct profile *out)
 	return true;
 }
 
-int payload_read(const uint8_t *bytes, size_t size, struct profile *out)
+int payload_read(const uint8_t *bytes, size_t size, enum payload_version version,
+		 struct profile *out)
 {
 	struct cursor cur = cursor_over(bytes, size);
 
@@ -400,7 +406,7 @@ int payload_read(const uint8_t *bytes, size_t size, struct profile *out)
 	if (!get_spans_and_strings(&cur, out))
 		return -ENOMEM;
 
-	struct profile_frame *frames = get_locations(&cur, out);
+	struct profile_frame *frames = get_locations(&cur, version, out);
 	if (!frames || !get_stacks(&cur, out))
 		return -ENOMEM;
 

@@ -12,6 +12,7 @@ HEADER = struct.Struct("<14sHqqQIIQ")
 HEADER_BYTES = 64
 SECOND = 10**9
 EXACT, FRAME_POINTER, INCOMPLETE = range(3)
+NATIVE, INLINED, KERNEL, JIT, MARK, LANGUAGE = range(6)
 
 Task = collections.namedtuple(
     "Task",
@@ -38,8 +39,13 @@ def leb(*numbers):
     return bytes(out)
 
 
+def script_frame(function, path, line=0, start_line=1):
+    name = f"{function} ({path.split('/')[-1]})"
+    return Frame(name, LANGUAGE, path, line, "/usr/bin/python3.11", "", start_line)
+
+
 def make_block(spans, samples, version=1):
-    """A sample's frames are names or Frames, from the root. Names of pods need version 3."""
+    """A sample's frames are names or Frames, from the root. The version decides the tables."""
     strings, frames, stacks, tasks, rows, second = {}, {}, {}, {}, [], 0
 
     def number(table, key):
@@ -51,7 +57,9 @@ def make_block(spans, samples, version=1):
             if isinstance(frame, str):
                 frame = Frame(frame.removesuffix("_[k]"), 2 * frame.endswith("_[k]"), "", 0, "", "")
             name, binary, build_id = (number(strings, x) for x in (frame.name, *frame[4:6]))
-            row = (name + 1, frame.kind, 0, 0, binary, build_id)
+            details = (frame.start_line, number(strings, frame.remedy))
+            file = number(strings, frame.file)
+            row = (name + 1, frame.kind, file, frame.line, binary, build_id, *details)
             stack = number(stacks, (stack + 1, number(frames, row) + 1))
         task = number(tasks, (sample.task.pid, *(number(strings, x) for x in sample.task[1:])))
         ticks, second = (sample.second - second) % 2**32, sample.second
@@ -59,9 +67,11 @@ def make_block(spans, samples, version=1):
 
     payload = leb(0, 1000, len(spans), *(field for span in spans for field in span), len(strings))
     payload += b"".join(text.encode(errors="surrogateescape") + b"\0" for text in strings)
-    tables = [frames, stacks, [task[:8] for task in tasks], rows]
-    if version == 3:
+    tables = [[frame[:6] for frame in frames], stacks, [task[:8] for task in tasks], rows]
+    if version >= 3:
         tables += [[(0, 0)] * len(rows), [task[8:] for task in tasks]]
+    if version >= 4:
+        tables += [[frame[6:] for frame in frames]]
     for table in tables:
         payload += leb(len(table), *(field for column in zip(*table) for field in column))
 
@@ -144,10 +154,10 @@ def read_segment(path):
         assert (signature, checksum) == (SIGNATURE, xxhash.xxh3_64_intdigest(packed))
         spans, samples = read_payload(io.BytesIO(zstandard.decompress(packed, plain)), version)
         # A block has no later version than it needs, so that earlier releases can read it.
-        assert (version == 4) == any(
-            f.start_line or f.remedy for sample in samples for f in sample.frames
-        )
-        assert version == 4 or (version == 3) == any(any(sample.task[8:]) for sample in samples)
+        frames = {frame for sample in samples for frame in sample.frames}
+        assert (version == 5) == any(frame.kind == LANGUAGE for frame in frames)
+        assert version == 5 or (version == 4) == any(f.start_line or f.remedy for f in frames)
+        assert version >= 4 or (version == 3) == any(any(sample.task[8:]) for sample in samples)
         assert count == sum(sample.count for sample in samples)
         yield Block(offset, HEADER_BYTES + size, spans, samples)
         offset += HEADER_BYTES + size

@@ -69,6 +69,12 @@ class Pprof:
             assert location.line
             names[number] = [texts[functions[line.function_id].name] for line in location.line]
         self.locations = list(names.values())
+        self.places = [
+            (texts[function.name], texts[function.filename], line.line, function.start_line)
+            for location in message.location
+            for line in location.line
+            for function in [functions[line.function_id]]
+        ]
 
         self.samples = []
         for sample in message.sample:

@@ -13,6 +13,7 @@ import pytest
 
 from harness import CAIRN, run, running, wait_until
 from history_format import SECOND, Sample, Span, Task, make_block, read_samples, write_segment
+from history_format import script_frame
 from pyroscope import LOST_ANSWER, MALFORMED, MIB, NO_INGESTER, NO_SEGMENT_WRITER
 from pyroscope import RATE_LIMIT, SERIES_LIMIT, Proxy, Pyroscope, serving
 
@@ -92,6 +93,19 @@ def write_stacks(store, second, stacks):
 
 def clock(second):
     return time.strftime("%H:%M:%S", time.gmtime(second))
+
+
+def test_a_script_s_functions_arrive_with_their_files_and_lines(push, server, start):
+    frames = [script_frame("main", "/srv/app.py", 3, 2), script_frame("run", "/srv/job.py", 9, 7)]
+    samples = [Sample(start, POSTGRES, frames)]
+    write_segment(push.store, 1, [make_block([Span(start * 1000, 1000)], samples, version=5)])
+    push.once()
+    profile = server.uploads[0].profile
+
+    assert profile.samples[0].frames == ("postgres", "main (app.py)", "run (job.py)")
+    assert {(frame.name, frame.file, frame.line, frame.start_line) for frame in frames} < set(
+        profile.places
+    )
 
 
 def test_samples_arrive_with_their_labels_and_times(push, server, start):

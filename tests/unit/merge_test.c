@@ -2,6 +2,7 @@
 
 #include "base/scoped.h"
 #include "output/folded.h"
+#include "output/history/block.h"
 #include "tests/unit/support/random.h"
 #include "tests/unit/support/unit.h"
 
@@ -175,7 +176,87 @@ static void check_threads(void **state)
 	profile_deinit(&profile);
 }
 
+static const struct script_case {
+	const char *name;
+	bool lines;
+	uint32_t tick_ms;
+	size_t locations;
+} script_cases[] = {
+	{ "a script's frames, in turn", true, TICK_MS, 4 },
+	{ "a script's frames, in batches", true, 0, 4 },
+	{ "a script's frames without lines", false, TICK_MS, 3 },
+};
+
+/* Three functions of one name, at one address. The first is sampled at two lines. */
+static void fill_with_lambdas(struct profile *profile)
+{
+	static const struct {
+		const char *file;
+		uint32_t start_line, line;
+	} places[] = {
+		{ "/a/x.py", 1, 1 }, { "/a/x.py", 1, 2 }, { "/a/x.py", 5, 5 }, { "/b/x.py", 1, 1 }
+	};
+
+	profile_init(profile);
+	profile->tick_ms = TICK_MS;
+	for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+		struct profile_frame frame = { .name = profile_add_string(profile,
+									  "<lambda> (x.py)"),
+					       .file = profile_add_string(profile, places[i].file),
+					       .line = places[i].line,
+					       .kind = FRAME_LANGUAGE,
+					       .start_line = places[i].start_line };
+		struct profile_location place = { .frame = profile_add_frame(profile, frame) };
+		struct profile_key key = {
+			.task = profile_add_task(profile, (struct profile_task){ .pid = 1 }),
+			.stack = profile_add_stack(profile, 0, profile_add_location(profile, place))
+		};
+
+		assert_true(profile_count(profile, key,
+					  (struct profile_value){ .of[COLUMN_COUNT] = 1 }));
+	}
+}
+
+/* These are the steps from the worker to the history, and of compaction. */
+static void check_script(void **state)
+{
+	const struct script_case *want = *state;
+	struct selection selection = SELECT_ALL;
+	struct profile sampled, merged, read;
+	struct block_codec codec = { 0 };
+	struct block_header header;
+	struct merger merger;
+
+	fill_with_lambdas(&sampled);
+	profile_init(&merged);
+	profile_init(&read);
+	merged.tick_ms = want->tick_ms;
+	selection.lines = want->lines;
+	merger_init(&merger, &merged, selection);
+	assert_true(merger_add(&merger, &sampled, NULL, 0) &&
+		    merger_add(&merger, &sampled, NULL, 0));
+	assert_int_equal(block_encode(&codec, &merged, 1), 0);
+	assert_true(block_header_parse(codec.block.items, &header));
+	assert_int_equal(header.version, 5);
+	assert_int_equal(
+		block_decode(&codec, &header, codec.block.items + BLOCK_HEADER_BYTES, &read), 0);
+
+	assert_int_equal(read.locations.count, want->locations);
+	const struct profile_frame *last = profile_frame(&read, want->locations);
+	assert_int_equal(last->kind, FRAME_LANGUAGE);
+	assert_string_equal(profile_string(&read, last->file), "/b/x.py");
+	assert_int_equal(last->start_line, 1);
+	assert_int_equal(last->line, want->lines ? 1 : 0);
+
+	merger_deinit(&merger);
+	block_codec_deinit(&codec);
+	profile_deinit(&sampled);
+	profile_deinit(&merged);
+	profile_deinit(&read);
+}
+
 int main(void)
 {
-	return RUN_TABLE(limits, check_limit) + RUN_TABLE(thread_cases, check_threads);
+	return RUN_TABLE(limits, check_limit) + RUN_TABLE(thread_cases, check_threads) +
+	       RUN_TABLE(script_cases, check_script);
 }

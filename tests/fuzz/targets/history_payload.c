@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	profile_init(&read);
 	profile_init(&merged);
-	if (payload_read(data, size, &read) == 0)
+	if (payload_read(data, size, PAYLOAD_NEWEST, &read) == 0)
 		use(&read, &merged);
 	profile_deinit(&read);
 	profile_deinit(&merged);
