@@ -58,6 +58,13 @@ bool label_has_position(const char *label)
 	return find_position(label) != 0;
 }
 
+bool label_has_script_file(const char *label)
+{
+	const char *close = strrchr(label, ')');
+
+	return close && strcmp(close + 1, frame_suffix(FRAME_LANGUAGE)) == 0 && strstr(label, " (");
+}
+
 /* "parse (lex.c:12)_[i]" becomes "parse_[i]" or "parse (lex.c)_[i]", as any edit moves the line. */
 static void drop_position(char *label, bool keeps_file)
 {
@@ -116,7 +123,12 @@ static void drop_text(char *label, const char *text)
 
 bool make_name_lasting(char *label, bool keeps_file)
 {
+	bool is_of_script = label_has_script_file(label);
+
 	drop_position(label, keeps_file);
+	/* No compiler made this name: "Cache.cold" is a method, and not a piece of "Cache". */
+	if (is_of_script)
+		return false;
 
 	bool is_piece = drop_address(label) || drop_clone_suffixes(label);
 

@@ -7,6 +7,8 @@
 bool label_is_address(const char *label);
 /* As in "parse (lex.c:12)". */
 bool label_has_position(const char *label);
+/* As in "Report.build (app.py)_[j]", with or without a line. */
+bool label_has_script_file(const char *label);
 
 /*
  * Changes the label in place. Returns whether the frame is only a piece: it is then one with a

@@ -13,6 +13,7 @@ enum trait {
 	TRAIT_ADDRESS,
 	TRAIT_BUILD,
 	TRAIT_FILE,
+	TRAIT_NO_FILE, /* Only noted of JIT code. */
 	TRAIT_COUNT,
 };
 
@@ -83,6 +84,10 @@ void lineup_note_label(struct lineup *lineup, enum side side, const char *label)
 		snprintf(with_file, sizeof(with_file), "%s", label);
 		make_name_lasting(with_file, true);
 		note(lineup, side, label, TRAIT_FILE, with_file);
+	} else if (label_has_script_file(label)) {
+		lineup->has_script_names = true;
+	} else if (strstr(label, frame_suffix(FRAME_JIT))) {
+		note(lineup, side, label, TRAIT_NO_FILE, "");
 	}
 }
 
@@ -122,6 +127,20 @@ static bool spans_files(const struct family *family)
 	return files[BOTH_SIDES] && files[BOTH_SIDES] + files[ONLY_BASELINE] + files[ONLY_NEW] > 1;
 }
 
+/*
+ * Without its line, a script's function is "run (app.py)_[j]", since the file is part of its name.
+ * JIT code has a file only beside a line, so it would be "run_[j]". Only the labels that have
+ * no line show which of the two a label with a line is.
+ */
+static bool is_named_by_file(const struct lineup *lineup, const struct family *family,
+			     const char *label)
+{
+	const uint32_t *bare = family->counts[TRAIT_NO_FILE];
+
+	return lineup->has_script_names && label_has_script_file(label) && !bare[ONLY_BASELINE] &&
+	       !bare[ONLY_NEW] && !bare[BOTH_SIDES];
+}
+
 bool lineup_rename(const struct lineup *lineup, char *label)
 {
 	char name[CALL_LABEL_SIZE];
@@ -130,7 +149,8 @@ bool lineup_rename(const struct lineup *lineup, char *label)
 
 	if (label_is_address(label) && compare_builds(family) >= BUILDS_SEEM_SAME)
 		return false;
-	return make_name_lasting(label, spans_files(family));
+	return make_name_lasting(label,
+				 spans_files(family) || is_named_by_file(lineup, family, label));
 }
 
 static void list_binaries(const struct lineup *lineup, enum builds builds, const char *heading,

@@ -18,6 +18,7 @@ struct lineup {
 	VECTOR(struct family) families;
 	struct intern_table members;
 	VECTOR(uint8_t) member_sides; /* A bit for each side that has the member. */
+	bool has_script_names; /* Some label is like "run (app.py)_[j]", with no line. */
 	bool failed; /* Memory ran out. */
 };
 
