@@ -642,6 +642,17 @@ These options serve *record*, *query* and *report*.
 *--no-kernel*
 	Leaves out kernel frames. Their samples count for the last user frame.
 
+*--language-only*
+	In each stack that has a language's frames, leaves out the native, inlined and kernel
+	frames, so that their time counts for the function that called them. A language's
+	frames are those that end in \_[j], except [jit]\_[j]. Marks such as [blocked] stay,
+	and other stacks do not change. *--focus*, *--ignore* and the summary's advice still
+	see every frame. Of a folded file, the first frame stays as the process's name, and
+	with *--threads* the second too.
+
+	Without this option, the table of such a profile ends with a further list: the
+	language's functions, each with the time of its native and kernel callees as its own.
+
 # FLAME GRAPHS
 
 An .html file is one page that works offline. Roots are at the top, and the
@@ -702,6 +713,8 @@ C++, Rust, D and Ada names are demangled, without parameter lists or hashes.
 :  Inlined into the frame before it
 |  name\_[j]
 :  Made by a JIT; [jit]\_[j] if it has no name
+|  name (app.py)\_[j]
+:  A script's function; name (app.py:12)\_[j] with *--lines*
 |  name [shared]
 :  One of several functions with the same code; see below
 |  [file+0x4b2a0]
@@ -728,8 +741,8 @@ and from *record* also addresses. The history has inlined calls and lines only w
 
 The labels are *process*, *thread*, *pid*, *cgroup*, *unit*, *container* (the ID),
 *container_name*, *pod* (the UID) and *pod_name*; *verdict* unless the stack is exact; and *command* with *--group-by
-command*. Kernel frames are in the mapping [kernel.kallsyms], and JIT frames in
-one that begins with [jit].
+command*. Kernel frames are in the mapping [kernel.kallsyms], JIT frames in
+one that begins with [jit], and a script's functions in one that begins with [language].
 
 ```
 go tool pprof -tagfocus process=postgres -list XLogFlush night.pb.gz

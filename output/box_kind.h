@@ -11,7 +11,7 @@ enum box_kind {
 	BOX_USER,
 	BOX_INLINED,
 	BOX_KERNEL,
-	BOX_JIT,
+	BOX_JIT, /* A language's function, whether it was compiled or interpreted. */
 	BOX_INCOMPLETE,
 	BOX_BLOCKED,
 	BOX_WAITING,

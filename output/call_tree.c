@@ -8,6 +8,8 @@
 #include "base/scoped.h"
 #include "output/stack_walk.h"
 
+#define UNNAMED "[unnamed]"
+
 /* The site that a frame had when it was last met, and in which binary that was. */
 struct frame_memo {
 	uint32_t site;
@@ -50,12 +52,11 @@ static void make_foldable(char *label)
 		label[0] = '_';
 }
 
-static uint32_t add_folded_label(struct builder *builder, const char *name, const char *place,
-				 const char *suffix)
+static uint32_t add_folded_label(struct builder *builder, const char *name, const char *suffix)
 {
 	char label[CALL_LABEL_SIZE];
 
-	snprintf(label, sizeof(label), "%s%s%s", name[0] ? name : "[unnamed]", place, suffix);
+	snprintf(label, sizeof(label), "%s%s", name[0] ? name : UNNAMED, suffix);
 	make_foldable(label);
 
 	/* A name must not pass for a kind of frame that it is not. */
@@ -66,18 +67,42 @@ static uint32_t add_folded_label(struct builder *builder, const char *name, cons
 	return intern_or_fail(&builder->tree->labels, label, &builder->failed);
 }
 
+/* Whether the name is like "Report.build (app.py)". html/profile.js has the same rule. */
+static bool ends_in_file(const char *name, const char *file)
+{
+	char ending[CALL_LABEL_SIZE / 2];
+	size_t length = strlen(name);
+
+	snprintf(ending, sizeof(ending), " (%s)", file);
+	return length >= strlen(ending) && strcmp(name + length - strlen(ending), ending) == 0;
+}
+
+/* Copies the frame's name, with its file and line if the view shows those. */
+static void spell_frame(const struct builder *builder, const struct profile_frame *frame,
+			char out[CALL_LABEL_SIZE])
+{
+	const char *name = profile_string(builder->profile, frame->name);
+	const char *file = basename(profile_string(builder->profile, frame->file));
+
+	if (!builder->view->lines || !frame->file || !frame->line)
+		snprintf(out, CALL_LABEL_SIZE, "%s", name);
+	else if (box_kinds[frame->kind] == BOX_JIT && ends_in_file(name, file))
+		snprintf(out, CALL_LABEL_SIZE, "%.*s:%u)", (int)strlen(name) - 1, name,
+			 frame->line);
+	else
+		snprintf(out, CALL_LABEL_SIZE, "%s (%s:%u)", name[0] ? name : UNNAMED, file,
+			 frame->line);
+}
+
 static struct call_site folded_site(struct builder *builder, const struct profile_frame *frame)
 {
 	const char *suffix = frame_suffix(frame->kind);
-	char place[CALL_LABEL_SIZE / 2] = "";
+	char name[CALL_LABEL_SIZE];
 
-	if (builder->view->lines && frame->file && frame->line)
-		snprintf(place, sizeof(place), " (%s:%u)",
-			 basename(profile_string(builder->profile, frame->file)), frame->line);
+	spell_frame(builder, frame, name);
 
 	/* Frames that have one label must have one site, so only the label tells the kind. */
-	uint32_t label = add_folded_label(builder, profile_string(builder->profile, frame->name),
-					  place, suffix);
+	uint32_t label = add_folded_label(builder, name, suffix);
 	const char *text = intern_string(&builder->tree->labels, label);
 	return (struct call_site){ .label = label,
 				   .kind = suffix[0] ? box_kinds[frame->kind] :
@@ -140,7 +165,7 @@ static uint32_t add_task_node(struct builder *builder, uint32_t parent, const ch
 	struct call_site site = { .kind = BOX_TASK };
 
 	if (builder->detail == CALLS_FOLDED)
-		site.label = add_folded_label(builder, name ? name : "", "", "");
+		site.label = add_folded_label(builder, name ? name : "", "");
 	else if (name)
 		site.label = intern_or_fail(&builder->tree->labels, name, &builder->failed);
 	return add_node(builder, parent, add_site(builder, site));

@@ -45,39 +45,61 @@ static void write_change(const struct comparison *comparison, const struct chang
 		change->amount, relative, change->is_noise ? '~' : ' ', change->label);
 }
 
-int change_table_write(const struct call_tree *tree, const struct comparison *comparison,
-		       FILE *stream)
+struct section {
+	const char *title;
+	struct function_total *(*add_up)(const struct call_tree *tree, const uint64_t *self);
+	bool with_callees;
+	bool is_optional; /* It is left out if it has no rows. */
+};
+
+static int write_section(const struct call_tree *tree, const struct comparison *comparison,
+			 const struct section *section, FILE *stream)
 {
-	SCOPED(heap)
-	struct function_total *old = function_totals(tree, tree->baseline_self);
-	SCOPED(heap) struct function_total *new = function_totals(tree, tree->self);
+	SCOPED(heap) struct function_total *old = section->add_up(tree, tree->baseline_self);
+	SCOPED(heap) struct function_total *new = section->add_up(tree, tree->self);
 	SCOPED(heap) struct change *changes = calloc(tree->labels.count + 1, sizeof(*changes));
+	size_t count = 0, limit = section->with_callees ? MAX_TOTAL_ROWS : MAX_SELF_ROWS;
 
 	if (!old || !new || !changes)
 		return -ENOMEM;
-	fputs(comparison->text, stream);
-	for (int with_callees = false; with_callees <= true; with_callees++) {
-		size_t count = 0, limit = with_callees ? MAX_TOTAL_ROWS : MAX_SELF_ROWS;
+	for (uint32_t id = 1; id <= tree->labels.count; id++) {
+		uint64_t before = section->with_callees ? old[id].total : old[id].self;
+		uint64_t after = section->with_callees ? new[id].total : new[id].self;
 
-		for (uint32_t id = 1; id <= tree->labels.count; id++) {
-			uint64_t before = with_callees ? old[id].total : old[id].self;
-			uint64_t after = with_callees ? new[id].total : new[id].self;
-
-			if (before || after)
-				changes[count++] = (struct change){
-					before, after, comparison_change(comparison, before, after),
-					comparison_is_noise(comparison, before, after),
-					new[id].label
-				};
-		}
-		qsort(changes, count, sizeof(*changes), compare_changes);
-		fprintf(stream, "\n%10s %10s %10s %9s    %s\n", "Baseline", "New", "Change", "",
-			with_callees ? "Function and its callees" : "Function itself");
-		for (size_t i = 0; i < count && i < limit; i++)
-			write_change(comparison, &changes[i], stream);
-		if (count > limit)
-			fprintf(stream, "(and %zu more)\n", count - limit);
+		if (before || after)
+			changes[count++] = (struct change){
+				before, after, comparison_change(comparison, before, after),
+				comparison_is_noise(comparison, before, after), new[id].label
+			};
 	}
-	fputs("\n~ within sampling noise\n", stream);
+	if (!count && section->is_optional)
+		return 0;
+
+	qsort(changes, count, sizeof(*changes), compare_changes);
+	fprintf(stream, "\n%10s %10s %10s %9s    %s\n", "Baseline", "New", "Change", "",
+		section->title);
+	for (size_t i = 0; i < count && i < limit; i++)
+		write_change(comparison, &changes[i], stream);
+	if (count > limit)
+		fprintf(stream, "(and %zu more)\n", count - limit);
 	return 0;
+}
+
+int change_table_write(const struct call_tree *tree, const struct comparison *comparison,
+		       FILE *stream)
+{
+	static const struct section own = { "Function itself", .add_up = function_totals };
+	static const struct section whole = { "Function and its callees", function_totals,
+					      .with_callees = true };
+	static const struct section language = { LANGUAGE_TABLE_TITLE, language_totals,
+						 .is_optional = true };
+
+	fputs(comparison->text, stream);
+	int rc = write_section(tree, comparison, &own, stream);
+	if (rc == 0)
+		rc = write_section(tree, comparison, &whole, stream);
+	if (rc == 0 && !comparison->view.language_only)
+		rc = write_section(tree, comparison, &language, stream);
+	fputs("\n~ within sampling noise\n", stream);
+	return rc;
 }

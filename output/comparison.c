@@ -260,7 +260,7 @@ int comparison_init(struct comparison *comparison, const struct profile *const p
 	SCOPED(inputs) struct inputs inputs = { 0 };
 	struct input *sides = inputs.sides;
 
-	*comparison = (struct comparison){ 0 };
+	*comparison = (struct comparison){ .view.language_only = views[SIDE_NEW].language_only };
 	profile_init(&comparison->profile);
 	snprintf(count.unit, sizeof(count.unit), "%s", profile_count_unit(profiles[SIDE_NEW]));
 	comparison->profile.measure = (struct profile_measure){ .columns[COLUMN_COUNT] = count };

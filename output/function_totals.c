@@ -1,6 +1,9 @@
 #include "output/function_totals.h"
 
+#include <stdio.h>
+
 #include "base/scoped.h"
+#include "output/language_view.h"
 
 /* A node's part in a depth-first walk. */
 struct links {
@@ -58,4 +61,39 @@ struct function_total *function_totals(const struct call_tree *tree, const uint6
 			function->self += self[id];
 	}
 	return MOVE(functions);
+}
+
+/* Returns, for each node, the one that gets its self time; or 0 if no language's frame is above. */
+static uint32_t *find_owners(const struct call_tree *tree)
+{
+	uint32_t *owners = calloc(tree->nodes.count + 1, sizeof(*owners));
+	char unnamed[CALL_LABEL_SIZE];
+
+	snprintf(unnamed, sizeof(unnamed), "%s%s", UNNAMED_JIT_NAME, frame_suffix(FRAME_JIT));
+	for (uint32_t id = 1; owners && id <= tree->nodes.count; id++) {
+		owners[id] = owners[call_tree_node(tree, id)->parent];
+		if (call_tree_site(tree, id)->kind == BOX_JIT &&
+		    (owners[id] || strcmp(call_tree_label(tree, id), unnamed) != 0))
+			owners[id] = id;
+	}
+	return owners;
+}
+
+struct function_total *language_totals(const struct call_tree *tree, const uint64_t *self)
+{
+	SCOPED(heap) uint32_t *owners = find_owners(tree);
+	SCOPED(heap) uint64_t *owned = calloc(tree->nodes.count + 1, sizeof(*owned));
+
+	if (!owners || !owned)
+		return NULL;
+	for (uint32_t id = 1; id <= tree->nodes.count; id++)
+		if (owners[id])
+			owned[owners[id]] += self[id];
+
+	struct function_total *functions = function_totals(tree, owned);
+	for (uint32_t id = 1; functions && id <= tree->nodes.count; id++)
+		if (call_tree_site(tree, id)->kind != BOX_JIT)
+			functions[call_tree_site(tree, id)->label] =
+				(struct function_total){ .label = call_tree_label(tree, id) };
+	return functions;
 }

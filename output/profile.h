@@ -237,6 +237,16 @@ static inline struct profile_location *profile_location(const struct profile *pr
 	return &profile->locations.items[id - 1];
 }
 
+/* The frame of the function itself, into which the location's other frames are inlined. */
+static inline uint32_t profile_outermost_frame(const struct profile *profile, uint32_t location)
+{
+	uint32_t id = profile_location(profile, location)->frame;
+
+	while (profile_frame(profile, id)->outer)
+		id = profile_frame(profile, id)->outer;
+	return id;
+}
+
 static inline const struct profile_stack *profile_stack(const struct profile *profile, uint32_t id)
 {
 	return intern_key(&profile->stacks, id);

@@ -307,7 +307,7 @@ static void write_legend(const struct picture *picture, unsigned top)
 		{ !compares, "user", palette_of_kind(BOX_USER, NULL, 0) },
 		{ !compares, "inlined", palette_of_kind(BOX_INLINED, NULL, 0) },
 		{ !compares, "kernel", palette_of_kind(BOX_KERNEL, NULL, 0) },
-		{ !compares, "JIT", palette_of_kind(BOX_JIT, NULL, 0) },
+		{ !compares, "interpreted or JIT", palette_of_kind(BOX_JIT, NULL, 0) },
 		{ !compares, "incomplete", palette_of_kind(BOX_INCOMPLETE, NULL, 0) },
 		{ !compares && root->blocked, "blocked", palette_of_kind(BOX_BLOCKED, NULL, 0) },
 		{ !compares && root->waiting, "waiting for CPU",

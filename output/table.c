@@ -69,20 +69,36 @@ static void write_roots(const struct table *table, const char *title)
 	write_rest(table, i, MAX_ROOT_ROWS);
 }
 
-static void write_functions(const struct table *table)
+static void write_functions(const struct table *table, const char *title)
 {
 	const struct function_total *rows = table->rows;
 	size_t i;
 
 	qsort(table->rows, table->count, sizeof(*rows), compare_functions);
 	fprintf(table->stream, "\n%*s %7s %7s  %s\n", table->unit_width, table->unit, "Self",
-		"Total", "Function");
+		"Total", title);
 	for (i = 0; i < table->count && rows[i].total; i++)
 		if (i < MAX_FUNCTION_ROWS)
 			fprintf(table->stream, "%*" PRIu64 " %6.1f%% %6.1f%%  %s\n",
 				table->unit_width, rows[i].self, percent(table, rows[i].self),
 				percent(table, rows[i].total), rows[i].label);
 	write_rest(table, i, MAX_FUNCTION_ROWS);
+}
+
+/* Takes a copy of the table, to give it other rows. Writes nothing if there are none. */
+static int write_language_functions(struct table table, const struct call_tree *tree)
+{
+	SCOPED(heap) struct function_total *rows = language_totals(tree, tree->self);
+	bool has_any = false;
+
+	if (!rows)
+		return -ENOMEM;
+	for (size_t i = 0; i < table.count; i++)
+		has_any |= rows[i].total != 0;
+	table.rows = rows;
+	if (has_any)
+		write_functions(&table, LANGUAGE_TABLE_TITLE);
+	return 0;
 }
 
 static int write_tree(const struct call_tree *tree, const struct report *report, FILE *stream)
@@ -110,8 +126,8 @@ static int write_tree(const struct call_tree *tree, const struct report *report,
 	write_roots(&table,
 		    call_tree_is_task(tree, 1) ? root_titles[report->view->grouping] : "Root");
 	int rc = wait_table_write(tree, report, stream);
-	write_functions(&table);
-	return rc;
+	write_functions(&table, "Function");
+	return rc < 0 || report->view->language_only ? rc : write_language_functions(table, tree);
 }
 
 int table_write(const struct report *report, FILE *stream)

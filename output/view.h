@@ -25,6 +25,7 @@ struct view {
 	uint64_t weight_per_count;
 	bool threads;
 	bool no_kernel;
+	bool language_only; /* The profile has been through profile_keep_language. */
 	bool lines;
 	bool keeps_labels; /* A format or a filter needs those that are not shown. */
 };

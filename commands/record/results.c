@@ -93,7 +93,11 @@ static int conclude(struct results *results, const struct summary *summary,
 		fprintf(text, "%s\n", note);
 	if (rc == -E2BIG)
 		fputs("so nothing is filtered out; narrow the profile with cairn report\n", text);
-	return rc;
+
+	int hiding_rc = view_options_hide_native(&results->options->output, profile, note);
+	if (note[0])
+		fprintf(text, "%s\n", note);
+	return hiding_rc < 0 ? hiding_rc : rc;
 }
 
 /* A command's arguments may hold secrets, and so stay out of it. */

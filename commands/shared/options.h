@@ -18,6 +18,7 @@ enum shared_option {
 	OPTION_THREADS,
 	OPTION_GROUP_BY,
 	OPTION_NO_KERNEL,
+	OPTION_LANGUAGE_ONLY,
 	OPTION_THREAD,
 	OPTION_FOCUS,
 	OPTION_IGNORE,
@@ -78,14 +79,15 @@ struct target_options {
 	{ "pod", required_argument, NULL, OPTION_POD },       \
 	{ "container", required_argument, NULL, OPTION_CONTAINER }
 
-#define VIEW_OPTIONS                                              \
-	{ "output", required_argument, NULL, 'o' },               \
-	{ "format", required_argument, NULL, OPTION_FORMAT },     \
-	{ "threads", no_argument, NULL, OPTION_THREADS },         \
-	{ "thread", required_argument, NULL, OPTION_THREAD },     \
-	{ "focus", required_argument, NULL, OPTION_FOCUS },       \
-	{ "ignore", required_argument, NULL, OPTION_IGNORE },     \
-	{ "group-by", required_argument, NULL, OPTION_GROUP_BY }, \
+#define VIEW_OPTIONS                                                  \
+	{ "output", required_argument, NULL, 'o' },                   \
+	{ "format", required_argument, NULL, OPTION_FORMAT },         \
+	{ "threads", no_argument, NULL, OPTION_THREADS },             \
+	{ "thread", required_argument, NULL, OPTION_THREAD },         \
+	{ "focus", required_argument, NULL, OPTION_FOCUS },           \
+	{ "ignore", required_argument, NULL, OPTION_IGNORE },         \
+	{ "group-by", required_argument, NULL, OPTION_GROUP_BY },     \
+	{ "language-only", no_argument, NULL, OPTION_LANGUAGE_ONLY }, \
 	{ "no-kernel", no_argument, NULL, OPTION_NO_KERNEL }
 
 #define VIEW_HELP \
@@ -97,7 +99,8 @@ struct target_options {
 	"      --ignore REGEX      leave out the stacks with a frame that matches\n" \
 	"      --thread NAME       keep only threads of this name\n" \
 	"      --threads           put the thread's name after the process's\n" \
-	"      --no-kernel         leave out kernel frames\n"
+	"      --no-kernel         leave out kernel frames\n" \
+	"      --language-only     leave out native frames where a stack has Python's or named JIT code\n"
 
 #define NORMALIZE_HELP \
 	"      --normalize HOW     time (the default, if both sides tell it), share or none\n"
@@ -150,3 +153,9 @@ enum {
  */
 int view_options_narrow(const struct view_options *view, struct profile *profile,
 			char note[NARROWING_NOTE_SIZE]);
+/*
+ * Applies --language-only. Call it after the filters, which must see the native frames. `note`
+ * tells what it hid or why it failed, and is "" without the option.
+ */
+int view_options_hide_native(const struct view_options *view, struct profile *profile,
+			     char note[NARROWING_NOTE_SIZE]);

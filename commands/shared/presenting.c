@@ -77,23 +77,36 @@ static bool write_all(struct presenter *presenter, const struct report *report)
 	return ok;
 }
 
+static void log_note(const char *note, enum side side)
+{
+	if (note[0])
+		log_line("%s%s", side == SIDE_BASELINE ? "baseline: " : "", note);
+}
+
+static bool apply_view(const struct view_options *options, struct profile *profile, enum side side)
+{
+	char note[NARROWING_NOTE_SIZE];
+	int rc = view_options_narrow(options, profile, note);
+
+	log_note(note, side);
+	if (rc < 0)
+		return false;
+	rc = view_options_hide_native(options, profile, note);
+	log_note(note, side);
+	return rc == 0;
+}
+
 bool presenter_present(struct presenter *presenter, const char *title,
 		       struct profile *profiles[SIDE_COUNT], const uint64_t periods_ns[SIDE_COUNT])
 {
 	const struct view_options *options = &presenter->options;
 	struct view views[SIDE_COUNT];
-	char inert_title[512], note[NARROWING_NOTE_SIZE];
+	char inert_title[512];
 
 	for (size_t side = 0; side < SIDE_COUNT; side++) {
 		views[side] = options->view;
 		views[side].weight_per_count = periods_ns[side];
-		if (!profiles[side])
-			continue;
-
-		int rc = view_options_narrow(options, profiles[side], note);
-		if (note[0])
-			log_line("%s%s", side == SIDE_BASELINE ? "baseline: " : "", note);
-		if (rc < 0)
+		if (profiles[side] && !apply_view(options, profiles[side], side))
 			return false;
 	}
 	end_summary(presenter);

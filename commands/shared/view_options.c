@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/scoped.h"
 #include "commands/shared/options.h"
+#include "output/language_view.h"
 
 static int set_pattern(struct pattern **slot, const char *option, const char *text,
 		       struct error *err)
@@ -41,6 +42,7 @@ int view_options_set(struct view_options *view, int option, const char *value, s
 
 	view->view.threads |= option == OPTION_THREADS;
 	view->view.no_kernel |= option == OPTION_NO_KERNEL;
+	view->view.language_only |= option == OPTION_LANGUAGE_ONLY;
 	view->view.lines |= option == OPTION_LINES;
 	switch (option) {
 	case 'o':
@@ -173,4 +175,28 @@ int view_options_narrow(const struct view_options *view, struct profile *profile
 			 "the filters keep %" PRIu64 " of %" PRIu64 " samples%s", kept, all,
 			 kept ? "" : "; look up the names without --focus, --ignore and --thread");
 	return rc;
+}
+
+int view_options_hide_native(const struct view_options *view, struct profile *profile,
+			     char note[NARROWING_NOTE_SIZE])
+{
+	uint64_t all = profile_total(profile).of[COLUMN_COUNT], changed;
+
+	note[0] = '\0';
+	if (!view->view.language_only || !all)
+		return 0;
+	if (!profile_keep_language(profile, &view->view, &changed)) {
+		snprintf(note, NARROWING_NOTE_SIZE, "--language-only: out of memory");
+		return -ENOMEM;
+	}
+	/* The summary has given shares of self time in frames that the reader will not see. */
+	if (changed)
+		snprintf(note, NARROWING_NOTE_SIZE,
+			 "--language-only hides the native frames in %" PRIu64 " of %" PRIu64
+			 " samples; any advice above counts those frames too",
+			 changed, all);
+	else
+		snprintf(note, NARROWING_NOTE_SIZE,
+			 "--language-only hides nothing, as no stack has a language's frames");
+	return 0;
 }

@@ -79,6 +79,19 @@ function readSiteColumns(reader, readString) {
 }
 
 /**
+ * As in call_tree.c, a name like "Report.build (app.py)" does not get its file twice.
+ * @param {string} name
+ * @param {number} kind
+ * @param {string} path
+ * @param {number} line
+ */
+function nameWithLine(name, kind, path, line) {
+	const file = path.split("/").pop();
+	return kind === Kind.JIT && name.endsWith(` (${file})`) ? `${name.slice(0, -1)}:${line})`
+		: `${name} (${file}:${line})`;
+}
+
+/**
  * Site 0 and function 0 are the root's.
  * @param {ReturnType<typeof readSiteColumns>} columns
  * @param {string[]} strings
@@ -95,7 +108,7 @@ function makeSites({ names, binaries, files, kinds, lines }, strings, splitsLine
 	kinds.forEach((kind, i) => {
 		const file = strings[files[i]];
 		let name = strings[names[i]] || "[unnamed]";
-		if (splitsLines && file && lines[i]) name += ` (${file.split("/").pop()}:${lines[i]})`;
+		if (splitsLines && file && lines[i]) name = nameWithLine(name, kind, file, lines[i]);
 
 		const key = splitsLines ? name : names[i];
 		let func = known[kind].get(key);

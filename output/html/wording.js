@@ -1,8 +1,8 @@
 /* Numbers and times as a reader sees them. */
 "use strict";
 
-const KIND_NAMES = ["process", "user", "inlined", "kernel", "JIT", "incomplete", "blocked",
-	"waiting for CPU"];
+const KIND_NAMES = ["process", "user", "inlined", "kernel", "interpreted or JIT", "incomplete",
+	"blocked", "waiting for CPU"];
 const WHOLE_NUMBERS = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
 /**

@@ -8,7 +8,7 @@ from selenium.webdriver import Keys
 
 from browser import Browser
 from harness import CAIRN, run, total
-from history_format import SECOND, Sample, Span, Task, make_block, write_segment
+from history_format import SECOND, Sample, Span, Task, make_block, script_frame, write_segment
 
 STACKS = """\
 app;main;parse;read;sys_read_[k] 100
@@ -189,7 +189,7 @@ def test_each_kind_of_frame_is_nearest_to_its_own_entry_in_the_legend(report, th
         ("render", "user"),
         ("lex", "inlined"),
         ("parse;read;sys_read", "kernel"),
-        ("script", "JIT"),
+        ("script", "interpreted or JIT"),
         ("[incomplete: no unwind data in libz.so]", "incomplete"),
         ("[blocked]", "blocked"),
         ("[waiting for cpu]", "waiting for CPU"),
@@ -236,6 +236,24 @@ def test_processes_and_threads_filter(night):
 def test_the_view_is_honoured(night, report):
     assert "pid:10;db;vacuum;main;sweep" in night("--threads", "--group-by", "pid").boxes()
     assert not any("sys_read" in path for path in report(STACKS, "--no-kernel").boxes())
+    assert "app;script" in report(STACKS, "--language-only").boxes()
+
+
+def test_a_script_s_function_is_one_box_that_lists_its_lines(show, tmp_path):
+    name = "<img src=x onerror=alert(1)>"
+    samples = [
+        Sample(0, Task(1, "py"), ["main", script_frame(name, "/srv/app.py", line)])
+        for line in (12, 12, 12, 14)
+    ]
+    write_segment(tmp_path, 1, [make_block([Span(0, 1000)], samples, version=5)])
+    pprof = tmp_path / "a.pb.gz"
+    page = show("query", "--store", tmp_path, "--since", "@0", "-o", pprof)
+
+    assert leaves(page) == {f"{name} (app.py)"}
+    tooltip = page.hover(f"{name} (app.py)")
+    assert name in tooltip and "interpreted or JIT · /usr/bin/python3.11" in tooltip
+    assert "/srv/app.py:12 (75" in tooltip and "app.py:14 (25" in tooltip
+    assert leaves(show("report", pprof, "--lines")) == {f"{name} (app.py:{n})" for n in (12, 14)}
 
 
 def test_the_keyboard_is_enough(night):

@@ -329,6 +329,15 @@ def test_the_version_2_store_reads_whole(mode):
     assert "warning" not in profile.log
 
 
+def test_the_store_of_versions_3_to_5_reads_whole(tmp_path):
+    fixture = FIXTURES / "store-v5"
+    profile = query(fixture / "store", "--since", "@0", "-o", tmp_path / "a.pb.gz")
+    text = run(CAIRN, "report", tmp_path / "a.pb.gz", "--lines", "--group-by", "container").stdout
+
+    assert text == (fixture / "lines.expected").read_text()
+    assert "warning" not in profile.log
+
+
 def test_status_of_a_store_with_no_daemon(store):
     text = run(CAIRN, "status", "--store", store).stdout
     metrics = run(CAIRN, "status", "--store", store, "--format", "prometheus").stdout

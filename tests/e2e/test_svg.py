@@ -58,7 +58,8 @@ def test_kinds_have_their_own_colours_and_a_legend(draw):
 
     assert len({box.fill for box in picture.boxes.values()}) == len(names) + 1
     assert {"a", "b", "c", "d"} < set(picture.boxes)
-    assert "user\ninlined\nkernel\nJIT\nincomplete\nblocked\nwaiting for CPU" in picture.text
+    legend = "user\ninlined\nkernel\ninterpreted or JIT\nincomplete\nblocked\nwaiting for CPU"
+    assert legend in picture.text
 
 
 def test_names_are_text(draw):

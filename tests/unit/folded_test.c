@@ -4,6 +4,7 @@
 #include "base/scoped.h"
 #include "binary/elf_file.h"
 #include "output/format.h"
+#include "output/language_view.h"
 #include "tests/unit/support/random.h"
 #include "tests/unit/support/unit.h"
 
@@ -123,6 +124,57 @@ static void check_view(void **state)
 	assert_folds_to(&profile, want->view, want->folded);
 }
 
+static const struct line_case {
+	const char *name;
+	const char *function;
+	enum frame_kind kind;
+	uint32_t line;
+	const char *folded;
+} lines[] = {
+	{ "a script's line", "f (a.py)", FRAME_LANGUAGE, 7, "p;f (a.py:7)_[j] 1\n" },
+	{ "a line that is not known", "f (a.py)", FRAME_LANGUAGE, 0, "p;f (a.py)_[j] 1\n" },
+	{ "a name without the file", "[unknown]", FRAME_LANGUAGE, 7,
+	  "p;[unknown] (a.py:7)_[j] 1\n" },
+	{ "JIT code with parameters", "f(int)", FRAME_JIT, 7, "p;f(int) (a.py:7)_[j] 1\n" },
+	{ "a native name like a script's", "f (a.py)", FRAME_NATIVE, 7, "p;f (a.py) (a.py:7) 1\n" },
+};
+
+static void check_line(void **state)
+{
+	const struct line_case *want = *state;
+	struct profile profile;
+
+	profile_init(&profile);
+	struct profile_frame frame = { .name = profile_add_string(&profile, want->function),
+				       .file = profile_add_string(&profile, "/srv/a.py"),
+				       .line = want->line,
+				       .kind = want->kind };
+
+	count(&profile, "p", "", push_frame(&profile, 0, frame), 1);
+	assert_folds_to(&profile, (struct view){ .lines = true }, want->folded);
+}
+
+/* pprof has an inlined call in the location of its caller, which may be a language's frame. */
+static void language_view_splits_a_location(void **state)
+{
+	struct view view = { .language_only = true };
+	struct profile profile;
+	uint64_t changed;
+
+	profile_init(&profile);
+	struct profile_frame outer = { profile_add_string(&profile, "run"), .kind = FRAME_JIT };
+	struct profile_frame inner = { profile_add_string(&profile, "f"), .kind = FRAME_INLINED,
+				       .outer = profile_add_frame(&profile, outer) };
+	uint32_t root = push_name(&profile, 0, "main", FRAME_NATIVE);
+
+	count(&profile, "p", "", push_frame(&profile, root, inner), 1);
+	count(&profile, "p", "", root, 2);
+	count(&profile, "p", "", 0, 4);
+	assert_true(profile_keep_language(&profile, &view, &changed));
+	assert_int_equal(changed, 1);
+	assert_folds_to(&profile, view, "p 4\np;main 2\np;run_[j] 1\n");
+}
+
 /* Names that start one another, with bytes on both sides of ' ' and ';'. Returns the samples. */
 static uint64_t fill_at_random(struct profile *profile)
 {
@@ -225,6 +277,8 @@ int main(void)
 		cmocka_unit_test(a_full_disk_is_reported),
 		cmocka_unit_test(a_deep_stack_is_one_line),
 		cmocka_unit_test(no_samples_give_no_lines),
+		cmocka_unit_test(language_view_splits_a_location),
 	};
-	return RUN_TABLE(names, check_name) + RUN_TABLE(views, check_view) + RUN_TESTS(tests);
+	return RUN_TABLE(names, check_name) + RUN_TABLE(views, check_view) +
+	       RUN_TABLE(lines, check_line) + RUN_TESTS(tests);
 }
