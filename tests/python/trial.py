@@ -1,0 +1,84 @@
+"""Samples one generated program under one interpreter."""
+
+import json
+import math
+import pathlib
+
+from call_tree import functions_below
+from driving import driven, recording
+from generator import BATCH_SECONDS, FILE, Program
+from harness import Recorder, run
+from interpreters import build_bridge
+from judge import Judge, Tally
+
+# A prime, so that samples do not keep step with the kernel's tick.
+RATE_HZ = 9973
+MIN_RIGHT_SHARE = 0.999
+
+# Prints the first line of each function that has instructions without a line. 3.9 has none.
+FIND_LINELESS = """
+import sys
+def find(code):
+    if any(line is None for _, _, line in getattr(code, "co_lines", list)()):
+        yield code.co_firstlineno
+    for inner in code.co_consts:
+        if hasattr(inner, "co_code"):
+            yield from find(inner)
+print(list(find(compile(sys.stdin.read(), "", "exec"))))
+"""
+
+
+def allowed_rate():
+    limit = pathlib.Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text()
+    return min(RATE_HZ, int(limit))
+
+
+def note_lineless_code(program, python):
+    firsts = json.loads(run(python.path, "-c", FIND_LINELESS, input=program.text).stdout)
+    for function in functions_below(program.roots):
+        function.has_lineless_code = function.file == FILE and min(function.lines) in firsts
+
+
+def sample(command, samples, directory):
+    rate = allowed_rate()
+    with driven(*command) as target:
+        pids = [target.pid]
+        try:
+            with recording(Recorder(directory), "-F", rate, "--lines", "-p", target.pid) as session:
+                for _ in range(math.ceil(samples / rate / BATCH_SECONDS)):
+                    pids += target.tell("work")
+                    # On a busy machine the ring would otherwise fill, and stacks be cut for that.
+                    session.catch_up()
+        finally:
+            for pid in pids:
+                pathlib.Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+    return session.profile
+
+
+class Trial:
+    """`command` runs the variant. The program and its profile are left in the directory."""
+
+    def __init__(self, python, variant, command, seed, samples, directory):
+        program = Program(seed)
+        note_lineless_code(program, python)
+        (directory / FILE).write_text(program.text)
+        # Neither `site` nor the warning about fork and threads may run Python code of their own.
+        arguments = ["-S", "-W", "ignore", directory / FILE, build_bridge(directory)]
+        self.profile = sample([*command, *arguments], samples, directory)
+        self.judge = Judge(program.roots, python, self.profile, has_jit=variant == "jit")
+        self.tally = Tally(self.judge, self.profile.stacks)
+
+    def failures(self):
+        tally = self.tally
+        if tally.wrong:
+            yield f"{tally.wrong_count} samples are wrong"
+        if tally.right < MIN_RIGHT_SHARE * tally.samples:
+            yield f"under {MIN_RIGHT_SHARE:.1%} are right"
+        if tally.unseen_kinds:
+            yield f"no right sample has these calls: {', '.join(sorted(tally.unseen_kinds))}"
+
+    def details(self, examples):
+        for mark, count in self.tally.marks.most_common():
+            yield f"{count} marked {mark}"
+        for stack, reason in sorted(self.tally.wrong, key=lambda pair: -pair[0].count)[:examples]:
+            yield f"wrong, as {reason}: {stack}"
