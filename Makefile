@@ -65,7 +65,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -fdebug-compilation-dir=. -I. \
 	$(SYSROOT:%=--sysroot=%) -idirafter $(SYSROOT)/usr/include/$(MACHINE)-linux-gnu
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
-LIBRARY_SOURCES := $(call sources_in,base binary unwinders symbolizer output)
+LIBRARY_SOURCES := $(call sources_in,base binary unwinders symbolizer runtimes output)
 FOREIGN_SOURCES := $(foreach other,$(filter-out $(MACHINE),$(MACHINES)), \
 	$(wildcard daemon/capture/perf/$(other)_*.c))
 # These are not in cairn itself, which therefore builds without libcurl.
@@ -180,8 +180,8 @@ uninstall:
 		'$(DESTDIR)$(PREFIX)/share/doc/cairn/examples/cairn.conf'
 
 # It is built in a copy, because dpkg-buildpackage cleans the tree and writes beside it.
-PACKAGED := Makefile README.md base binary bpf commands daemon debian docs output scripts \
-	symbolizer systemd unwinders
+PACKAGED := Makefile README.md base binary bpf commands daemon debian docs output runtimes \
+	scripts symbolizer systemd unwinders
 deb: $(DEB)
 $(DEB): $(shell find $(PACKAGED) -type f) | $(SYSROOT)
 	rm -rf $(BUILD)/deb

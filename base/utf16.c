@@ -1,5 +1,7 @@
 #include "base/utf16.h"
 
+#include "base/utf8.h"
+
 enum {
 	BYTE_ORDER_MARK = 0xfeff,
 	SWAPPED_MARK = 0xfffe,
@@ -20,18 +22,6 @@ static uint16_t read_unit(struct cursor *text, bool is_big_endian)
 	uint16_t unit = cursor_le16(text);
 
 	return is_big_endian ? __builtin_bswap16(unit) : unit;
-}
-
-static void put_utf8(struct byte_buffer *out, uint32_t character)
-{
-	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	size_t last = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-	uint8_t bytes[4];
-
-	for (size_t i = last; i > 0; i--, character >>= 6)
-		bytes[i] = 0x80 | (character & 0x3f);
-	bytes[0] = leads[last] | character;
-	put_bytes(out, bytes, last + 1);
 }
 
 bool utf16_decode(struct cursor text, struct byte_buffer *out)

@@ -7,7 +7,7 @@
 
 struct sample_draft {
 	struct sample sample;
-	__u8 sections[80 << 10]; /* The sum of the limits, and some more for the verifier. */
+	__u8 sections[144 << 10]; /* The sum of the limits, and some more for the verifier. */
 	struct stack_plan plan;
 	struct sample_wait waits[WAIT_KIND_COUNT]; /* Held until the kernel stack is added. */
 	__u64 is_taken; /* A scheduler hook is using the draft, and the timer may interrupt it. */

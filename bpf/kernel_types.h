@@ -52,6 +52,7 @@ struct pid {
 
 struct inode {
 	unsigned long i_ino;
+	long long i_size;
 	__u32 i_generation;
 };
 
@@ -64,6 +65,7 @@ struct mm_struct {
 	unsigned long start_stack;
 	unsigned long arg_start;
 	unsigned long arg_end;
+	unsigned long saved_auxv[1];
 	struct file *exe_file;
 };
 
@@ -148,6 +150,7 @@ struct task_struct {
 	unsigned int in_execve : 1;
 	char comm[16];
 	__u64 start_time;
+	__u64 self_exec_id;
 	int *clear_child_tid;
 	struct sighand_struct *sighand;
 	unsigned long sas_ss_sp;

@@ -19,6 +19,7 @@ enum {
 struct seen_program {
 	__u64 seen_ns;
 	__u64 samples_on_one_stack; /* In a row. */
+	__u64 samples;
 };
 
 struct {
@@ -35,7 +36,7 @@ static __always_inline struct seen_program *find_program(struct task_struct *tas
 	struct seen_program *program = bpf_map_lookup_elem(&seen_programs, &key);
 
 	if (!program)
-		bpf_map_update_elem(&seen_programs, &key, &(struct seen_program){ now_ns, 0 },
+		bpf_map_update_elem(&seen_programs, &key, &(struct seen_program){ now_ns, 0, 1 },
 				    BPF_ANY);
 	return program;
 }
@@ -50,6 +51,19 @@ static __always_inline bool is_new_program(struct seen_program *program, __u64 n
 	if (age_ns > (__s64)BINARY_FORGOTTEN_NS / 8)
 		program->seen_ns = now_ns;
 	return age_ns > (__s64)BINARY_FORGOTTEN_NS;
+}
+
+/*
+ * The reader recognizes an interpreter by a sample in it, and must do so while the process lives.
+ * A program's first samples may be in the loader, so it is woken for the 2nd, 4th, 8th and so on.
+ */
+static __always_inline bool may_show_runtime(struct seen_program *program)
+{
+	if (!program)
+		return false;
+
+	__u64 samples = ++program->samples;
+	return (samples & (samples - 1)) == 0;
 }
 
 static __always_inline bool may_change_stacks(const struct seen_program *program)

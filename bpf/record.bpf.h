@@ -3,6 +3,7 @@
 
 #include "bpf/programs.bpf.h"
 #include "bpf/ring.bpf.h"
+#include "bpf/runtime.bpf.h"
 #include "bpf/signal.bpf.h"
 #include "bpf/stack.bpf.h"
 
@@ -234,6 +235,10 @@ static __always_inline void finish_sample(void *context, struct sample_draft *dr
 
 		struct seen_program *program = find_program(task, sample->time_ns);
 		is_urgent = is_new_program(program, sample->time_ns);
+		is_urgent |= settings.reads_runtimes && may_show_runtime(program);
+		if (settings.reads_runtimes && state.knows_runtime &&
+		    !(sample->flags & SAMPLE_IS_32_BIT))
+			append_runtime_frames();
 		note_change_of_stacks(program, append_user_context(may_change_stacks(program)));
 	}
 	if (settings.copy_arguments)

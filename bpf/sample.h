@@ -1,4 +1,4 @@
-/* All that crosses between the kernel programs and user space. */
+/* What crosses between the kernel programs and user space. runtime.h has the rest. */
 #pragma once
 
 #include <linux/types.h>
@@ -15,7 +15,7 @@ enum {
 	SAMPLE_MAX_CGROUP_BYTES = 512,
 	MAX_CGROUP_DEPTH = 64,
 	SAMPLE_HOLE_WORDS = 5,
-	SAMPLE_MAX_RECORD_BYTES = 1152 << 10,
+	SAMPLE_MAX_RECORD_BYTES = 1216 << 10,
 	CPUS_PER_RING = 8,
 	MAX_RINGS = 32,
 	MAX_CGROUP_RULES = 256,
@@ -37,6 +37,8 @@ enum sample_flag {
 	SAMPLE_IS_REMAINDER = 1 << 12, /* A thread's time on a CPU since its last sample. */
 	SAMPLE_IN_KERNEL = 1 << 13,
 	SAMPLE_REGISTERS_UNSAVED = 1 << 14, /* The kernel was saving the user's registers. */
+	/* No sample: it has only a time and a SECTION_FUNCTION, for the samples that follow. */
+	SAMPLE_IS_FUNCTION = 1 << 15,
 	/* The bytes are what perf copies upwards from SP, and the thread's stacks are unknown. */
 	SAMPLE_FROM_PERF = 1 << 24,
 	SAMPLE_CHAIN_DEFERRED = 1 << 25, /* The kernel walked the chain after the interrupt. */
@@ -100,6 +102,8 @@ enum section_tag {
 	SECTION_CGROUP, /* Its path, with a '/' at the end and no NUL. */
 	SECTION_GO, /* A sample_go. */
 	SECTION_WAITS, /* A sample_wait for each wait_kind. The last ended at the sample's time. */
+	SECTION_RUNTIME, /* An interpreter's frames. This and the next are in bpf/runtime.h. */
+	SECTION_FUNCTION, /* The names and lines of one of its functions. */
 	SECTION_COUNT,
 };
 
@@ -176,7 +180,8 @@ struct sampler_settings {
 	__u32 copy_cgroup;
 	__u32 samples_cpu;
 	__u32 weighs_by_run_time; /* A CPU sample weighs all that its thread ran since the last. */
-	__u64 counts_skipped_ticks;
+	__u32 counts_skipped_ticks;
+	__u32 reads_runtimes;
 	__u64 cgroup_hierarchy; /* The number of a version 1 hierarchy, or 0 for version 2. */
 	__u64 cgroup_root_id;
 	__u64 wait_period_ns; /* Zero if waits are not sampled. */
@@ -209,6 +214,8 @@ struct sampler_state {
 	struct capture_losses losses;
 	__u64 waits_since_ns; /* No time before this counts; zero until the reader is ready. */
 	__u64 reader_woken; /* The reader clears it once it has emptied the ring. */
+	__u32 knows_runtime; /* Until the first is found, no sample looks for one. */
+	__u32 function_epoch; /* The reader changes it to have every function described again. */
 };
 
 struct cgroup_draft {

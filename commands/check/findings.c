@@ -7,6 +7,7 @@
 #include "commands/check/remedies.h"
 #include "commands/check/rules.h"
 #include "commands/shared/local_binary.h"
+#include "runtimes/runtime.h"
 
 #define ROW "  %-16s"
 
@@ -121,6 +122,21 @@ static void print_lists(const struct survey *survey)
 		printf(ROW "and %zu more\n", "", survey->disagreement_count - MAX_LISTED);
 }
 
+static void print_runtime(const struct elf_file *file)
+{
+	struct runtime_build build = runtime_recognize(file);
+
+	if (!build.runtime)
+		return;
+	printf(ROW "%s%s%s", "Runtime", build.runtime->name, build.version[0] ? " " : "",
+	       build.version);
+	if (runtime_is_known(&build))
+		puts(", known: its own functions are shown");
+	else
+		printf(", not known: stacks stay native; cairn reads %s\n",
+		       build.runtime->known_versions);
+}
+
 void findings_print(const struct survey *survey, const struct subject *subject)
 {
 	char id[BUILD_ID_TEXT_SIZE], size[VALUE_TEXT_SIZE];
@@ -143,6 +159,7 @@ void findings_print(const struct survey *survey, const struct subject *subject)
 	       line_words[survey->lines].text);
 	if (subject->debug_path[0])
 		listing_line(ROW "%s", "Debug file", subject->debug_path);
+	print_runtime(survey->binary->file);
 	print_lists(survey);
 	for (size_t i = 0; i < remedy_count; i++)
 		printf(ROW "%s\n", i ? "" : "To mend", remedies[i].advice.text);
@@ -212,6 +229,16 @@ static json_t *disagreements_json(const struct survey *survey)
 			 list);
 }
 
+static json_t *runtime_json(const struct elf_file *file)
+{
+	struct runtime_build build = runtime_recognize(file);
+
+	if (!build.runtime)
+		return json_null();
+	return json_pack("{s:s, s:o, s:b}", "name", build.runtime->name, "version",
+			 listing_json_text(build.version), "known", runtime_is_known(&build));
+}
+
 json_t *findings_json(const struct survey *survey, const struct subject *subject)
 {
 	char id[BUILD_ID_TEXT_SIZE];
@@ -240,6 +267,7 @@ json_t *findings_json(const struct survey *survey, const struct subject *subject
 	json_object_set_new(root, "names", json_string(names_of(survey)->key));
 	json_object_set_new(root, "lines", json_string(line_words[survey->lines].key));
 	json_object_set_new(root, "debug_file", listing_json_text(subject->debug_path));
+	json_object_set_new(root, "runtime", runtime_json(survey->binary->file));
 	json_object_set_new(root, "no_unwind_data", bare_json(survey));
 	json_object_set_new(root, "disagreements", disagreements_json(survey));
 	json_object_set_new(root, "remedies", by_gap);

@@ -29,21 +29,6 @@ static int copy_vdso(const struct target_access *access, const struct task_ref *
 	return fd_move(&fd);
 }
 
-static int open_mapping(const struct target_access *access, const struct task_ref *task,
-			const struct mapping_report *mapping)
-{
-	size_t size = strlen(mapping->path) + 1;
-	SCOPED(heap) struct mapped_file *file = malloc(sizeof(*file) + size);
-
-	if (!file)
-		return -ENOMEM;
-	*file = (struct mapped_file){ .start = mapping->start,
-				      .end = mapping->end,
-				      .identity = mapping->identity };
-	memcpy(file->path, mapping->path, size);
-	return images_open_raw(access, task, file);
-}
-
 /* Some runtimes keep generated code in a memfd, in shared memory or in another file. */
 static bool is_generated(int fd, const char *path)
 {
@@ -69,7 +54,8 @@ static uint64_t visit_mapping(const struct target_access *access, const struct t
 			       0;
 
 	SCOPED(fd)
-	int fd = is_vdso ? copy_vdso(access, task, mapping) : open_mapping(access, task, mapping);
+	int fd = is_vdso ? copy_vdso(access, task, mapping) :
+			   images_open_reported(access, task, mapping);
 	if (is_generated(fd, path))
 		return mapping->end - mapping->start;
 

@@ -151,6 +151,7 @@ static int reuse_or_make_sampler(struct sampler *present, const struct sampler_o
 {
 	if (!present || present->options.wait_period_ns != wanted->wait_period_ns ||
 	    present->options.min_wait_ns != wanted->min_wait_ns ||
+	    present->options.runtimes != wanted->runtimes ||
 	    present->options.peak_rate_hz != wanted->peak_rate_hz)
 		return sampler_new(wanted, out, err);
 	*out = present;
@@ -169,7 +170,8 @@ static int choose_sampler(const struct service *service, struct sampler **out, s
 		.peak_rate_hz = boosted_rate_hz(config),
 		.kernel_stacks = true,
 		.stack_bytes = true,
-		.cgroups = true
+		.cgroups = true,
+		.runtimes = config->runtimes,
 	};
 
 	int rc = reuse_or_make_sampler(present, &sampling, out, err);
@@ -196,6 +198,7 @@ static void make_plan(struct service *service)
 	service->supervisor.plan = (struct worker_plan){
 		.pipeline = { .naming.inlines = service->config.inline_frames,
 			      .naming.lines = service->config.lines,
+			      .naming.skips_runtimes = !service->config.runtimes,
 			      .tick_ms = MS_PER_SECOND,
 			      .max_memory_bytes = service->config.max_memory_bytes },
 		.target = &service->target,

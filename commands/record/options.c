@@ -43,6 +43,7 @@ static const char help[] =
 	"Names:\n"
 	"      --lines             add the file and line to each frame\n"
 	"      --no-inline         leave out inlined calls\n"
+	"      --no-runtimes       read no Python frames; show the interpreter's C frames\n"
 	"      --debug-dir DIR     look for debug files here too; may be repeated\n"
 	"      --debuginfod        download debug files from DEBUGINFOD_URLS\n"
 	"\n"
@@ -67,6 +68,7 @@ enum {
 	OPTION_CAPTURE,
 	OPTION_UNWIND,
 	OPTION_NO_INLINE,
+	OPTION_NO_RUNTIMES,
 	OPTION_DEBUG_DIR,
 	OPTION_DEBUGINFOD,
 	OPTION_STATS,
@@ -86,6 +88,7 @@ static const struct option long_options[] = {
 	{ "unwind", required_argument, NULL, OPTION_UNWIND },
 	{ "lines", no_argument, NULL, OPTION_LINES },
 	{ "no-inline", no_argument, NULL, OPTION_NO_INLINE },
+	{ "no-runtimes", no_argument, NULL, OPTION_NO_RUNTIMES },
 	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
 	{ "debuginfod", no_argument, NULL, OPTION_DEBUGINFOD },
 	{ "stats", required_argument, NULL, OPTION_STATS },
@@ -125,6 +128,7 @@ static int set_option(void *context, int option, const char *value, struct error
 	options->all |= option == 'a';
 	options->keep_root |= option == OPTION_KEEP_ROOT;
 	options->pipeline.naming.inlines &= option != OPTION_NO_INLINE;
+	options->pipeline.naming.skips_runtimes |= option == OPTION_NO_RUNTIMES;
 	options->pipeline.naming.downloads |= option == OPTION_DEBUGINFOD;
 	switch (option) {
 	case 'd':

@@ -182,6 +182,7 @@ static int start(struct recording *recording, struct error *err)
 		.stack_bytes = options->pipeline.naming.preference != PREFER_FP,
 		.arguments = view->grouping == GROUP_BY_COMMAND,
 		.cgroups = grouping_needs_cgroups(view->grouping),
+		.runtimes = !options->pipeline.naming.skips_runtimes,
 		.accepts_first_members = true,
 	};
 

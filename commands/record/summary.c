@@ -135,7 +135,7 @@ static void write_causes(const struct summary *summary, FILE *stream)
 
 	for (size_t i = 0; i < tally->incomplete.count && i < MAX_LOGGED_SHORTFALLS; i++) {
 		const struct incomplete_count *count = &tally->incomplete.items[i];
-		const char *path = profile_string(summary->profile, count->binary);
+		const char *path = profile_string(summary->profile, count->subject);
 		char reason[CAUSE_TEXT_SIZE];
 
 		cause_describe(count->cause, path, reason);
@@ -202,12 +202,13 @@ static json_t *incomplete_json(const struct summary *summary)
 
 	for (size_t i = 0; i < summary->tally->incomplete.count && i < MAX_LISTED_CAUSES; i++) {
 		const struct incomplete_count *count = &summary->tally->incomplete.items[i];
-		const char *path = profile_string(profile, count->binary);
+		const char *path = profile_string(profile, count->subject);
 		char reason[CAUSE_TEXT_SIZE];
 
 		cause_describe(count->cause, path, reason);
-		json_array_append_new(list, cause_json(reason, path, count->samples,
-						       profile_string(profile, count->remedy)));
+		json_array_append_new(
+			list, cause_json(reason, cause_names_runtime(count->cause) ? "" : path,
+					 count->samples, profile_string(profile, count->remedy)));
 	}
 	return list;
 }

@@ -71,7 +71,13 @@ static void reconstruct_remedy(const struct shortfalls *shortfalls, const struct
 	} else if (item->kind == SHORTFALL_UNNAMED_JIT) {
 		remedy_for_jit_names(&runtime, &shortfalls->setting, out);
 	} else if (item->kind == SHORTFALL_INTERPRETER && runtime.runtime) {
-		remedy_for_interpreter(&runtime, out);
+		if (runtime.runtime->names_interpreted_code)
+			remedy_add(
+				out,
+				"cairn reads the script's functions only from a 64-bit CPython%s",
+				shortfalls->setting.command == ADVISING_DAEMON ?
+					", and older releases stored none" :
+					"");
 	} else if (strcmp(path, "[kernel]") == 0) {
 		remedy_add(
 			out,
@@ -153,19 +159,31 @@ void advice_write_unnamed(const struct shortfalls *shortfalls, FILE *stream)
 	}
 }
 
-static uint64_t count_named_stacks(const struct shortfalls *shortfalls,
-				   const struct named_runtime *runtime)
+/*
+ * Whether the script's functions are in the profile, read from the interpreter or named by its map.
+ * Nor is a line needed for a launcher, if the library that it loads has a remedy.
+ */
+static bool needs_no_advice(const struct shortfalls *shortfalls,
+			    const struct shortfall *interpreter)
 {
-	uint64_t stacks = 0;
+	const struct named_runtime *runtime =
+		runtime_of_path(profile_string(shortfalls->profile, interpreter->binary));
+	uint64_t named_stacks = 0;
 
 	for (size_t i = 0; i < shortfalls->list.count; i++) {
 		const struct shortfall *item = &shortfalls->list.items[i];
+		const char *path = profile_string(shortfalls->profile, item->binary);
 
-		if (item->kind == SHORTFALL_NAMED_JIT &&
-		    runtime_of_path(profile_string(shortfalls->profile, item->binary)) == runtime)
-			stacks += item->stacks;
+		if (item->kind == SHORTFALL_LANGUAGE && item->binary == interpreter->binary)
+			return true;
+		if (!runtime || shortfall_is_unnamed(item) || runtime_of_path(path) != runtime)
+			continue;
+		if (!interpreter->remedy && (item->kind == SHORTFALL_LANGUAGE ||
+					     (item->kind == SHORTFALL_INTERPRETER && item->remedy)))
+			return true;
+		named_stacks += item->kind == SHORTFALL_NAMED_JIT ? item->stacks : 0;
 	}
-	return stacks;
+	return named_stacks > interpreter->stacks / 2;
 }
 
 bool advice_on_interpreter(const struct shortfalls *shortfalls, struct remedy_text *out)
@@ -173,18 +191,16 @@ bool advice_on_interpreter(const struct shortfalls *shortfalls, struct remedy_te
 	for (size_t i = 0; i < shortfalls->list.count; i++) {
 		const struct shortfall *item = &shortfalls->list.items[i];
 
-		if (item->kind != SHORTFALL_INTERPRETER || !is_in_many_stacks(shortfalls, item))
+		if (item->kind != SHORTFALL_INTERPRETER || !is_in_many_stacks(shortfalls, item) ||
+		    needs_no_advice(shortfalls, item))
 			continue;
 
-		const struct named_runtime *runtime =
-			runtime_of_path(profile_string(shortfalls->profile, item->binary));
-		if (count_named_stacks(shortfalls, runtime) > item->stacks / 2)
-			continue;
-
+		const char *path = profile_string(shortfalls->profile, item->binary);
+		const struct named_runtime *runtime = runtime_of_path(path);
 		struct remedy_text buffer;
 		const char *remedy = advice_remedy(shortfalls, item, &buffer);
-		remedy_add(out, "%s is an interpreter: its stacks show C frames%s%s", runtime->name,
-			   remedy[0] ? "; " : "", remedy);
+		remedy_add(out, "%s is an interpreter: its stacks show C frames%s%s",
+			   runtime ? runtime->name : basename(path), remedy[0] ? "; " : "", remedy);
 		return true;
 	}
 	return false;

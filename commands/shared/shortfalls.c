@@ -4,6 +4,7 @@
 #include "base/prefix.h"
 #include "base/scoped.h"
 #include "daemon/pipeline/named_runtimes.h"
+#include "output/language_view.h"
 #include "output/lasting_name.h"
 
 enum {
@@ -58,12 +59,7 @@ void shortfalls_release(struct shortfalls *shortfalls)
 
 static const struct profile_frame *function_at(const struct profile *profile, uint32_t location)
 {
-	const struct profile_frame *frame =
-		profile_frame(profile, profile_location(profile, location)->frame);
-
-	while (frame->outer)
-		frame = profile_frame(profile, frame->outer);
-	return frame;
+	return profile_frame(profile, profile_outermost_frame(profile, location));
 }
 
 static bool is_interpreter(struct census *census, uint32_t binary)
@@ -89,12 +85,17 @@ static enum shortfall_kind kind_of(struct census *census, uint32_t location)
 		return after_prefix(name, INCOMPLETE_PREFIX) ? SHORTFALL_INCOMPLETE :
 							       SHORTFALL_NONE;
 	if (frame->kind == FRAME_JIT)
-		return strcmp(name, "[jit]") == 0 ? SHORTFALL_UNNAMED_JIT : SHORTFALL_NAMED_JIT;
+		return strcmp(name, UNNAMED_JIT_NAME) == 0 ? SHORTFALL_UNNAMED_JIT :
+							     SHORTFALL_NAMED_JIT;
+	if (frame->kind == FRAME_LANGUAGE)
+		return SHORTFALL_LANGUAGE;
 	if (label_is_address(name) || strcmp(name, "[kernel]") == 0)
 		return SHORTFALL_UNNAMED;
-	return is_interpreter(census, profile_location(census->profile, location)->binary) ?
-		       SHORTFALL_INTERPRETER :
-		       SHORTFALL_NONE;
+
+	/* A frame with a name has a remedy only in an interpreter, whatever its file is called. */
+	const struct profile_location *place = profile_location(census->profile, location);
+	return place->remedy || is_interpreter(census, place->binary) ? SHORTFALL_INTERPRETER :
+									SHORTFALL_NONE;
 }
 
 static uint32_t find_or_add(struct census *census, struct item_key key, uint32_t location)

@@ -17,6 +17,7 @@ enum shortfall_kind {
 	SHORTFALL_UNNAMED_JIT,
 	SHORTFALL_INTERPRETER, /* Its own frames stand in for the script's. */
 	SHORTFALL_NAMED_JIT, /* No lack, but a sign that an interpreter does name the script's. */
+	SHORTFALL_LANGUAGE, /* Likewise: frames that were read from the interpreter. */
 	SHORTFALL_NONE,
 };
 

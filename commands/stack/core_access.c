@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "commands/shared/local_binary.h"
 #include "commands/stack/link_map.h"
+#include "daemon/host/runtime_copy.h"
 
 enum {
 	MAX_VDSO_BYTES = 64 << 10
@@ -222,6 +223,25 @@ static bool read_memory(void *context, const struct task_ref *task, uint64_t run
 	       size;
 }
 
+static size_t read_core(void *core, uint64_t address, void *out, size_t size)
+{
+	return core_file_read(core, address, out, size);
+}
+
+struct memory_reader core_access_memory(struct core_access *files)
+{
+	return (struct memory_reader){ read_core, files->core };
+}
+
+static int open_function(void *context, const struct task_ref *task,
+			 const struct function_request *request)
+{
+	struct core_access *files = context;
+
+	(void)task;
+	return runtime_copy_function(&files->runtime, core_access_memory(files), request);
+}
+
 int core_access_init(struct core_access *files, struct core_file *core,
 		     const struct stack_options *options, const struct target_access *host,
 		     struct error *err)
@@ -229,6 +249,7 @@ int core_access_init(struct core_access *files, struct core_file *core,
 	*files = (struct core_access){
 		.access = { .open = open_file,
 			    .read_memory = read_memory,
+			    .open_function = open_function,
 			    .context = files,
 			    .activity = host->activity },
 		.host = host,

@@ -3,6 +3,8 @@
 
 #include "base/intern.h"
 #include "binary/core_file.h"
+#include "bpf/runtime.h"
+#include "bpf/stack_layout.h"
 #include "commands/stack/options.h"
 #include "daemon/host/target_access.h"
 #include "daemon/pipeline/address_space.h"
@@ -21,6 +23,8 @@ struct core_access {
 	const struct stack_options *options;
 	struct core_file *core;
 	const struct core_mapping *program; /* The one with its entry point, or NULL. */
+	struct loaded_runtime
+		runtime; /* The caller sets it before any of its functions is opened. */
 	struct intern_table warnings; /* Each is given once. */
 	VECTOR(char *) listed_paths; /* Of the mappings that the core itself does not list. */
 };
@@ -30,6 +34,8 @@ int core_access_init(struct core_access *files, struct core_file *core,
 		     const struct stack_options *options, const struct target_access *host,
 		     struct error *err);
 void core_access_release(struct core_access *files);
+
+struct memory_reader core_access_memory(struct core_access *files);
 
 /* `root` may be NULL. Returns a descriptor, or -errno. */
 int core_access_open_on_host(const struct core_access *files, const char *root, const char *path);

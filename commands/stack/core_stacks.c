@@ -7,14 +7,24 @@
 #include "base/log.h"
 #include "commands/stack/core_access.h"
 #include "commands/stack/stack_set.h"
+#include "daemon/host/runtime_copy.h"
 
-static size_t read_memory(void *core, uint64_t address, void *out, size_t size)
+/* The first unwinding shows which interpreter the thread is in. */
+static void add_language_frames(struct stack_set *set, struct core_access *files,
+				uint64_t thread_pointer, struct still_thread *thread)
 {
-	return core_file_read(core, address, out, size);
+	struct interpreter interpreter = set->language->interpreter;
+	const struct runtime_recipe *recipe = &interpreter.image->build.recipe;
+
+	files->runtime =
+		(struct loaded_runtime){ *recipe, interpreter.code_address - recipe->code_vaddr };
+	runtime_copy_frames(&files->runtime, set->all_memory, thread_pointer, &thread->record);
+	stack_set_unwind(set, thread);
 }
 
-static int add_threads(struct stack_set *set, struct core_file *core, struct error *err)
+static int add_threads(struct stack_set *set, struct core_access *files, struct error *err)
 {
+	struct core_file *core = files->core;
 	const struct machine *machine = set->machine;
 	size_t register_bytes = (size_t)machine->slot_count * machine->arch->word_size;
 	SCOPED(heap) struct still_thread *thread = calloc(1, sizeof(*thread));
@@ -38,6 +48,8 @@ static int add_threads(struct stack_set *set, struct core_file *core, struct err
 			machine_read_registers(machine, &registers, &thread->record.sample, &facts);
 		still_thread_copy_stack(thread, machine, facts, set->all_memory);
 		stack_set_unwind(set, thread);
+		if (set->language_cause == CAUSE_LANGUAGE_UNREAD)
+			add_language_frames(set, files, facts.thread_pointer, thread);
 		rc = stack_set_add(set, thread, err);
 	}
 	return rc;
@@ -79,16 +91,16 @@ int core_stacks_describe(int fd, const struct stack_options *options,
 	rc = core_access_init(&files, core, options, host, err);
 	if (rc < 0)
 		return rc;
-	if (!stack_set_init(&set, machine, &files.access, options->debug_directories))
+	if (!stack_set_init(&set, machine, &files.access, options))
 		return error_no_memory(err);
 
 	core_access_map(&files, &set.process.space, set.time_ns);
-	set.all_memory = (struct memory_reader){ read_memory, core };
+	set.all_memory = core_access_memory(&files);
 	set.is_cut_short = core->is_cut_short;
 	if (core->is_cut_short)
 		log_line("warning: '%s' is cut short or damaged; threads and frames may be missing",
 			 options->core);
-	rc = add_threads(&set, core, err);
+	rc = add_threads(&set, &files, err);
 	if (rc < 0)
 		return rc;
 

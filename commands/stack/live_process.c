@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
@@ -13,6 +14,7 @@
 #include "base/error.h"
 #include "daemon/host/exit_watch.h"
 #include "daemon/host/proc_files.h"
+#include "daemon/host/runtime_copy.h"
 
 enum {
 	PATIENCE_SECONDS = 2,
@@ -169,12 +171,39 @@ static uint64_t parse_call(const struct machine *machine, const char *text, stru
 	return cur.failed || !sample->registers[machine->arch->sp] ? 0 : known;
 }
 
+static void copy_runtime_frames(const struct live_process *process, uint64_t thread_block,
+				struct still_thread *thread)
+{
+	pid_t tid = (pid_t)thread->tid;
+
+	if (process->runtime.recipe.kind && thread_block)
+		runtime_copy_frames(&process->runtime,
+				    (struct memory_reader){ read_process_memory, &tid },
+				    thread_block, &thread->record);
+}
+
+/*
+ * /proc does not show a sleeper's thread pointer. But glibc keeps a list of robust mutexes in each
+ * thread's control block, and the kernel tells where that is. Returns 0 if there is none.
+ */
+static uint64_t find_thread_block(pid_t tid)
+{
+	uint64_t list = 0;
+	size_t size;
+
+	syscall(SYS_get_robust_list, tid, &list, &size);
+	return list;
+}
+
 static int copy_asleep(const struct live_process *process, struct still_thread *thread)
 {
 	pid_t tid = (pid_t)thread->tid;
 
 	still_thread_copy_stack(thread, process->machine, process->facts_of_sleeper,
 				(struct memory_reader){ read_process_memory, &tid });
+	copy_runtime_frames(process,
+			    process->facts_of_sleeper.thread_pointer ?: find_thread_block(tid),
+			    thread);
 	return 0;
 }
 
@@ -278,6 +307,7 @@ static void copy_paused(const struct live_process *process, const struct registe
 		facts.thread_pointer = i386_thread_pointer(tid);
 	still_thread_copy_stack(thread, process->machine, facts,
 				(struct memory_reader){ read_process_memory, &tid });
+	copy_runtime_frames(process, facts.thread_pointer, thread);
 	thread->known_registers = known;
 }
 

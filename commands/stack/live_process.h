@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/vector.h"
+#include "bpf/runtime.h"
 #include "commands/stack/still_thread.h"
 #include "daemon/capture/thread_reporter.h"
 #include "daemon/host/target_access.h"
@@ -15,6 +16,7 @@ struct live_process {
 	const struct machine *machine;
 	uint64_t initial_sp;
 	bool is_memory_stuck; /* Reading it, or its list of mappings, would hang. */
+	struct loaded_runtime runtime; /* If it has a kind, its frames are copied too. */
 	VECTOR(uint32_t) tids;
 	/* Loading BPF takes longer than all the rest, so it waits until a thread needs it. */
 	struct thread_reporter *reporter;

@@ -2,32 +2,51 @@
 
 #include "base/error.h"
 #include "commands/stack/stack_set.h"
+#include "daemon/host/proc_access.h"
 #include "daemon/sandbox/channel.h"
 
-enum thread_request {
+enum request_to_tracer {
 	LOOK_AT_NEXT,
+	LOOK_AGAIN,
 	LOOK_CLOSER,
 	PAUSE_SAME,
+	USE_RUNTIME,
+};
+
+struct thread_request {
+	uint64_t kind;
+	uint64_t code_address; /* For USE_RUNTIME. */
 };
 
 void live_stacks_serve(struct live_process *process, struct still_thread *thread,
-		       struct child *worker)
+		       struct child *worker, recipe_reader *read_recipe)
 {
+	struct proc_access proc;
+	struct runtime_gate gate = { read_recipe, .access = &proc.access };
+	struct loaded_runtime runtime;
 	size_t next = 0;
 
-	for (uint8_t request; child_receive(worker, &request, sizeof(request));) {
-		if (request == LOOK_AT_NEXT && next < process->tids.count)
+	proc_access_init(&proc, NULL);
+	for (struct thread_request request; child_receive(worker, &request, sizeof(request));) {
+		if (request.kind == LOOK_AT_NEXT && next < process->tids.count)
 			live_process_look(process, process->tids.items[next++], thread);
-		else if (request == LOOK_CLOSER && next > 0)
+		else if (request.kind == LOOK_AGAIN && next > 0)
+			live_process_look(process, process->tids.items[next - 1], thread);
+		else if (request.kind == LOOK_CLOSER && next > 0)
 			live_process_look_closer(process, thread);
-		else if (request == PAUSE_SAME && next > 0)
+		else if (request.kind == PAUSE_SAME && next > 0)
 			live_process_pause(process, thread);
+		else if (request.kind == USE_RUNTIME && !process->is_memory_stuck &&
+			 runtime_gate_admit(&gate, &process->task, request.code_address,
+					    &runtime) == 0)
+			process->runtime = runtime;
 		thread->is_of_new_program = live_process_runs_new_program(process, thread->tid);
 		channel_send(worker->channel, &request, sizeof(request), -1);
 	}
 }
 
-static int ask(const struct live_link *link, uint8_t request, struct error *err)
+static int send_request(const struct live_link *link, struct thread_request request,
+			struct error *err)
 {
 	SCOPED(fd) int unwanted = -1;
 
@@ -37,6 +56,18 @@ static int ask(const struct live_link *link, uint8_t request, struct error *err)
 	if (link->thread->is_of_new_program)
 		return error_set(err, -EAGAIN, "it has just started another program; try again");
 	return 0;
+}
+
+static int ask(const struct live_link *link, enum request_to_tracer kind, struct error *err)
+{
+	return send_request(link, (struct thread_request){ kind, 0 }, err);
+}
+
+static int use_runtime(const struct live_link *link, struct stack_set *set, uint64_t code_address,
+		       struct error *err)
+{
+	set->process.announced_ns = set->time_ns;
+	return send_request(link, (struct thread_request){ USE_RUNTIME, code_address }, err);
 }
 
 /* Keeps the old ones if there are no new. */
@@ -66,11 +97,13 @@ static bool unwind(const struct live_link *link, const struct target_access *acc
 	return is_settled;
 }
 
-static int add_next_thread(const struct live_link *link, const struct target_access *access,
-			   struct stack_set *set, struct error *err)
+/* Returns 1 if the thread is unwound, 0 if it is gone, or -errno. */
+static int unwind_thread(const struct live_link *link, const struct target_access *access,
+			 struct stack_set *set, enum request_to_tracer first_look,
+			 struct error *err)
 {
 	const struct still_thread *thread = link->thread;
-	int rc = ask(link, LOOK_AT_NEXT, err);
+	int rc = ask(link, first_look, err);
 
 	if (rc < 0 || !thread->state)
 		return rc;
@@ -95,7 +128,20 @@ static int add_next_thread(const struct live_link *link, const struct target_acc
 			return rc;
 		unwind(link, access, set);
 	}
-	return stack_set_add(set, thread, err);
+	return 1;
+}
+
+static int add_next_thread(const struct live_link *link, const struct target_access *access,
+			   struct stack_set *set, struct error *err)
+{
+	int rc = unwind_thread(link, access, set, LOOK_AT_NEXT, err);
+
+	/* An interpreter whose file has an unusual name is found only by a stack in it. */
+	if (rc > 0 && set->language_cause == CAUSE_LANGUAGE_UNREAD && !set->process.announced_ns) {
+		rc = use_runtime(link, set, set->language->interpreter.code_address, err);
+		rc = rc < 0 ? rc : unwind_thread(link, access, set, LOOK_AGAIN, err);
+	}
+	return rc > 0 ? stack_set_add(set, link->thread, err) : rc;
 }
 
 int live_stacks_describe(const struct live_link *link, const struct stack_options *options,
@@ -104,17 +150,20 @@ int live_stacks_describe(const struct live_link *link, const struct stack_option
 	const struct live_process *process = link->process;
 	struct stack_set set;
 
-	if (!stack_set_init(&set, process->machine, access, options->debug_directories))
+	if (!stack_set_init(&set, process->machine, access, options))
 		return error_no_memory(err);
 	set.process.task = process->task;
 	if (!process->is_memory_stuck && !read_mappings(&set, access))
 		return error_set(err, -ESRCH, "it has exited");
-	for (size_t i = 0; i < process->tids.count; i++) {
-		int rc = add_next_thread(link, access, &set, err);
 
-		if (rc < 0)
-			return rc;
-	}
+	uint64_t code_address = options->skips_runtimes || process->is_memory_stuck ?
+					0 :
+					interpreter_seek(access, &process->task, true);
+	int rc = code_address ? use_runtime(link, &set, code_address, err) : 0;
+	for (size_t i = 0; rc == 0 && i < process->tids.count; i++)
+		rc = add_next_thread(link, access, &set, err);
+	if (rc < 0)
+		return rc;
 	if (!set.groups.count)
 		return error_set(err, -ESRCH, "it has exited");
 

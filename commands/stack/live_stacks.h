@@ -6,6 +6,7 @@
 #include "commands/stack/live_process.h"
 #include "commands/stack/options.h"
 #include "daemon/sandbox/child.h"
+#include "daemon/sandbox/runtime_gate.h"
 
 struct live_link {
 	struct live_process *process;
@@ -15,7 +16,7 @@ struct live_link {
 
 /* The side that may ptrace: answers until the worker is gone. */
 void live_stacks_serve(struct live_process *process, struct still_thread *thread,
-		       struct child *worker);
+		       struct child *worker, recipe_reader *read_recipe);
 /* The worker's side. Fills in the report that the manual describes. */
 int live_stacks_describe(const struct live_link *link, const struct stack_options *options,
 			 const struct target_access *access, json_t **out, struct error *err);

@@ -15,6 +15,7 @@ static const char help[] =
 	"      --exe FILE          the core's program, if it has moved\n"
 	"      --sysroot DIR       look for the core's binaries under this directory\n"
 	"      --debug-dir DIR     look for debug files and a core's binaries here too; may be repeated\n"
+	"      --no-runtimes       read no Python frames; show the interpreter's C frames\n"
 	"      --format NAME       text (the default) or json\n"
 	"  -v, --verbose           show the method of each step, and how long threads were paused\n"
 	"\n"
@@ -28,6 +29,7 @@ enum {
 	OPTION_EXE,
 	OPTION_SYSROOT,
 	OPTION_DEBUG_DIRECTORY,
+	OPTION_NO_RUNTIMES,
 };
 
 static const struct option long_options[] = {
@@ -37,6 +39,7 @@ static const struct option long_options[] = {
 	{ "exe", required_argument, NULL, OPTION_EXE },
 	{ "sysroot", required_argument, NULL, OPTION_SYSROOT },
 	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIRECTORY },
+	{ "no-runtimes", no_argument, NULL, OPTION_NO_RUNTIMES },
 	{ "format", required_argument, NULL, OPTION_FORMAT },
 	{ "verbose", no_argument, NULL, 'v' },
 	{ 0 },
@@ -61,6 +64,9 @@ static int set_option(void *context, int option, const char *value, struct error
 				       err);
 	case OPTION_DEBUG_DIRECTORY:
 		return debug_directories_add(&options->debug_directories, value, err);
+	case OPTION_NO_RUNTIMES:
+		options->skips_runtimes = true;
+		return 0;
 	case OPTION_FORMAT:
 		return listing_format(value, &options->json, err);
 	case 'v':

@@ -10,6 +10,7 @@ struct stack_options {
 	const char *executable;
 	const char *sysroot;
 	struct debug_directories debug_directories;
+	bool skips_runtimes;
 	bool json;
 	bool verbose;
 };

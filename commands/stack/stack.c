@@ -12,6 +12,7 @@
 #include "commands/stack/live_stacks.h"
 #include "commands/stack/text.h"
 #include "daemon/sandbox/opener.h"
+#include "runtimes/runtime.h"
 
 struct job {
 	struct stack_options options;
@@ -98,13 +99,15 @@ static int print_stacks(void *context, struct child_links *links)
 static int inspect(struct job *job, struct error *err)
 {
 	bool is_live = !job->options.core;
-	struct policy policy = { .pids = &job->process.task.ids.pid,
-				 .pid_count = is_live,
-				 .allows_jit_names = is_live,
-				 .allows_any_path = !is_live,
-				 .debug_directories = job->options.debug_directories.paths.items,
-				 .debug_directory_count =
-					 job->options.debug_directories.paths.count };
+	struct policy policy = {
+		.pids = &job->process.task.ids.pid,
+		.pid_count = is_live,
+		.allows_jit_names = is_live,
+		.read_recipe = is_live && !job->options.skips_runtimes ? runtime_read_recipe : NULL,
+		.allows_any_path = !is_live,
+		.debug_directories = job->options.debug_directories.paths.items,
+		.debug_directory_count = job->options.debug_directories.paths.count
+	};
 	SCOPED(child) struct child opener = { 0 };
 	SCOPED(child) struct child worker = { 0 };
 	struct child_job work = { .name = "cairn-worker",
@@ -120,7 +123,7 @@ static int inspect(struct job *job, struct error *err)
 	    child_start_confined(&worker, &work, err) < 0)
 		return -ECHILD;
 	if (is_live)
-		live_stacks_serve(&job->process, job->thread, &worker);
+		live_stacks_serve(&job->process, job->thread, &worker, policy.read_recipe);
 
 	int status = child_finish(&worker, err);
 	unsigned woken = job->process.woken_threads;

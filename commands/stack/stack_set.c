@@ -22,25 +22,28 @@ struct fault {
 };
 
 bool stack_set_init(struct stack_set *set, const struct machine *machine,
-		    const struct target_access *access, struct debug_directories directories)
+		    const struct target_access *access, const struct stack_options *options)
 {
-	struct naming_options options = { .inlines = true,
-					  .lines = true,
-					  .debug_directories = directories,
-					  .max_descriptors = MAX_DESCRIPTORS,
-					  .max_cache_bytes = DEFAULT_CACHE_BYTES };
+	struct naming_options naming = { .inlines = true,
+					 .lines = true,
+					 .debug_directories = options->debug_directories,
+					 .max_descriptors = MAX_DESCRIPTORS,
+					 .max_cache_bytes = DEFAULT_CACHE_BYTES };
 
 	*set = (struct stack_set){
 		.stage = calloc(1, sizeof(*set->stage)),
+		.language = options->skips_runtimes ? NULL : calloc(1, sizeof(*set->language)),
 		.unwound = calloc(1, sizeof(*set->unwound)),
 		.machine = machine,
 		.time_ns = clock_ns(CLOCK_MONOTONIC),
 		.keys.key_size = sizeof(struct stack_key),
 	};
-	namer_init(&set->namer, &options, access);
+	namer_init(&set->namer, &naming, access);
 	if (set->stage)
 		set->stage->namer = &set->namer;
-	return set->stage && set->unwound;
+	if (set->language)
+		language_frames_init(set->language, &set->namer, NULL);
+	return set->stage && set->unwound && (set->language || options->skips_runtimes);
 }
 
 static struct process_code code_of(struct stack_set *set)
@@ -85,6 +88,8 @@ bool stack_set_unwind(struct stack_set *set, const struct still_thread *thread)
 	images_trim(&set->namer.images);
 	unwound->count = set->omitted_frames = 0;
 	set->met_unknown_code = false;
+	set->language_cause = CAUSE_NONE;
+	set->stage->rewriter = (struct frame_rewriter){ 0 };
 	if (is_kernel_worker(set, thread))
 		return true;
 	if (!thread->known_registers ||
@@ -99,12 +104,21 @@ bool stack_set_unwind(struct stack_set *set, const struct still_thread *thread)
 	unwind_stack(snapshot, &map, PREFER_AUTO, unwound);
 	if (unwound->stop == STOP_TOO_DEEP)
 		set->omitted_frames = deep_stack_finish(snapshot, &map, &set->deep_steps, unwound);
+	if (set->language) {
+		struct process_code code = code_of(set);
+
+		set->language_cause =
+			language_frames_plan(set->language, &set->view, &code, unwound);
+		set->stage->rewriter = language_frames_rewriter(set->language);
+	}
 
 	/* Only a register leads from a Go thread's own stack to its goroutine. */
 	for (size_t i = 0; i < unwound->count; i++)
 		if (unwound->frames[i].rule.method == METHOD_GO)
 			return false;
-	return unwound->verdict == VERDICT_EXACT;
+	/* The frames of an interpreter that is known may have lacked only the thread pointer. */
+	return unwound->verdict == VERDICT_EXACT &&
+	       !(set->language_cause == CAUSE_LANGUAGE_UNREAD && set->process.announced_ns);
 }
 
 static struct fault fault_of_pause(const struct still_thread *thread)
@@ -234,6 +248,24 @@ static bool add_user_frames(struct stack_set *set)
 	return true;
 }
 
+static struct fault fault_of_language(const struct stack_set *set)
+{
+	enum cause cause = set->language_cause;
+	struct fault fault = { .remedy = cause_remedy(cause) };
+
+	cause_describe(cause, set->language->interpreter.image->build.runtime->name, fault.reason);
+	if (cause == CAUSE_LANGUAGE_UNREAD)
+		fault.remedy =
+			"the interpreter's file or the thread's registers were out of reach; run cairn as root";
+	else if (cause == CAUSE_LANGUAGE_BROKEN || cause == CAUSE_LANGUAGE_MISFIT)
+		fault.remedy =
+			"the thread was starting or ending a call, or else its memory is corrupt";
+	else if (cause == CAUSE_LANGUAGE_UNNAMED)
+		fault.remedy =
+			"it was freed before cairn could read it, or a core does not hold it";
+	return fault;
+}
+
 static void judge(struct stack_set *set, const struct still_thread *thread, struct stack_key *key)
 {
 	const struct unwound_stack *unwound = set->unwound;
@@ -243,14 +275,20 @@ static void judge(struct stack_set *set, const struct still_thread *thread, stru
 	key->verdict = unwound->count ? unwound->verdict : VERDICT_INCOMPLETE;
 	if (is_kernel_worker(set, thread))
 		key->verdict = VERDICT_EXACT;
-	if (key->verdict != VERDICT_INCOMPLETE)
-		return;
-	if (!unwound->count || thread->known_registers != machine_all_registers(set->machine)) {
+	if (key->verdict != VERDICT_INCOMPLETE) {
+		if (set->language_cause == CAUSE_NONE)
+			return;
+		key->verdict = VERDICT_INCOMPLETE;
+		fault = fault_of_language(set);
+	} else if (!unwound->count ||
+		   thread->known_registers != machine_all_registers(set->machine)) {
 		fault = fault_of_pause(thread);
 	} else {
-		uint32_t last = set->frames.items[set->frames.count - 1].location;
+		struct process_code code = code_of(set);
+		uint32_t last =
+			namer_locate(&set->namer, &code, &unwound->frames[unwound->count - 1]);
 
-		fault = fault_of_stop(set, profile_location(profile, last)->binary);
+		fault = fault_of_stop(set, last ? profile_location(profile, last)->binary : 0);
 	}
 	/* The remedy may be one of the profile's strings, which move when one is added. */
 	key->remedy = profile_add_string(profile, fault.remedy);

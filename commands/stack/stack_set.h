@@ -4,8 +4,9 @@
 #include <jansson.h>
 
 #include "commands/shared/local_binary.h"
+#include "commands/stack/options.h"
 #include "commands/stack/still_thread.h"
-#include "daemon/pipeline/frame_stage.h"
+#include "daemon/pipeline/language/frames.h"
 
 /* Threads with the same key form a group. The first three are numbers in the namer's profile. */
 struct stack_key {
@@ -33,6 +34,7 @@ struct stack_group {
 struct stack_set {
 	struct namer namer;
 	struct frame_stage *stage;
+	struct language_frames *language; /* NULL if no interpreter's frames are wanted. */
 	const struct machine *machine;
 	/* The caller fills in these three. */
 	struct process process;
@@ -40,11 +42,12 @@ struct stack_set {
 	bool is_cut_short;
 
 	uint64_t time_ns;
-	/* These four are of the thread that was just unwound. */
+	/* These five are of the thread that was just unwound. */
 	struct sample_view view;
 	struct unwound_stack *unwound;
 	size_t omitted_frames;
 	bool met_unknown_code;
+	enum cause language_cause;
 	size_t deep_steps;
 	struct intern_table keys;
 	VECTOR(struct stack_group) groups; /* One for each key. */
@@ -53,7 +56,7 @@ struct stack_set {
 
 /* The set must not move, and lasts as long as the process. Returns false if memory runs out. */
 bool stack_set_init(struct stack_set *set, const struct machine *machine,
-		    const struct target_access *access, struct debug_directories directories);
+		    const struct target_access *access, const struct stack_options *options);
 
 /* Returns whether more registers could not have given a better stack. */
 bool stack_set_unwind(struct stack_set *set, const struct still_thread *thread);

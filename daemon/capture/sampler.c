@@ -25,7 +25,7 @@ static int new_with(const struct capture_operations *operations,
 				     .options = *options,
 				     .target_kind = options->target_kind,
 				     .forks_fd = -1,
-				     .opener_fds = { -1, -1 } };
+				     .opener_fds = { -1, -1, -1, -1 } };
 	cgroup_mount_find(&sampler->cgroup_mount);
 
 	int rc = operations->init(sampler, err);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "bpf/kernel_names.h"
+#include "bpf/runtime.h"
 #include "daemon/capture/capture_request.h"
 #include "daemon/capture/event.h"
 #include "daemon/capture/side_band_setup.h"
@@ -37,6 +38,7 @@ struct sampler_options {
 	bool stack_bytes;
 	bool arguments;
 	bool cgroups;
+	bool runtimes; /* The frames of interpreters, if the capture can read them. */
 	/* If perf cannot bind events to a cgroup, the processes in it at the start will do. */
 	bool accepts_first_members;
 };
@@ -50,6 +52,8 @@ struct sampler {
 	bool misses_kernel; /* This user may not sample it. */
 	bool is_short_of_memory; /* The limit on locked memory kept the rings small. */
 	volatile struct capture_losses *losses; /* All three processes share it. */
+	/* As in struct sampler_state. NULL unless the frames of runtimes are read. */
+	volatile uint32_t *function_epoch;
 
 	/* As of the last sampler_aim. */
 	unsigned rate_hz;
@@ -59,13 +63,13 @@ struct sampler {
 
 	/* The descriptors of each process; -1 for none. */
 	int forks_fd; /* The supervisor follows forks when it is readable. */
-	int opener_fds[2];
+	int opener_fds[4];
 	int wakeup_fds[MAX_RINGS]; /* The worker reads when one is readable. */
 	size_t wakeup_count;
 	VECTOR(int) held_timers; /* For each CPU, the one that the next worker takes; or -1. */
 };
 
-/* A capture may leave `follow_forks`, `open_timer` or `stop_feed` NULL. */
+/* A capture may leave `follow_forks`, `open_timer`, `add_runtime` or `stop_feed` NULL. */
 struct capture_operations {
 	const char *name;
 	size_t sampler_size;
@@ -87,6 +91,9 @@ struct capture_operations {
 		     union capture_reply *reply);
 	/* Fills in the texts of up to KERNEL_NAME_BATCH addresses. */
 	bool (*name_kernel_code)(struct sampler *sampler, struct kernel_name *names, size_t count);
+	/* From now on, samples of the process and its program have the runtime's frames. */
+	int (*add_runtime)(struct sampler *sampler, const struct sample_task *task,
+			   const struct loaded_runtime *runtime);
 
 	/* In the worker, by way of feed.h. Only the first runs outside the sandbox. */
 	int (*open_feed)(struct feed *feed, struct error *err);
@@ -118,6 +125,11 @@ int sampler_follow_forks(struct sampler *sampler, struct error *err);
  * answer is MEMBER_MAYBE if the process is gone and its cgroup would have decided.
  */
 enum membership sampler_check_target(const struct sampler *sampler, uint32_t pid, uint32_t tid);
+
+static inline bool sampler_reads_runtimes(const struct sampler *sampler)
+{
+	return sampler->function_epoch;
+}
 
 /* Without it, waits need kprobes. */
 bool sampler_has_switch_in_tracepoint(void);

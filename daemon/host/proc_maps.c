@@ -32,3 +32,18 @@ bool proc_maps_parse_line(const char *line, struct mapping_report *out)
 	*out = mapping;
 	return true;
 }
+
+bool proc_maps_find(const struct target_access *access, const struct task_ref *task,
+		    uint64_t runtime_addr, char **line, struct mapping_report *out)
+{
+	struct file_request request = { .kind = FILE_MAPS, .task = *task };
+	SCOPED(stream) FILE *maps = target_open_stream(access, &request);
+	size_t capacity = 0;
+
+	while (maps && getline(line, &capacity, maps) > 0) {
+		(*line)[strcspn(*line, "\n")] = '\0';
+		if (proc_maps_parse_line(*line, out) && runtime_addr < out->end)
+			return runtime_addr >= out->start;
+	}
+	return false;
+}

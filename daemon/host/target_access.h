@@ -86,6 +86,13 @@ struct file_request {
 	const char *path; /* The only pointer. NULL for the kinds that have a fixed path. */
 };
 
+/* One function of a process, as a runtime_frame and its section's head give it. */
+struct function_request {
+	uint64_t code_address;
+	uint64_t seed;
+	uint64_t function_address;
+};
+
 struct target_access {
 	/* Returns a descriptor of a regular file, or -errno. */
 	int (*open)(void *context, const struct file_request *request);
@@ -98,6 +105,12 @@ struct target_access {
 			      struct workload_names *out);
 	/* As runtime_flags_read. Only the worker's access has it. */
 	uint32_t (*read_runtime_flags)(void *context, const struct task_ref *task);
+	/* Asks the capture to read the frames of the runtime there. Only the worker's access has
+	 * it. */
+	bool (*announce_runtime)(void *context, const struct task_ref *task, uint64_t code_address);
+	/* As runtime_copy_function. Only an access that yields such frames has it. */
+	int (*open_function)(void *context, const struct task_ref *task,
+			     const struct function_request *request);
 	void *context;
 	struct activity *activity; /* The pipeline keeps it up to date. */
 };

@@ -51,6 +51,18 @@ static const struct {
 				 "there were more distinct stacks than it has room for" },
 	[CAUSE_MEMORY_CEILING] = { "cairn reached its memory ceiling",
 				   "it had no room for these frames, or for the tables or mappings that they need" },
+	[CAUSE_LANGUAGE_UNREAD] = { " frames were not read",
+				    "cairn recognizes an interpreter by its first samples, and names later ones; if these are many, check that it may read the process's memory (CAP_SYS_PTRACE)" },
+	[CAUSE_LANGUAGE_BROKEN] = { "'s state is inconsistent",
+				    "a few samples strike while it links a frame, which needs no remedy; if these are many, its memory is corrupt or swapped out" },
+	[CAUSE_LANGUAGE_MISFIT] = { " frames do not fit the native stack",
+				    "they are shown together, without the native frames between them; a few samples strike as a call begins or ends, which needs no remedy" },
+	[CAUSE_LANGUAGE_SWITCHING] = { " is switching stacks",
+				       "between two greenlets, the frames may be of either; nothing needs doing" },
+	[CAUSE_LANGUAGE_TOO_DEEP] = { " stack too deep",
+				      "the limit is 2048 of its frames; the innermost are kept" },
+	[CAUSE_LANGUAGE_UNNAMED] = { " function could not be named",
+				     "its name was not in memory at the sample, or cairn fell behind, and it was gone when cairn looked again" },
 };
 
 static enum cause cause_of_missing_bytes(const struct sample_view *view, uint64_t last_sp)
@@ -135,10 +147,17 @@ bool cause_blames_binary(enum cause cause)
 	return names_binary(cause) || cause == CAUSE_JIT_FRAME;
 }
 
-void cause_describe(enum cause cause, const char *path, char out[CAUSE_TEXT_SIZE])
+void cause_describe(enum cause cause, const char *subject, char out[CAUSE_TEXT_SIZE])
 {
-	snprintf(out, CAUSE_TEXT_SIZE, "%s%.255s", causes[cause].reason,
-		 names_binary(cause) ? basename(path) : "");
+	snprintf(out, CAUSE_TEXT_SIZE, "%.32s%s%.255s", cause_names_runtime(cause) ? subject : "",
+		 causes[cause].reason, names_binary(cause) ? basename(subject) : "");
+}
+
+static bool has_reason(const char *text, enum cause cause)
+{
+	const char *reason = causes[cause].reason;
+
+	return cause_names_runtime(cause) ? strstr(text, reason) : after_prefix(text, reason);
 }
 
 enum cause cause_of_reason(const char *reason)
@@ -147,7 +166,7 @@ enum cause cause_of_reason(const char *reason)
 
 	/* The longest wins, since "no frame pointer in " also begins the reason for JIT code. */
 	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
-		if (after_prefix(reason, causes[cause].reason) &&
+		if (has_reason(reason, cause) &&
 		    strlen(causes[cause].reason) > strlen(causes[found].reason))
 			found = cause;
 	return found;

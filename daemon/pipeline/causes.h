@@ -31,6 +31,13 @@ enum cause {
 	CAUSE_RELOAD,
 	CAUSE_PROFILE_FULL,
 	CAUSE_MEMORY_CEILING,
+	/* From here on, the reason begins with the name of a runtime. */
+	CAUSE_LANGUAGE_UNREAD,
+	CAUSE_LANGUAGE_BROKEN,
+	CAUSE_LANGUAGE_MISFIT,
+	CAUSE_LANGUAGE_SWITCHING,
+	CAUSE_LANGUAGE_TOO_DEEP,
+	CAUSE_LANGUAGE_UNNAMED,
 	CAUSE_COUNT,
 };
 
@@ -40,8 +47,13 @@ enum {
 
 enum cause cause_of_stop(const struct unwound_stack *stack, const struct sample_view *view);
 
-/* `path` is the binary of the stack's last frame, or "". */
-void cause_describe(enum cause cause, const char *path, char out[CAUSE_TEXT_SIZE]);
+static inline bool cause_names_runtime(enum cause cause)
+{
+	return cause >= CAUSE_LANGUAGE_UNREAD;
+}
+
+/* `subject` is that runtime's name, or else the binary of the stack's last frame, or "". */
+void cause_describe(enum cause cause, const char *subject, char out[CAUSE_TEXT_SIZE]);
 /* The reverse, for history. Returns CAUSE_NONE for a reason that it does not know. */
 enum cause cause_of_reason(const char *reason);
 /* Only what holds for every binary and every option. remedy_for_stack gives all of it. */

@@ -17,8 +17,7 @@ void frame_stage_add(struct frame_stage *stage, const struct unwind_frame *nativ
 
 void frame_stage_keep(struct frame_stage *stage, const struct unwind_frame *native)
 {
-	const struct image *image =
-		native->region ? mapping_of_region(native->region)->image : NULL;
+	const struct image *image = image_of_frame(native);
 	uint64_t elf_vaddr = image ? native->runtime_addr - native->region->bias : UINT64_MAX;
 
 	if (elf_vaddr <= UINT32_MAX)

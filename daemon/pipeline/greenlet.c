@@ -30,6 +30,7 @@ void greenlet_mark_first_frame(struct image *image)
 	if (!image->table || fnmatch("?(_)greenlet.*so*", name, FNM_EXTMATCH) != 0)
 		return;
 
+	image->is_greenlet = true;
 	struct symbol_tables symbols = symbolizer_tables(image->symbolizer);
 	struct code_range first;
 	if (find_first_function(symbols.tables[0], &first) ||
@@ -38,4 +39,10 @@ void greenlet_mark_first_frame(struct image *image)
 	else /* An old release, stripped: any of its functions may be the one. */
 		unwind_table_end_stacks_in(image->table, (struct code_range){ 0, UINT64_MAX },
 					   RULE_SWITCHING);
+}
+
+bool greenlet_is_switching(const char *function)
+{
+	return strstr(function, "g_switchstack") || strstr(function, "slp_") ||
+	       strstr(function, "PythonState");
 }

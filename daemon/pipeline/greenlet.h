@@ -9,3 +9,6 @@
 
 /* Tells the image's unwind table where that is. Does nothing if the image is not greenlet's. */
 void greenlet_mark_first_frame(struct image *image);
+
+/* Whether this function of greenlet's runs between the swap of one stack and that of the other. */
+bool greenlet_is_switching(const char *function);

@@ -16,6 +16,7 @@ struct image *image_new(struct binary *binary, const char *path, enum unwind_pre
 	image->symbolizer = symbolizer_new(binary);
 	if (!image->symbolizer)
 		return NULL;
+	image->build = runtime_recognize(binary->file);
 	greenlet_mark_first_frame(image);
 	return MOVE(image);
 }
@@ -24,6 +25,7 @@ void image_free(struct image *image)
 {
 	if (!image)
 		return;
+	hash_map_deinit(&image->roles);
 	symbol_table_free(image->exports);
 	source_reader_free(image->source);
 	symbolizer_free(image->symbolizer);

@@ -3,6 +3,7 @@
 
 #include "daemon/host/target_access.h"
 #include "daemon/pipeline/named_runtimes.h"
+#include "runtimes/runtime.h"
 #include "symbolizer/source.h"
 #include "symbolizer/symbolizer.h"
 #include "unwinders/table.h"
@@ -20,6 +21,13 @@ struct image {
 	/* Whoever needs one of these two opens it, and the image then owns it. */
 	struct source_reader *source;
 	struct symbol_table *exports;
+
+	struct runtime_build build; /* If it holds an interpreter. */
+	bool is_greenlet;
+	/* What language/roles.c has found out about either. */
+	struct hash_map roles;
+	bool has_sought_cold_loop;
+	uint64_t cold_loop_vaddr;
 
 	/* Only `struct images` and the names built on it use the rest, apart from the path. */
 	uint64_t key; /* The same whenever this file is opened. */

@@ -98,6 +98,21 @@ int images_open_raw(const struct target_access *access, const struct task_ref *t
 	return fd;
 }
 
+int images_open_reported(const struct target_access *access, const struct task_ref *task,
+			 const struct mapping_report *mapping)
+{
+	size_t size = strlen(mapping->path) + 1;
+	SCOPED(heap) struct mapped_file *file = malloc(sizeof(*file) + size);
+
+	if (!file)
+		return -ENOMEM;
+	*file = (struct mapped_file){ .start = mapping->start,
+				      .end = mapping->end,
+				      .identity = mapping->identity };
+	memcpy(file->path, mapping->path, size);
+	return images_open_raw(access, task, file);
+}
+
 /* Copying a new build over the old one keeps the inode, and cp -p changes only its ctime. */
 static bool may_be_rewritten(const struct stat *status, const struct mapped_file *file,
 			     enum route route)

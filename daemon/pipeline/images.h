@@ -29,6 +29,7 @@ struct naming_options {
 	enum unwind_preference preference;
 	bool inlines;
 	bool lines;
+	bool skips_runtimes; /* Interpreters keep their native frames. */
 	bool downloads;
 	bool has_memory_ceiling;
 	struct debug_directories debug_directories;
@@ -73,6 +74,9 @@ struct image *images_open_i386_vdso(struct images *images, const struct task_ref
 /* Opens a mapped file whatever it holds. Returns a descriptor or -errno. */
 int images_open_raw(const struct target_access *access, const struct task_ref *task,
 		    const struct mapped_file *file);
+/* The same, for a line of /proc/PID/maps. */
+int images_open_reported(const struct target_access *access, const struct task_ref *task,
+			 const struct mapping_report *mapping);
 
 void images_settle(struct images *images);
 void images_close_least_recent(struct images *images);

@@ -7,9 +7,9 @@
 #include "base/values.h"
 #include "daemon/pipeline/images.h"
 #include "daemon/pipeline/named_runtimes.h"
+#include "output/language_view.h"
 #include "symbolizer/jit_files.h"
 
-#define UNNAMED "[jit]"
 #define STALL_NS NS_PER_SECOND /* A runtime that writes both files does so within this time. */
 #define OLD_MAP_NS (10 * NS_PER_SECOND)
 
@@ -53,7 +53,7 @@ struct jit_process {
 
 static const char *find_runtime(const struct process *process)
 {
-	const char *found = UNNAMED;
+	const char *found = UNNAMED_JIT_NAME;
 
 	for (size_t i = 0; i < process->space.count; i++) {
 		const struct mapped_file *file = address_space_at(&process->space, i)->file;
@@ -214,7 +214,7 @@ static struct location_name name_of(const struct jit_process *jit, struct found_
 	if (found.number)
 		return (struct location_name){ jit_symbols_name(&found.file->symbols, found.number),
 					       FRAME_JIT, NAME_KNOWN };
-	return (struct location_name){ UNNAMED, FRAME_JIT,
+	return (struct location_name){ UNNAMED_JIT_NAME, FRAME_JIT,
 				       jit->refused ? NAME_JIT_FILE_REFUSED : NAME_NO_JIT_SYMBOL };
 }
 

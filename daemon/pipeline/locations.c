@@ -51,6 +51,12 @@ uint32_t locations_add(struct locations *locations, struct location_key key, con
 	return add(locations, key, location, name.gap);
 }
 
+uint32_t locations_add_named(struct locations *locations, struct location_key key,
+			     struct profile_location location)
+{
+	return locations_find(locations, key) ?: add(locations, key, location, NAME_KNOWN);
+}
+
 uint32_t locations_add_sibling(struct locations *locations, struct location_key key,
 			       uint32_t sibling)
 {

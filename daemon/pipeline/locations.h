@@ -9,6 +9,7 @@ enum location_space {
 	SPACE_UNREADABLE_FILE,
 	SPACE_KERNEL,
 	SPACE_JIT,
+	SPACE_LANGUAGE,
 };
 
 struct location_key {
@@ -62,6 +63,9 @@ static inline enum name_gap locations_gap(const struct locations *locations, uin
 /* Returns the location that has the key, and adds it if there is none; or 0 if there is no room. */
 uint32_t locations_add(struct locations *locations, struct location_key key, const char *binary,
 		       struct location_name name);
+/* The same, for a location whose frame and binary are in the profile already. */
+uint32_t locations_add_named(struct locations *locations, struct location_key key,
+			     struct profile_location location);
 /* Adds a location for another address in the sibling's function. The key must be new. */
 uint32_t locations_add_sibling(struct locations *locations, struct location_key key,
 			       uint32_t sibling);

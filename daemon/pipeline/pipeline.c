@@ -38,6 +38,7 @@ struct pipeline {
 
 static void on_program_ended(void *context, struct process *process)
 {
+	process->announced_ns = 0;
 	jit_names_settle(&((struct pipeline *)context)->namer.jit, process);
 }
 
@@ -84,7 +85,9 @@ struct pipeline *pipeline_new(const struct pipeline_options *options,
 	builder->namer = builder->stage.namer = &pipeline->namer;
 	builder->tracker = &pipeline->tracker;
 	builder->tally = &pipeline->tally;
-	builder->stage.rewriter = options->rewriter;
+	builder->reads_runtimes = options->function_epoch;
+	builder->rewriter = options->rewriter;
+	language_frames_init(&builder->language, &pipeline->namer, options->function_epoch);
 	kernel_names_init(&builder->kernel, &pipeline->namer.locations, access);
 	return pipeline;
 }
@@ -115,6 +118,18 @@ void pipeline_adopt(struct pipeline *pipeline, uint32_t pid, bool is_launcher)
 
 	if (process)
 		process->is_launcher = is_launcher;
+}
+
+bool pipeline_expect_runtime(struct pipeline *pipeline, const struct sample_task *task,
+			     bool tries_program)
+{
+	const struct target_access *access = pipeline->tracker.access;
+	struct task_ref process = { .ids = *task };
+	uint64_t code_address = pipeline->builder.reads_runtimes ?
+					interpreter_seek(access, &process, tries_program) :
+					0;
+
+	return code_address && access->announce_runtime(access->context, &process, code_address);
 }
 
 /* Cuts from the waits what came after the end of the run. Returns whether the sample counts. */
@@ -314,6 +329,14 @@ void pipeline_add_sample(struct pipeline *pipeline, const void *record, size_t s
 		pipeline->tally.counts.lost++;
 		return;
 	}
+	if (view.sample->flags & SAMPLE_IS_FUNCTION) {
+		struct section function = view.sections[SECTION_FUNCTION];
+
+		if (function.payload)
+			language_functions_add(&pipeline->builder.language.functions,
+					       function.payload, function.size);
+		return;
+	}
 
 	tracker_advance(&pipeline->tracker, view.sample->time_ns);
 	activity_rest(pipeline->namer.native.activity);
@@ -414,6 +437,7 @@ void pipeline_forget_samples(struct pipeline *pipeline)
 	pipeline->has_dropped_detail = false;
 	jit_symbols_deinit(&pipeline->builder.kernel.added_code);
 	tally_deinit(&pipeline->tally);
+	language_functions_forget_locations(&pipeline->builder.language.functions);
 	advisor_forget(&pipeline->namer.advisor);
 	native_names_deinit(&pipeline->namer.native);
 	locations_deinit(&pipeline->namer.locations);

@@ -15,6 +15,8 @@ struct pipeline;
 struct pipeline_options {
 	struct naming_options naming; /* The pipeline sets its limits on memory. */
 	struct frame_rewriter rewriter;
+	/* As in struct sampler. NULL if the capture reads no interpreter's frames. */
+	volatile uint32_t *function_epoch;
 	const struct view *view; /* If set, tasks keep only the labels that the view shows. */
 	uint32_t tick_ms; /* How finely samples keep their time; zero for not at all. */
 	int64_t origin_ms;
@@ -46,6 +48,12 @@ int64_t pipeline_wall_ms(const struct pipeline *pipeline, uint64_t time_ns);
  * its way to running the command, and its samples do not count until it calls exec.
  */
 void pipeline_adopt(struct pipeline *pipeline, uint32_t pid, bool is_launcher);
+/*
+ * Has the capture read the frames of a process's interpreter from its next sample on, and not only
+ * once a sample has shown the interpreter. Returns whether it has one. See interpreter_seek.
+ */
+bool pipeline_expect_runtime(struct pipeline *pipeline, const struct sample_task *task,
+			     bool tries_program);
 /* Takes a record as bpf/sample.h defines it. */
 void pipeline_add_sample(struct pipeline *pipeline, const void *record, size_t size);
 /* Says that all samples before the time have been added, and does the housekeeping. */

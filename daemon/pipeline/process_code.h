@@ -23,3 +23,9 @@ static inline const struct mapping *mapping_of_region(const struct code_region *
 {
 	return (const struct mapping *)region;
 }
+
+/* Returns NULL if the frame is in no binary that could be read. */
+static inline struct image *image_of_frame(const struct unwind_frame *frame)
+{
+	return frame && frame->region ? mapping_of_region(frame->region)->image : NULL;
+}

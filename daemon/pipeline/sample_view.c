@@ -1,6 +1,7 @@
 #include "daemon/pipeline/sample_view.h"
 
 #include "base/cursor.h"
+#include "bpf/runtime.h"
 #include "bpf/stack_layout.h"
 #include "unwinders/arch.h"
 
@@ -10,6 +11,7 @@ _Static_assert((int)SAMPLE_PAGE_SIZE == WINDOW_PAGE_SIZE, "holes are counted ali
 enum {
 	HEAD_BYTES = sizeof(struct sample_stack),
 	WAITS_BYTES = WAIT_KIND_COUNT * sizeof(struct sample_wait),
+	FUNCTION_BYTES = sizeof(struct runtime_function) + (size_t)PIECE_LINES * PIECE_STRIDE,
 };
 
 /* Whoever reads a payload relies on these sizes. */
@@ -26,6 +28,10 @@ static const struct {
 	[SECTION_CGROUP] = { 0, SAMPLE_MAX_CGROUP_BYTES },
 	[SECTION_GO] = { sizeof(struct sample_go), sizeof(struct sample_go) },
 	[SECTION_WAITS] = { WAITS_BYTES, WAITS_BYTES },
+	[SECTION_RUNTIME] = { sizeof(struct sample_runtime),
+			      sizeof(struct sample_runtime) +
+				      RUNTIME_MAX_FRAMES * sizeof(struct runtime_frame) },
+	[SECTION_FUNCTION] = { FUNCTION_BYTES, FUNCTION_BYTES + RUNTIME_MAX_LINE_BYTES },
 };
 
 /*

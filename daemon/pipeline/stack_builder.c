@@ -4,6 +4,8 @@
 
 #include "unwinders/arch.h"
 
+#define ANNOUNCE_AGAIN_NS NS_PER_SECOND
+
 static void keep_only_leaf(struct stack_builder *builder, const struct sample_view *view,
 			   struct process_code *code)
 {
@@ -64,11 +66,36 @@ static bool add_mark(struct stack_builder *builder, enum cause cause,
 		return false;
 
 	uint32_t path = last ? profile_location(&namer->profile, location)->binary : 0;
+	uint32_t subject = path;
+	if (cause_names_runtime(cause))
+		subject = profile_add_string(
+			&namer->profile, builder->language.interpreter.image->build.runtime->name);
 	out->verdict = VERDICT_INCOMPLETE;
 	out->cause = cause;
-	out->mark = tally_mark(builder->tally, &namer->locations, cause, path,
+	out->mark = tally_mark(builder->tally, &namer->locations, cause, subject,
 			       advisor_for_stack(&namer->advisor, cause, code, last, path));
 	return out->mark;
+}
+
+/* Returns why the interpreter's frames need a mark, if they do. */
+static enum cause plan_language_frames(struct stack_builder *builder,
+				       const struct sample_view *view, struct process_code *code)
+{
+	const struct target_access *access = code->images->access;
+	struct language_frames *language = &builder->language;
+	struct process *process = code->process;
+	enum cause cause = language_frames_plan(language, view, code, &builder->unwound);
+
+	if (language->is_spliced)
+		builder->stage.rewriter = language_frames_rewriter(language);
+	/* Samples from before the capture was told are no reason to tell it again. */
+	if (language->interpreter.image && !language->was_read &&
+	    (!process->announced_ns || code->time_ns > process->announced_ns + ANNOUNCE_AGAIN_NS)) {
+		access->announce_runtime(access->context, &process->task,
+					 language->interpreter.code_address);
+		process->announced_ns = clock_ns(CLOCK_MONOTONIC);
+	}
+	return cause;
 }
 
 /* With a cause, it takes only the leaf. */
@@ -79,10 +106,17 @@ static bool add_user_frames(struct stack_builder *builder, const struct sample_v
 				     .time_ns = view->sample->time_ns };
 	const struct unwound_stack *unwound = &builder->unwound;
 
-	if (cause == CAUSE_NONE)
+	builder->stage.rewriter = builder->rewriter;
+	if (cause == CAUSE_NONE) {
 		cause = unwind_sample(builder, view, &code);
-	else
+
+		enum cause of_language = builder->reads_runtimes ?
+						 plan_language_frames(builder, view, &code) :
+						 CAUSE_NONE;
+		cause = cause != CAUSE_NONE ? cause : of_language;
+	} else {
 		keep_only_leaf(builder, view, &code);
+	}
 	/* An unwinder that lacked a table may have guessed, or blamed the binary. */
 	if (code.ran_out_of_memory || errno == ENOMEM) {
 		if (code.suspect)

@@ -3,16 +3,20 @@
 
 #include "daemon/pipeline/frame_stage.h"
 #include "daemon/pipeline/kernel_names.h"
+#include "daemon/pipeline/language/frames.h"
 #include "daemon/pipeline/recent_stacks.h"
 #include "daemon/pipeline/tally.h"
 
-/* The owner sets the first three fields, and prepares `kernel` and `stage`. */
+/* The owner sets the first five fields, and prepares `kernel`, `stage` and `language`. */
 struct stack_builder {
 	struct namer *namer;
 	const struct tracker *tracker;
 	struct tally *tally;
+	bool reads_runtimes;
+	struct frame_rewriter rewriter; /* For stacks that have no interpreter's frames. */
 	struct kernel_names kernel;
 	struct frame_stage stage;
+	struct language_frames language;
 	struct unwound_stack unwound;
 	struct recent_stacks recent;
 };

@@ -13,23 +13,23 @@ void tally_deinit(struct tally *tally)
 }
 
 uint32_t tally_mark(struct tally *tally, struct locations *locations, enum cause cause,
-		    uint32_t binary, uint32_t remedy)
+		    uint32_t subject, uint32_t remedy)
 {
-	if (!cause_blames_binary(cause))
-		binary = 0;
+	if (!cause_blames_binary(cause) && !cause_names_runtime(cause))
+		subject = 0;
 	for (size_t i = 0; i < tally->incomplete.count; i++) {
 		struct incomplete_count *count = &tally->incomplete.items[i];
 
-		if (count->cause == cause && count->binary == binary && count->remedy == remedy)
+		if (count->cause == cause && count->subject == subject && count->remedy == remedy)
 			return count->mark;
 	}
 
 	char reason[CAUSE_TEXT_SIZE], text[CAUSE_TEXT_SIZE + 16];
-	cause_describe(cause, profile_string(locations->profile, binary), reason);
+	cause_describe(cause, profile_string(locations->profile, subject), reason);
 	snprintf(text, sizeof(text), "[incomplete: %s]", reason);
-	struct incomplete_count count = { cause, binary, remedy,
+	struct incomplete_count count = { cause, subject, remedy,
 					  locations_mark_with_remedy(locations, text, remedy), 0 };
-	if (count.mark && (!binary || tally->incomplete.count < MAX_BLAMED_BINARIES))
+	if (count.mark && (!subject || tally->incomplete.count < MAX_BLAMED_BINARIES))
 		(void)vector_push(&tally->incomplete, count);
 	return count.mark;
 }

@@ -6,7 +6,7 @@
 
 struct incomplete_count {
 	enum cause cause;
-	uint32_t binary; /* A string of the profile, or 0. */
+	uint32_t subject; /* A string of the profile, as cause_describe takes it; or 0. */
 	uint32_t remedy; /* Likewise. */
 	uint32_t mark; /* The location that stands for the missing root. */
 	uint64_t samples;
@@ -51,7 +51,7 @@ void tally_deinit(struct tally *tally);
 
 /* Returns the location of the cause's mark, or 0 if there is no room. */
 uint32_t tally_mark(struct tally *tally, struct locations *locations, enum cause cause,
-		    uint32_t binary, uint32_t remedy);
+		    uint32_t subject, uint32_t remedy);
 /* Counts a sample that was kept with this mark. */
 void tally_count_mark(struct tally *tally, uint32_t mark);
 /* Call it once, when all names are settled. */

@@ -28,6 +28,7 @@ struct process {
 	bool is_slow_to_read; /* Its list of mappings is very long. */
 	/* The pipeline's own, for the program that is running. */
 	struct jit_process *jit;
+	uint64_t announced_ns; /* When the capture was last told of its interpreter; or 0. */
 	struct profile_task labels;
 	size_t profile_rows; /* How many its samples have added since the profile was last empty. */
 };

@@ -18,6 +18,7 @@
 enum {
 	MAX_IMAGE_DESCRIPTORS = 512,
 	CLOCK_STEP_MS = 500,
+	MAX_EXPECTED_MEMBERS = 32, /* Searching more for an interpreter would delay the start. */
 };
 
 struct worker {
@@ -33,6 +34,9 @@ struct worker {
 	bool has_no_room_for_blocks; /* One that keeps its profile goes on without them. */
 	/* Threads whose last wait is in the opener's record of them, and not in the ring's. */
 	struct hash_map sleepers;
+	uint32_t
+		searched_pid; /* The last sleeper's process that was searched for an interpreter. */
+	bool has_found_runtime;
 };
 
 static unsigned descriptors_for_images(void)
@@ -103,9 +107,9 @@ static void on_leftover(void *context, const void *record, size_t size)
 {
 	struct worker *worker = context;
 
-	(void)record;
 	(void)size;
-	pipeline_tally(worker->pipeline)->counts.lost++;
+	pipeline_tally(worker->pipeline)->counts.lost +=
+		!(((const struct sample *)record)->flags & SAMPLE_IS_FUNCTION);
 	show_counts(worker);
 }
 
@@ -123,6 +127,8 @@ static struct advice_setting advice_setting_of(const struct worker_start *start)
 		.samples_by_period = start->sampler->options.event.period,
 		.has_debug_directory = naming->debug_directories.paths.count,
 		.downloads = naming->downloads,
+		.skips_runtimes = naming->skips_runtimes,
+		.reads_runtimes = sampler_reads_runtimes(start->sampler),
 		.hides_kernel_from_root = host_sysctl("kptr_restrict", 0) >= 2,
 	};
 }
@@ -140,10 +146,28 @@ static int prepare(void *context, struct child_links *links)
 	worker->options = start->plan->pipeline;
 	worker->options.max_memory_bytes = lower_to_data_limit(worker->options.max_memory_bytes);
 	worker->options.keeps_profile = start->plan->answer;
+	worker->options.function_epoch = start->sampler->function_epoch;
 	worker->options.naming.max_descriptors = descriptors_for_images();
 	worker->options.naming.advice = advice_setting_of(start);
 	target_list_members(start->plan->target, start->sampler, &worker->members);
 	return feed_init(&worker->feed, start->sampler, &links->opener.capture, &links->err);
+}
+
+static void expect_runtimes(struct worker *worker, const struct pid_list *members)
+{
+	const struct worker_start *start = &worker->start;
+
+	/* After a reload the capture knows them, and samples are waiting. */
+	for (size_t i = 0;
+	     !start->resumes_from_ns && i < members->pids.count && i < MAX_EXPECTED_MEMBERS; i++) {
+		uint32_t pid = members->pids.items[i];
+
+		if (pid != start->plan->launcher_pid)
+			pipeline_expect_runtime(worker->pipeline,
+						&(struct sample_task){ .pid = pid, .tid = pid },
+						i < start->plan->target->named_count);
+		activity_rest(worker->links->activity);
+	}
 }
 
 static int start_sampling(struct worker *worker, struct error *err)
@@ -164,6 +188,7 @@ static int start_sampling(struct worker *worker, struct error *err)
 	if (worker->only_finishes)
 		return 0;
 
+	expect_runtimes(worker, &members);
 	int rc = feed_start(&worker->feed, members.pids.items, members.pids.count, err);
 	if (start->resumes_from_ns)
 		pipeline_clock(worker->pipeline)->resumed_ns = clock_ns(CLOCK_MONOTONIC);
@@ -308,16 +333,44 @@ static void note_sleeper(void *context, const void *record, size_t size)
 			     (struct hash_slot){ sample->task.tid, .number = true });
 }
 
+/* The threads of one process come together. */
+static void expect_runtime_of_sleeper(void *context, const void *record, size_t size)
+{
+	struct worker *worker = context;
+	struct sample_view view;
+
+	if (!sample_view_init(&view, record, size) || view.sections[SECTION_RUNTIME].payload ||
+	    !(view.sample->flags & SAMPLE_HAS_USER_STACK) ||
+	    view.sample->task.pid == worker->searched_pid)
+		return;
+	worker->searched_pid = view.sample->task.pid;
+	worker->has_found_runtime |=
+		pipeline_expect_runtime(worker->pipeline, &view.sample->task, true);
+	activity_rest(worker->links->activity);
+}
+
+/* Returns a descriptor or -errno. */
+static int collect_sleepers(struct worker *worker)
+{
+	struct capture_request request = { CAPTURE_COLLECT_SLEEPERS,
+					   .end_ns = worker->start.watch->stop_ns };
+	SCOPED(fd) int fd = feed_ask(&worker->feed, request);
+
+	/* A process that slept all along has had no sample by which to recognize its interpreter.
+	 */
+	if (fd >= 0 && sampler_reads_runtimes(worker->start.sampler))
+		visit_sleepers(worker, fd, expect_runtime_of_sleeper);
+	return worker->has_found_runtime ? feed_ask(&worker->feed, request) : fd_move(&fd);
+}
+
 static void finish_sampling(struct worker *worker)
 {
 	if (!worker->start.watch->hands_over)
 		feed_stop(&worker->feed);
 	pipeline_tally(worker->pipeline)->counted_by_perf = worker->feed.counted;
 
-	struct capture_request request = { CAPTURE_COLLECT_SLEEPERS,
-					   .end_ns = worker->start.watch->stop_ns };
 	bool collects = worker->start.sampler->options.collects_sleepers;
-	SCOPED(fd) int fd = collects ? feed_ask(&worker->feed, request) : -1;
+	SCOPED(fd) int fd = collects ? collect_sleepers(worker) : -1;
 
 	pipeline_tally(worker->pipeline)->counts.lost += collects && fd < 0;
 	if (fd >= 0)

@@ -7,6 +7,8 @@
 #include "daemon/host/proc_access.h"
 #include "daemon/host/proc_files.h"
 #include "daemon/host/proc_maps.h"
+#include "daemon/host/runtime_copy.h"
+#include "daemon/host/thread_copy.h"
 #include "daemon/sandbox/channel.h"
 #include "daemon/sandbox/flag_reader.h"
 #include "daemon/sandbox/requests.h"
@@ -14,6 +16,7 @@
 struct opener {
 	const struct policy *policy;
 	struct proc_access proc;
+	struct runtime_gate gate;
 	/* Targets whose perf maps were asked for while they lived. A slot keeps only the latest. */
 	struct proc_status map_owners[256];
 };
@@ -86,19 +89,11 @@ static int open_file(struct opener *opener, struct request *request)
 static bool is_code_of(struct opener *opener, const struct task_ref *task, uint64_t runtime_addr,
 		       uint32_t size)
 {
-	struct file_request request = { .kind = FILE_MAPS, .task = *task };
-	SCOPED(stream) FILE *maps = target_open_stream(&opener->proc.access, &request);
 	SCOPED(heap) char *line = NULL;
-	size_t capacity = 0;
+	struct mapping_report mapping;
 
-	while (maps && getline(&line, &capacity, maps) > 0) {
-		struct mapping_report mapping;
-
-		if (proc_maps_parse_line(line, &mapping) && runtime_addr < mapping.end)
-			return mapping.is_executable && runtime_addr >= mapping.start &&
-			       size <= mapping.end - runtime_addr;
-	}
-	return false;
+	return proc_maps_find(&opener->proc.access, task, runtime_addr, &line, &mapping) &&
+	       mapping.is_executable && size <= mapping.end - runtime_addr;
 }
 
 static int read_code(struct opener *opener, const struct request *request, struct reply *reply)
@@ -137,6 +132,29 @@ static int read_runtime_flags(const struct policy *policy, const struct sample_t
 	return 0;
 }
 
+static int serve_runtime(struct opener *opener, const struct request *request)
+{
+	const struct task_ref *task = &request->runtime.task;
+	const struct function_request *function = &request->runtime.function;
+	struct sampler *sampler = opener->policy->sampler;
+	struct loaded_runtime runtime;
+
+	if (policy_check_target(opener->policy, &task->ids) != MEMBER_YES)
+		return -EPERM;
+
+	int rc = runtime_gate_admit(&opener->gate, task, function->code_address, &runtime);
+	if (rc < 0)
+		return rc;
+	if (request->kind == REQUEST_RUNTIME)
+		return sampler && sampler_reads_runtimes(sampler) ?
+			       sampler->operations->add_runtime(sampler, &task->ids, &runtime) :
+			       -EPERM;
+
+	pid_t tid = (pid_t)proc_live_thread(task->ids.pid, task->ids.tid);
+	return runtime_copy_function(&runtime, (struct memory_reader){ read_process_memory, &tid },
+				     function);
+}
+
 /* Returns a descriptor, 0 or -errno. `*size` is that of the part of the reply that is in use. */
 static int answer(struct opener *opener, struct request *request, struct reply *reply, size_t *size)
 {
@@ -162,6 +180,9 @@ static int answer(struct opener *opener, struct request *request, struct reply *
 	case REQUEST_RUNTIME_FLAGS:
 		*size = sizeof(reply->runtime_flags);
 		return read_runtime_flags(opener->policy, &request->flags_of.ids, reply);
+	case REQUEST_RUNTIME:
+	case REQUEST_FUNCTION:
+		return serve_runtime(opener, request);
 	case REQUEST_CAPTURE:
 		*size = sizeof(reply->capture);
 		return sampler ? sampler->operations->serve(sampler, &request->capture,
@@ -178,6 +199,8 @@ void opener_serve(const struct policy *policy, int channel)
 	proc_access_init(&opener.proc, policy->downloader);
 	opener.proc.may_lend_root = policy_may_lend_root;
 	opener.proc.context = policy;
+	opener.gate.read_recipe = policy->read_recipe;
+	opener.gate.access = &opener.proc.access;
 	for (;;) {
 		struct request request;
 		struct reply reply;

@@ -3,6 +3,7 @@
 
 #include "daemon/capture/sampler.h"
 #include "daemon/host/user.h"
+#include "daemon/sandbox/runtime_gate.h"
 #include "daemon/sandbox/set_aside.h"
 
 /* All is borrowed. A zeroed policy allows nothing. */
@@ -17,6 +18,7 @@ struct policy {
 	bool allows_any_path; /* For a core dump, which may name a binary anywhere. */
 	const char *const *debug_directories;
 	size_t debug_directory_count;
+	recipe_reader *read_recipe; /* NULL forbids reading the heaps of runtimes. */
 	const struct user *downloader; /* NULL forbids downloads. */
 	const struct set_aside *set_aside; /* May be NULL. */
 };

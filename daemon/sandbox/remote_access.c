@@ -91,6 +91,24 @@ static uint32_t read_runtime_flags(void *context, const struct task_ref *task)
 	return ask(context, &request, &reply) == 0 ? reply.runtime_flags : 0;
 }
 
+static bool announce_runtime(void *context, const struct task_ref *task, uint64_t code_address)
+{
+	struct request request = { .kind = REQUEST_RUNTIME,
+				   .runtime = { *task, { .code_address = code_address } } };
+	struct reply reply;
+
+	return ask(context, &request, &reply) == 0;
+}
+
+static int open_function(void *context, const struct task_ref *task,
+			 const struct function_request *function)
+{
+	struct request request = { .kind = REQUEST_FUNCTION, .runtime = { *task, *function } };
+	struct reply reply;
+
+	return ask(context, &request, &reply);
+}
+
 static int ask_capture(void *context, struct capture_request wanted, union capture_reply *out)
 {
 	const struct remote_access *remote = context;
@@ -114,6 +132,8 @@ void remote_access_init(struct remote_access *remote, int channel, struct activi
 						      .name_kernel_code = name_kernel_code,
 						      .name_workload = name_workload,
 						      .read_runtime_flags = read_runtime_flags,
+						      .announce_runtime = announce_runtime,
+						      .open_function = open_function,
 						      .context = remote,
 						      .activity = activity },
 					  .capture = { ask_capture, remote },

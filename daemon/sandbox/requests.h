@@ -20,6 +20,8 @@ enum request_kind {
 	REQUEST_NODE_NAMES,
 	REQUEST_CAPTURE,
 	REQUEST_RUNTIME_FLAGS,
+	REQUEST_RUNTIME,
+	REQUEST_FUNCTION,
 };
 
 /* It is sent up to the end of its path. */
@@ -39,6 +41,11 @@ struct request {
 		struct workload_ids ids;
 		struct capture_request capture;
 		struct task_ref flags_of;
+		struct {
+			struct task_ref task;
+			struct function_request
+				function; /* REQUEST_RUNTIME has only `code_address`. */
+		} runtime;
 	};
 	char path[PATH_MAX];
 };

@@ -33,6 +33,7 @@ enum key {
 	KEY_MAX_MEMORY,
 	KEY_INLINE_FRAMES,
 	KEY_LINES,
+	KEY_RUNTIMES,
 	KEY_WAITS,
 	KEY_MIN_WAIT,
 	KEY_COUNT,
@@ -51,6 +52,7 @@ static const struct {
 	[KEY_MAX_MEMORY] = { "max_memory", "a size with its unit, 32M or more, such as 256M" },
 	[KEY_INLINE_FRAMES] = { "inline_frames", "yes or no" },
 	[KEY_LINES] = { "lines", "yes or no" },
+	[KEY_RUNTIMES] = { "runtimes", "yes or no" },
 	[KEY_WAITS] = { "waits", "yes or no" },
 	[KEY_MIN_WAIT] = { "min_wait", "a time of 1ms or more, such as 50ms" },
 };
@@ -140,6 +142,8 @@ static bool set_value(struct config *config, enum key key, const char *value)
 		       config->max_memory_bytes >= MIN_MEMORY_BYTES;
 	case KEY_LINES:
 		return parse_switch(value, &config->lines);
+	case KEY_RUNTIMES:
+		return parse_switch(value, &config->runtimes);
 	case KEY_WAITS:
 		return parse_switch(value, &config->waits);
 	case KEY_MIN_WAIT:
@@ -185,7 +189,7 @@ static int on_setting(void *context, const char *section, const char *name, cons
 	if (key == KEY_COUNT)
 		return fail(
 			parser,
-			"'%s' is not a key; there are rate, include_cgroups, exclude_cgroups, max_age, max_size, max_memory, inline_frames, lines, waits and min_wait",
+			"'%s' is not a key; there are rate, include_cgroups, exclude_cgroups, max_age, max_size, max_memory, inline_frames, lines, runtimes, waits and min_wait",
 			name);
 	if (key == KEY_INCLUDE || key == KEY_EXCLUDE)
 		return add_cgroups(parser, value, key == KEY_INCLUDE);
@@ -234,6 +238,7 @@ int config_init(struct config *config, const char *path, struct error *err)
 		.retention = { DEFAULT_MAX_AGE_DAYS * INT64_C(86400) * MS_PER_SECOND,
 			       DEFAULT_MAX_SIZE_BYTES },
 		.max_memory_bytes = DEFAULT_MAX_MEMORY_BYTES,
+		.runtimes = true,
 	};
 	if (file)
 		return parse(config, file, actual_path, err);

@@ -13,6 +13,7 @@ struct config {
 	uint64_t max_memory_bytes;
 	bool inline_frames;
 	bool lines;
+	bool runtimes;
 	bool waits;
 	uint64_t min_wait_ns;
 };

@@ -13,6 +13,7 @@
 #include "daemon/capture/bpf/cgroup_filter.h"
 #include "daemon/capture/bpf/kernel_lookup.h"
 #include "daemon/capture/bpf/programs.h"
+#include "daemon/capture/bpf/recipes.h"
 #include "daemon/capture/bpf/sample_ring.h"
 #include "daemon/capture/bpf/sleepers.h"
 #include "daemon/capture/feed.h"
@@ -84,6 +85,7 @@ static void configure(struct bpf_sampler *sampler)
 		.samples_cpu = !options->skips_cpu,
 		.weighs_by_run_time = options->weighs_by_run_time,
 		.counts_skipped_ticks = counts_skipped_ticks,
+		.reads_runtimes = options->runtimes,
 		.wait_period_ns = options->wait_period_ns,
 		.min_wait_ns = options->min_wait_ns,
 		.cgroup_hierarchy = sampler->base.cgroup_mount.hierarchy,
@@ -91,6 +93,8 @@ static void configure(struct bpf_sampler *sampler)
 	};
 	bpf_map__set_max_entries(programs->maps.first_ring, sampler->rings.ring_bytes);
 	bpf_map__set_max_entries(programs->maps.drafts, libbpf_num_possible_cpus());
+	bpf_map__set_max_entries(programs->maps.runtime_walks,
+				 options->runtimes ? libbpf_num_possible_cpus() : 1);
 	bpf_program__set_autoload(programs->progs.follow_fork, options->target_kind == TARGET_PIDS);
 	bpf_program__set_autoload(programs->progs.count_skipped_tick, counts_skipped_ticks);
 	configure_waits(programs, options);
@@ -154,6 +158,8 @@ static void list_descriptors(struct bpf_sampler *sampler)
 
 	base->opener_fds[0] = bpf_program__fd(sampler->programs->progs.take_sample);
 	base->opener_fds[1] = threads ? bpf_link__fd(threads) : -1;
+	base->opener_fds[2] = bpf_map__fd(sampler->programs->maps.runtime_processes);
+	base->opener_fds[3] = bpf_map__fd(sampler->programs->maps.runtime_programs);
 	base->wakeup_count = sampler->rings.count;
 	memcpy(base->wakeup_fds, sampler->rings.fds, sizeof(base->wakeup_fds));
 }
@@ -173,6 +179,8 @@ static int init(struct sampler *base, struct error *err)
 	sampler->rings = ring_set_plan(base->options.peak_rate_hz, sysconf(_SC_NPROCESSORS_ONLN));
 	configure(sampler);
 	base->losses = &sampler->programs->data->state.losses;
+	if (base->options.runtimes)
+		base->function_epoch = &sampler->programs->data->state.function_epoch;
 	rc = load(sampler, types_fd, err);
 	if (rc == 0)
 		rc = attach(sampler->programs, err);
@@ -238,15 +246,19 @@ static int serve(struct sampler *sampler, const struct capture_request *request,
 	if (request->kind == CAPTURE_OPEN_CPU)
 		return open_timer(sampler, request->cpu);
 	if (request->kind == CAPTURE_COLLECT_SLEEPERS && sampler->options.collects_sleepers)
-		return sleepers_collect(&programs->rodata->settings,
-					bpf_link__fd(programs->links.report_thread),
-					request->end_ns);
+		return sleepers_collect(programs, request->end_ns);
 	return -EPERM;
 }
 
 static bool name_kernel_code(struct sampler *sampler, struct kernel_name *names, size_t count)
 {
 	return kernel_lookup_run(&bpf_of(sampler)->kernel, names, count);
+}
+
+static int add_runtime(struct sampler *sampler, const struct sample_task *task,
+		       const struct loaded_runtime *runtime)
+{
+	return recipes_add(bpf_of(sampler)->programs, task, runtime);
 }
 
 static int open_cpu(void *context, int cpu)
@@ -310,6 +322,7 @@ const struct capture_operations bpf_capture = {
 	.open_timer = open_timer,
 	.serve = serve,
 	.name_kernel_code = name_kernel_code,
+	.add_runtime = add_runtime,
 	.open_feed = open_feed,
 	.start_feed = start_feed,
 	.read_feed = read_feed,

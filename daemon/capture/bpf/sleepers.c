@@ -7,6 +7,9 @@
 
 #include "base/scoped.h"
 #include "base/whole_io.h"
+#include "daemon/capture/bpf/programs.h"
+#include "daemon/capture/bpf/recipes.h"
+#include "daemon/host/runtime_copy.h"
 #include "daemon/host/thread_copy.h"
 
 enum {
@@ -14,6 +17,7 @@ enum {
 };
 
 struct collector {
+	const struct sampler_bpf *programs;
 	const struct sampler_settings *settings;
 	uint64_t end_ns;
 	int fd;
@@ -61,8 +65,13 @@ static void begin_record(struct collector *collector, uint32_t flags)
 	if (settings->copy_cgroup)
 		record_add_section(record, SECTION_CGROUP, report->cgroup.text,
 				   report->cgroup.length, 0);
-	if (flags & SAMPLE_HAS_USER_STACK)
-		thread_copy(&copy, record);
+	if (!(flags & SAMPLE_HAS_USER_STACK))
+		return;
+
+	struct loaded_runtime runtime;
+	thread_copy(&copy, record);
+	if (recipes_find(collector->programs, &record->sample, &runtime))
+		runtime_copy_frames(&runtime, copy.memory, report->facts.thread_pointer, record);
 }
 
 static int put_record(struct collector *collector)
@@ -111,15 +120,16 @@ static int add_thread(struct collector *collector)
 		       rc;
 }
 
-int sleepers_collect(const struct sampler_settings *settings, int iterator_fd, uint64_t end_ns)
+int sleepers_collect(const struct sampler_bpf *programs, uint64_t end_ns)
 {
 	SCOPED(heap) struct collector *collector = calloc(1, sizeof(*collector));
 	SCOPED(fd) int fd = memfd_create("cairn-sleepers", MFD_CLOEXEC);
-	SCOPED(fd) int reports = bpf_iter_create(iterator_fd);
+	SCOPED(fd) int reports = bpf_iter_create(bpf_link__fd(programs->links.report_thread));
 
 	if (!collector || fd < 0 || reports < 0)
 		return -errno;
-	collector->settings = settings;
+	collector->programs = programs;
+	collector->settings = &programs->rodata->settings;
 	collector->end_ns = end_ns;
 	collector->fd = fd;
 	/* Each read runs the iterator for just one thread, so a report is fresh when used. */

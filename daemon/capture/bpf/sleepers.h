@@ -3,10 +3,10 @@
 
 #include <stdint.h>
 
-#include "bpf/sample.h"
+struct sampler_bpf;
 
 /*
  * Returns a file in memory, or -errno. It holds records up to `end_ns`, each after its size as a
  * uint64_t. A thread that wakes meanwhile is left to the ring.
  */
-int sleepers_collect(const struct sampler_settings *settings, int iterator_fd, uint64_t end_ns);
+int sleepers_collect(const struct sampler_bpf *programs, uint64_t end_ns);

@@ -17,7 +17,6 @@ enum {
 enum question {
 	QUESTION_SYMBOLS = CAUSE_COUNT,
 	QUESTION_JIT_NAMES,
-	QUESTION_CAN_NAME_SCRIPTS,
 	QUESTION_INTERPRETER,
 	QUESTION_KEEPS_FRAME_POINTER = 1 << 8, /* Added to a cause. */
 };
@@ -154,8 +153,6 @@ static uint32_t advise_on_runtime(struct advisor *advisor, unsigned question,
 	struct remedy_text remedy = { 0 };
 	if (question == QUESTION_JIT_NAMES)
 		remedy_for_jit_names(&facts, &advisor->setting, &remedy);
-	else if (question == QUESTION_INTERPRETER)
-		remedy_for_interpreter(&facts, &remedy);
 	else
 		remedy_for_jit_stacks(&facts, &remedy);
 	return remember_remedy(advisor, key, &remedy);
@@ -185,21 +182,23 @@ static uint32_t advise_on_symbols(struct advisor *advisor, const struct process_
 	return remember_remedy(advisor, key, &remedy);
 }
 
-static bool can_name_scripts(struct advisor *advisor, const struct image *image)
+static uint32_t advise_on_interpreter(struct advisor *advisor, const struct process_code *code,
+				      const struct image *image)
 {
-	uint64_t key = key_of(QUESTION_CAN_NAME_SCRIPTS, image->key);
+	bool is_read = advisor->setting.reads_runtimes && runtime_is_known(&image->build);
+	/* Otherwise the remedy depends on the process's flags. */
+	uint64_t key = key_of(QUESTION_INTERPRETER,
+			      image->key ^ (is_read ? 0 : subject_of_process(code->process)));
 	uint32_t answer;
 
 	if (recall(advisor, key, &answer))
 		return answer;
 
-	const struct named_runtime *runtime = runtime_of_path(image->path);
-	return remember(advisor, key, runtime && runtime->names_interpreted_code);
-}
-
-static const struct image *image_of(const struct unwind_frame *frame)
-{
-	return frame && frame->region ? mapping_of_region(frame->region)->image : NULL;
+	struct runtime_facts facts = is_read ? (struct runtime_facts){ 0 } :
+					       find_runtime_facts(advisor, code, image->path);
+	struct remedy_text remedy = { 0 };
+	remedy_for_interpreter(&image->build, &facts, &advisor->setting, &remedy);
+	return remember_remedy(advisor, key, &remedy);
 }
 
 void advisor_see_location(struct advisor *advisor, const struct process_code *code,
@@ -208,14 +207,14 @@ void advisor_see_location(struct advisor *advisor, const struct process_code *co
 	struct profile *profile = advisor->locations->profile;
 	uint32_t path = profile_location(profile, location)->binary, remedy = 0;
 	enum name_gap gap = locations_gap(advisor->locations, location);
-	const struct image *image = image_of(frame);
+	const struct image *image = image_of_frame(frame);
 
 	if (gap == NAME_NO_JIT_SYMBOL)
 		remedy = advise_on_runtime(advisor, QUESTION_JIT_NAMES, code, path);
 	else if (gap == NAME_NO_SYMBOL && image)
 		remedy = advise_on_symbols(advisor, code, image);
-	else if (gap == NAME_KNOWN && image && can_name_scripts(advisor, image))
-		remedy = advise_on_runtime(advisor, QUESTION_INTERPRETER, code, path);
+	else if (gap == NAME_KNOWN && image && image->build.runtime)
+		remedy = advise_on_interpreter(advisor, code, image);
 	profile_location(profile, location)->remedy = remedy;
 }
 
@@ -266,7 +265,7 @@ uint32_t advisor_for_stack(struct advisor *advisor, enum cause cause,
 	if (cause == CAUSE_JIT_FRAME)
 		return advise_on_runtime(advisor, cause, code, path);
 
-	const struct image *image = remedy_needs_binary(cause) ? image_of(last) : NULL;
+	const struct image *image = remedy_needs_binary(cause) ? image_of_frame(last) : NULL;
 	bool keeps_frame_pointer = image && last->rule.kind == RULE_FROM_FP;
 	uint64_t key = key_of(cause + (keeps_frame_pointer ? QUESTION_KEEPS_FRAME_POINTER : 0),
 			      image ? image->key : 0);

@@ -92,18 +92,40 @@ void remedy_for_jit_stacks(const struct runtime_facts *facts, struct remedy_text
 			    out);
 }
 
-void remedy_for_interpreter(const struct runtime_facts *facts, struct remedy_text *out)
+/* A flag that makes the interpreter name its functions in a perf map does without all that. */
+static void add_flag_for_scripts(const struct runtime_facts *facts, struct remedy_text *out)
 {
 	const struct named_runtime *runtime = facts->runtime;
 
-	if (!runtime->names_interpreted_code || facts->has_map ||
-	    (facts->flags & runtime->names.flag))
+	if (!runtime || !runtime->names_interpreted_code || facts->has_map ||
+	    (facts->flags & runtime->names.flag) || facts->version.names == PRESENCE_ABSENT)
 		return;
-	if (facts->version.names == PRESENCE_ABSENT) {
-		remedy_add(out, "naming the script's functions needs %s or later",
-			   runtime->names.since);
-		return;
-	}
-	remedy_add(out, "for the script's functions, ");
+	remedy_add(out, "; or ");
 	add_naming_options(facts, out);
+}
+
+void remedy_for_interpreter(const struct runtime_build *build, const struct runtime_facts *facts,
+			    const struct advice_setting *setting, struct remedy_text *out)
+{
+	if (!runtime_is_known(build)) {
+		remedy_add(out,
+			   "this build%s%s is not known, and cairn reads only the frames of %s %s",
+			   build->version[0] ? " of version " : "", build->version,
+			   build->runtime->name, build->runtime->known_versions);
+		add_flag_for_scripts(facts, out);
+	} else if (setting->skips_runtimes) {
+		remedy_add(out, "for the script's functions, %s",
+			   setting->command == ADVISING_DAEMON ?
+				   "set runtimes = yes in cairn.conf" :
+				   "leave out --no-runtimes");
+	} else if (!setting->reads_runtimes) {
+		remedy_add(
+			out,
+			"the script's functions need BPF, so run cairn as root where cairn check says that BPF works");
+		add_flag_for_scripts(facts, out);
+	} else {
+		remedy_add(
+			out,
+			"these samples ran none of the script's code, or came before cairn had recognized it");
+	}
 }

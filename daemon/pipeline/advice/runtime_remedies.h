@@ -3,6 +3,7 @@
 
 #include "daemon/pipeline/advice/remedy.h"
 #include "daemon/pipeline/named_runtimes.h"
+#include "runtimes/runtime.h"
 
 /* With only the runtime set, it says that nothing is known. */
 struct runtime_facts {
@@ -15,5 +16,6 @@ struct runtime_facts {
 void remedy_for_jit_names(const struct runtime_facts *facts, const struct advice_setting *setting,
 			  struct remedy_text *out);
 void remedy_for_jit_stacks(const struct runtime_facts *facts, struct remedy_text *out);
-/* How to see a script's own functions. It adds nothing if there is no way, or no need. */
-void remedy_for_interpreter(const struct runtime_facts *facts, struct remedy_text *out);
+/* How to see a script's own functions. It is shown only if the profile has none of them. */
+void remedy_for_interpreter(const struct runtime_build *build, const struct runtime_facts *facts,
+			    const struct advice_setting *setting, struct remedy_text *out);

@@ -1,0 +1,53 @@
+/* Where one build of CPython keeps what is read of it. Offsets are in bytes. */
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+	PYTHON_MAX_FRAME_BYTES = 128,
+	PYTHON_MAX_CODE_BYTES = 256,
+	PYTHON_MAX_HEAD_BYTES = 128, /* Of a str or bytes object, before its contents. */
+};
+
+/* A field that the version lacks is 0. */
+struct python_layout {
+	__u16 minor; /* 11 for Python 3.11. */
+	__u16 is_free_threaded;
+
+	__u16 runtime_interpreters;
+	__u16 interpreter_next;
+	__u16 interpreter_threads;
+	__u16 thread_next;
+	__u16 thread_id;
+	__u16 thread_frame; /* In 3.11 and 3.12, the innermost `cframe` instead. */
+	__u16 thread_stack_top; /* Where the next frame will go. Only 3.11 and 3.12 need it. */
+	/* A `cframe` is a local variable of one native call of the interpreter's loop. */
+	__u16 cframe_frame;
+	__u16 cframe_previous;
+
+	__u16 frame_size; /* Without its local variables. */
+	__u16 frame_previous;
+	__u16 frame_code;
+	__u16 frame_position;
+	__u16 frame_owner;
+	__u16 frame_bytecode_index; /* A free-threaded build has a copy for each thread. */
+
+	__u16 code_size; /* Without its bytecode, which follows from 3.11 on. */
+	__u16 code_name;
+	__u16 code_file;
+	__u16 code_lines;
+	__u16 code_first_line;
+	__u16 code_version;
+	__u16 code_first_traceable;
+	__u16 code_bytecodes;
+
+	__u16 object_type;
+	__u16 object_length; /* Of bytes, a str, or a code object's bytecode. */
+	__u16 type_object_size;
+	__u16 bytes_contents;
+	__u16 text_state;
+	__u16 text_kind_shift; /* The bit in `state` where `kind` begins. */
+	__u16 text_ascii_contents;
+	__u16 text_other_contents;
+	__u16 unused[3];
+};

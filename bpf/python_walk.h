@@ -1,0 +1,366 @@
+/*
+ * CPython's steps of a walk: it finds the thread's state in the lists that begin at _PyRuntime, and
+ * follows that state's frames. Those lists are the same with every C library and way of linking,
+ * and hold a thread that has released the GIL too.
+ */
+#pragma once
+
+#include "bpf/runtime_walk.h"
+
+enum {
+	PYTHON_INSTRUCTION_BYTES = 2,
+	/* Values of a frame's `owner`. From 3.12, the loop puts a frame of its own below a group.
+	 */
+	PYTHON_OWNED_BY_THREAD = 0,
+	PYTHON_OWNED_BY_LOOP = 3,
+	PYTHON_REFERENCE_TAGS = 3, /* From 3.14, the low bits of a frame's pointer to its code. */
+	PYTHON_STACK_CHUNK_BYTES = 16 << 10,
+	/* In a str's state, from the bit where its kind begins. The kind is a character's size. */
+	PYTHON_KIND_MASK = 7,
+	PYTHON_IS_COMPACT = 1 << 3,
+	PYTHON_IS_ASCII = 1 << 4,
+};
+
+#define PYTHON_LAYOUT(walk) (&(walk)->runtime.recipe.python)
+
+INLINED __u64 python_frame_word(const struct runtime_walk *walk, __u16 offset)
+{
+	return copied_word(walk->frame_bytes, offset, PYTHON_MAX_FRAME_BYTES);
+}
+
+INLINED __u64 python_code_word(const struct runtime_walk *walk, __u16 offset)
+{
+	return copied_word(walk->code_bytes, offset, PYTHON_MAX_CODE_BYTES);
+}
+
+/* Copies the function's name, its file's name or its table of lines into the record. */
+WALK_STEP int python_copy_piece(struct runtime_walk *walk, __u64 piece, __u64 limit)
+{
+	if (!walk || piece >= PIECE_COUNT)
+		return false;
+
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	__u64 object = walk->piece_objects[piece], character_bytes = 1;
+	__u64 head_size =
+		piece == PIECE_LINES ? layout->bytes_contents : layout->text_ascii_contents;
+	if (!walk_read_object(walk, object, walk->head_bytes, head_size, PYTHON_MAX_HEAD_BYTES))
+		return false;
+
+	__u64 contents = object + head_size;
+	__u64 length = copied_word(walk->head_bytes, layout->object_length, PYTHON_MAX_HEAD_BYTES);
+	if (piece != PIECE_LINES) {
+		__u64 state =
+			copied_word(walk->head_bytes, layout->text_state, PYTHON_MAX_HEAD_BYTES) >>
+			(layout->text_kind_shift & 31);
+
+		character_bytes = state & PYTHON_KIND_MASK;
+		if (!(state & PYTHON_IS_COMPACT)) /* As in a subclass of str. */
+			contents = walk_read_word(walk, object + layout->text_other_contents);
+		else if (!(state & PYTHON_IS_ASCII))
+			contents = object + layout->text_other_contents;
+	}
+	walk->record.function.pieces[piece].character_bytes = character_bytes;
+	return !(length >> 32) &&
+	       walk_copy_piece(walk, piece, contents, length * character_bytes, limit);
+}
+
+/* Returns 0 if the piece cannot be read. Neighbouring frames often share a file. */
+WALK_STEP __u64 python_hash_piece(struct runtime_walk *walk, __u64 piece)
+{
+	if (!walk || piece >= PIECE_COUNT)
+		return 0;
+	if (walk->hashed_objects[piece] != walk->piece_objects[piece]) {
+		__u64 limit = piece == PIECE_LINES ? MAX_HASHED_BYTES : RUNTIME_MAX_TEXT_BYTES;
+
+		walk->hashed_objects[piece] = walk->piece_objects[piece];
+		walk->hashes[piece] =
+			python_copy_piece(walk, piece, limit) ? walk_hash_piece(walk, piece) : 0;
+	}
+	return walk->hashes[piece];
+}
+
+/*
+ * A code object's address is used again as soon as it is freed, and so are those of its name, file
+ * and lines. From 3.12, `co_version` tells the new object from the old. Before, only contents do.
+ */
+INLINED void python_make_keys(struct runtime_walk *walk)
+{
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	struct runtime_function *function = &walk->record.function;
+	__u32 version = layout->code_version ? python_code_word(walk, layout->code_version) : 0;
+	__u64 key = mix_word(walk->head.seed, walk->python.code);
+
+	function->kind = RUNTIME_PYTHON;
+	function->version = layout->minor;
+	function->first_line = (__s32)python_code_word(walk, layout->code_first_line);
+	walk->piece_objects[PIECE_NAME] = python_code_word(walk, layout->code_name);
+	walk->piece_objects[PIECE_FILE] = python_code_word(walk, layout->code_file);
+	walk->piece_objects[PIECE_LINES] = python_code_word(walk, layout->code_lines);
+	key = mix_word(key, (__u64)version << 32 | (__u32)function->first_line);
+	for (int piece = 0; piece < PIECE_COUNT; piece++)
+		key = mix_word(key, walk->piece_objects[piece]);
+	walk->key = function->key = function->weak_key = key;
+	if (version)
+		return;
+
+	for (int piece = 0; piece < PIECE_COUNT; piece++) {
+		__u64 hash = python_hash_piece(walk, piece);
+
+		if (!hash)
+			return;
+		key = mix_word(key, hash);
+	}
+	walk->key = function->key = key;
+}
+
+/* Returns whether a code object is at the address. If so, makes it the walk's function. */
+WALK_STEP int python_load_code(struct runtime_walk *walk, __u64 code)
+{
+	if (!walk)
+		return false;
+
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	struct python_walk *python = &walk->python;
+	python->code = 0;
+	if (!walk_read_object(walk, code, walk->code_bytes, layout->code_size,
+			      PYTHON_MAX_CODE_BYTES))
+		return false;
+
+	/* PyCode_Type is known by its objects' size, since an embedder's link may have moved it. */
+	__u64 type = python_code_word(walk, layout->object_type);
+	if (!type || (type != python->code_type &&
+		      walk_read_field(walk, type, layout->type_object_size) != layout->code_size))
+		return false;
+	python->code_type = type;
+	python->code = code;
+	python_make_keys(walk);
+	return true;
+}
+
+/* Returns NO_POSITION if the frame points outside its code. */
+INLINED __s32 python_position(struct runtime_walk *walk)
+{
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	__u64 position = python_frame_word(walk, layout->frame_position);
+	__u64 bytecode = walk->python.code + layout->code_size;
+
+	if (layout->minor < 11)
+		return (__s32)((__u32)position *
+			       (layout->minor < 10 ? 1 : PYTHON_INSTRUCTION_BYTES));
+
+	__u32 copy = layout->frame_bytecode_index ?
+			     python_frame_word(walk, layout->frame_bytecode_index) :
+			     0;
+	if (copy) /* The array of copies begins with its length. */
+		bytecode = walk_read_word(walk, python_code_word(walk, layout->code_bytecodes) +
+							(1ULL + copy) * sizeof(__u64));
+
+	/* Before its first instruction, a frame of 3.11 or 3.12 points at the one before that. */
+	__u64 count = python_code_word(walk, layout->object_length);
+	position -= bytecode;
+	return position + PYTHON_INSTRUCTION_BYTES <= count * PYTHON_INSTRUCTION_BYTES ?
+		       (__s32)position :
+		       NO_POSITION;
+}
+
+/* From 3.13, a frame of made-up code lies between a call of a class and its __init__. */
+INLINED bool python_is_hidden(const struct runtime_walk *walk)
+{
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+
+	return layout->code_first_traceable &&
+	       (__u32)python_code_word(walk, layout->code_first_traceable) >=
+		       python_code_word(walk, layout->object_length);
+}
+
+INLINED void python_enter_cframe(struct runtime_walk *walk, __u64 cframe)
+{
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	struct python_walk *python = &walk->python;
+
+	python->cframe = cframe;
+	python->next_cframe = walk_read_field(walk, cframe, layout->cframe_previous);
+	python->group_end = walk_read_field(walk, python->next_cframe, layout->cframe_frame);
+}
+
+INLINED void python_enter_thread(struct runtime_walk *walk, __u64 thread)
+{
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	struct python_walk *python = &walk->python;
+
+	python->thread = thread;
+	python->frames_before = walk->frame_count;
+	python->frame = walk_read_field(walk, thread, layout->thread_frame);
+	python->is_in_first_group = layout->cframe_previous;
+	if (layout->cframe_previous) {
+		python_enter_cframe(walk, python->frame);
+		python->frame = walk_read_field(walk, python->cframe, layout->cframe_frame);
+	}
+}
+
+/* A state has its thread's pthread_t, which is where the C library's control block begins. */
+INLINED bool python_is_own_thread(struct runtime_walk *walk, __u64 thread)
+{
+	__u64 id = walk_read_field(walk, thread, PYTHON_LAYOUT(walk)->thread_id);
+
+	return id && walk->thread_block - id < THREAD_BLOCK_BYTES;
+}
+
+INLINED void python_enter_interpreter(struct runtime_walk *walk, __u64 interpreter)
+{
+	walk->python.interpreter = interpreter;
+	walk->python.next_thread =
+		walk_read_field(walk, interpreter, PYTHON_LAYOUT(walk)->interpreter_threads);
+}
+
+WALK_STEP int python_begin(struct runtime_walk *walk)
+{
+	if (!walk)
+		return false;
+
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	struct python_walk *python = &walk->python;
+	__u64 root = walk->runtime.bias + walk->runtime.recipe.root_vaddr;
+
+	python_enter_interpreter(walk, walk_read_field(walk, root, layout->runtime_interpreters));
+	python->has_other_interpreters =
+		walk_read_field(walk, python->interpreter, layout->interpreter_next);
+	python->is_from_hint =
+		!python->has_other_interpreters && python_is_own_thread(walk, walk->thread_hint);
+	if (python->is_from_hint)
+		python_enter_thread(walk, walk->thread_hint);
+	walk->thread_hint = 0;
+	return true;
+}
+
+/* Looks at one thread's state, or moves on to the next interpreter. */
+WALK_STEP int python_seek_thread(struct runtime_walk *walk)
+{
+	if (!walk || !walk->python.interpreter)
+		return false;
+
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	struct python_walk *python = &walk->python;
+	__u64 thread = python->next_thread;
+
+	if (!thread) {
+		python_enter_interpreter(
+			walk, walk_read_field(walk, python->interpreter, layout->interpreter_next));
+		return true;
+	}
+	python->next_thread = walk_read_field(walk, thread, layout->thread_next);
+	if (python_is_own_thread(walk, thread))
+		python_enter_thread(walk, thread);
+	return true;
+}
+
+/*
+ * The search goes on after a state that has no frames, since a thread may have another. It may also
+ * have one in each interpreter. The newest comes first, and was called from the older ones.
+ */
+INLINED bool python_leave_thread(struct runtime_walk *walk)
+{
+	struct python_walk *python = &walk->python;
+
+	walk->head.ending = WALK_IS_WHOLE;
+	walk->thread_hint = python->thread;
+	python->thread = 0;
+	if (walk->frame_count > python->frames_before && !python->has_other_interpreters)
+		return false;
+	python->is_from_hint = false;
+	return true;
+}
+
+/* Decides what to do about a frame that makes no sense. */
+WALK_STEP int python_recover(struct runtime_walk *walk)
+{
+	if (!walk)
+		return false;
+
+	struct python_walk *python = &walk->python;
+	walk->frame_count = python->frames_before;
+	walk->is_group_open = false;
+	/*
+	 * The loop links its cframe before it fills that in. So leave the group out. The native
+	 * stack then has a call of the loop without frames, and user space decides if that can be.
+	 */
+	if (python->is_in_first_group && python->next_cframe) {
+		python->frame = python->group_end;
+		return true;
+	}
+	if (!python->is_from_hint)
+		return walk_end(walk, WALK_IS_BROKEN);
+	/* The thread may have freed that state, and made a new one. */
+	python->thread = python->is_from_hint = 0;
+	return true;
+}
+
+/* In 3.11 the innermost frame is still linked for a moment after it has been popped. */
+INLINED bool python_is_popped(struct runtime_walk *walk, __u8 owner)
+{
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	const struct python_walk *python = &walk->python;
+
+	return layout->thread_stack_top && !walk->frame_count && owner == PYTHON_OWNED_BY_THREAD &&
+	       python->frame - walk_read_field(walk, python->thread, layout->thread_stack_top) <
+		       PYTHON_STACK_CHUNK_BYTES;
+}
+
+/* Takes the frame that is in `frame_bytes`, if it has code of the user's. */
+WALK_STEP int python_take_frame(struct runtime_walk *walk)
+{
+	if (!walk)
+		return false;
+
+	__u64 code = python_frame_word(walk, PYTHON_LAYOUT(walk)->frame_code) &
+		     ~(__u64)PYTHON_REFERENCE_TAGS;
+	if (!code || code != walk->python.code) {
+		if (!python_load_code(walk, code))
+			return python_recover(walk);
+		walk_meet_function(walk);
+	}
+	if (python_is_hidden(walk))
+		return true;
+
+	/* The innermost frame may be changing from one copy of its bytecode to another. */
+	__s32 position = python_position(walk);
+	if (position == NO_POSITION && walk->frame_count)
+		return python_recover(walk);
+	return walk_add_frame(walk, code, position);
+}
+
+/* Returns whether the walk goes on. */
+WALK_STEP int python_step(struct runtime_walk *walk)
+{
+	if (!walk)
+		return false;
+
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	struct python_walk *python = &walk->python;
+	__u64 frame = python->frame;
+
+	if (!python->thread)
+		return python_seek_thread(walk);
+	if (frame == python->group_end && layout->cframe_previous) {
+		walk_close_group(walk, python->cframe);
+		python->is_in_first_group = false;
+		if (frame) {
+			python_enter_cframe(walk, python->next_cframe);
+			return true;
+		}
+	}
+	if (!frame && !python->group_end)
+		return python_leave_thread(walk);
+	if (!walk_read_object(walk, frame, walk->frame_bytes, layout->frame_size,
+			      PYTHON_MAX_FRAME_BYTES))
+		return python_recover(walk);
+
+	__u8 owner = layout->frame_owner ? python_frame_word(walk, layout->frame_owner) : 0;
+	bool is_popped = python_is_popped(walk, owner);
+	python->frame = python_frame_word(walk, layout->frame_previous);
+	if (owner < PYTHON_OWNED_BY_LOOP)
+		return is_popped || python_take_frame(walk);
+	if (!layout->cframe_previous)
+		walk_close_group(walk, frame);
+	return true;
+}

@@ -1,0 +1,171 @@
+/*
+ * Adds an interpreter's frames to the draft, in a process for which there is a recipe. The first
+ * time that a function is met, its names and lines go ahead in a record of their own, since the
+ * function or its process may be gone by the time that the sample is read.
+ */
+#pragma once
+
+#include "bpf/link_map.bpf.h"
+#include "bpf/ring.bpf.h"
+#include "bpf/runtime_steps.h"
+
+enum {
+	SENT_FUNCTION_SLOTS = 1 << 16,
+	THREAD_HINT_SLOTS = 1 << 12,
+	MAX_SENT_PER_SAMPLE = 256, /* The worker reads any others itself. */
+};
+
+/* The opener adds a recipe to both. BPF adds each new process of a program that is known. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 2048);
+	__type(key, __u64);
+	__type(value, struct loaded_runtime);
+} runtime_processes SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 512);
+	__type(key, __u64);
+	__type(value, struct runtime_recipe);
+} runtime_programs SEC(".maps");
+
+/* Each has one slot for a hash. A slot that another takes over only costs some work again. */
+struct runtime_caches {
+	__u32 sent_functions[SENT_FUNCTION_SLOTS];
+	__u64 thread_hints[THREAD_HINT_SLOTS];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, 4);
+	__uint(value_size, sizeof(struct runtime_caches));
+} runtime_caches SEC(".maps");
+
+struct cpu_walk {
+	struct runtime_walk walk;
+	__u64 sends_left;
+};
+
+/* One for each CPU. Only whoever has that CPU's draft uses it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, 4);
+	__uint(value_size, sizeof(struct cpu_walk));
+} runtime_walks SEC(".maps");
+
+static __always_inline struct cpu_walk *current_walk(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&runtime_walks, &cpu);
+}
+
+static __always_inline struct runtime_caches *find_caches(void)
+{
+	return bpf_map_lookup_elem(&runtime_caches, &(__u32){ 0 });
+}
+
+INLINED bool walk_read(struct runtime_walk *walk, __u64 address, void *out, __u64 size)
+{
+	return bpf_probe_read_user(out, size, (void *)address) == 0;
+}
+
+INLINED struct runtime_frame *walk_frame_at(struct runtime_walk *walk, __u64 index)
+{
+	struct sample_draft *draft = current_draft();
+	__u64 offset = sizeof(walk->head) + index * sizeof(struct runtime_frame);
+
+	return draft ? section_room(draft, offset, sizeof(struct runtime_frame)) : NULL;
+}
+
+/* Returns false if it is worth trying again in a later sample. */
+GLOBAL_FUNCTION int send_function(void)
+{
+	struct cpu_walk *own = current_walk();
+	void *ring = current_ring();
+	if (!own || !ring || !own->sends_left)
+		return false;
+
+	own->sends_left--;
+	if (!runtime_walk_copy_function(&own->walk))
+		return true; /* A page is absent, and only the opener can wait for it. */
+
+	struct function_record *record = &own->walk.record;
+	__u64 allowance = ring_allowance(), size = function_record_size(record);
+	barrier_var(size);
+	return size <= sizeof(*record) && size <= allowance &&
+	       bpf_ringbuf_output(ring, record, size, BPF_RB_NO_WAKEUP) == 0;
+}
+
+GLOBAL_FUNCTION int send_function_if_new(__u64 key)
+{
+	struct runtime_caches *caches = find_caches();
+	__u32 tag = (key >> 32) + state.function_epoch;
+
+	if (caches && caches->sent_functions[key % SENT_FUNCTION_SLOTS] != tag && send_function())
+		caches->sent_functions[key % SENT_FUNCTION_SLOTS] = tag;
+	return 0;
+}
+
+INLINED void walk_meet_function(struct runtime_walk *walk)
+{
+	send_function_if_new(walk->key);
+}
+
+/* Returns whether the current process runs a known runtime. */
+GLOBAL_FUNCTION int find_runtime(struct loaded_runtime *out, __u64 process_key)
+{
+	const struct loaded_runtime *known = bpf_map_lookup_elem(&runtime_processes, &process_key);
+	if (!out)
+		return false;
+	if (known) {
+		*out = *known;
+		return true;
+	}
+
+	struct inode *inode = bpf_get_current_task_btf()->mm->exe_file->f_inode;
+	__u64 key = runtime_program_key(inode->i_ino, inode->i_size);
+	const struct runtime_recipe *recipe = bpf_map_lookup_elem(&runtime_programs, &key);
+	if (!recipe)
+		return false;
+	out->recipe = *recipe;
+	out->bias = find_loaded_binary(out->recipe.dynamic_vaddr);
+	if (out->bias == NOT_LOADED)
+		return false;
+	bpf_map_update_elem(&runtime_processes, &process_key, out, BPF_NOEXIST);
+	return true;
+}
+
+GLOBAL_FUNCTION int append_runtime_frames(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct runtime_caches *caches = find_caches();
+	struct sample_draft *draft = current_draft();
+	struct cpu_walk *own = current_walk();
+	if (!caches || !draft || !own)
+		return 0;
+
+	struct runtime_walk *walk = &own->walk;
+	const struct sample *sample = &draft->sample;
+	if (!find_runtime(&walk->runtime,
+			  runtime_process_key(sample->task.pid, sample->initial_sp)))
+		return 0;
+
+	__u64 max_frames = ring_allowance() / sizeof(struct runtime_frame);
+	__u64 *hint = &caches->thread_hints[sample->task.tid % THREAD_HINT_SLOTS];
+	own->sends_left = MAX_SENT_PER_SAMPLE;
+	walk->record.sample.time_ns = sample->time_ns;
+	walk->thread_block = thread_pointer(task);
+	walk->max_frames = max_frames < RUNTIME_MAX_FRAMES ? max_frames : RUNTIME_MAX_FRAMES;
+	walk->head.seed =
+		mix_word(mix_word(sample->task.start_ns, sample->task.pid), task->self_exec_id);
+	walk->thread_hint = *hint;
+	runtime_walk_run(walk);
+	*hint = walk->thread_hint;
+	add_section(draft, SECTION_RUNTIME, &walk->head, sizeof(walk->head),
+		    walk->frame_count * sizeof(struct runtime_frame));
+	return 0;
+}

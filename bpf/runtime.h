@@ -1,0 +1,101 @@
+/* What crosses between BPF and user space in order to read the frames of an interpreter. */
+#pragma once
+
+#include "bpf/python_layout.h"
+
+enum {
+	RUNTIME_MAX_FRAMES = 2048,
+	RUNTIME_MAX_TEXT_BYTES = 512, /* Of a function's name, and of its file's. */
+	/* Of a function's table of lines: as BPF copies it, and as user space does. */
+	RUNTIME_EARLY_LINE_BYTES = 16 << 10,
+	RUNTIME_MAX_LINE_BYTES = 1 << 20,
+};
+
+enum runtime_kind {
+	RUNTIME_NONE,
+	RUNTIME_PYTHON,
+};
+
+/* How to read one build of a runtime. It is the same wherever the build is loaded. */
+struct runtime_recipe {
+	__u64 kind;
+	__u64 dynamic_vaddr; /* Of its dynamic section, which tells it from other libraries. */
+	__u64 code_vaddr; /* Any address in its code. */
+	__u64 code_offset; /* The same place in its file. */
+	__u64 root_vaddr; /* Of the variable that leads to all its threads. */
+	union {
+		struct python_layout python;
+	};
+};
+
+/* A runtime in one process. */
+struct loaded_runtime {
+	struct runtime_recipe recipe;
+	__u64 bias; /* A run-time address less its ELF virtual address. */
+};
+
+/* The initial SP changes with each exec, and so tells the programs of one PID apart. */
+static inline __attribute__((always_inline)) __u64 runtime_process_key(__u32 pid, __u64 initial_sp)
+{
+	return initial_sp ^ (__u64)pid << 42;
+}
+
+/* Of an executable. Unlike an inode's generation, stat shows both. */
+static inline __attribute__((always_inline)) __u64 runtime_program_key(__u64 inode, __u64 size)
+{
+	return inode ^ size << 32;
+}
+
+enum walk_ending {
+	WALK_IS_WHOLE,
+	WALK_FOUND_NO_THREAD,
+	WALK_IS_BROKEN, /* A pointer or a value made no sense. */
+	WALK_IS_TOO_DEEP,
+	WALK_HAD_NO_ROOM, /* In the ring. */
+};
+
+/* The payload of SECTION_RUNTIME is this, and then a runtime_frame for each, the leaf first. */
+struct sample_runtime {
+	__u64 code_address; /* Where the process has the recipe's `code_vaddr`. */
+	__u64 seed; /* It makes the keys of one process differ from those of all others. */
+	__u32 kind;
+	__u32 ending;
+};
+
+#define NO_POSITION (-0x7fffffff - 1)
+
+struct runtime_frame {
+	/* Stands for its function's names and lines. An address alone is soon used again. */
+	__u64 key;
+	__u64 function_address;
+	/*
+	 * One native call of the interpreter's loop runs a group of frames. In the outermost of a
+	 * group, this is an address within that native frame; in the others, 0.
+	 */
+	__u64 entry_address;
+	__s32 position; /* In bytes from the start of the bytecode. */
+	__u32 unused;
+};
+
+enum function_piece {
+	PIECE_NAME,
+	PIECE_FILE,
+	PIECE_LINES,
+	PIECE_COUNT,
+	PIECE_STRIDE = RUNTIME_MAX_TEXT_BYTES + 8,
+};
+
+/* The payload of SECTION_FUNCTION is this, and then each piece at its multiple of PIECE_STRIDE. */
+struct runtime_function {
+	__u64 key;
+	/* The key that it has in a sample for which a piece was not in memory. */
+	__u64 weak_key;
+	__u16 kind;
+	__u16 version; /* The runtime's own number, which decides the format of the lines. */
+	__s32 first_line;
+	struct {
+		__u32 size; /* In bytes. */
+		__u16 character_bytes;
+		__u16 is_cut; /* A file's name has lost its start, and the others their end. */
+	} pieces[PIECE_COUNT];
+};

@@ -1,0 +1,212 @@
+/*
+ * The state of a walk over an interpreter's frames, and the steps that all runtimes share. BPF runs
+ * this code for the current thread, and user space for a thread that stands still.
+ *
+ * All that it reads is untrusted. Every loop has a fixed bound, and every offset is checked.
+ */
+#pragma once
+
+#include "bpf/runtime.h"
+#include "bpf/stack_layout.h"
+
+#ifdef __bpf__
+#include "bpf/portable.bpf.h"
+/* The verifier checks each step once. It also demands that a step tests its pointer for NULL. */
+#define WALK_STEP GLOBAL_FUNCTION
+#define WALK_LINE_BYTES RUNTIME_EARLY_LINE_BYTES
+/* Told that a word may be unaligned, clang would load it a byte at a time. */
+typedef __u64 __attribute__((may_alias)) copied_u64;
+#else
+#define WALK_STEP static
+#define WALK_LINE_BYTES RUNTIME_MAX_LINE_BYTES
+typedef __u64 __attribute__((aligned(1), may_alias)) copied_u64;
+#endif
+
+/* Keeps the compiler from testing one copy of a value and using another, which BPF forbids. */
+#define KEEP_AS_IS(value) asm volatile("" : "+r"(value))
+
+enum {
+	MAX_HASHED_BYTES = 1024, /* Of each piece of a function. */
+	/* A thread's control block is smaller than this, and no two are as close. */
+	THREAD_BLOCK_BYTES = 4096,
+};
+
+/* A record that describes one function. */
+struct function_record {
+	struct sample sample;
+	struct section_header section;
+	struct runtime_function function;
+	__u64 words[(PIECE_LINES * PIECE_STRIDE + WALK_LINE_BYTES) / sizeof(__u64) + 1];
+};
+
+struct python_walk {
+	__u64 interpreter;
+	__u64 next_thread; /* While a thread's state is being sought. */
+	__u64 thread; /* Zero until it is found. */
+	__u64 has_other_interpreters;
+	__u64 is_from_hint;
+	__u64 frames_before; /* How many came from other interpreters. */
+	__u64 frame;
+	/* In 3.11 and 3.12: the present cframe, the next, and the innermost frame of the next. */
+	__u64 cframe;
+	__u64 next_cframe;
+	__u64 group_end;
+	__u64 is_in_first_group;
+	__u64 code_type;
+	__u64 code; /* The one that is in `code_bytes`. */
+};
+
+/* To begin, set the first three fields and the head's seed, and call runtime_walk_run. */
+struct runtime_walk {
+	struct loaded_runtime runtime;
+	__u64 thread_block; /* An address in the thread's control block, or just above it. */
+	__u64 max_frames;
+	struct sample_runtime head;
+	__u64 thread_hint; /* Where the last walk found the thread's state; or 0. It is renewed. */
+
+	__u64 frame_count;
+	__u64 is_group_open; /* The last frame has no entry address yet. */
+	__u64 key; /* Of the last frame's function. */
+	__u64 piece_objects[PIECE_COUNT]; /* Those of that function. */
+	__u64 hashed_objects[PIECE_COUNT];
+	__u64 hashes[PIECE_COUNT];
+	union {
+		struct python_walk python;
+	};
+
+	/* The rest need not be cleared between walks. Each has a word to spare for the verifier. */
+	__u8 frame_bytes[PYTHON_MAX_FRAME_BYTES + 8];
+	__u8 code_bytes[PYTHON_MAX_CODE_BYTES + 8];
+	__u8 head_bytes[PYTHON_MAX_HEAD_BYTES + 8];
+	struct function_record record;
+};
+
+/* Whoever includes this file defines these three. */
+
+/* Reads the target's memory. Returns whether all of it could be read. */
+INLINED bool walk_read(struct runtime_walk *walk, __u64 address, void *out, __u64 size);
+/* Returns where the frame with this index goes, or NULL. */
+INLINED struct runtime_frame *walk_frame_at(struct runtime_walk *walk, __u64 index);
+/* Told that a frame has another function than the last, once `key` and `piece_objects` are set. */
+INLINED void walk_meet_function(struct runtime_walk *walk);
+
+/* Returns 0 if the word cannot be read. */
+INLINED __u64 walk_read_word(struct runtime_walk *walk, __u64 address)
+{
+	__u64 word = 0;
+
+	return walk_read(walk, address, &word, sizeof(word)) ? word : 0;
+}
+
+INLINED __u64 walk_read_field(struct runtime_walk *walk, __u64 object, __u16 offset)
+{
+	return may_be_pointer(object) ? walk_read_word(walk, object + offset) : 0;
+}
+
+/* Copies the start of an object. `limit` must be a constant. */
+INLINED bool walk_read_object(struct runtime_walk *walk, __u64 object, __u8 *out, __u64 size,
+			      const __u64 limit)
+{
+	KEEP_AS_IS(size);
+	return size <= limit && may_be_pointer(object) && walk_read(walk, object, out, size);
+}
+
+/* Returns the word at an offset in what walk_read_object copied. `limit` is a power of two. */
+INLINED __u64 copied_word(const __u8 *bytes, __u64 offset, const __u64 limit)
+{
+	return *(const copied_u64 *)(bytes + (offset & (limit - 1)));
+}
+
+INLINED __u64 mix_word(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
+}
+
+/* Ends the walk. Returns false, as a step does that is the last. */
+INLINED bool walk_end(struct runtime_walk *walk, enum walk_ending ending)
+{
+	walk->head.ending = ending;
+	return false;
+}
+
+/* Adds a frame of the function that was met last. Returns whether the walk goes on. */
+INLINED bool walk_add_frame(struct runtime_walk *walk, __u64 function_address, __s32 position)
+{
+	struct runtime_frame *frame = walk_frame_at(walk, walk->frame_count);
+
+	if (!frame || walk->frame_count >= walk->max_frames)
+		return walk_end(walk, walk->max_frames < RUNTIME_MAX_FRAMES ? WALK_HAD_NO_ROOM :
+									      WALK_IS_TOO_DEEP);
+	*frame = (struct runtime_frame){ walk->key, function_address, .position = position };
+	walk->frame_count++;
+	walk->is_group_open = true;
+	return true;
+}
+
+/* Says that the frames since the last group, if any, are run by the native frame at the address. */
+INLINED void walk_close_group(struct runtime_walk *walk, __u64 entry_address)
+{
+	struct runtime_frame *last =
+		walk->is_group_open ? walk_frame_at(walk, walk->frame_count - 1) : 0;
+
+	if (last)
+		last->entry_address = entry_address;
+	walk->is_group_open = false;
+}
+
+/* Copies a piece of the function into the record, up to `limit` bytes of it. */
+INLINED bool walk_copy_piece(struct runtime_walk *walk, __u64 piece, __u64 address, __u64 size,
+			     __u64 limit)
+{
+	KEEP_AS_IS(piece);
+	if (piece >= PIECE_COUNT)
+		return false;
+
+	__u8 *out = (__u8 *)walk->record.words + piece * PIECE_STRIDE;
+	bool is_cut = size > limit;
+	if (is_cut && piece == PIECE_FILE)
+		address += size - limit;
+	size = is_cut ? limit : size;
+	KEEP_AS_IS(size);
+	if (size > WALK_LINE_BYTES)
+		return false;
+	walk->record.function.pieces[piece].size = size;
+	walk->record.function.pieces[piece].is_cut = is_cut;
+	if (!walk_read(walk, address, out, size))
+		return false;
+	/* The hash reads whole words, so the rest of the last one must not vary. */
+	*(copied_u64 *)(out + size) = 0;
+	return true;
+}
+
+/* Of a piece that was just copied. */
+WALK_STEP __u64 walk_hash_piece(const struct runtime_walk *walk, __u64 piece)
+{
+	if (!walk || piece >= PIECE_COUNT)
+		return 0;
+
+	const __u64 *words = walk->record.words + piece * (PIECE_STRIDE / sizeof(__u64));
+	__u64 size = walk->record.function.pieces[piece].size;
+	__u64 hash = mix_word(size, walk->record.function.pieces[piece].character_bytes);
+
+	for (__u64 i = 0; i < MAX_HASHED_BYTES / sizeof(__u64); i++) {
+		/* Otherwise clang joins the two bounds, and older verifiers see no end. */
+		KEEP_AS_IS(size);
+		if (i * sizeof(__u64) >= size)
+			break;
+		hash = mix_word(hash, words[i]);
+	}
+	return hash;
+}
+
+INLINED __u64 function_record_size(struct function_record *record)
+{
+	__u32 size = sizeof(record->function) + PIECE_LINES * PIECE_STRIDE +
+		     record->function.pieces[PIECE_LINES].size;
+
+	record->sample.flags = SAMPLE_IS_FUNCTION;
+	record->sample.section_bytes = section_span(size);
+	record->section = (struct section_header){ SECTION_FUNCTION, size };
+	return sizeof(record->sample) + record->sample.section_bytes;
+}

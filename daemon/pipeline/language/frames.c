@@ -1,0 +1,121 @@
+#include "daemon/pipeline/language/frames.h"
+
+#include "daemon/pipeline/language/roles.h"
+
+enum {
+	SHARE_OF_FUNCTIONS = 4 /* They may take this part of what the binaries' tables may. */
+};
+
+void language_frames_init(struct language_frames *language, struct namer *namer,
+			  volatile uint32_t *epoch)
+{
+	struct language_functions *functions = &language->functions;
+
+	functions->locations = &namer->locations;
+	functions->access = namer->images.access;
+	functions->wants_lines = namer->images.options.lines;
+	functions->max_bytes = namer->images.options.max_cache_bytes / SHARE_OF_FUNCTIONS;
+	functions->epoch = epoch;
+	/* What BPF has described so far went to an earlier worker. */
+	if (epoch)
+		++*epoch;
+}
+
+/* Returns whether any frame is a call of the loop. */
+static bool find_roles(struct language_frames *language, const struct unwound_stack *unwound)
+{
+	for (size_t i = 0; i < unwound->count; i++)
+		language->roles[i] =
+			role_of_frame(language->interpreter.image, &unwound->frames[i]);
+	return memchr(language->roles, ROLE_LOOP, unwound->count);
+}
+
+/* Returns whether all have names. */
+static bool locate_frames(struct language_frames *language, const struct function_source *source,
+			  const struct splice_input *input)
+{
+	bool is_any_unknown = false;
+
+	for (size_t i = 0; i < input->frame_count; i++) {
+		struct runtime_frame frame = input->frames[i];
+
+		if (i == 0 && language->splice.is_leaf_compiled)
+			frame.position = NO_POSITION;
+		language->locations[i] = language_functions_locate(&language->functions, source,
+								   frame, &is_any_unknown);
+	}
+	language->next = input->frame_count;
+	return !is_any_unknown;
+}
+
+static enum cause splice_frames(struct language_frames *language, struct section section,
+				const struct process_code *code,
+				const struct unwound_stack *unwound)
+{
+	const struct sample_runtime *head = section.payload;
+	const struct image *image = language->interpreter.image;
+	struct splice_input input = {
+		.build = &image->build,
+		.native = unwound,
+		.roles = language->roles,
+		.frames = (const struct runtime_frame *)(head + 1),
+		.frame_count = (section.size - sizeof(*head)) / sizeof(*input.frames),
+		.is_cut = head->ending != WALK_IS_WHOLE,
+	};
+	bool fits = splice_stacks(&input, &language->splice);
+
+	language->is_spliced = input.frame_count;
+	bool is_named = locate_frames(
+		language, &(struct function_source){ &code->process->task, head, image->path },
+		&input);
+	if (input.is_cut)
+		return head->ending == WALK_IS_TOO_DEEP ? CAUSE_LANGUAGE_TOO_DEEP : CAUSE_RING_FULL;
+	if (!fits)
+		return language->splice.is_switching ? CAUSE_LANGUAGE_SWITCHING :
+						       CAUSE_LANGUAGE_MISFIT;
+	return is_named ? CAUSE_NONE : CAUSE_LANGUAGE_UNNAMED;
+}
+
+enum cause language_frames_plan(struct language_frames *language, const struct sample_view *view,
+				struct process_code *code, const struct unwound_stack *unwound)
+{
+	struct section section = view->sections[SECTION_RUNTIME];
+	const struct sample_runtime *head = section.payload;
+
+	language->is_spliced = false;
+	language->interpreter = interpreter_in_stack(unwound);
+	/* An incomplete stack may end before it reaches the interpreter. */
+	if (!language->interpreter.image && head)
+		language->interpreter = interpreter_at(code, head->code_address);
+	language->was_read = head && head->code_address == language->interpreter.code_address;
+	if (!language->interpreter.image)
+		return CAUSE_NONE;
+
+	bool runs_loop = find_roles(language, unwound);
+	if (!language->was_read)
+		return runs_loop ? CAUSE_LANGUAGE_UNREAD : CAUSE_NONE;
+	if (head->ending == WALK_FOUND_NO_THREAD || head->ending == WALK_IS_BROKEN)
+		return runs_loop ? CAUSE_LANGUAGE_BROKEN : CAUSE_NONE;
+	return splice_frames(language, section, code, unwound);
+}
+
+static void rewrite(void *context, struct frame_stage *stage, const struct unwind_frame *frame)
+{
+	struct language_frames *language = context;
+	const struct unwound_stack *unwound = stage->input.unwound;
+	size_t index = frame - unwound->frames;
+	struct spliced_frame spliced = language->splice.native[index];
+	size_t count =
+		spliced.hosted + (index + 1 == unwound->count ? language->splice.unplaced : 0);
+
+	for (; count > 0; count--)
+		frame_stage_add(stage, frame, language->locations[--language->next]);
+	if (spliced.is_kept)
+		frame_stage_keep(stage, frame);
+}
+
+struct frame_rewriter language_frames_rewriter(struct language_frames *language)
+{
+	return language->is_spliced ? (struct frame_rewriter){ rewrite, language } :
+				      (struct frame_rewriter){ 0 };
+}

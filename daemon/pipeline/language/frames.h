@@ -1,0 +1,35 @@
+/* Puts an interpreter's own frames into a sample's native stack, by way of the frame stage. */
+#pragma once
+
+#include "daemon/pipeline/causes.h"
+#include "daemon/pipeline/frame_stage.h"
+#include "daemon/pipeline/language/discovery.h"
+#include "daemon/pipeline/language/functions.h"
+#include "runtimes/splice.h"
+
+struct language_frames {
+	struct language_functions functions;
+
+	/* The rest is of the sample that was planned last. */
+	struct interpreter interpreter;
+	bool was_read; /* The record has a section for that interpreter. */
+	bool is_spliced;
+	size_t next; /* How many of `locations` have yet to be staged. */
+	uint32_t locations[RUNTIME_MAX_FRAMES];
+	uint8_t roles[UNWIND_MAX_FRAMES];
+	struct splice splice;
+};
+
+/* It must be zeroed. `epoch` is as in struct language_functions. */
+void language_frames_init(struct language_frames *language, struct namer *namer,
+			  volatile uint32_t *epoch);
+
+/*
+ * Names the record's frames and finds their places. Returns why the result needs a mark, if it
+ * does. A lack of room shows when the stage runs.
+ */
+enum cause language_frames_plan(struct language_frames *language, const struct sample_view *view,
+				struct process_code *code, const struct unwound_stack *unwound);
+
+/* For one run of the stage. It is zeroed if the plan leaves the stack as it is. */
+struct frame_rewriter language_frames_rewriter(struct language_frames *language);

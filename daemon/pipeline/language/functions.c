@@ -1,0 +1,170 @@
+#include "daemon/pipeline/language/functions.h"
+
+#include <errno.h>
+
+#include "base/whole_io.h"
+#include "daemon/pipeline/sample_view.h"
+#include "runtimes/function.h"
+
+enum {
+	SLOT_BYTES = 64, /* What an entry takes beyond its function, in the map and in malloc. */
+	MAX_RECORD_BYTES = 2 * RUNTIME_MAX_LINE_BYTES,
+};
+
+static void age(struct language_functions *functions)
+{
+	hash_map_sweep(&functions->old, hash_map_free_value, NULL);
+	hash_map_deinit(&functions->old);
+	functions->old = functions->young;
+	functions->young = (struct hash_map){ 0 };
+	functions->young_bytes = 0;
+	if (functions->epoch)
+		++*functions->epoch;
+}
+
+/* Takes over the function. Returns it, or NULL if memory runs out. */
+static const struct language_function *keep(struct language_functions *functions, uint64_t key,
+					    struct language_function *function)
+{
+	if (!function)
+		return NULL;
+	if (functions->young_bytes > functions->max_bytes / 2)
+		age(functions);
+
+	struct language_function *former = hash_map_get(&functions->young, key).pointer;
+	if (!hash_map_put(&functions->young, (struct hash_slot){ key, .pointer = function })) {
+		free(function);
+		return NULL;
+	}
+	functions->young_bytes += function->size + SLOT_BYTES;
+	functions->young_bytes -= former ? former->size + SLOT_BYTES : 0;
+	free(former);
+	return function;
+}
+
+static const struct language_function *find(const struct language_functions *functions,
+					    uint64_t key)
+{
+	return hash_map_get(&functions->young, key).pointer ?:
+		       hash_map_get(&functions->old, key).pointer;
+}
+
+void language_functions_add(struct language_functions *functions, const void *payload, size_t size)
+{
+	const struct runtime_function *head = payload;
+	const struct language_function *known = hash_map_get(&functions->young, head->key).pointer;
+
+	/* One that was read late may have more of its lines than BPF sends. */
+	if (!known || !known->runtime)
+		keep(functions, head->key, language_function_new(payload, size));
+}
+
+static struct language_function *read_from_process(const struct target_access *access,
+						   const struct function_source *source,
+						   const struct runtime_frame *frame)
+{
+	struct function_request request = { source->head->code_address, source->head->seed,
+					    frame->function_address };
+	SCOPED(fd) int fd = access->open_function(access->context, source->task, &request);
+	struct stat status;
+	if (fd < 0 || fstat(fd, &status) != 0 || status.st_size > MAX_RECORD_BYTES)
+		return NULL;
+
+	SCOPED(heap) void *record = malloc(status.st_size);
+	struct sample_view view;
+	if (!record || pread_whole(fd, record, status.st_size, 0) < 0 ||
+	    !sample_view_init(&view, record, status.st_size))
+		return NULL;
+
+	struct section section = view.sections[SECTION_FUNCTION];
+	const struct runtime_function *head = section.payload;
+	return head && (head->key == frame->key || head->weak_key == frame->key) ?
+		       language_function_new(head, section.size) :
+		       NULL;
+}
+
+/*
+ * Each key is asked for once. If that fails, a function with no runtime takes its place, or one
+ * whose lines were cut stays as it is.
+ */
+static const struct language_function *find_or_read(struct language_functions *functions,
+						    const struct function_source *source,
+						    const struct runtime_frame *frame)
+{
+	struct language_function *known = (void *)find(functions, frame->key);
+	bool lacks_lines =
+		known && functions->wants_lines && known->head.pieces[PIECE_LINES].is_cut;
+
+	if (known && (!lacks_lines || known->was_read_late))
+		return known;
+
+	int earlier_errno = errno;
+	errno = 0;
+	struct language_function *function = read_from_process(functions->access, source, frame);
+	if (errno == ENOMEM && !function)
+		return NULL;
+	errno = earlier_errno;
+	if (!function && known) {
+		known->was_read_late = true;
+		return known;
+	}
+	function = function ?: calloc(1, sizeof(*function));
+	if (function)
+		function->was_read_late = true;
+	return keep(functions, frame->key, function);
+}
+
+static uint32_t add_location(struct locations *locations, const char *path,
+			     struct profile_frame frame)
+{
+	struct profile_location location = { .binary = profile_add_string(locations->profile, path),
+					     .frame =
+						     profile_add_frame(locations->profile, frame) };
+	struct location_key key = { SPACE_LANGUAGE,
+				    .variant = (uint64_t)location.binary << 32 | location.frame };
+
+	return frame.name && location.frame ? locations_add_named(locations, key, location) : 0;
+}
+
+uint32_t language_functions_locate(struct language_functions *functions,
+				   const struct function_source *source, struct runtime_frame frame,
+				   bool *is_unknown)
+{
+	if (!functions->wants_lines)
+		frame.position = NO_POSITION;
+
+	struct recent_place *recent =
+		&functions->recent[(frame.key + (uint32_t)frame.position) % RECENT_PLACES];
+	if (recent->key == frame.key && recent->position == frame.position && recent->location)
+		return recent->location;
+
+	struct profile *profile = functions->locations->profile;
+	const struct language_function *function = find_or_read(functions, source, &frame);
+	if (!function)
+		return 0;
+	if (!function->runtime) {
+		*is_unknown = true;
+		return add_location(
+			functions->locations, source->path,
+			(struct profile_frame){ .name = profile_add_string(profile, "[unknown]"),
+						.kind = FRAME_LANGUAGE });
+	}
+
+	int32_t first_line = function->head.first_line;
+	uint32_t location = add_location(
+		functions->locations, source->path,
+		(struct profile_frame){ .name = profile_add_string(profile, function->name),
+					.file = profile_add_string(profile, function->file),
+					.line = language_function_line(function, frame.position),
+					.kind = FRAME_LANGUAGE,
+					.start_line = first_line > 0 ? first_line : 0 });
+	*recent = (struct recent_place){ frame.key, frame.position, location };
+	return location;
+}
+
+void language_functions_forget_locations(struct language_functions *functions)
+{
+	/* An untouched page takes no memory. */
+	if (functions->young.count || functions->old.count)
+		memset(functions->recent, 0, sizeof(functions->recent));
+}

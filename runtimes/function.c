@@ -1,0 +1,82 @@
+#include "runtimes/function.h"
+
+#include "base/utf8.h"
+
+#define CUT_MARK "..."
+
+static bool put_text(struct byte_buffer *out, const struct runtime_function *head,
+		     struct cursor pieces, enum function_piece piece)
+{
+	size_t character_bytes = head->pieces[piece].character_bytes;
+	bool is_cut = head->pieces[piece].is_cut;
+
+	cursor_seek(&pieces, (size_t)piece * PIECE_STRIDE);
+	struct cursor text = cursor_take(&pieces, head->pieces[piece].size);
+	if (text.size > RUNTIME_MAX_TEXT_BYTES ||
+	    (character_bytes != 1 && character_bytes != 2 && character_bytes != 4))
+		return false;
+
+	if (is_cut && piece == PIECE_FILE)
+		put_bytes(out, CUT_MARK, strlen(CUT_MARK));
+	while (cursor_remaining(&text)) {
+		uint32_t character = cursor_unsigned(&text, character_bytes);
+
+		put_utf8(out, character && character <= LAST_CHARACTER ? character : '?');
+	}
+	if (is_cut && piece == PIECE_NAME)
+		put_bytes(out, CUT_MARK, strlen(CUT_MARK));
+	return !text.failed;
+}
+
+struct language_function *language_function_new(const void *payload, size_t size)
+{
+	struct cursor cur = cursor_over(payload, size);
+	const uint8_t *head_bytes = cursor_bytes(&cur, sizeof(struct runtime_function));
+	struct runtime_function head;
+	if (!head_bytes)
+		return NULL;
+	memcpy(&head, head_bytes, sizeof(head));
+
+	SCOPED(byte_buffer) struct byte_buffer file = { 0 };
+	SCOPED(byte_buffer) struct byte_buffer name = { 0 };
+	struct cursor pieces = cursor_take(&cur, cursor_remaining(&cur));
+	if (!put_text(&file, &head, pieces, PIECE_FILE) ||
+	    !put_text(&name, &head, pieces, PIECE_NAME))
+		return NULL;
+	put_bytes(&file, "", 1);
+
+	const char *base = file.failed ? "" : basename((const char *)file.bytes.items);
+	put_bytes(&name, " (", 2);
+	put_bytes(&name, base, strlen(base));
+	put_bytes(&name, ")", sizeof(")"));
+
+	size_t line_bytes = head.pieces[PIECE_LINES].size;
+	cursor_seek(&pieces, (size_t)PIECE_LINES * PIECE_STRIDE);
+	const uint8_t *lines = cursor_bytes(&pieces, line_bytes);
+	if (!lines || name.failed || file.failed || !runtime_of_kind(head.kind))
+		return NULL;
+
+	size_t total =
+		sizeof(struct language_function) + line_bytes + name.bytes.count + file.bytes.count;
+	struct language_function *function = malloc(total);
+	if (!function)
+		return NULL;
+
+	char *texts = mempcpy(function->lines, lines, line_bytes);
+	function->runtime = runtime_of_kind(head.kind);
+	function->head = head;
+	function->size = total;
+	function->was_read_late = false;
+	function->name = memcpy(texts, name.bytes.items, name.bytes.count);
+	function->file = memcpy(texts + name.bytes.count, file.bytes.items, file.bytes.count);
+	return function;
+}
+
+uint32_t language_function_line(const struct language_function *function, int32_t position)
+{
+	struct cursor lines = cursor_over(function->lines, function->head.pieces[PIECE_LINES].size);
+
+	return position == NO_POSITION ?
+		       0 :
+		       function->runtime->line_at(&function->head, lines, position);
+}

@@ -1,0 +1,21 @@
+/* One function of an interpreted program, decoded from a SECTION_FUNCTION. */
+#pragma once
+
+#include "runtimes/runtime.h"
+
+/* It is one block from malloc. The texts are UTF-8, unless the program's own were broken. */
+struct language_function {
+	const struct runtime *runtime;
+	struct runtime_function head;
+	size_t size; /* Of the block. */
+	bool was_read_late; /* For its holder: the process has been asked for it. */
+	const char *name; /* As it is shown: "Report.build (app.py)". */
+	const char *file;
+	uint8_t lines[];
+};
+
+/* Returns NULL if the payload is malformed, or memory runs out. */
+struct language_function *language_function_new(const void *payload, size_t size);
+
+/* Returns 0 if the position has no line. */
+uint32_t language_function_line(const struct language_function *function, int32_t position);
