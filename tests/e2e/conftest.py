@@ -7,6 +7,7 @@ import tempfile
 import pytest
 
 from harness import Recorder, build
+from interpreters import build_bridge
 from service import Daemon, new_cgroup
 
 # `make test` comes through sudo, and cairn would then run each command as the invoking user.
@@ -59,3 +60,8 @@ def shares(tmp_path_factory):
 def old_kernel(tmp_path_factory):
     """A prefix, under which a command is refused what Linux 4.18 did not have."""
     return [str(build(tmp_path_factory.mktemp("old") / "old_kernel", "old_kernel.c"))]
+
+
+@pytest.fixture(scope="session")
+def bridge(tmp_path_factory):
+    return build_bridge(tmp_path_factory.mktemp("bridge"))

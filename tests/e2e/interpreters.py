@@ -43,6 +43,10 @@ class Interpreter:
     def command(self, variant, directory):
         return getattr(self, f"_{variant}")(directory)
 
+    def copy_in(self, directory):
+        """The command for copies of the program and its library."""
+        return self._at_home(f"LD_LIBRARY_PATH={directory}", directory / self.path.name)
+
     def _at_home(self, *words):
         return ["env", f"PYTHONHOME={self.home}", *words]
 
@@ -54,7 +58,7 @@ class Interpreter:
             return None
         for path in filter(None, [self.path, self.library]):
             run("strip", "-o", directory / path.name, path)
-        return self._at_home(f"LD_LIBRARY_PATH={directory}", directory / self.path.name)
+        return self.copy_in(directory)
 
     def _linked(self, directory):
         if not self.library:
