@@ -94,3 +94,19 @@ bench: bench-switching
 
 bench-switching: $(BUILD)/cairn
 	$(SUDO) env CAIRN=$< PYTHONPATH=tests/e2e $(PYTHON) -B tests/bench/switching.py
+
+# Python's frames beside py-spy: what they cost, and whether the two agree on real programs.
+.PHONY: bench-python bench-python-shares
+bench: bench-python bench-python-shares
+
+PYTHON_TOOLS := $(abspath $(BUILD)/pythons/tools)
+
+bench-python: $(BUILD)/cairn | $(PYTHON_TOOLS)
+	$(CAPTURE_BENCH) tests/bench/python_cost.py $(PYTHON_TOOLS)/bin $(BENCH)
+
+bench-python-shares: $(BUILD)/cairn | $(PYTHON_TOOLS)
+	$(CAPTURE_BENCH) tests/bench/python_shares.py $(PYTHON_TOOLS)/bin $(BENCH)
+
+# From 3.13, py-spy shows a hidden frame of the interpreter's above each __init__.
+$(PYTHON_TOOLS):
+	$(CREATE_PYTHON) $@ python=3.12 py-spy=0.4 flask gunicorn numpy

@@ -1,0 +1,91 @@
+"""What Python's frames cost under cairn and under py-spy, in CPU and in the target's speed."""
+
+import argparse
+import contextlib
+import pathlib
+import statistics
+import sys
+import tempfile
+
+from driving import driven
+from harness import FIXTURES, total
+from interpreters import PYTHON
+from python_profilers import cairn, py_spy
+
+RATE_HZ = 999
+FRAMES = 40
+CPU_RATIO_TARGET = 20
+SLOWDOWN_TARGET = 0.01
+NATIVE = "cairn --no-runtimes"
+
+
+def cpu_us_per_sample(profiler, target, seconds):
+    """Start-up and names are included. Time in the interrupt is not: it shows in the speed."""
+    with profiler() as result:
+        target.tell(seconds)
+    samples = total(result.stacks)
+    whole = total(s for s in result.stacks if sum(".py" in name for name in s.frames) == FRAMES)
+    return result.cpu_seconds / samples * 1e6, samples, whole / samples
+
+
+def relative_speeds(profilers, target, rounds):
+    """The cases take turns, so that a drift in the machine's speed touches all alike."""
+    ratios = {name: [] for name in profilers}
+    for _ in range(rounds):
+        speeds = {}
+        for name, profiler in profilers.items():
+            with profiler():
+                target.tell(0.2)
+                speeds[name] = float(*target.tell(1))
+            ratios[name].append(speeds[name] / speeds["alone"])
+    return {name: statistics.median(values) for name, values in ratios.items()}
+
+
+def measure(options, target, other, directory):
+    def cairn_on(process, *flags):
+        return lambda: cairn(process.pid, RATE_HZ, directory, *flags)
+
+    profilers = {
+        "alone": contextlib.nullcontext,
+        NATIVE: cairn_on(target, "--no-runtimes"),
+        "cairn": cairn_on(target),
+        "py-spy": lambda: py_spy(options.tools, target.pid, RATE_HZ, directory),
+        f"{NATIVE} on another Python": cairn_on(other, "--no-runtimes"),
+        "cairn on another Python": cairn_on(other),
+    }
+    costs = {
+        name: cpu_us_per_sample(profilers[name], target, options.seconds)
+        for name in (NATIVE, "cairn", "py-spy")
+    }
+    return costs, relative_speeds(profilers, target, options.rounds)
+
+
+def report(costs, speeds):
+    """Returns whether the targets were met."""
+    print(f"| Case | Speed | CPU a sample, µs | Samples | With all {FRAMES} frames |")
+    print("|---|--:|--:|--:|--:|")
+    for name, speed in speeds.items():
+        cost = "{:.1f} | {:,} | {:.1%}".format(*costs[name]) if name in costs else "| |"
+        print(f"| {name} | {speed:.1%} | {cost} |")
+    ratio = costs["py-spy"][0] / costs["cairn"][0]
+    slowdown = speeds[NATIVE] - speeds["cairn"]
+    print(f"\ncairn takes 1/{ratio:.1f} of py-spy's CPU (target: 1/{CPU_RATIO_TARGET})")
+    print(f"It slows the target {slowdown:.1%} more than native (target: {SLOWDOWN_TARGET:.0%})")
+    return ratio >= CPU_RATIO_TARGET and slowdown <= SLOWDOWN_TARGET and costs["cairn"][2] > 0.99
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tools", type=pathlib.Path, help="the directory that has py-spy")
+    parser.add_argument("--seconds", type=float, default=30, help="of the run that measures CPU")
+    parser.add_argument("--rounds", type=int, default=15, help="of the runs that measure speed")
+    options = parser.parse_args()
+    program = [PYTHON, FIXTURES / "python" / "forty_frames.py"]
+    with tempfile.TemporaryDirectory(prefix="cairn-bench-") as directory:
+        with driven(*program) as target, driven(*program) as other:
+            results = measure(options, target, other, pathlib.Path(directory))
+    return 0 if report(*results) else "missed a target"
+
+
+if __name__ == "__main__":
+    sys.exit(main())
