@@ -30,6 +30,7 @@ struct python_layout {
 	__u16 frame_code;
 	__u16 frame_position;
 	__u16 frame_owner;
+	__u16 frame_is_entry; /* Only 3.11 marks the outermost frame of a group in this way. */
 	__u16 frame_bytecode_index; /* A free-threaded build has a copy for each thread. */
 
 	__u16 code_size; /* Without its bytecode, which follows from 3.11 on. */
@@ -49,5 +50,5 @@ struct python_layout {
 	__u16 text_kind_shift; /* The bit in `state` where `kind` begins. */
 	__u16 text_ascii_contents;
 	__u16 text_other_contents;
-	__u16 unused[3];
+	__u16 unused[2];
 };

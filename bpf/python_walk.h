@@ -15,6 +15,7 @@ enum {
 	PYTHON_OWNED_BY_LOOP = 3,
 	PYTHON_REFERENCE_TAGS = 3, /* From 3.14, the low bits of a frame's pointer to its code. */
 	PYTHON_STACK_CHUNK_BYTES = 16 << 10,
+	PYTHON_MAX_THREAD_BYTES = 4096,
 	/* In a str's state, from the bit where its kind begins. The kind is a character's size. */
 	PYTHON_KIND_MASK = 7,
 	PYTHON_IS_COMPACT = 1 << 3,
@@ -179,6 +180,7 @@ INLINED void python_enter_cframe(struct runtime_walk *walk, __u64 cframe)
 	struct python_walk *python = &walk->python;
 
 	python->cframe = cframe;
+	python->may_end_group = true;
 	python->next_cframe = walk_read_field(walk, cframe, layout->cframe_previous);
 	python->group_end = walk_read_field(walk, python->next_cframe, layout->cframe_frame);
 }
@@ -188,8 +190,10 @@ INLINED void python_enter_thread(struct runtime_walk *walk, __u64 thread)
 	const struct python_layout *layout = PYTHON_LAYOUT(walk);
 	struct python_walk *python = &walk->python;
 
+	walk->has_failed_read = false;
 	python->thread = thread;
 	python->frames_before = walk->frame_count;
+	python->has_left_group_out = python->frames_passed = python->remembered_frame = 0;
 	python->frame = walk_read_field(walk, thread, layout->thread_frame);
 	python->is_in_first_group = layout->cframe_previous;
 	if (layout->cframe_previous) {
@@ -262,7 +266,7 @@ INLINED bool python_leave_thread(struct runtime_walk *walk)
 {
 	struct python_walk *python = &walk->python;
 
-	walk->head.ending = WALK_IS_WHOLE;
+	walk->head.ending = python->has_left_group_out ? WALK_LACKS_FIRST_GROUP : WALK_IS_WHOLE;
 	walk->thread_hint = python->thread;
 	python->thread = 0;
 	if (walk->frame_count > python->frames_before && !python->has_other_interpreters)
@@ -286,6 +290,8 @@ WALK_STEP int python_recover(struct runtime_walk *walk)
 	 */
 	if (python->is_in_first_group && python->next_cframe) {
 		python->frame = python->group_end;
+		python->has_left_group_out = python->may_end_group = true;
+		python->remembered_frame = walk->has_failed_read = 0;
 		return true;
 	}
 	if (!python->is_from_hint)
@@ -329,6 +335,16 @@ WALK_STEP int python_take_frame(struct runtime_walk *walk)
 	return walk_add_frame(walk, code, position);
 }
 
+INLINED bool python_closes_cycle(struct python_walk *python, __u64 frame)
+{
+	bool is_again = frame == python->remembered_frame;
+	__u64 passed = ++python->frames_passed;
+
+	if ((passed & (passed - 1)) == 0)
+		python->remembered_frame = frame;
+	return is_again;
+}
+
 /* Returns whether the walk goes on. */
 WALK_STEP int python_step(struct runtime_walk *walk)
 {
@@ -342,6 +358,8 @@ WALK_STEP int python_step(struct runtime_walk *walk)
 	if (!python->thread)
 		return python_seek_thread(walk);
 	if (frame == python->group_end && layout->cframe_previous) {
+		if (!python->may_end_group)
+			return python_recover(walk);
 		walk_close_group(walk, python->cframe);
 		python->is_in_first_group = false;
 		if (frame) {
@@ -350,16 +368,25 @@ WALK_STEP int python_step(struct runtime_walk *walk)
 		}
 	}
 	if (!frame && !python->group_end)
-		return python_leave_thread(walk);
-	if (!walk_read_object(walk, frame, walk->frame_bytes, layout->frame_size,
+		return walk->has_failed_read ? python_recover(walk) : python_leave_thread(walk);
+	if (python_closes_cycle(python, frame) ||
+	    !walk_read_object(walk, frame, walk->frame_bytes, layout->frame_size,
 			      PYTHON_MAX_FRAME_BYTES))
 		return python_recover(walk);
 
 	__u8 owner = layout->frame_owner ? python_frame_word(walk, layout->frame_owner) : 0;
 	bool is_popped = python_is_popped(walk, owner);
 	python->frame = python_frame_word(walk, layout->frame_previous);
+	python->may_end_group = layout->frame_is_entry ?
+					(__u8)python_frame_word(walk, layout->frame_is_entry) :
+					owner >= PYTHON_OWNED_BY_LOOP;
 	if (owner < PYTHON_OWNED_BY_LOOP)
 		return is_popped || python_take_frame(walk);
+	/* From 3.15, the list ends in a frame that is part of the thread's state, and of no loop.
+	 */
+	if (!walk->is_group_open && frame - python->thread > PYTHON_MAX_THREAD_BYTES &&
+	    !walk_add_frame(walk, 0, NO_POSITION))
+		return false;
 	if (!layout->cframe_previous)
 		walk_close_group(walk, frame);
 	return true;

@@ -15,13 +15,13 @@ enum {
 	MAX_SENT_PER_SAMPLE = 256, /* The worker reads any others itself. */
 };
 
-/* The opener adds a recipe to both. BPF adds each new process of a program that is known. */
+/* The opener adds a recipe to both. BPF adds each new family of a program that is known. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 2048);
 	__type(key, __u64);
 	__type(value, struct loaded_runtime);
-} runtime_processes SEC(".maps");
+} runtime_families SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -116,9 +116,13 @@ INLINED void walk_meet_function(struct runtime_walk *walk)
 }
 
 /* Returns whether the current process runs a known runtime. */
-GLOBAL_FUNCTION int find_runtime(struct loaded_runtime *out, __u64 process_key)
+GLOBAL_FUNCTION int find_runtime(struct loaded_runtime *out)
 {
-	const struct loaded_runtime *known = bpf_map_lookup_elem(&runtime_processes, &process_key);
+	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+	struct inode *inode = mm->exe_file->f_inode;
+	__u64 key = runtime_program_key(inode->i_ino, inode->i_size);
+	__u64 family_key = runtime_family_key(key, mm->start_stack);
+	const struct loaded_runtime *known = bpf_map_lookup_elem(&runtime_families, &family_key);
 	if (!out)
 		return false;
 	if (known) {
@@ -126,8 +130,6 @@ GLOBAL_FUNCTION int find_runtime(struct loaded_runtime *out, __u64 process_key)
 		return true;
 	}
 
-	struct inode *inode = bpf_get_current_task_btf()->mm->exe_file->f_inode;
-	__u64 key = runtime_program_key(inode->i_ino, inode->i_size);
 	const struct runtime_recipe *recipe = bpf_map_lookup_elem(&runtime_programs, &key);
 	if (!recipe)
 		return false;
@@ -135,7 +137,7 @@ GLOBAL_FUNCTION int find_runtime(struct loaded_runtime *out, __u64 process_key)
 	out->bias = find_loaded_binary(out->recipe.dynamic_vaddr);
 	if (out->bias == NOT_LOADED)
 		return false;
-	bpf_map_update_elem(&runtime_processes, &process_key, out, BPF_NOEXIST);
+	bpf_map_update_elem(&runtime_families, &family_key, out, BPF_NOEXIST);
 	return true;
 }
 
@@ -150,8 +152,7 @@ GLOBAL_FUNCTION int append_runtime_frames(void)
 
 	struct runtime_walk *walk = &own->walk;
 	const struct sample *sample = &draft->sample;
-	if (!find_runtime(&walk->runtime,
-			  runtime_process_key(sample->task.pid, sample->initial_sp)))
+	if (!find_runtime(&walk->runtime))
 		return 0;
 
 	__u64 max_frames = ring_allowance() / sizeof(struct runtime_frame);

@@ -7,7 +7,7 @@ enum {
 	RUNTIME_MAX_FRAMES = 2048,
 	RUNTIME_MAX_TEXT_BYTES = 512, /* Of a function's name, and of its file's. */
 	/* Of a function's table of lines: as BPF copies it, and as user space does. */
-	RUNTIME_EARLY_LINE_BYTES = 16 << 10,
+	RUNTIME_EARLY_LINE_BYTES = 64 << 10,
 	RUNTIME_MAX_LINE_BYTES = 1 << 20,
 };
 
@@ -34,20 +34,25 @@ struct loaded_runtime {
 	__u64 bias; /* A run-time address less its ELF virtual address. */
 };
 
-/* The initial SP changes with each exec, and so tells the programs of one PID apart. */
-static inline __attribute__((always_inline)) __u64 runtime_process_key(__u32 pid, __u64 initial_sp)
-{
-	return initial_sp ^ (__u64)pid << 42;
-}
-
 /* Of an executable. Unlike an inode's generation, stat shows both. */
 static inline __attribute__((always_inline)) __u64 runtime_program_key(__u64 inode, __u64 size)
 {
 	return inode ^ size << 32;
 }
 
+/*
+ * A process and its forks have their runtime at one address, and share this key. A fork could not
+ * find that address by itself: it starts without the page that holds the program's headers.
+ */
+static inline __attribute__((always_inline)) __u64 runtime_family_key(__u64 program_key,
+								      __u64 initial_sp)
+{
+	return program_key * 0x9e3779b97f4a7c15ULL + initial_sp;
+}
+
 enum walk_ending {
 	WALK_IS_WHOLE,
+	WALK_LACKS_FIRST_GROUP, /* The innermost made no sense, and the others are whole. */
 	WALK_FOUND_NO_THREAD,
 	WALK_IS_BROKEN, /* A pointer or a value made no sense. */
 	WALK_IS_TOO_DEEP,
@@ -67,6 +72,7 @@ struct sample_runtime {
 struct runtime_frame {
 	/* Stands for its function's names and lines. An address alone is soon used again. */
 	__u64 key;
+	/* 0 for a group with no frames: its last has returned, and is being freed. */
 	__u64 function_address;
 	/*
 	 * One native call of the interpreter's loop runs a group of frames. In the outermost of a

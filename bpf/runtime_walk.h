@@ -52,6 +52,12 @@ struct python_walk {
 	__u64 next_cframe;
 	__u64 group_end;
 	__u64 is_in_first_group;
+	__u64 has_left_group_out;
+	__u64 may_end_group; /* The last frame was an outermost one, or the group has none. */
+	/* To see a cycle, the frames at steps 1, 2, 4, 8 and so on are remembered (Brent's method).
+	 */
+	__u64 frames_passed;
+	__u64 remembered_frame;
 	__u64 code_type;
 	__u64 code; /* The one that is in `code_bytes`. */
 };
@@ -66,6 +72,7 @@ struct runtime_walk {
 
 	__u64 frame_count;
 	__u64 is_group_open; /* The last frame has no entry address yet. */
+	__u64 has_failed_read; /* So a word that came as 0 may be anything. */
 	__u64 key; /* Of the last frame's function. */
 	__u64 piece_objects[PIECE_COUNT]; /* Those of that function. */
 	__u64 hashed_objects[PIECE_COUNT];
@@ -95,7 +102,10 @@ INLINED __u64 walk_read_word(struct runtime_walk *walk, __u64 address)
 {
 	__u64 word = 0;
 
-	return walk_read(walk, address, &word, sizeof(word)) ? word : 0;
+	if (walk_read(walk, address, &word, sizeof(word)))
+		return word;
+	walk->has_failed_read = true;
+	return 0;
 }
 
 INLINED __u64 walk_read_field(struct runtime_walk *walk, __u64 object, __u16 offset)

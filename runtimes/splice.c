@@ -1,5 +1,10 @@
 #include "runtimes/splice.h"
 
+enum {
+	/* As it starts and ends, the loop has no frame, and calls only a few small functions. */
+	MAX_DEPTH_BELOW_BARE_LOOP = 2
+};
+
 /* Returns the index after the last frame of the group that begins at `first`. */
 static size_t group_end(const struct splice_input *input, size_t first)
 {
@@ -45,7 +50,8 @@ static bool place_by_address(const struct splice_input *input, struct splice *ou
 			end = group_end(input, placed);
 		} else if (input->roles[i] == ROLE_NAMELESS) {
 			continue;
-		} else if (has_passed_loop && (is_left || !input->is_cut)) {
+		} else if ((has_passed_loop || i > MAX_DEPTH_BELOW_BARE_LOOP) &&
+			   (is_left || !input->is_cut)) {
 			return false;
 		}
 		has_passed_loop = true;
@@ -69,6 +75,8 @@ static bool place_by_count(const struct splice_input *input, struct splice *out)
 	for (size_t i = 0; i < input->native->count && placed < input->frame_count; i++) {
 		if (input->roles[i] != ROLE_LOOP)
 			continue;
+		if (spare && i > MAX_DEPTH_BELOW_BARE_LOOP)
+			return false;
 		out->native[i].hosted = !spare;
 		placed += !spare;
 		spare = 0;

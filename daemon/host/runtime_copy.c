@@ -50,7 +50,7 @@ static struct outside_walk *new_walk(const struct loaded_runtime *runtime,
 void runtime_copy_frames(const struct loaded_runtime *runtime, struct memory_reader memory,
 			 uint64_t thread_block, struct sample_record *record)
 {
-	uint64_t seed = runtime_process_key(record->sample.task.pid, record->sample.initial_sp);
+	uint64_t seed = mix_word(record->sample.initial_sp, record->sample.task.pid);
 	SCOPED(heap) struct outside_walk *outside = new_walk(runtime, memory, seed);
 	if (!outside)
 		return;

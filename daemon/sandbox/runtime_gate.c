@@ -118,7 +118,7 @@ int runtime_gate_admit(struct runtime_gate *gate, const struct task_ref *task,
 
 	uint32_t pid = task->ids.pid;
 	uint64_t initial_sp = proc_read_stat(proc_live_thread(pid, task->ids.tid)).initial_sp;
-	uint64_t key = hash_u64(runtime_process_key(pid, initial_sp)) ^ code_address;
+	uint64_t key = hash_u64(hash_u64(initial_sp) ^ pid) ^ code_address;
 	struct gate_process *known = &gate->processes[pid % GATE_PROCESSES];
 	if (!initial_sp)
 		return -ESRCH;

@@ -34,7 +34,7 @@ static const struct python_layout layouts[] = {
 	  .thread_next = 8, .thread_id = 152, .thread_frame = 56, .thread_stack_top = 304,
 	  .cframe_frame = 8, .cframe_previous = 16,
 	  .frame_size = 72, .frame_previous = 48, .frame_code = 32, .frame_position = 56,
-	  .frame_owner = 69,
+	  .frame_owner = 69, .frame_is_entry = 68,
 	  .code_size = 184, .code_name = 128, .code_file = 112, .code_lines = 136,
 	  .code_first_line = 72, .code_first_traceable = 168,
 	  .object_type = 8, .object_length = 16, .type_object_size = 32, .bytes_contents = 32,

@@ -158,7 +158,7 @@ static void list_descriptors(struct bpf_sampler *sampler)
 
 	base->opener_fds[0] = bpf_program__fd(sampler->programs->progs.take_sample);
 	base->opener_fds[1] = threads ? bpf_link__fd(threads) : -1;
-	base->opener_fds[2] = bpf_map__fd(sampler->programs->maps.runtime_processes);
+	base->opener_fds[2] = bpf_map__fd(sampler->programs->maps.runtime_families);
 	base->opener_fds[3] = bpf_map__fd(sampler->programs->maps.runtime_programs);
 	base->wakeup_count = sampler->rings.count;
 	memcpy(base->wakeup_fds, sampler->rings.fds, sizeof(base->wakeup_fds));

@@ -3,7 +3,8 @@
 #include "daemon/pipeline/language/roles.h"
 
 enum {
-	SHARE_OF_FUNCTIONS = 4 /* They may take this part of what the binaries' tables may. */
+	LOOP_PROLOGUE_BYTES = 320,
+	SHARE_OF_FUNCTIONS = 4, /* They may take this part of what the binaries' tables may. */
 };
 
 void language_frames_init(struct language_frames *language, struct namer *namer,
@@ -39,13 +40,26 @@ static bool locate_frames(struct language_frames *language, const struct functio
 	for (size_t i = 0; i < input->frame_count; i++) {
 		struct runtime_frame frame = input->frames[i];
 
+		if (!frame.function_address)
+			continue;
 		if (i == 0 && language->splice.is_leaf_compiled)
 			frame.position = NO_POSITION;
 		language->locations[i] = language_functions_locate(&language->functions, source,
 								   frame, &is_any_unknown);
 	}
+	language->frames = input->frames;
 	language->next = input->frame_count;
 	return !is_any_unknown;
+}
+
+/* The loop has then not yet started the frame that it was given. */
+static bool is_entering_loop(const struct image *image, const struct unwound_stack *unwound)
+{
+	const struct unwind_frame *leaf = &unwound->frames[0];
+
+	return image_of_frame(leaf) == image &&
+	       leaf->runtime_addr - leaf->region->bias - image->build.loop.start <
+		       LOOP_PROLOGUE_BYTES;
 }
 
 static enum cause splice_frames(struct language_frames *language, struct section section,
@@ -60,7 +74,7 @@ static enum cause splice_frames(struct language_frames *language, struct section
 		.roles = language->roles,
 		.frames = (const struct runtime_frame *)(head + 1),
 		.frame_count = (section.size - sizeof(*head)) / sizeof(*input.frames),
-		.is_cut = head->ending != WALK_IS_WHOLE,
+		.is_cut = head->ending == WALK_IS_TOO_DEEP || head->ending == WALK_HAD_NO_ROOM,
 	};
 	bool fits = splice_stacks(&input, &language->splice);
 
@@ -70,6 +84,8 @@ static enum cause splice_frames(struct language_frames *language, struct section
 		&input);
 	if (input.is_cut)
 		return head->ending == WALK_IS_TOO_DEEP ? CAUSE_LANGUAGE_TOO_DEEP : CAUSE_RING_FULL;
+	if (head->ending == WALK_LACKS_FIRST_GROUP && !is_entering_loop(image, unwound))
+		return CAUSE_LANGUAGE_BROKEN;
 	if (!fits)
 		return language->splice.is_switching ? CAUSE_LANGUAGE_SWITCHING :
 						       CAUSE_LANGUAGE_MISFIT;
@@ -109,7 +125,8 @@ static void rewrite(void *context, struct frame_stage *stage, const struct unwin
 		spliced.hosted + (index + 1 == unwound->count ? language->splice.unplaced : 0);
 
 	for (; count > 0; count--)
-		frame_stage_add(stage, frame, language->locations[--language->next]);
+		if (language->frames[--language->next].function_address)
+			frame_stage_add(stage, frame, language->locations[language->next]);
 	if (spliced.is_kept)
 		frame_stage_keep(stage, frame);
 }

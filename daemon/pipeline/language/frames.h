@@ -14,7 +14,8 @@ struct language_frames {
 	struct interpreter interpreter;
 	bool was_read; /* The record has a section for that interpreter. */
 	bool is_spliced;
-	size_t next; /* How many of `locations` have yet to be staged. */
+	const struct runtime_frame *frames; /* In its record. */
+	size_t next; /* How many of those have yet to be staged. */
 	uint32_t locations[RUNTIME_MAX_FRAMES];
 	uint8_t roles[UNWIND_MAX_FRAMES];
 	struct splice splice;
