@@ -244,3 +244,14 @@ void unwind_stack(const struct snapshot *snapshot, const struct code_map *code,
 		out->stop = drop_doubtful_frames(&walk, out->stop);
 	}
 }
+
+struct snapshot snapshot_resumed_at(struct snapshot snapshot, const struct unwind_frame *frame)
+{
+	snapshot.registers = (struct registers){ 0 };
+	registers_set(&snapshot.registers, snapshot.arch->pc, frame->pc);
+	registers_set(&snapshot.registers, snapshot.arch->sp, frame->sp);
+	if (frame->fp)
+		registers_set(&snapshot.registers, snapshot.arch->fp, frame->fp);
+	snapshot.in_system_call = frame->runtime_addr != frame->pc;
+	return snapshot;
+}

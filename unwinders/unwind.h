@@ -83,3 +83,6 @@ struct unwound_stack {
 
 void unwind_stack(const struct snapshot *snapshot, const struct code_map *code,
 		  enum unwind_preference preference, struct unwound_stack *out);
+
+/* Returns a snapshot from which a walk begins at the frame, with only its PC, SP and FP known. */
+struct snapshot snapshot_resumed_at(struct snapshot snapshot, const struct unwind_frame *frame);

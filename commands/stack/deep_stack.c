@@ -10,17 +10,6 @@ static bool trusts_frame_pointer(const struct unwound_stack *stack)
 	return false;
 }
 
-static struct snapshot resume_at(struct snapshot snapshot, const struct unwind_frame *frame)
-{
-	snapshot.registers = (struct registers){ 0 };
-	registers_set(&snapshot.registers, snapshot.arch->pc, frame->pc);
-	registers_set(&snapshot.registers, snapshot.arch->sp, frame->sp);
-	if (frame->fp)
-		registers_set(&snapshot.registers, snapshot.arch->fp, frame->fp);
-	snapshot.in_system_call = frame->runtime_addr != frame->pc;
-	return snapshot;
-}
-
 size_t deep_stack_finish(const struct snapshot *snapshot, const struct code_map *code,
 			 size_t *steps, struct unwound_stack *stack)
 {
@@ -33,7 +22,8 @@ size_t deep_stack_finish(const struct snapshot *snapshot, const struct code_map 
 	for (; rest && last->stop == STOP_TOO_DEEP && last->count > DEEP_INNER_FRAMES &&
 	       *steps < DEEP_MAX_STEPS;
 	     last = rest) {
-		struct snapshot further = resume_at(*snapshot, &last->frames[DEEP_INNER_FRAMES]);
+		struct snapshot further =
+			snapshot_resumed_at(*snapshot, &last->frames[DEEP_INNER_FRAMES]);
 
 		left_the_tables |= trusts_frame_pointer(last);
 		passed += DEEP_INNER_FRAMES;

@@ -107,6 +107,7 @@ bool stack_set_unwind(struct stack_set *set, const struct still_thread *thread)
 	if (set->language) {
 		struct process_code code = code_of(set);
 
+		jit_bridge_mend(&set->view, &code, unwound, &set->language->bridged);
 		set->language_cause =
 			language_frames_plan(set->language, &set->view, &code, unwound);
 		set->stage->rewriter = language_frames_rewriter(set->language);

@@ -92,6 +92,7 @@ bool address_space_copy(struct address_space *space, const struct address_space 
 	}
 	space->count = space->before_gap = parent->count;
 	space->dropped = parent->dropped;
+	space->trampolines = parent->trampolines;
 	return true;
 }
 

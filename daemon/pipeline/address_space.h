@@ -29,6 +29,7 @@ struct mapping {
 	struct mapped_file *file;
 	uint64_t valid_from_ns; /* What was here before then is unknown. */
 	bool is_moved_text; /* Its bytes were seen to be the file's, at the region's bias. */
+	bool is_probed; /* It has been asked whether it holds Python's trampolines. */
 	/* With the region's kind, bias and table: filled in on use, and good for one epoch. */
 	bool is_refused; /* Its binary would not fit in memory. */
 	struct image *image;
@@ -51,6 +52,7 @@ struct address_space {
 	size_t capacity;
 	size_t before_gap;
 	struct mapped_file *jitdump;
+	struct python_trampolines trampolines; /* Those of the last arena that was recognized. */
 	/*
 	 * How many mappings were dropped for lack of room. If any were, an address that is in no
 	 * known mapping may still be code.

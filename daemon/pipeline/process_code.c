@@ -74,17 +74,26 @@ static void bind_if_moved_text(struct process_code *code, struct mapping *mappin
 	}
 }
 
-/* Asks once for each mapping, so that the answer outlasts the process. */
+/*
+ * Asks once for each mapping, so that the answer outlasts the process. A fork makes new arenas, and
+ * if it is gone before they can be read, they are taken to be like its parent's.
+ */
 static void look_for_trampolines(const struct process_code *code, struct mapping *mapping)
 {
 	const struct target_access *access = code->images->access;
+	struct address_space *space = &code->process->space;
 	struct code_region *region = &mapping->region;
 	uint8_t bytes[PYTHON_PROBE_BYTES];
 
-	if (!mapping->epoch && (region->end - region->start) % PYTHON_ARENA_BYTES == 0 &&
-	    access->read_memory(access->context, &code->process->task, region->start, bytes,
-				sizeof(bytes)))
-		region->trampolines = python_trampolines_recognize(bytes);
+	if (mapping->is_probed || (region->end - region->start) % PYTHON_ARENA_BYTES != 0)
+		return;
+	mapping->is_probed = true;
+	region->trampolines = access->read_memory(access->context, &code->process->task,
+						  region->start, bytes, sizeof(bytes)) ?
+				      python_trampolines_recognize(bytes) :
+				      space->trampolines;
+	if (region->trampolines.stride)
+		space->trampolines = region->trampolines;
 }
 
 static bool bind_file(struct process_code *code, struct mapping *mapping, uint64_t runtime_addr)
@@ -121,7 +130,7 @@ static bool bind(struct process_code *code, struct mapping *mapping, uint64_t ru
 			mapping->region.kind = REGION_GENERATED;
 		if (mapping->file)
 			bind_if_moved_text(code, mapping, runtime_addr);
-		else
+		if (!mapping->is_moved_text)
 			look_for_trampolines(code, mapping);
 		break;
 	case MAPPING_VDSO:

@@ -29,6 +29,7 @@ static enum cause unwind_sample(struct stack_builder *builder, const struct samp
 
 	unwind_stack(&view->snapshot, &(struct code_map){ process_code_find, code },
 		     builder->namer->images.options.preference, unwound);
+	jit_bridge_mend(view, code, unwound, &builder->language.bridged);
 	for (size_t i = 0; i + 1 < unwound->count; i++)
 		builder->tally->counts.steps[unwound->frames[i].rule.method]++;
 	if (code->met_refused_binary)

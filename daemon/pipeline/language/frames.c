@@ -78,7 +78,7 @@ static enum cause splice_frames(struct language_frames *language, struct section
 	};
 	bool fits = splice_stacks(&input, &language->splice);
 
-	language->is_spliced = input.frame_count;
+	language->is_spliced = input.frame_count || fits;
 	bool is_named = locate_frames(
 		language, &(struct function_source){ &code->process->task, head, image->path },
 		&input);

@@ -5,6 +5,7 @@
 #include "daemon/pipeline/frame_stage.h"
 #include "daemon/pipeline/language/discovery.h"
 #include "daemon/pipeline/language/functions.h"
+#include "daemon/pipeline/language/jit_bridge.h"
 #include "runtimes/splice.h"
 
 struct language_frames {
@@ -19,6 +20,7 @@ struct language_frames {
 	uint32_t locations[RUNTIME_MAX_FRAMES];
 	uint8_t roles[UNWIND_MAX_FRAMES];
 	struct splice splice;
+	struct unwound_stack bridged; /* For jit_bridge_mend. */
 };
 
 /* It must be zeroed. `epoch` is as in struct language_functions. */
