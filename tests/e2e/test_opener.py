@@ -119,6 +119,44 @@ def test_for_remedies_it_serves_only_a_targets_flags_and_lists_of_packages(host)
         assert data(path) == "EPERM"
 
 
+# Prints where its loop, a code object and a secret are.
+PYTHON = """
+import ctypes, sys
+code, secret = compile("0", "", "eval"), bytes(range(256))
+print("ready", flush=True)
+input()
+print(ctypes.cast(ctypes.pythonapi._PyEval_EvalFrameDefault, ctypes.c_void_p).value)
+print(id(code), id(secret), "ready", sep="\\n", flush=True)
+input()
+"""
+
+
+def test_of_a_heap_it_serves_only_the_functions_of_a_targets_runtime(daemon, hostile, tmp_path):
+    python, app = ["/usr/bin/python3", "-c", PYTHON], named(tmp_path / "app", "work")
+    with (
+        driven(*inside(daemon.cgroup / "open", *python)) as target,
+        driven(*inside(daemon.cgroup / "open", app)) as native,
+        driven(*python) as outsider,
+    ):
+        places = {process: [*map(int, process.tell(""))] for process in (target, outsider)}
+        loop, code, secret = places[target]
+
+        def answers(process, start, function):
+            fields = {"pid": process.pid, "start": start, "function": function}
+            return [hostile(daemon.process.pid, kind, **fields) for kind in ("runtime", "function")]
+
+        with daemon.running():
+            assert answers(target, loop, code) == ["ok", "ok"]
+            assert answers(target, loop, secret) == ["ok", "ENOENT"]
+            assert answers(target, loop + 8, code) == ["EPERM"] * 2
+            assert answers(target, secret, code) == ["EPERM"] * 2
+            assert answers(outsider, *places[outsider][:2]) == ["EPERM"] * 2
+            assert answers(native, code_of(native.pid)["start"], 0) == ["EPERM"] * 2
+        daemon.configure("runtimes = no")
+        with daemon.running():
+            assert answers(target, loop, code) == ["EPERM"] * 2
+
+
 def test_a_target_cannot_vouch_for_another_process(host):
     for pid in host.others:
         assert host.ask("maps", pid=pid, tid=host.target) == "EPERM"

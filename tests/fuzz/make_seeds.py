@@ -203,7 +203,33 @@ def opener_requests():
     files.append(request(0, 11, 1, path=b"/etc/os-release"))
     routes = [request(0, 2, route, path=paths[0]) for route in range(7)]
     reads = [request(1, offset=offset, size=256) for offset in (0, 3840, 3841)]
-    return files + routes + reads + [request(kind) for kind in (2, 3, 4, 5)]
+    return files + routes + reads + [request(kind) for kind in range(2, 8)]
+
+
+def like_python(minor, hash_style):
+    """A library that exports what cairn looks for in CPython."""
+    version = f"const long Py_Version = 0x03{minor:02x}00f0;" if minor >= 11 else ""
+    source = f"""{version} const char suffix[] = ".cpython-3{minor}";
+        struct {{ char cookie[8]; long words[200]; }} _PyRuntime = {{ "xdebugpy" }};
+        void PyEval_EvalFrameEx(void) {{}}
+        void _PyEval_EvalFrameDefault(void) {{}}"""
+    with tempfile.NamedTemporaryFile("w", suffix=".c") as file:
+        print(source, file=file, flush=True)
+        return library("gcc", "-g0", f"-Wl,--hash-style={hash_style}", file.name)
+
+
+def python_states():
+    """Each version sound, and with its inner frame made its own caller."""
+    versions = [*range(9, 16), 0x1D, 0x1E, 0x1F]
+    cycle = b"".join(struct.pack("<HBH", 10240 + link, 0, 10240) for link in (8, 24, 48))
+    return [bytes([version]) + changes for version in versions for changes in (b"", cycle)]
+
+
+def language_function(version, character_bytes, lines):
+    text = "f/é.py".encode({1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}[character_bytes])
+    sizes = [len(text), character_bytes, 0] * 2 + [len(lines), 1, 0]
+    head = struct.pack("<2Q2Hi" + "I2H" * 3, 1, 2, 1, version, 10, *sizes)
+    return head + text.ljust(520, b"\0") * 2 + lines
 
 
 def seeds(fixtures):
@@ -230,7 +256,9 @@ def seeds(fixtures):
             b"hello__p__Oadd__2SO__aTKB.3",
             b"_RINvNtCs1234_3app3foo3sumTjRNtB2_3BarEKj1_E",
         ],
-        "elf": libraries + [program.read_bytes() for program in programs],
+        "elf": libraries
+        + [like_python(9, "sysv"), like_python(14, "gnu")]
+        + [program.read_bytes() for program in programs],
         "expression": [
             bytes.fromhex("770880003f1a3b2a332422"),
             bytes.fromhex("35311c1228faff7678061617"),
@@ -243,10 +271,17 @@ def seeds(fixtures):
         "history_payload": [history_payload()],
         "jitdump": [jitdump()],
         "opener": opener_requests(),
+        "language_function": [
+            language_function(9, 1, bytes([0, 1, 6, 255, 4, 3])),
+            language_function(10, 2, bytes([4, 1, 2, 128, 6, 254])),
+            language_function(11, 4, bytes.fromhex("8000 d90405 e84301 f003010203 f8")),
+        ],
         "pattern": [b"^(\\w+)::\\1$|[^][:digit:]]{2,5}(a|b*)+\\>\nMap::Map\nns::aab x"],
         "perf_map": [b"1000 20 JS:*f a.js:1\n0x1010 0x800 void g()\r\n7f0000001000 4 h\n"],
         "pprof": [pprof()],
         "proc_maps": [b"7f0000001000-7f0000002000 r-xp 0001f000 fd:01 1234    /a b (deleted)"],
+        "python_state": python_states(),
+        "splice": [bytes([flags, 5, 0, 4, 1, 2, 1, 0, 3, 0, 5]) for flags in range(16)],
         "sample_record": sample_records(),
         "side_band_record": perf_records(),
         "sframe": [sframe_section(program) for program in SFRAME_PROGRAMS],

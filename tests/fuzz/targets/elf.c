@@ -2,6 +2,8 @@
 #include <errno.h>
 
 #include "daemon/pipeline/advice/binary_remedies.h"
+#include "runtimes/cold_part.h"
+#include "runtimes/runtime.h"
 #include "symbolizer/source.h"
 #include "symbolizer/symbolizer.h"
 #include "tests/fuzz/fuzz.h"
@@ -82,6 +84,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	source_reader_open(binary, symbolizer, true, &source);
 	assert(binary_facts_of(binary).language < LANGUAGE_COUNT);
+
+	struct runtime_build build = runtime_recognize(file);
+	assert(!runtime_is_known(&build) || (build.runtime && build.version[0]));
+	if (table)
+		cold_part_find(file, table, build.loop);
 
 	struct readers readers = { table, symbolizer, source };
 	look_through(&readers, file->entry, 256);
