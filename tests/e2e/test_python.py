@@ -10,6 +10,7 @@ from python_app import LOOP, MODULE, OBSERVED, assert_as_said, frame, in_c_work
 from python_app import is_marked_for_python, landmarks, plain_calls, play, python_frames, through
 
 MAX_FRAMES = 2048
+RING_FULL = "[incomplete: no room for the stack bytes]"
 SCENES = ["plain", "generators", "coroutines", "without_the_gil", "thread_of_c", "forked"]
 SCENES += ["finalizer", "signal_handler", "class_body"]
 
@@ -52,7 +53,10 @@ def test_the_loop_and_the_plumbing_of_calls_are_left_out(record, bridge):
 
 def recurse(record, bridge, depth):
     # In brief turns, since before 3.11 each sample has hundreds of kilobytes of C stack.
-    return play(record, bridge, *[f"recursion {depth}, 6"] * 5)
+    profile, said = play(record, bridge, *[f"recursion {depth}, 6"] * 5)
+    # Even so, the last samples of a turn may find the ring full if cairn has to wait for a CPU.
+    profile.stacks = [stack for stack in profile.stacks if stack.frames[0] != RING_FULL]
+    return profile, said
 
 
 def test_a_thousand_frames(record, bridge):

@@ -85,6 +85,11 @@ def indented(lines):
     return [Line("    " + line.text, line.call) for line in lines]
 
 
+def spaced(lines):
+    """For calls of functions that look alike, so that a line that is off by one still shows."""
+    return [each for line in lines for each in (line, Line("pass"))]
+
+
 class Program:
     """`roots` are the calls with which its threads begin.
 
@@ -203,7 +208,7 @@ class Program:
             lines.append(
                 Line(f"FunctionType(loads({packed}), GLOBALS)()", Call("dropped", (), callee))
             )
-        return lines
+        return spaced(lines)
 
     def compiled(self):
         """As `dropped`, from source. Compiling is slow, so these functions run for longer."""
@@ -214,7 +219,7 @@ class Program:
             callee = Function("fresh", file, {1, 2 + blanks}, calls)
             code = f"compile({source!r}, {file!r}, 'exec').co_consts[0]"
             lines.append(Line(f"FunctionType({code}, GLOBALS)()", Call("compiled", (), callee)))
-        return lines
+        return spaced(lines)
 
     def tree(self):
         """Lines that make every kind of call three times, nested at random."""

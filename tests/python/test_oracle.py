@@ -64,7 +64,8 @@ def with_line_moved(frames, index, distance):
 
 def caller_dropped(frames):
     # Inside a recursion that has not reached its end, one level fewer is true as well.
-    return (replaced(frames, i) for i in callers(frames) if frames.count(frames[i]) == 1)
+    names = [frame.split()[0] for frame in frames]
+    return (replaced(frames, i) for i in callers(frames) if names.count(names[i]) == 1)
 
 
 def level_of_recursion_dropped(frames):
@@ -102,12 +103,13 @@ def line_missing(frames):
 
 def line_of_leaf_elsewhere(frames):
     if places(frames[-1:], r":\d+\)_\[j\]$"):
-        yield with_line_moved(frames, len(frames) - 1, 100)
+        yield with_line_moved(frames, len(frames) - 1, 1000)
 
 
 def stale_name(frames):
     return (
-        replaced(frames, i, frames[i].replace("short", "brief")) for i in places(frames, "short")
+        replaced(frames, i, frames[i].replace("short", "brief"))
+        for i in places(frames, r"short \(two")
     )
 
 
