@@ -12,7 +12,8 @@
 enum {
 	SENT_FUNCTION_SLOTS = 1 << 16,
 	THREAD_HINT_SLOTS = 1 << 12,
-	MAX_SENT_PER_SAMPLE = 256, /* The worker reads any others itself. */
+	MAX_SENT_BYTES =
+		256 << 10, /* In one sample. The worker reads any other functions itself. */
 };
 
 /* The opener adds a recipe to both. BPF adds each new family of a program that is known. */
@@ -45,7 +46,7 @@ struct {
 
 struct cpu_walk {
 	struct runtime_walk walk;
-	__u64 sends_left;
+	__s64 sendable_bytes;
 };
 
 /* One for each CPU. Only whoever has that CPU's draft uses it. */
@@ -86,17 +87,17 @@ GLOBAL_FUNCTION int send_function(void)
 {
 	struct cpu_walk *own = current_walk();
 	void *ring = current_ring();
-	if (!own || !ring || !own->sends_left)
+	if (!own || !ring || own->sendable_bytes <= 0)
 		return false;
 
-	own->sends_left--;
-	if (!runtime_walk_copy_function(&own->walk))
-		return true; /* A page is absent, and only the opener can wait for it. */
-
 	struct function_record *record = &own->walk.record;
-	__u64 allowance = ring_allowance(), size = function_record_size(record);
+	bool is_copied = runtime_walk_copy_function(&own->walk);
+	__u64 size = function_record_size(record);
+	own->sendable_bytes -= (__s64)size;
+	if (!is_copied)
+		return true; /* A page is absent, and only the opener can wait for it. */
 	barrier_var(size);
-	return size <= sizeof(*record) && size <= allowance &&
+	return size <= sizeof(*record) &&
 	       bpf_ringbuf_output(ring, record, size, BPF_RB_NO_WAKEUP) == 0;
 }
 
@@ -121,7 +122,7 @@ GLOBAL_FUNCTION int find_runtime(struct loaded_runtime *out)
 	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
 	struct inode *inode = mm->exe_file->f_inode;
 	__u64 key = runtime_program_key(inode->i_ino, inode->i_size);
-	__u64 family_key = runtime_family_key(key, mm->start_stack);
+	__u64 family_key = runtime_family_key(inode->i_size, mm->start_stack);
 	const struct loaded_runtime *known = bpf_map_lookup_elem(&runtime_families, &family_key);
 	if (!out)
 		return false;
@@ -155,9 +156,9 @@ GLOBAL_FUNCTION int append_runtime_frames(void)
 	if (!find_runtime(&walk->runtime))
 		return 0;
 
-	__u64 max_frames = ring_allowance() / sizeof(struct runtime_frame);
+	__u64 allowance = ring_allowance(), max_frames = allowance / sizeof(struct runtime_frame);
 	__u64 *hint = &caches->thread_hints[sample->task.tid % THREAD_HINT_SLOTS];
-	own->sends_left = MAX_SENT_PER_SAMPLE;
+	own->sendable_bytes = allowance < MAX_SENT_BYTES ? (__s64)allowance : MAX_SENT_BYTES;
 	walk->record.sample.time_ns = sample->time_ns;
 	walk->thread_block = thread_pointer(task);
 	walk->max_frames = max_frames < RUNTIME_MAX_FRAMES ? max_frames : RUNTIME_MAX_FRAMES;

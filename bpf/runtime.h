@@ -34,7 +34,10 @@ struct loaded_runtime {
 	__u64 bias; /* A run-time address less its ELF virtual address. */
 };
 
-/* Of an executable. Unlike an inode's generation, stat shows both. */
+/*
+ * Of an executable. Where stat shows another inode than the kernel has, the key never matches, and
+ * each new family waits for the worker.
+ */
 static inline __attribute__((always_inline)) __u64 runtime_program_key(__u64 inode, __u64 size)
 {
 	return inode ^ size << 32;
@@ -44,10 +47,10 @@ static inline __attribute__((always_inline)) __u64 runtime_program_key(__u64 ino
  * A process and its forks have their runtime at one address, and share this key. A fork could not
  * find that address by itself: it starts without the page that holds the program's headers.
  */
-static inline __attribute__((always_inline)) __u64 runtime_family_key(__u64 program_key,
+static inline __attribute__((always_inline)) __u64 runtime_family_key(__u64 program_size,
 								      __u64 initial_sp)
 {
-	return program_key * 0x9e3779b97f4a7c15ULL + initial_sp;
+	return program_size * 0x9e3779b97f4a7c15ULL + initial_sp;
 }
 
 enum walk_ending {

@@ -158,6 +158,10 @@ unless it was started with *nice*(1).
 *--no-inline*
 	Leaves out inlined calls, and so reads no DWARF for them.
 
+*--no-runtimes*
+	Reads nothing from the targets' heaps, so Python shows its interpreter's C frames.
+	See *PYTHON*.
+
 *--debug-dir* _DIR_
 	Looks for debug files here too, by build ID and by name. May be repeated.
 	Without it, cairn looks beside the binary and under /usr/lib/debug, in the
@@ -256,6 +260,7 @@ This capture has limits, and a stack that meets one is marked as incomplete:
 - It copies no red zone, where some assembly keeps its stack pointer, as OpenSSL's
   SHA-512 does.
 
+Python's frames are not read, so its stacks stay native, and the summary says so.
 Waits cannot be recorded: *--mode off-cpu* and *wall* fail, and the daemon stores only
 CPU time. A process or command is timed thread by thread, so threads that run for less
 than one period are missed, and before Linux 6.12 so is part of the time of a parent
@@ -433,6 +438,7 @@ each library that it needs, it shows:
   .eh_frame, .debug_frame, SFrame and Go's table;
 - whether it keeps frame pointers: yes, if 90% of the functions with a frame do;
 - where names and lines would come from;
+- the version of Python that it holds, if any, and whether cairn knows it;
 - the five largest functions with no unwind data;
 - the first five ranges in which SFrame and CFI disagree;
 - what mends each gap; see *REMEDIES*.
@@ -466,8 +472,9 @@ that *stack* uses.
 *--format* *text*|*json*
 	JSON is one object: *passes*, *files* (with *--rules*, *functions*), *notes* and
 	*errors*. A file has *path*, *architecture*, *build_id*, *code_bytes*, *coverage*,
-	*tables*, *frame_pointers*, *names*, *lines*, *debug_file*, *no_unwind_data*,
-	*disagreements*, *remedies* and *below_minimum*.
+	*tables*, *frame_pointers*, *names*, *lines*, *debug_file*, *runtime*,
+	*no_unwind_data*, *disagreements*, *remedies* and *below_minimum*. *runtime* is null,
+	or has *name*, *version* and *known*.
 
 With no file or process, it shows the kernel, its BTF, your capabilities and the
 sysctls that matter, and then what will work and how to fix the rest: each capture,
@@ -477,8 +484,8 @@ In JSON, each of *features* has *works* and *remedy*.
 
 # STACK
 
-Prints every thread's stack, innermost frame first, with lines, inlined calls and a
-verdict. Threads with the same stack are grouped, and a recursion is folded. An
+Prints every thread's stack, innermost frame first, with lines, inlined calls, Python's
+frames and a verdict. Threads with the same stack are grouped, and a recursion is folded. An
 incomplete stack gives its reason and remedy, and the exit status is still 0.
 The target's files are parsed in a sandbox. It has 4 GiB of memory, and is given up
 if it makes no progress for a minute, as on a file server that does not answer.
@@ -501,6 +508,9 @@ if it makes no progress for a minute, as on a file server that does not answer.
 	As for *record*. A core's binaries are sought here too: by base name, by path,
 	and as .build-id/_xx_/_rest_.
 
+*--no-runtimes*
+	As for *record*.
+
 *-v*, *--verbose*
 	Show how long each thread was paused at most, and what led from each frame to
 	its caller: *dwarf*, *sframe*, *go*, *fp*, *signal*, or *call* after a call to an
@@ -510,8 +520,8 @@ if it makes no progress for a minute, as on a file server that does not answer.
 	JSON has *pid*, *name* and *stacks*; a core adds *truncated* and *signal*. A stack
 	has *threads*, *verdict* and *frames*, and *reason* and *remedy* if it is incomplete.
 	A thread has *tid* and, if live, *name*, *state* and *paused_ns*. A frame has
-	*function*, *kind* (native, inlined, kernel, jit, unknown, or omitted with a *count*)
-	and, where known, *address*, *binary*, *build_id*, *file*, *line* and *method*.
+	*function*, *kind* (native, inlined, kernel, jit, language, unknown, or omitted with a
+	*count*) and, where known, *address*, *binary*, *build_id*, *file*, *line* and *method*.
 
 ## A running process
 
@@ -519,6 +529,7 @@ Threads are read one after another, so their stacks are not of one instant. A
 sleeping thread is read through /proc, which wakes nothing but shows few registers. If
 its stack needs more, as in Go or with frame pointers, cairn takes them from BPF, which
 wakes nothing either. That needs root, and a host where *cairn check* says that BPF works.
+Python's frames need no registers with glibc, but do with musl.
 
 A thread is paused, for a copy of up to 1 MiB, if it is running or stopped, if it
 keeps waking while it is read, or if it needs those registers and there is no BPF. In
@@ -766,8 +777,8 @@ million frames.
 	assembly, the instructions up to the function's return.
 
 *incomplete*
-	The stack stopped early, and a caller may be missing. The summary names the
-	binary at fault and the remedy.
+	The stack stopped early, and a caller may be missing; or Python's frames are missing
+	or have no sure place in it. The summary names the cause and the remedy.
 
 # REMEDIES
 
@@ -866,9 +877,58 @@ their libraries with *LD_LIBRARY_PATH*, *--binary* and *--sysroot* respectively.
 	the C library, without its debug file. *--capture perf* names only the leaf, and
 	*stack* takes a core, but not *-p*. Sampling is untested.
 
+# PYTHON
+
+*record*, the daemon and *stack* show Python's own functions, in their places among the
+frames of C and of the kernel. The process needs no flag and no restart.
+
+```
+sudo cairn record -p "$(pgrep -o gunicorn)" -d 10 -o app.html
+python3;_start;...;<module> (app.py)_[j];Report.build (app.py)_[j];builtin_sorted;score (app.py)_[j];float_pow 41
+```
+
+A frame has the function's qualified name and its file's base name. Python 3.9 and 3.10
+keep no qualified name, so there it is _build (app.py)_. *--lines* adds the line, and
+*--language-only* leaves out the other frames. The interpreter's loop, and the functions
+that only pass a call on, are left out. A stripped interpreter has no names for some of
+those, so they stay, as [python3.11+0x5c7010], until its debug symbols are installed.
+
+This holds for 64-bit CPython 3.9 to 3.15 and its free-threaded builds, whether stripped,
+shared, embedded or in a container, with *-X perf* and with the JIT. cairn knows CPython
+by what it exports, and not by its file's name. *cairn check -p* _PID_ tells whether a
+version is known. With any other, with an alpha or beta, or without BPF, stacks stay native
+and the summary says why. *stack* needs no BPF.
+
+A thread that has released the GIL has its frames too. A generator or coroutine is in the
+stack while it runs; an asyncio task that awaits is in none. A greenlet's stack begins at
+its own first function. While the JIT's code runs, the innermost frame has no line, since
+Python does not keep it up to date. \_PyEval\_EvalFrameDefault shows only in the few
+instructions in which a call has no frame yet, or none any more.
+
+A stack that may be wrong begins with a mark:
+
+[[ *Reason*
+:[ *Meaning*
+|  Python frames were not read
+:  One of the first samples of a program that cairn had not yet seen. Its later processes are named from their first sample, however brief.
+|  Python's state is inconsistent
+:  The sample struck while a frame was being linked, or the process's memory is corrupt or swapped out.
+|  Python frames do not fit the native stack
+:  They are shown together, without the C frames between them.
+|  Python is switching stacks
+:  Between two greenlets. The frames may be of either.
+|  Python stack too deep
+:  The innermost 2048 are kept.
+|  Python function could not be named
+:  It shows as [unknown]. It never gets the name of a later function at its address.
+
+To do this, cairn reads code objects, with their names and tables of lines, from the heap of
+a target that has loaded CPython. It reads no variables, and keeps only names and lines.
+*--no-runtimes*, and *runtimes = no* in *cairn.conf*(5), turn that off.
+
 # RUNTIMES
 
-Interpreters show their C frames. Code from a JIT is named from a perf map or a
+Other interpreters show their C frames. Code from a JIT is named from a perf map or a
 jitdump, which the runtime must be asked to write:
 
 *Node.js*
@@ -880,7 +940,7 @@ jitdump, which the runtime must be asked to write:
 	*jcmd* _PID_ Compiler.perfmap before the run ends. Only *jcmd* serves the daemon.
 
 *Python 3.12 and later*
-	\-X perf
+	\-X perf, only where cairn cannot read its frames; see *PYTHON*
 
 *Ruby 3.3 and later*
 	\--yjit-perf

@@ -52,6 +52,10 @@ difference. The limits are 4094 bytes a line and 10,000 lines.
 	larger. For *go build -pgo*, set this and *inline_frames*. A script's functions
 	keep their files without it, but not their lines.
 
+*runtimes* = yes
+	Whether Python's own functions are read, and shown in place of its interpreter's;
+	see PYTHON in *cairn*(1). With no, the service reads no process's heap.
+
 *waits* = no
 	Whether time spent waiting is recorded too, for *cairn query --mode*. That adds
 	work to every context switch of the host, and makes the history larger. Waits

@@ -16,6 +16,7 @@ enum request_to_tracer {
 struct thread_request {
 	uint64_t kind;
 	uint64_t code_address; /* For USE_RUNTIME. */
+	uint64_t has_runtime; /* In the answer. */
 };
 
 void live_stacks_serve(struct live_process *process, struct still_thread *thread,
@@ -40,18 +41,19 @@ void live_stacks_serve(struct live_process *process, struct still_thread *thread
 			 runtime_gate_admit(&gate, &process->task, request.code_address,
 					    &runtime) == 0)
 			process->runtime = runtime;
+		request.has_runtime = process->runtime.recipe.kind;
 		thread->is_of_new_program = live_process_runs_new_program(process, thread->tid);
 		channel_send(worker->channel, &request, sizeof(request), -1);
 	}
 }
 
-static int send_request(const struct live_link *link, struct thread_request request,
+static int send_request(const struct live_link *link, struct thread_request *request,
 			struct error *err)
 {
 	SCOPED(fd) int unwanted = -1;
 
-	if (channel_send(link->channel, &request, sizeof(request), -1) < 0 ||
-	    !channel_receive(link->channel, &request, sizeof(request), &unwanted))
+	if (channel_send(link->channel, request, sizeof(*request), -1) < 0 ||
+	    !channel_receive(link->channel, request, sizeof(*request), &unwanted))
 		return error_set(err, -EPIPE, "cairn was interrupted");
 	if (link->thread->is_of_new_program)
 		return error_set(err, -EAGAIN, "it has just started another program; try again");
@@ -60,14 +62,18 @@ static int send_request(const struct live_link *link, struct thread_request requ
 
 static int ask(const struct live_link *link, enum request_to_tracer kind, struct error *err)
 {
-	return send_request(link, (struct thread_request){ kind, 0 }, err);
+	return send_request(link, &(struct thread_request){ .kind = kind }, err);
 }
 
 static int use_runtime(const struct live_link *link, struct stack_set *set, uint64_t code_address,
 		       struct error *err)
 {
+	struct thread_request request = { USE_RUNTIME, .code_address = code_address };
+	int rc = send_request(link, &request, err);
+
 	set->process.announced_ns = set->time_ns;
-	return send_request(link, (struct thread_request){ USE_RUNTIME, code_address }, err);
+	set->copies_language_frames = request.has_runtime;
+	return rc;
 }
 
 /* Keeps the old ones if there are no new. */

@@ -119,7 +119,7 @@ bool stack_set_unwind(struct stack_set *set, const struct still_thread *thread)
 			return false;
 	/* The frames of an interpreter that is known may have lacked only the thread pointer. */
 	return unwound->verdict == VERDICT_EXACT &&
-	       !(set->language_cause == CAUSE_LANGUAGE_UNREAD && set->process.announced_ns);
+	       !(set->language_cause == CAUSE_LANGUAGE_UNREAD && set->copies_language_frames);
 }
 
 static struct fault fault_of_pause(const struct still_thread *thread)

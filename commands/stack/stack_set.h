@@ -36,10 +36,11 @@ struct stack_set {
 	struct frame_stage *stage;
 	struct language_frames *language; /* NULL if no interpreter's frames are wanted. */
 	const struct machine *machine;
-	/* The caller fills in these three. */
+	/* The caller fills in these four. */
 	struct process process;
 	struct memory_reader all_memory; /* If there is more than the records hold. */
 	bool is_cut_short;
+	bool copies_language_frames; /* Of each thread whose thread pointer is known. */
 
 	uint64_t time_ns;
 	/* These five are of the thread that was just unwound. */

@@ -21,6 +21,9 @@ enum {
 	MAX_EXPECTED_MEMBERS = 32, /* Searching more for an interpreter would delay the start. */
 };
 
+/* A command is searched for an interpreter after 1 ms, then 2 ms later, and so on up to this. */
+#define LAST_SEARCH_DELAY_NS (16 * NS_PER_MS)
+
 struct worker {
 	struct worker_start start;
 	bool only_finishes; /* Its forerunner died after the order to stop. */
@@ -37,6 +40,7 @@ struct worker {
 	uint32_t
 		searched_pid; /* The last sleeper's process that was searched for an interpreter. */
 	bool has_found_runtime;
+	uint64_t search_delay_ns; /* Until the next search of the command; 0 if there is none. */
 };
 
 static unsigned descriptors_for_images(void)
@@ -162,12 +166,27 @@ static void expect_runtimes(struct worker *worker, const struct pid_list *member
 	     !start->resumes_from_ns && i < members->pids.count && i < MAX_EXPECTED_MEMBERS; i++) {
 		uint32_t pid = members->pids.items[i];
 
-		if (pid != start->plan->launcher_pid)
+		if (pid == start->plan->launcher_pid)
+			worker->search_delay_ns =
+				sampler_reads_runtimes(start->sampler) ? NS_PER_MS : 0;
+		else
 			pipeline_expect_runtime(worker->pipeline,
 						&(struct sample_task){ .pid = pid, .tid = pid },
 						i < start->plan->target->named_count);
 		activity_rest(worker->links->activity);
 	}
+}
+
+/* An interpreter takes a few milliseconds to start, and a sample may not come in that time. */
+static void expect_runtime_of_command(struct worker *worker)
+{
+	uint32_t pid = worker->start.plan->launcher_pid;
+
+	worker->search_delay_ns *= 2;
+	if (pipeline_expect_runtime(worker->pipeline,
+				    &(struct sample_task){ .pid = pid, .tid = pid }, false) ||
+	    worker->search_delay_ns > LAST_SEARCH_DELAY_NS)
+		worker->search_delay_ns = 0;
 }
 
 static int start_sampling(struct worker *worker, struct error *err)
@@ -295,7 +314,8 @@ static bool wait_for_samples(const struct worker *worker)
 {
 	uint64_t due_ns = worker->unsent_since_ns + BLOCK_INTERVAL_MS * NS_PER_MS;
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	uint64_t timeout_ns = worker->start.plan->read_interval_ms * NS_PER_MS;
+	uint64_t timeout_ns =
+		worker->search_delay_ns ?: worker->start.plan->read_interval_ms * NS_PER_MS;
 	struct pollfd waits[1 + MAX_FEED_WAITS] = { { .fd = worker->links->channel,
 						      .events = POLLIN } };
 	size_t count = 1 + feed_list_waits(&worker->feed, waits + 1);
@@ -386,6 +406,9 @@ static void sample(struct worker *worker)
 	struct pipeline *pipeline = worker->pipeline;
 
 	while (wait_for_samples(worker)) {
+		if (worker->search_delay_ns)
+			expect_runtime_of_command(worker);
+
 		uint64_t read_until_ns = feed_read(&worker->feed, on_sample, worker);
 		int64_t offset_ns = wall_clock_offset_ns();
 		bool clock_stepped = llabs(offset_ns - pipeline_clock(pipeline)->wall_offset_ns) >
