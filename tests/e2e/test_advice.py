@@ -24,13 +24,13 @@ PRESERVE, UNLOCK = "-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions"
 DUMP = "-XX:+DumpPerfMapAtExit"
 
 
-def record_running(record, *command, **variables):
+def record_running(record, *command, options=(), **variables):
     """Samples a program that prints a line and then spins, and outlives the recording."""
     with running(*command, stdout=subprocess.PIPE, env={**os.environ, **variables}) as process:
         process.stdout.readline()
         try:
             for _ in range(20):
-                profile = record("-p", process.pid, "-d", "200ms")
+                profile = record(*options, "-p", process.pid, "-d", "200ms")
                 if profile.stats["samples"] >= 30:
                     return profile
         finally:
@@ -68,12 +68,13 @@ def test_node_is_told_only_of_the_flag_that_it_lacks(record):
 
 def test_python_is_told_of_its_flag_only_if_it_has_it_and_it_is_off(record):
     has_flag = run("python3", "-c", "import sys; sys.activate_stack_trampoline", check=False)
-    plain = record_running(record, "python3", "-c", SPIN_PYTHON)
-    flagged = record_running(record, "python3", "-c", SPIN_PYTHON, PYTHONPERFSUPPORT="1")
+    command, no_bpf = ["python3", "-c", SPIN_PYTHON], ["--capture", "perf"]
+    plain = record_running(record, *command, options=no_bpf)
+    flagged = record_running(record, *command, options=no_bpf, PYTHONPERFSUPPORT="1")
 
     assert "Python is an interpreter" in plain.log and "-X perf" not in flagged.log
     assert ("with -X perf, or with PYTHONPERFSUPPORT=1" in plain.log) == (has_flag.returncode == 0)
-    assert ("needs Python 3.12" in plain.log) == (has_flag.returncode != 0)
+    assert "the script's functions need BPF" in plain.log
 
 
 def test_a_jvm_from_before_jdk_16_is_not_told_of_later_flags(record, tmp_path):
@@ -87,7 +88,7 @@ def test_a_jvm_from_before_jdk_16_is_not_told_of_later_flags(record, tmp_path):
 
 
 def test_a_runtime_is_searched_for_its_version_once_for_all_its_processes(record, tmp_path):
-    python = build(tmp_path / "python3", "large_constants.c")
+    python = build(tmp_path / "python3", "large_constants.c", "-rdynamic")
     size, processes = python.stat().st_size, 8
 
     def bytes_read(count):
@@ -95,7 +96,7 @@ def test_a_runtime_is_searched_for_its_version_once_for_all_its_processes(record
         counting = ["sh", "-c", '"$@" && grep rchar /proc/$$/io >&2', "sh"]
         script = ";".join(f"{python} {step}" for step in range(count))
         log = record("--", "sh", "-c", script, prefix=counting).log
-        assert "needs Python 3.12" in log
+        assert "this build is not known" in log
         return int(re.search(r"rchar: (\d+)", log)[1])
 
     # Half, because a sample in the loader or the shell may cause reads of their debug files.

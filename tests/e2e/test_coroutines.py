@@ -29,7 +29,7 @@ def coroutines(bpf, tmp_path_factory):
 
 
 def test_a_greenlet_ends_at_its_own_first_frame(bpf, tmp_path):
-    profile = sample(tmp_path, "--", "/usr/bin/python3", SOURCES / "greenlets.py")
+    profile = sample(tmp_path, "--no-runtimes", "--", "/usr/bin/python3", SOURCES / "greenlets.py")
     first = "greenlet::UserGreenlet::inner_bootstrap"
 
     assert_seen(profile, [first], at_least=200)

@@ -33,11 +33,19 @@ def assert_matches(stacks, *patterns, share=1):
     assert min(counts) >= 50 and sum(counts) >= share * total(stacks), "\n".join(map(str, stacks))
 
 
-def sample_runtime(directory, *command):
+def sample_runtime(directory, *command, options=()):
     """Removes the perf map afterwards: runtimes put it in /tmp whatever TMPDIR says."""
     try:
         return sample(
-            directory, "--", "sh", "-c", 'echo $$ > pid; exec "$@"', "sh", *command, rate=997
+            directory,
+            *options,
+            "--",
+            "sh",
+            "-c",
+            'echo $$ > pid; exec "$@"',
+            "sh",
+            *command,
+            rate=997,
         )
     finally:
         pid = int((directory / "pid").read_text())

@@ -93,7 +93,8 @@ def test_stacks_agree_with_eu_stack(bpf, tmp_path, name):
     command = ["-T1" if word == "-T2" else word for word in COMMANDS[name]]
 
     try:
-        profile = sample(tmp_path, "--group-by", "pid", "--", "env", *settings, *command)
+        options = ["--group-by", "pid", "--no-runtimes"]
+        profile = sample(tmp_path, *options, "--", "env", *settings, *command)
         pids = array.array("i", listed.read_bytes())
         assert len(pids) >= min(INSTANTS, 15)
         frames = 0

@@ -17,7 +17,10 @@ CUT_BY_PERF = {"openssl": 0.7, "clang++": 0.1, "g++": 0.1}
 @pytest.mark.parametrize("name", NAMES)
 def test_stacks_reach_their_root_and_flamegraph_reads_them(record, tmp_path, name):
     with waiting_program(name, tmp_path) as (pid, work):
-        with running(*record.command("-p", pid), stderr=subprocess.DEVNULL) as cairn:
+        # These are native stacks. A Python that starts meanwhile has its first few marked.
+        with running(
+            *record.command("--no-runtimes", "-p", pid), stderr=subprocess.DEVNULL
+        ) as cairn:
             wait_until(lambda: is_sampling(cairn.pid))
             work()
             assert cairn.wait() == 0
@@ -58,4 +61,6 @@ def test_no_kernel_keeps_the_samples(record):
 
 
 def test_the_summary_says_that_an_interpreter_shows_c_frames(record):
-    assert "Python is an interpreter" in record("--", *COMMANDS["python3"]).log
+    log = record("--", "perl", "-e", "$i++ while (times)[0] < 0.2").log
+
+    assert "Perl is an interpreter: its stacks show C frames\n" in log

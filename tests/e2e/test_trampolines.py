@@ -21,7 +21,9 @@ def test_a_real_python_is_whole(bpf, tmp_path):
     if run("python3", "-c", "import sys; sys.activate_stack_trampoline", check=False).returncode:
         pytest.skip("-X perf needs Python 3.12, which test-newer-runtimes installs")
     program = "import time\nwhile time.process_time() < 0.3: sum(i for i in range(99))"
-    profile = sample_runtime(tmp_path, "python3", "-X", "perf", "-c", program)
+    profile = sample_runtime(
+        tmp_path, "python3", "-X", "perf", "-c", program, options=["--no-runtimes"]
+    )
     stacks = [stack for stack in profile.stacks if any("py::" in name for name in stack.calls)]
 
     assert total(stacks) >= 100
