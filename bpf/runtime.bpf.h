@@ -116,16 +116,19 @@ INLINED void walk_meet_function(struct runtime_walk *walk)
 	send_function_if_new(walk->key);
 }
 
-/* Returns whether the current process runs a known runtime. */
-GLOBAL_FUNCTION int find_runtime(struct loaded_runtime *out)
+/* Returns whether the current process runs a known runtime. If so, puts it in the CPU's walk. */
+GLOBAL_FUNCTION int find_runtime(void)
 {
 	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
 	struct inode *inode = mm->exe_file->f_inode;
 	__u64 key = runtime_program_key(inode->i_ino, inode->i_size);
 	__u64 family_key = runtime_family_key(inode->i_size, mm->start_stack);
 	const struct loaded_runtime *known = bpf_map_lookup_elem(&runtime_families, &family_key);
-	if (!out)
+	struct cpu_walk *own = current_walk();
+	if (!own)
 		return false;
+
+	struct loaded_runtime *out = &own->walk.runtime;
 	if (known) {
 		*out = *known;
 		return true;
@@ -153,7 +156,7 @@ GLOBAL_FUNCTION int append_runtime_frames(void)
 
 	struct runtime_walk *walk = &own->walk;
 	const struct sample *sample = &draft->sample;
-	if (!find_runtime(&walk->runtime))
+	if (!find_runtime())
 		return 0;
 
 	__u64 allowance = ring_allowance(), max_frames = allowance / sizeof(struct runtime_frame);

@@ -1,4 +1,4 @@
-"""cairn stack -p on Python."""
+"""cairn stack on Python."""
 
 import json
 import os
@@ -7,12 +7,13 @@ import shutil
 
 import pytest
 
-from driving import driven
+from driving import driven, status
 from harness import CAIRN, run
 from interpreters import interpreter
 from python_app import APP, LOOP, app_command
 from stack_report import calls, report_of, stack
 from test_stack import NOBODY, WITHOUT_BPF, needs_root
+from test_stack_core import GDB
 from test_waits import assert_asleep
 
 
@@ -57,6 +58,33 @@ def test_a_user_reads_their_own_python(bridge, open_directory):
         result = run(cairn, "stack", "-p", app.pid, "--format", "json", **NOBODY)
 
     assert_threads_as_said(json.loads(result.stdout), said)
+
+
+def test_without_bpf_a_sleeper_is_not_woken_for_its_frames(bridge):
+    with driven(*app_command(bridge)) as app:
+        app.tell("stuck")
+        assert_asleep(app.pid, threads=2)
+        sleeps = status(app.pid)["voluntary_ctxt_switches"]
+
+        def paused_threads(*options):
+            command = [*WITHOUT_BPF, CAIRN, "stack", "-p", app.pid, "--format", "json", *options]
+            groups = json.loads(run(*command).stdout)["stacks"]
+            assert all(bool(calls(group, ["language"])) != bool(options) for group in groups)
+            return {each["tid"] for g in groups for each in g["threads"] if each["paused_ns"]}
+
+        # A build with frame pointers needs a pause for its native frames.
+        paused = paused_threads()
+        assert app.pid in paused or status(app.pid)["voluntary_ctxt_switches"] == sleeps
+        assert paused == paused_threads("--no-runtimes")
+
+
+def test_a_core_has_them(bridge, tmp_path):
+    with driven(*app_command(bridge)) as app:
+        said = app.tell("stuck")
+        assert_asleep(app.pid, threads=2)
+        run(*GDB, "-p", app.pid, "-ex", f"gcore {tmp_path}/core")
+
+    assert_threads_as_said(report_of("--core", tmp_path / "core"), said)
 
 
 def test_text_has_the_whole_path_and_the_line(bridge):

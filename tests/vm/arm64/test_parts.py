@@ -28,6 +28,7 @@ PARTS = {
         "test_stack_core.py": "crash_first",
         "test_symbolize.py": "signal_struck",
         "test_check.py": "those_of_readelf",
+        "test_python.py": "in_one_order",
     },
     "hard cases": {
         "test_calls.py": "not fomit and not retpoline and not ibt",
@@ -36,6 +37,13 @@ PARTS = {
         "test_large_stacks.py": "another or no_other or past_the_limit",
         "test_builds.py": "pages",
         "test_waits.py": "from_before_the_run",
+    },
+    "python": {
+        "test_python.py": "traceback or plumbing or did_not_start",
+        "test_python_names.py": "freed or any_script",
+        "test_python_outputs.py": "never_ends",
+        "test_python_processes.py": "before_cairn_looks and plain",
+        "test_python_stack.py": "sleep_and_run or not_woken",
     },
     "go": {"test_go.py": "plain or each_other or switch_to_c"},
 }
