@@ -31,6 +31,7 @@ struct python_layout {
 	__u16 frame_position;
 	__u16 frame_owner;
 	__u16 frame_is_entry; /* Only 3.11 marks the outermost frame of a group in this way. */
+	__u16 frame_saved_stack; /* In 3.9 and 3.10, it shows that a generator is suspended. */
 	__u16 frame_bytecode_index; /* A free-threaded build has a copy for each thread. */
 
 	__u16 code_size; /* Without its bytecode, which follows from 3.11 on. */
@@ -50,5 +51,5 @@ struct python_layout {
 	__u16 text_kind_shift; /* The bit in `state` where `kind` begins. */
 	__u16 text_ascii_contents;
 	__u16 text_other_contents;
-	__u16 unused[2];
+	__u16 unused[1];
 };

@@ -312,6 +312,20 @@ INLINED bool python_is_popped(struct runtime_walk *walk, __u8 owner)
 		       PYTHON_STACK_CHUNK_BYTES;
 }
 
+/*
+ * While an exception is thrown through a `yield from`, 3.9 and 3.10 put the outer generator at the
+ * root of the list. It is still suspended, and has no link to the frames that are running.
+ */
+INLINED bool python_is_false_root(const struct runtime_walk *walk)
+{
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	__u64 saved_stack = python_frame_word(walk, layout->frame_saved_stack);
+
+	return layout->frame_saved_stack && !walk->python.frame &&
+	       (__s32)python_frame_word(walk, layout->frame_position) >= 0 &&
+	       (layout->minor < 10 ? saved_stack != 0 : (__s32)saved_stack >= 0);
+}
+
 /* Takes the frame that is in `frame_bytes`, if it has code of the user's. */
 WALK_STEP int python_take_frame(struct runtime_walk *walk)
 {
@@ -330,7 +344,7 @@ WALK_STEP int python_take_frame(struct runtime_walk *walk)
 
 	/* The innermost frame may be changing from one copy of its bytecode to another. */
 	__s32 position = python_position(walk);
-	if (position == NO_POSITION && walk->frame_count)
+	if ((position == NO_POSITION && walk->frame_count) || python_is_false_root(walk))
 		return python_recover(walk);
 	return walk_add_frame(walk, code, position);
 }

@@ -30,11 +30,8 @@ INLINED void runtime_walk_clear(struct runtime_walk *walk)
 }
 
 /* Fills in the head, and the frames. */
-WALK_STEP int runtime_walk_run(struct runtime_walk *walk)
+INLINED void runtime_walk_run(struct runtime_walk *walk)
 {
-	if (!walk)
-		return 0;
-
 	const struct loaded_runtime *runtime = &walk->runtime;
 	runtime_walk_clear(walk);
 	walk->head.code_address = runtime->bias + runtime->recipe.code_vaddr;
@@ -43,8 +40,8 @@ WALK_STEP int runtime_walk_run(struct runtime_walk *walk)
 	python_begin(walk);
 	for (int i = 0; i < WALK_STEPS_PER_ROUND; i++)
 		if (!runtime_walk_round(walk))
-			return 0;
-	return walk_end(walk, WALK_IS_BROKEN);
+			return;
+	walk_end(walk, WALK_IS_BROKEN);
 }
 
 /* Makes the function at the address the one that was met last. Returns false if none is there. */

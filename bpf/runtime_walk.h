@@ -11,7 +11,8 @@
 
 #ifdef __bpf__
 #include "bpf/portable.bpf.h"
-/* The verifier checks each step once. It also demands that a step tests its pointer for NULL. */
+/* The verifier checks each step once. It also demands that a step tests its pointer for NULL, and
+ * on most kernels that calls nest at most 8 deep, as they do down to python_copy_piece. */
 #define WALK_STEP GLOBAL_FUNCTION
 #define WALK_LINE_BYTES RUNTIME_EARLY_LINE_BYTES
 /* Told that a word may be unaligned, clang would load it a byte at a time. */

@@ -24,10 +24,11 @@ struct image {
 
 	struct runtime_build build; /* If it holds an interpreter. */
 	bool is_greenlet;
-	/* What language/roles.c has found out about either. */
+	/* What language/ has found out about either. */
 	struct hash_map roles;
 	bool has_sought_cold_loop;
 	uint64_t cold_loop_vaddr;
+	uint64_t loop_sp_below_entry; /* In bytes; 0 until a stack has shown it. */
 
 	/* Only `struct images` and the names built on it use the rest, apart from the path. */
 	uint64_t key; /* The same whenever this file is opened. */

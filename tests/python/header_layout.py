@@ -74,6 +74,8 @@ def layout_expressions(minor, free_threaded):
         "frame_position": at(frame, pick((13, "instr_ptr"), (11, "prev_instr"), (9, "f_lasti"))),
         "frame_owner": minor >= 11 and at(frame, "owner"),
         "frame_is_entry": minor == 11 and at(frame, "is_entry"),
+        "frame_saved_stack": minor < 11
+        and at(frame, pick((10, "f_stackdepth"), (9, "f_stacktop"))),
         "frame_bytecode_index": free_threaded and minor >= 14 and at(frame, "tlbc_index"),
         "code_size": at(code, "co_code_adaptive") if minor >= 11 else f"sizeof({code})",
         "code_name": at(code, pick((11, "co_qualname"), (9, "co_name"))),

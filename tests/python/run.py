@@ -9,7 +9,7 @@ import tempfile
 sys.path.append(str(pathlib.Path(__file__).resolve().parents[1] / "e2e"))
 
 from interpreters import PYTHON, VARIANTS, interpreter  # noqa: E402
-from trial import Trial  # noqa: E402
+from trial import MIN_RIGHT_SHARE_OF_ALL, Trial  # noqa: E402
 
 
 def parse_arguments():
@@ -50,7 +50,10 @@ def main(options, top):
         failures += [f"FAILED {name}: {line}" for line in trial.failures()]
     if not rows:
         return "no Python has such a variant"
-    print_row("All", *map(sum, zip(*rows)))
+    totals = [*map(sum, zip(*rows))]
+    print_row("All", *totals)
+    if totals[0] < MIN_RIGHT_SHARE_OF_ALL * sum(totals):
+        failures.append(f"FAILED: of all, under {MIN_RIGHT_SHARE_OF_ALL:.1%} are right")
     print("", *details, sep="\n", flush=True)
     return "\n".join(failures) or 0
 

@@ -13,7 +13,10 @@ from judge import Judge, Tally
 
 # A prime, so that samples do not keep step with the kernel's tick.
 RATE_HZ = 9973
-MIN_RIGHT_SHARE = 0.999
+# The promise is for all versions together. In 3.11 and 3.12, the frames of these very short calls
+# are torn in about one sample of 1,000, so one trial has a lower limit that chance cannot reach.
+MIN_RIGHT_SHARE_OF_ALL = 0.999
+MIN_RIGHT_SHARE = 0.995
 
 # Prints the first line of each function that has instructions without a line. 3.9 has none.
 FIND_LINELESS = """

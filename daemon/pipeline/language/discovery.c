@@ -8,7 +8,7 @@ enum {
 
 static struct interpreter interpreter_of(const struct code_region *region)
 {
-	const struct image *image = region ? mapping_of_region(region)->image : NULL;
+	struct image *image = region ? mapping_of_region(region)->image : NULL;
 
 	if (!image || !runtime_is_known(&image->build))
 		return (struct interpreter){ 0 };

@@ -5,7 +5,7 @@
 
 /* One that cairn knows how to read. A zeroed one is none. */
 struct interpreter {
-	const struct image *image;
+	struct image *image;
 	uint64_t code_address; /* Where the process has its recipe's `code_vaddr`. */
 };
 

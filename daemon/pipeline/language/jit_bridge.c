@@ -14,7 +14,7 @@ enum {
 struct search {
 	const struct snapshot *snapshot;
 	struct process_code *code;
-	const struct image *interpreter;
+	struct image *interpreter;
 	uint64_t jit_sp;
 	uint64_t jit_fp;
 	uint64_t entry_address;
@@ -71,8 +71,9 @@ static uint64_t find_fp(const struct search *search, const struct unwind_frame *
 /* Returns the CFA of the loop's frame that has this SP, or 0 if there is none. */
 static uint64_t try_loop_frame(const struct search *search, uint64_t sp, struct unwind_frame *out)
 {
-	if (!read_caller(search, sp, out) || image_of_frame(out) != search->interpreter ||
-	    out->rule.kind > RULE_FROM_FP || role_of_frame(search->interpreter, out) != ROLE_LOOP ||
+	if (sp <= search->jit_sp || !read_caller(search, sp, out) ||
+	    image_of_frame(out) != search->interpreter || out->rule.kind > RULE_FROM_FP ||
+	    role_of_frame(search->interpreter, out) != ROLE_LOOP ||
 	    !calls_generated_code(search, sp))
 		return 0;
 	if (out->rule.kind == RULE_FROM_FP)
@@ -82,26 +83,34 @@ static uint64_t try_loop_frame(const struct search *search, uint64_t sp, struct 
 	return may_be_cfa(search, cfa) ? cfa : 0;
 }
 
-/* Return addresses of earlier calls lie about, so an answer counts only if no other disagrees. */
+/*
+ * Return addresses of earlier calls lie about, so an answer counts only if no other disagrees. The
+ * loop's frame is always laid out alike, so such an answer also says where to look from then on.
+ */
 static bool find_loop_frame(const struct search *search, struct unwind_frame *out)
 {
-	uint64_t found_cfa = 0;
+	uint64_t *known_depth = &search->interpreter->loop_sp_below_entry, found_cfa = 0;
+	size_t found = 0;
 
 	if (search->entry_address - search->jit_sp > MAX_SEARCHED_BYTES)
 		return false;
+	if (*known_depth && try_loop_frame(search, search->entry_address - *known_depth, out))
+		return true;
 	for (uint64_t sp = search->jit_sp + WORD_BYTES; sp <= search->entry_address;
 	     sp += WORD_BYTES) {
 		struct unwind_frame frame;
 		uint64_t cfa = try_loop_frame(search, sp, &frame);
 
-		if (cfa && found_cfa && cfa != found_cfa)
+		if (!cfa)
+			continue;
+		if (found++ && cfa != found_cfa)
 			return false;
-		if (cfa) {
-			found_cfa = cfa;
-			*out = frame;
-		}
+		found_cfa = cfa;
+		*out = frame;
 	}
-	return found_cfa;
+	if (found == 1)
+		*known_depth = search->entry_address - out->sp;
+	return found;
 }
 
 static uint64_t entry_above(struct section section, uint64_t sp)

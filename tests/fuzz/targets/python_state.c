@@ -85,6 +85,8 @@ static void build_frames(const struct python_layout *layout)
 			point(frame + layout->frame_position, CODE + layout->code_size);
 	}
 	point(INNER_FRAME + layout->frame_previous, OUTER_FRAME);
+	if (layout->minor == 10)
+		put(OUTER_FRAME + layout->frame_saved_stack, -1, 4);
 	if (layout->frame_is_entry)
 		put(OUTER_FRAME + layout->frame_is_entry, true, 1);
 	if (layout->minor >= 12) {
