@@ -109,9 +109,9 @@ INLINED __u64 walk_read_word(struct runtime_walk *walk, __u64 address)
 	return 0;
 }
 
-INLINED __u64 walk_read_field(struct runtime_walk *walk, __u64 object, __u16 offset)
+WALK_STEP __u64 walk_read_field(struct runtime_walk *walk, __u64 object, __u64 offset)
 {
-	return may_be_pointer(object) ? walk_read_word(walk, object + offset) : 0;
+	return walk && may_be_pointer(object) ? walk_read_word(walk, object + offset) : 0;
 }
 
 /* Copies the start of an object. `limit` must be a constant. */
