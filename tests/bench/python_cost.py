@@ -22,7 +22,7 @@ NATIVE = "cairn --no-runtimes"
 def cpu_us_per_sample(profiler, target, seconds):
     """Start-up and names are included. Time in the interrupt is not: it shows in the speed."""
     with profiler() as result:
-        target.tell(seconds)
+        target.tell(f"speed {seconds}")
     samples = total(result.stacks)
     whole = total(s for s in result.stacks if sum(".py" in name for name in s.frames) == FRAMES)
     return result.cpu_seconds / samples * 1e6, samples, whole / samples
@@ -35,10 +35,20 @@ def relative_speeds(profilers, target, rounds):
         speeds = {}
         for name, profiler in profilers.items():
             with profiler():
-                target.tell(0.2)
-                speeds[name] = float(*target.tell(1))
+                target.tell("speed 0.2")
+                speeds[name] = float(*target.tell("speed 1"))
             ratios[name].append(speeds[name] / speeds["alone"])
     return {name: statistics.median(values) for name, values in ratios.items()}
+
+
+def pauses(profilers, target, rounds):
+    """A machine's speed drifts by more than 1%, but the time that a sample takes can be seen."""
+    seconds = {name: [] for name in profilers}
+    for _ in range(rounds):
+        for name, profiler in profilers.items():
+            with profiler():
+                seconds[name].append(float(*target.tell(f"pause {RATE_HZ}")))
+    return {name: statistics.median(values) for name, values in seconds.items()}
 
 
 def measure(options, target, other, directory):
@@ -57,20 +67,27 @@ def measure(options, target, other, directory):
         name: cpu_us_per_sample(profilers[name], target, options.seconds)
         for name in (NATIVE, "cairn", "py-spy")
     }
-    return costs, relative_speeds(profilers, target, options.rounds)
+    of_cairn = {name: each for name, each in profilers.items() if name.startswith("cairn")}
+    speeds = relative_speeds(
+        {name: profilers[name] for name in ["alone", *costs]}, target, options.rounds
+    )
+    return costs, speeds, pauses(of_cairn, target, options.rounds)
 
 
-def report(costs, speeds):
+def report(costs, speeds, pause_seconds):
     """Returns whether the targets were met."""
     print(f"| Case | Speed | CPU a sample, µs | Samples | With all {FRAMES} frames |")
     print("|---|--:|--:|--:|--:|")
     for name, speed in speeds.items():
         cost = "{:.1f} | {:,} | {:.1%}".format(*costs[name]) if name in costs else "| |"
         print(f"| {name} | {speed:.1%} | {cost} |")
+    print("\n| Case | The target's pause at each tick, µs |\n|---|--:|")
+    for name, seconds in pause_seconds.items():
+        print(f"| {name} | {seconds * 1e6:.1f} |")
     ratio = costs["py-spy"][0] / costs["cairn"][0]
-    slowdown = speeds[NATIVE] - speeds["cairn"]
+    slowdown = (pause_seconds["cairn"] - pause_seconds[NATIVE]) * RATE_HZ
     print(f"\ncairn takes 1/{ratio:.1f} of py-spy's CPU (target: 1/{CPU_RATIO_TARGET})")
-    print(f"It slows the target {slowdown:.1%} more than native (target: {SLOWDOWN_TARGET:.0%})")
+    print(f"It slows the target {slowdown:.2%} more than native (target: {SLOWDOWN_TARGET:.0%})")
     return ratio >= CPU_RATIO_TARGET and slowdown <= SLOWDOWN_TARGET and costs["cairn"][2] > 0.99
 
 
