@@ -15,6 +15,8 @@ enum {
 	PYTHON_OWNED_BY_LOOP = 3,
 	PYTHON_REFERENCE_TAGS = 3, /* From 3.14, the low bits of a frame's pointer to its code. */
 	PYTHON_STACK_CHUNK_BYTES = 16 << 10,
+	PYTHON_USUAL_NAME_BYTES =
+		96, /* With its head. A file has twice that, and lines four times. */
 	PYTHON_MAX_THREAD_BYTES = 4096,
 	/* In a str's state, from the bit where its kind begins. The kind is a character's size. */
 	PYTHON_KIND_MASK = 7,
@@ -26,12 +28,45 @@ enum {
 
 INLINED __u64 python_frame_word(const struct runtime_walk *walk, __u16 offset)
 {
-	return copied_word(walk->frame_bytes, offset, PYTHON_MAX_FRAME_BYTES);
+	return copied_word(walk->frame_bytes, walk->frame_offset + offset, FRAME_ROOM_BYTES);
 }
 
 INLINED __u64 python_code_word(const struct runtime_walk *walk, __u16 offset)
 {
 	return copied_word(walk->code_bytes, offset, PYTHON_MAX_CODE_BYTES);
+}
+
+struct python_contents {
+	__u64 address;
+	__u64 size;
+	__u64 character_bytes;
+};
+
+/* Of the str or bytes object whose start is in `object_bytes`. */
+INLINED struct python_contents python_find_contents(struct runtime_walk *walk, __u64 piece,
+						    __u64 object)
+{
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	__u64 length =
+		(__u32)copied_word(walk->object_bytes, layout->object_length, OBJECT_ROOM_BYTES);
+	if (piece == PIECE_LINES)
+		return (struct python_contents){ object + layout->bytes_contents, length, 1 };
+
+	__u64 state = copied_word(walk->object_bytes, layout->text_state, OBJECT_ROOM_BYTES) >>
+		      (layout->text_kind_shift & 31);
+	__u64 character_bytes = state & PYTHON_KIND_MASK;
+	__u64 address = object + layout->text_other_contents;
+	if (!(state & PYTHON_IS_COMPACT)) /* As in a subclass of str. */
+		address = walk_read_word(walk, address);
+	else if (state & PYTHON_IS_ASCII)
+		address = object + layout->text_ascii_contents;
+	return (struct python_contents){ address, length * character_bytes, character_bytes };
+}
+
+INLINED __u64 python_head_size(const struct runtime_walk *walk, __u64 piece)
+{
+	return piece == PIECE_LINES ? PYTHON_LAYOUT(walk)->bytes_contents :
+				      PYTHON_LAYOUT(walk)->text_ascii_contents;
 }
 
 /* Copies the function's name, its file's name or its table of lines into the record. */
@@ -40,44 +75,42 @@ WALK_STEP int python_copy_piece(struct runtime_walk *walk, __u64 piece, __u64 li
 	if (!walk || piece >= PIECE_COUNT)
 		return false;
 
-	const struct python_layout *layout = PYTHON_LAYOUT(walk);
-	__u64 object = walk->piece_objects[piece], character_bytes = 1;
-	__u64 head_size =
-		piece == PIECE_LINES ? layout->bytes_contents : layout->text_ascii_contents;
-	if (!walk_read_object(walk, object, walk->head_bytes, head_size, PYTHON_MAX_HEAD_BYTES))
+	__u64 object = walk->piece_objects[piece];
+	if (!walk_read_object(walk, object, walk->object_bytes, python_head_size(walk, piece),
+			      OBJECT_ROOM_BYTES))
 		return false;
 
-	__u64 contents = object + head_size;
-	__u64 length = copied_word(walk->head_bytes, layout->object_length, PYTHON_MAX_HEAD_BYTES);
-	if (piece != PIECE_LINES) {
-		__u64 state =
-			copied_word(walk->head_bytes, layout->text_state, PYTHON_MAX_HEAD_BYTES) >>
-			(layout->text_kind_shift & 31);
-
-		character_bytes = state & PYTHON_KIND_MASK;
-		if (!(state & PYTHON_IS_COMPACT)) /* As in a subclass of str. */
-			contents = walk_read_word(walk, object + layout->text_other_contents);
-		else if (!(state & PYTHON_IS_ASCII))
-			contents = object + layout->text_other_contents;
-	}
-	walk->record.function.pieces[piece].character_bytes = character_bytes;
-	return !(length >> 32) &&
-	       walk_copy_piece(walk, piece, contents, length * character_bytes, limit);
+	struct python_contents contents = python_find_contents(walk, piece, object);
+	walk->record.function.pieces[piece].character_bytes = contents.character_bytes;
+	return walk_copy_piece(walk, piece, contents.address, contents.size, limit);
 }
 
-/* Returns 0 if the piece cannot be read. Neighbouring frames often share a file. */
+/*
+ * Returns 0 if the piece cannot be read. Its length is not known beforehand, so the first read
+ * takes as much as is usual, within the page. That is mostly all of it.
+ */
 WALK_STEP __u64 python_hash_piece(struct runtime_walk *walk, __u64 piece)
 {
 	if (!walk || piece >= PIECE_COUNT)
 		return 0;
-	if (walk->hashed_objects[piece] != walk->piece_objects[piece]) {
-		__u64 limit = piece == PIECE_LINES ? MAX_HASHED_BYTES : RUNTIME_MAX_TEXT_BYTES;
 
-		walk->hashed_objects[piece] = walk->piece_objects[piece];
-		walk->hashes[piece] =
-			python_copy_piece(walk, piece, limit) ? walk_hash_piece(walk, piece) : 0;
+	__u64 object = walk->piece_objects[piece];
+	__u64 size = PYTHON_USUAL_NAME_BYTES << piece;
+	if (size > SAMPLE_PAGE_SIZE - object % SAMPLE_PAGE_SIZE)
+		size = SAMPLE_PAGE_SIZE - object % SAMPLE_PAGE_SIZE;
+	if (size > python_head_size(walk, piece) &&
+	    walk_read_object(walk, object, walk->object_bytes, size, OBJECT_ROOM_BYTES)) {
+		struct python_contents contents = python_find_contents(walk, piece, object);
+		__u64 offset = contents.address - object;
+
+		KEEP_AS_IS(offset);
+		if (offset <= PYTHON_MAX_HEAD_BYTES && offset + contents.size <= size)
+			return hash_bytes(walk->object_bytes + offset, contents.size,
+					  OBJECT_ROOM_BYTES - PYTHON_MAX_HEAD_BYTES);
 	}
-	return walk->hashes[piece];
+
+	__u64 limit = piece == PIECE_LINES ? MAX_HASHED_BYTES : RUNTIME_MAX_TEXT_BYTES;
+	return python_copy_piece(walk, piece, limit) ? walk_hash_piece(walk, piece) : 0;
 }
 
 /*
@@ -89,7 +122,8 @@ INLINED void python_make_keys(struct runtime_walk *walk)
 	const struct python_layout *layout = PYTHON_LAYOUT(walk);
 	struct runtime_function *function = &walk->record.function;
 	__u32 version = layout->code_version ? python_code_word(walk, layout->code_version) : 0;
-	__u64 key = mix_word(walk->head.seed, walk->python.code);
+	__u64 key =
+		mix_word(walk->head.keying.seed + walk->head.keying.has_lines, walk->python.code);
 
 	function->kind = RUNTIME_PYTHON;
 	function->version = layout->minor;
@@ -105,11 +139,15 @@ INLINED void python_make_keys(struct runtime_walk *walk)
 		return;
 
 	for (int piece = 0; piece < PIECE_COUNT; piece++) {
-		__u64 hash = python_hash_piece(walk, piece);
-
-		if (!hash)
+		if (piece == PIECE_LINES && !walk->head.keying.has_lines)
+			break;
+		/* Neighbouring frames often share a file. */
+		if (walk->hashed_objects[piece] != walk->piece_objects[piece])
+			walk->hashes[piece] = python_hash_piece(walk, piece);
+		walk->hashed_objects[piece] = walk->piece_objects[piece];
+		if (!walk->hashes[piece])
 			return;
-		key = mix_word(key, hash);
+		key = mix_word(key, walk->hashes[piece]);
 	}
 	walk->key = function->key = key;
 }
@@ -383,9 +421,7 @@ WALK_STEP int python_step(struct runtime_walk *walk)
 	}
 	if (!frame && !python->group_end)
 		return walk->has_failed_read ? python_recover(walk) : python_leave_thread(walk);
-	if (python_closes_cycle(python, frame) ||
-	    !walk_read_object(walk, frame, walk->frame_bytes, layout->frame_size,
-			      PYTHON_MAX_FRAME_BYTES))
+	if (python_closes_cycle(python, frame) || !walk_read_frame(walk, frame, layout->frame_size))
 		return python_recover(walk);
 
 	__u8 owner = layout->frame_owner ? python_frame_word(walk, layout->frame_owner) : 0;
@@ -394,8 +430,14 @@ WALK_STEP int python_step(struct runtime_walk *walk)
 	python->may_end_group = layout->frame_is_entry ?
 					(__u8)python_frame_word(walk, layout->frame_is_entry) :
 					owner >= PYTHON_OWNED_BY_LOOP;
-	if (owner < PYTHON_OWNED_BY_LOOP)
-		return is_popped || python_take_frame(walk);
+	if (owner < PYTHON_OWNED_BY_LOOP) {
+		bool goes_on = is_popped || python_take_frame(walk);
+
+		/* From 3.11, a thread's frames lie on a stack of their own. */
+		if (layout->frame_owner && frame - python->frame < WINDOW_BYTES / 2)
+			walk_read_ahead(walk, python->frame, layout->frame_size);
+		return goes_on;
+	}
 	/* From 3.15, the list ends in a frame that is part of the thread's state, and of no loop.
 	 */
 	if (!walk->is_group_open && frame - python->thread > PYTHON_MAX_THREAD_BYTES &&

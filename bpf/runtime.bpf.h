@@ -101,19 +101,14 @@ GLOBAL_FUNCTION int send_function(void)
 	       bpf_ringbuf_output(ring, record, size, BPF_RB_NO_WAKEUP) == 0;
 }
 
-GLOBAL_FUNCTION int send_function_if_new(__u64 key)
-{
-	struct runtime_caches *caches = find_caches();
-	__u32 tag = (key >> 32) + state.function_epoch;
-
-	if (caches && caches->sent_functions[key % SENT_FUNCTION_SLOTS] != tag && send_function())
-		caches->sent_functions[key % SENT_FUNCTION_SLOTS] = tag;
-	return 0;
-}
-
 INLINED void walk_meet_function(struct runtime_walk *walk)
 {
-	send_function_if_new(walk->key);
+	struct runtime_caches *caches = find_caches();
+	__u32 slot = walk->key % SENT_FUNCTION_SLOTS;
+	__u32 tag = (walk->key >> 32) + state.function_wishes.epoch;
+
+	if (caches && caches->sent_functions[slot] != tag && send_function())
+		caches->sent_functions[slot] = tag;
 }
 
 /* Returns whether the current process runs a known runtime. If so, puts it in the CPU's walk. */
@@ -165,7 +160,8 @@ GLOBAL_FUNCTION int append_runtime_frames(void)
 	walk->record.sample.time_ns = sample->time_ns;
 	walk->thread_block = thread_pointer(task);
 	walk->max_frames = max_frames < RUNTIME_MAX_FRAMES ? max_frames : RUNTIME_MAX_FRAMES;
-	walk->head.seed =
+	walk->head.keying.has_lines = state.function_wishes.wants_lines;
+	walk->head.keying.seed =
 		mix_word(mix_word(sample->task.start_ns, sample->task.pid), task->self_exec_id);
 	walk->thread_hint = *hint;
 	runtime_walk_run(walk);

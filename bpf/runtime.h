@@ -62,10 +62,16 @@ enum walk_ending {
 	WALK_HAD_NO_ROOM, /* In the ring. */
 };
 
+/* What goes into the keys of a walk, besides the functions themselves. */
+struct runtime_keying {
+	__u64 seed; /* It makes the keys of one process differ from those of all others. */
+	__u64 has_lines; /* Otherwise tables of lines are neither hashed nor copied. */
+};
+
 /* The payload of SECTION_RUNTIME is this, and then a runtime_frame for each, the leaf first. */
 struct sample_runtime {
 	__u64 code_address; /* Where the process has the recipe's `code_vaddr`. */
-	__u64 seed; /* It makes the keys of one process differ from those of all others. */
+	struct runtime_keying keying;
 	__u32 kind;
 	__u32 ending;
 };
@@ -91,7 +97,7 @@ enum function_piece {
 	PIECE_FILE,
 	PIECE_LINES,
 	PIECE_COUNT,
-	PIECE_STRIDE = RUNTIME_MAX_TEXT_BYTES + 8,
+	PIECE_STRIDE = RUNTIME_MAX_TEXT_BYTES,
 };
 
 /* The payload of SECTION_FUNCTION is this, and then each piece at its multiple of PIECE_STRIDE. */

@@ -54,7 +54,9 @@ INLINED bool runtime_walk_load_function(struct runtime_walk *walk, __u64 address
 /* Completes the record of the function that was met last. */
 INLINED bool runtime_walk_copy_function(struct runtime_walk *walk)
 {
+	__builtin_memset(walk->record.function.pieces, 0, sizeof(walk->record.function.pieces));
 	return python_copy_piece(walk, PIECE_NAME, RUNTIME_MAX_TEXT_BYTES) &&
 	       python_copy_piece(walk, PIECE_FILE, RUNTIME_MAX_TEXT_BYTES) &&
-	       python_copy_piece(walk, PIECE_LINES, WALK_LINE_BYTES);
+	       (!walk->head.keying.has_lines ||
+		python_copy_piece(walk, PIECE_LINES, WALK_LINE_BYTES));
 }

@@ -2,6 +2,8 @@
  * The state of a walk over an interpreter's frames, and the steps that all runtimes share. BPF runs
  * this code for the current thread, and user space for a thread that stands still.
  *
+ * A read costs more than a kilobyte of copying does, so the steps make few and large ones.
+ *
  * All that it reads is untrusted. Every loop has a fixed bound, and every offset is checked.
  */
 #pragma once
@@ -28,6 +30,11 @@ typedef __u64 __attribute__((aligned(1), may_alias)) copied_u64;
 
 enum {
 	MAX_HASHED_BYTES = 1024, /* Of each piece of a function. */
+	/* Room for one frame, and then for a window on its neighbours. */
+	FRAME_ROOM_BYTES = 4096,
+	WINDOW_OFFSET = PYTHON_MAX_FRAME_BYTES,
+	WINDOW_BYTES = 2048,
+	OBJECT_ROOM_BYTES = 512,
 	/* A thread's control block is smaller than this, and no two are as close. */
 	THREAD_BLOCK_BYTES = 4096,
 };
@@ -37,7 +44,7 @@ struct function_record {
 	struct sample sample;
 	struct section_header section;
 	struct runtime_function function;
-	__u64 words[(PIECE_LINES * PIECE_STRIDE + WALK_LINE_BYTES) / sizeof(__u64) + 1];
+	__u64 words[(PIECE_LINES * PIECE_STRIDE + WALK_LINE_BYTES) / sizeof(__u64)];
 };
 
 struct python_walk {
@@ -63,7 +70,7 @@ struct python_walk {
 	__u64 code; /* The one that is in `code_bytes`. */
 };
 
-/* To begin, set the first three fields and the head's seed, and call runtime_walk_run. */
+/* To begin, set the first three fields and the head's `keying`, and call runtime_walk_run. */
 struct runtime_walk {
 	struct loaded_runtime runtime;
 	__u64 thread_block; /* An address in the thread's control block, or just above it. */
@@ -74,6 +81,9 @@ struct runtime_walk {
 	__u64 frame_count;
 	__u64 is_group_open; /* The last frame has no entry address yet. */
 	__u64 has_failed_read; /* So a word that came as 0 may be anything. */
+	__u64 frame_offset; /* Where the frame that was read last is in `frame_bytes`. */
+	__u64 window_address;
+	__u64 window_size;
 	__u64 key; /* Of the last frame's function. */
 	__u64 piece_objects[PIECE_COUNT]; /* Those of that function. */
 	__u64 hashed_objects[PIECE_COUNT];
@@ -83,9 +93,9 @@ struct runtime_walk {
 	};
 
 	/* The rest need not be cleared between walks. Each has a word to spare for the verifier. */
-	__u8 frame_bytes[PYTHON_MAX_FRAME_BYTES + 8];
+	__u8 frame_bytes[FRAME_ROOM_BYTES + 8];
 	__u8 code_bytes[PYTHON_MAX_CODE_BYTES + 8];
-	__u8 head_bytes[PYTHON_MAX_HEAD_BYTES + 8];
+	__u8 object_bytes[OBJECT_ROOM_BYTES + 8];
 	struct function_record record;
 };
 
@@ -120,6 +130,32 @@ INLINED bool walk_read_object(struct runtime_walk *walk, __u64 object, __u8 *out
 {
 	KEEP_AS_IS(size);
 	return size <= limit && may_be_pointer(object) && walk_read(walk, object, out, size);
+}
+
+/* Makes a frame the one that was read last. It may be in the window already. */
+INLINED bool walk_read_frame(struct runtime_walk *walk, __u64 frame, __u64 size)
+{
+	__u64 offset = frame - walk->window_address;
+	bool is_in_window = offset < walk->window_size && offset + size <= walk->window_size;
+
+	walk->frame_offset = is_in_window ? WINDOW_OFFSET + offset : 0;
+	return is_in_window ||
+	       walk_read_object(walk, frame, walk->frame_bytes, size, WINDOW_OFFSET);
+}
+
+/* Where frames lie side by side, this reads the next one and those below it at once. */
+INLINED void walk_read_ahead(struct runtime_walk *walk, __u64 next_frame, __u64 size)
+{
+	__u64 end = next_frame + size, below = next_frame % SAMPLE_PAGE_SIZE;
+
+	if (next_frame - walk->window_address < walk->window_size)
+		return;
+	size = below + size < WINDOW_BYTES ? below + size : WINDOW_BYTES;
+	walk->window_address = end - size;
+	walk->window_size = walk_read_object(walk, end - size, walk->frame_bytes + WINDOW_OFFSET,
+					     size, WINDOW_BYTES) ?
+				    size :
+				    0;
 }
 
 /* Returns the word at an offset in what walk_read_object copied. `limit` is a power of two. */
@@ -184,11 +220,26 @@ INLINED bool walk_copy_piece(struct runtime_walk *walk, __u64 piece, __u64 addre
 		return false;
 	walk->record.function.pieces[piece].size = size;
 	walk->record.function.pieces[piece].is_cut = is_cut;
-	if (!walk_read(walk, address, out, size))
-		return false;
-	/* The hash reads whole words, so the rest of the last one must not vary. */
-	*(copied_u64 *)(out + size) = 0;
-	return true;
+	return walk_read(walk, address, out, size);
+}
+
+/* Never returns 0. `limit` must be a constant, and a word past that must be readable too. */
+INLINED __u64 hash_bytes(const __u8 *bytes, __u64 size, const __u64 limit)
+{
+	const copied_u64 *words = (const copied_u64 *)bytes;
+	__u64 hash = size;
+
+	for (__u64 i = 0; i < limit / sizeof(__u64); i++) {
+		/* Otherwise clang joins the two bounds, and older verifiers see no end. */
+		KEEP_AS_IS(size);
+		__u64 left = size - i * sizeof(__u64);
+
+		/* The shift drops the bytes after the end, which may change. */
+		if (left <= sizeof(__u64))
+			return mix_word(hash, left ? words[i] << (64 - 8 * left) : 0) | 1;
+		hash = mix_word(hash, words[i]);
+	}
+	return hash | 1;
 }
 
 /* Of a piece that was just copied. */
@@ -196,19 +247,8 @@ WALK_STEP __u64 walk_hash_piece(const struct runtime_walk *walk, __u64 piece)
 {
 	if (!walk || piece >= PIECE_COUNT)
 		return 0;
-
-	const __u64 *words = walk->record.words + piece * (PIECE_STRIDE / sizeof(__u64));
-	__u64 size = walk->record.function.pieces[piece].size;
-	__u64 hash = mix_word(size, walk->record.function.pieces[piece].character_bytes);
-
-	for (__u64 i = 0; i < MAX_HASHED_BYTES / sizeof(__u64); i++) {
-		/* Otherwise clang joins the two bounds, and older verifiers see no end. */
-		KEEP_AS_IS(size);
-		if (i * sizeof(__u64) >= size)
-			break;
-		hash = mix_word(hash, words[i]);
-	}
-	return hash;
+	return hash_bytes((const __u8 *)walk->record.words + piece * PIECE_STRIDE,
+			  walk->record.function.pieces[piece].size, MAX_HASHED_BYTES);
 }
 
 INLINED __u64 function_record_size(struct function_record *record)

@@ -209,13 +209,19 @@ struct capture_losses {
 	__u64 skipped; /* Those for which the timer struck in a BPF program. Others had no room. */
 };
 
+/* What the reader wants to be told of an interpreter's functions. */
+struct function_wishes {
+	__u32 epoch; /* A change has every function described again. */
+	__u32 wants_lines;
+};
+
 /* Shared while running. */
 struct sampler_state {
 	struct capture_losses losses;
 	__u64 waits_since_ns; /* No time before this counts; zero until the reader is ready. */
 	__u64 reader_woken; /* The reader clears it once it has emptied the ring. */
-	__u32 knows_runtime; /* Until the first is found, no sample looks for one. */
-	__u32 function_epoch; /* The reader changes it to have every function described again. */
+	__u64 knows_runtime; /* Until the first is found, no sample looks for one. */
+	struct function_wishes function_wishes;
 };
 
 struct cgroup_draft {

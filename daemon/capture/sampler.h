@@ -52,8 +52,8 @@ struct sampler {
 	bool misses_kernel; /* This user may not sample it. */
 	bool is_short_of_memory; /* The limit on locked memory kept the rings small. */
 	volatile struct capture_losses *losses; /* All three processes share it. */
-	/* As in struct sampler_state. NULL unless the frames of runtimes are read. */
-	volatile uint32_t *function_epoch;
+	/* The worker writes it. NULL unless the frames of runtimes are read. */
+	volatile struct function_wishes *function_wishes;
 
 	/* As of the last sampler_aim. */
 	unsigned rate_hz;
@@ -128,7 +128,7 @@ enum membership sampler_check_target(const struct sampler *sampler, uint32_t pid
 
 static inline bool sampler_reads_runtimes(const struct sampler *sampler)
 {
-	return sampler->function_epoch;
+	return sampler->function_wishes;
 }
 
 /* Without it, waits need kprobes. */

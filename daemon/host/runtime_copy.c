@@ -33,7 +33,7 @@ INLINED void walk_meet_function(struct runtime_walk *walk)
 
 /* Most of a walk is room for a table of lines, which is not cleared and so takes no memory. */
 static struct outside_walk *new_walk(const struct loaded_runtime *runtime,
-				     struct memory_reader memory, uint64_t seed)
+				     struct memory_reader memory, struct runtime_keying keying)
 {
 	struct outside_walk *outside = malloc(sizeof(*outside));
 
@@ -42,7 +42,7 @@ static struct outside_walk *new_walk(const struct loaded_runtime *runtime,
 	memset(outside, 0,
 	       offsetof(struct runtime_walk, record.words) + (size_t)PIECE_COUNT * PIECE_STRIDE);
 	outside->walk.runtime = *runtime;
-	outside->walk.head.seed = seed;
+	outside->walk.head.keying = keying;
 	outside->memory = memory;
 	return outside;
 }
@@ -51,7 +51,9 @@ void runtime_copy_frames(const struct loaded_runtime *runtime, struct memory_rea
 			 uint64_t thread_block, struct sample_record *record)
 {
 	uint64_t seed = mix_word(record->sample.initial_sp, record->sample.task.pid);
-	SCOPED(heap) struct outside_walk *outside = new_walk(runtime, memory, seed);
+	SCOPED(heap)
+	struct outside_walk *outside =
+		new_walk(runtime, memory, (struct runtime_keying){ seed, true });
 	if (!outside)
 		return;
 
@@ -67,7 +69,7 @@ void runtime_copy_frames(const struct loaded_runtime *runtime, struct memory_rea
 int runtime_copy_function(const struct loaded_runtime *runtime, struct memory_reader memory,
 			  const struct function_request *request)
 {
-	SCOPED(heap) struct outside_walk *outside = new_walk(runtime, memory, request->seed);
+	SCOPED(heap) struct outside_walk *outside = new_walk(runtime, memory, request->keying);
 	if (!outside)
 		return -ENOMEM;
 

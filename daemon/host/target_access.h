@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "bpf/kernel_names.h"
+#include "bpf/runtime.h"
 #include "bpf/sample.h"
 #include "daemon/host/activity.h"
 #include "daemon/host/mapping_report.h"
@@ -89,7 +90,7 @@ struct file_request {
 /* One function of a process, as a runtime_frame and its section's head give it. */
 struct function_request {
 	uint64_t code_address;
-	uint64_t seed;
+	struct runtime_keying keying;
 	uint64_t function_address;
 };
 

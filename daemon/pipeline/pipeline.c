@@ -85,9 +85,9 @@ struct pipeline *pipeline_new(const struct pipeline_options *options,
 	builder->namer = builder->stage.namer = &pipeline->namer;
 	builder->tracker = &pipeline->tracker;
 	builder->tally = &pipeline->tally;
-	builder->reads_runtimes = options->function_epoch;
+	builder->reads_runtimes = options->function_wishes;
 	builder->rewriter = options->rewriter;
-	language_frames_init(&builder->language, &pipeline->namer, options->function_epoch);
+	language_frames_init(&builder->language, &pipeline->namer, options->function_wishes);
 	kernel_names_init(&builder->kernel, &pipeline->namer.locations, access);
 	return pipeline;
 }

@@ -16,7 +16,7 @@ struct pipeline_options {
 	struct naming_options naming; /* The pipeline sets its limits on memory. */
 	struct frame_rewriter rewriter;
 	/* As in struct sampler. NULL if the capture reads no interpreter's frames. */
-	volatile uint32_t *function_epoch;
+	volatile struct function_wishes *function_wishes;
 	const struct view *view; /* If set, tasks keep only the labels that the view shows. */
 	uint32_t tick_ms; /* How finely samples keep their time; zero for not at all. */
 	int64_t origin_ms;

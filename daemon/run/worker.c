@@ -150,7 +150,7 @@ static int prepare(void *context, struct child_links *links)
 	worker->options = start->plan->pipeline;
 	worker->options.max_memory_bytes = lower_to_data_limit(worker->options.max_memory_bytes);
 	worker->options.keeps_profile = start->plan->answer;
-	worker->options.function_epoch = start->sampler->function_epoch;
+	worker->options.function_wishes = start->sampler->function_wishes;
 	worker->options.naming.max_descriptors = descriptors_for_images();
 	worker->options.naming.advice = advice_setting_of(start);
 	target_list_members(start->plan->target, start->sampler, &worker->members);

@@ -13,6 +13,8 @@ from interpreters import PYTHON
 from python_profilers import cairn, py_spy
 
 RATE_HZ = 999
+# Pauses are told by their period, which must differ from that of the kernel's own tick.
+PAUSE_RATE_HZ = 1117
 FRAMES = 40
 CPU_RATIO_TARGET = 20
 SLOWDOWN_TARGET = 0.01
@@ -46,19 +48,20 @@ def pauses(profilers, target, rounds):
     seconds = {name: [] for name in profilers}
     for _ in range(rounds):
         for name, profiler in profilers.items():
-            with profiler():
-                seconds[name].append(float(*target.tell(f"pause {RATE_HZ}")))
+            with profiler("-F", PAUSE_RATE_HZ):
+                seconds[name].append(float(*target.tell(f"pause {PAUSE_RATE_HZ}")))
     return {name: statistics.median(values) for name, values in seconds.items()}
 
 
 def measure(options, target, other, directory):
     def cairn_on(process, *flags):
-        return lambda: cairn(process.pid, RATE_HZ, directory, *flags)
+        return lambda *more: cairn(process.pid, RATE_HZ, directory, *flags, *more)
 
     profilers = {
         "alone": contextlib.nullcontext,
         NATIVE: cairn_on(target, "--no-runtimes"),
         "cairn": cairn_on(target),
+        "cairn --lines": cairn_on(target, "--lines"),
         "py-spy": lambda: py_spy(options.tools, target.pid, RATE_HZ, directory),
         f"{NATIVE} on another Python": cairn_on(other, "--no-runtimes"),
         "cairn on another Python": cairn_on(other),

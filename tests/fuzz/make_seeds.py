@@ -229,7 +229,7 @@ def language_function(version, character_bytes, lines):
     text = "f/é.py".encode({1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}[character_bytes])
     sizes = [len(text), character_bytes, 0] * 2 + [len(lines), 1, 0]
     head = struct.pack("<2Q2Hi" + "I2H" * 3, 1, 2, 1, version, 10, *sizes)
-    return head + text.ljust(520, b"\0") * 2 + lines
+    return head + text.ljust(512, b"\0") * 2 + lines
 
 
 def seeds(fixtures):

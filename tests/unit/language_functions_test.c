@@ -18,7 +18,7 @@ struct description {
 static struct profile profile;
 static struct locations locations;
 static struct language_functions functions;
-static uint32_t epoch;
+static struct function_wishes wishes;
 /* What the process has at the function's address by now; nothing if its key is 0. */
 static struct description in_process;
 static unsigned late_reads;
@@ -107,10 +107,10 @@ static void the_oldest_are_forgotten_and_bpf_is_told(void **state)
 	uint64_t key = 1000;
 
 	in_process.head.key = 0;
-	while (epoch < 1)
+	while (wishes.epoch < 1)
 		send_function(key++, "many");
 	assert_string_equal(name_of(1000), "many (a.py)");
-	while (epoch < 2)
+	while (wishes.epoch < 2)
 		send_function(key++, "many");
 	assert_string_equal(name_of(1001), "[unknown]");
 	assert_true((key - 1000) * sizeof(struct runtime_function) < MAX_BYTES);
@@ -131,6 +131,6 @@ int main(void)
 	functions.locations = &locations;
 	functions.access = &access;
 	functions.max_bytes = MAX_BYTES;
-	functions.epoch = &epoch;
+	functions.wishes = &wishes;
 	return RUN_TESTS(tests);
 }

@@ -180,7 +180,7 @@ static int init(struct sampler *base, struct error *err)
 	configure(sampler);
 	base->losses = &sampler->programs->data->state.losses;
 	if (base->options.runtimes)
-		base->function_epoch = &sampler->programs->data->state.function_epoch;
+		base->function_wishes = &sampler->programs->data->state.function_wishes;
 	rc = load(sampler, types_fd, err);
 	if (rc == 0)
 		rc = attach(sampler->programs, err);

@@ -8,7 +8,7 @@ enum {
 };
 
 void language_frames_init(struct language_frames *language, struct namer *namer,
-			  volatile uint32_t *epoch)
+			  volatile struct function_wishes *wishes)
 {
 	struct language_functions *functions = &language->functions;
 
@@ -16,10 +16,11 @@ void language_frames_init(struct language_frames *language, struct namer *namer,
 	functions->access = namer->images.access;
 	functions->wants_lines = namer->images.options.lines;
 	functions->max_bytes = namer->images.options.max_cache_bytes / SHARE_OF_FUNCTIONS;
-	functions->epoch = epoch;
-	/* What BPF has described so far went to an earlier worker. */
-	if (epoch)
-		++*epoch;
+	functions->wishes = wishes;
+	if (wishes) {
+		wishes->wants_lines = functions->wants_lines;
+		wishes->epoch++; /* What BPF has described so far went to an earlier worker. */
+	}
 }
 
 /* Returns whether any frame is a call of the loop. */

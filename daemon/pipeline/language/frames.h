@@ -23,9 +23,9 @@ struct language_frames {
 	struct unwound_stack bridged; /* For jit_bridge_mend. */
 };
 
-/* It must be zeroed. `epoch` is as in struct language_functions. */
+/* It must be zeroed. `wishes` is NULL if no BPF program describes functions. */
 void language_frames_init(struct language_frames *language, struct namer *namer,
-			  volatile uint32_t *epoch);
+			  volatile struct function_wishes *wishes);
 
 /*
  * Names the record's frames and finds their places. Returns why the result needs a mark, if it

@@ -18,8 +18,8 @@ static void age(struct language_functions *functions)
 	functions->old = functions->young;
 	functions->young = (struct hash_map){ 0 };
 	functions->young_bytes = 0;
-	if (functions->epoch)
-		++*functions->epoch;
+	if (functions->wishes)
+		functions->wishes->epoch++;
 }
 
 /* Takes over the function. Returns it, or NULL if memory runs out. */
@@ -63,7 +63,7 @@ static struct language_function *read_from_process(const struct target_access *a
 						   const struct function_source *source,
 						   const struct runtime_frame *frame)
 {
-	struct function_request request = { source->head->code_address, source->head->seed,
+	struct function_request request = { source->head->code_address, source->head->keying,
 					    frame->function_address };
 	SCOPED(fd) int fd = access->open_function(access->context, source->task, &request);
 	struct stat status;

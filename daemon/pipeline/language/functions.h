@@ -20,7 +20,7 @@ struct language_functions {
 	const struct target_access *access;
 	bool wants_lines;
 	size_t max_bytes;
-	volatile uint32_t *epoch; /* If set, a change makes BPF describe every function again. */
+	volatile struct function_wishes *wishes; /* BPF's; or NULL. */
 
 	/*
 	 * When the young have half of the memory, they become the old. Samples that are still on

@@ -116,7 +116,7 @@ static struct language_function *read_function(const struct loaded_runtime *runt
 					       const struct runtime_frame *frame)
 {
 	static struct sample_record record;
-	struct function_request request = { 0, head->seed, frame->function_address };
+	struct function_request request = { 0, head->keying, frame->function_address };
 	SCOPED(fd)
 	int fd =
 		runtime_copy_function(runtime, (struct memory_reader){ read_heap, NULL }, &request);
