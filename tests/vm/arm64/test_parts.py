@@ -28,7 +28,7 @@ PARTS = {
         "test_stack_core.py": "crash_first",
         "test_symbolize.py": "signal_struck",
         "test_check.py": "those_of_readelf",
-        "test_python.py": "in_one_order",
+        "test_python.py": "traceback and forked",
     },
     "hard cases": {
         "test_calls.py": "not fomit and not retpoline and not ibt",
@@ -41,8 +41,7 @@ PARTS = {
     "python": {
         "test_python.py": "traceback or plumbing or did_not_start",
         "test_python_names.py": "freed or any_script",
-        "test_python_outputs.py": "never_ends",
-        "test_python_processes.py": "before_cairn_looks and plain",
+        "test_python_processes.py": "(until_it_is_known or attaching) and not linked",
         "test_python_stack.py": "sleep_and_run or not_woken",
     },
     "go": {"test_go.py": "plain or each_other or switch_to_c"},
