@@ -32,6 +32,8 @@ struct python_layout {
 	__u16 frame_owner;
 	__u16 frame_is_entry; /* Only 3.11 marks the outermost frame of a group in this way. */
 	__u16 frame_saved_stack; /* In 3.9 and 3.10, it shows that a generator is suspended. */
+	/* From 3.11: how far below its frame a generator has a link that is set while it runs. */
+	__u16 frame_running_link;
 	__u16 frame_bytecode_index; /* A free-threaded build has a copy for each thread. */
 
 	__u16 code_size; /* Without its bytecode, which follows from 3.11 on. */
@@ -51,5 +53,4 @@ struct python_layout {
 	__u16 text_kind_shift; /* The bit in `state` where `kind` begins. */
 	__u16 text_ascii_contents;
 	__u16 text_other_contents;
-	__u16 unused[1];
 };

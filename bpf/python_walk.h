@@ -12,6 +12,7 @@ enum {
 	/* Values of a frame's `owner`. From 3.12, the loop puts a frame of its own below a group.
 	 */
 	PYTHON_OWNED_BY_THREAD = 0,
+	PYTHON_OWNED_BY_GENERATOR = 1,
 	PYTHON_OWNED_BY_LOOP = 3,
 	PYTHON_REFERENCE_TAGS = 3, /* From 3.14, the low bits of a frame's pointer to its code. */
 	PYTHON_STACK_CHUNK_BYTES = 16 << 10,
@@ -116,14 +117,17 @@ WALK_STEP __u64 python_hash_piece(struct runtime_walk *walk, __u64 piece)
 /*
  * A code object's address is used again as soon as it is freed, and so are those of its name, file
  * and lines. From 3.12, `co_version` tells the new object from the old. Before, only contents do.
+ * They are needed too if that count starts afresh: in each subinterpreter, and at each start.
  */
 INLINED void python_make_keys(struct runtime_walk *walk)
 {
 	const struct python_layout *layout = PYTHON_LAYOUT(walk);
 	struct runtime_function *function = &walk->record.function;
-	__u32 version = layout->code_version ? python_code_word(walk, layout->code_version) : 0;
-	__u64 key =
-		mix_word(walk->head.keying.seed + walk->head.keying.has_lines, walk->python.code);
+	const struct runtime_keying *keying = &walk->head.keying;
+	__u32 version = layout->code_version && !keying->has_contents ?
+				python_code_word(walk, layout->code_version) :
+				0;
+	__u64 key = mix_word(keying->seed + keying->has_lines, walk->python.code);
 
 	function->kind = RUNTIME_PYTHON;
 	function->version = layout->minor;
@@ -139,7 +143,7 @@ INLINED void python_make_keys(struct runtime_walk *walk)
 		return;
 
 	for (int piece = 0; piece < PIECE_COUNT; piece++) {
-		if (piece == PIECE_LINES && !walk->head.keying.has_lines)
+		if (piece == PIECE_LINES && !keying->has_lines)
 			break;
 		/* Neighbouring frames often share a file. */
 		if (walk->hashed_objects[piece] != walk->piece_objects[piece])
@@ -267,6 +271,8 @@ WALK_STEP int python_begin(struct runtime_walk *walk)
 	python_enter_interpreter(walk, walk_read_field(walk, root, layout->runtime_interpreters));
 	python->has_other_interpreters =
 		walk_read_field(walk, python->interpreter, layout->interpreter_next);
+	walk->head.keying.has_contents =
+		python->has_other_interpreters || walk->runtime.is_embedded;
 	python->is_from_hint =
 		!python->has_other_interpreters && python_is_own_thread(walk, walk->thread_hint);
 	if (python->is_from_hint)
@@ -351,21 +357,24 @@ INLINED bool python_is_popped(struct runtime_walk *walk, __u8 owner)
 }
 
 /*
- * While an exception is thrown through a `yield from`, 3.9 and 3.10 put the outer generator at the
- * root of the list. It is still suspended, and has no link to the frames that are running.
+ * While an exception is thrown through an `await` or a `yield from`, the generators that it passes
+ * are linked as the innermost frames of their thrower's group, though they do not run.
  */
-INLINED bool python_is_false_root(const struct runtime_walk *walk)
+INLINED bool python_is_suspended(struct runtime_walk *walk, __u64 frame)
 {
 	const struct python_layout *layout = PYTHON_LAYOUT(walk);
 	__u64 saved_stack = python_frame_word(walk, layout->frame_saved_stack);
 
-	return layout->frame_saved_stack && !walk->python.frame &&
-	       (__s32)python_frame_word(walk, layout->frame_position) >= 0 &&
-	       (layout->minor < 10 ? saved_stack != 0 : (__s32)saved_stack >= 0);
+	if (layout->frame_saved_stack)
+		return (__s32)python_frame_word(walk, layout->frame_position) >= 0 &&
+		       (layout->minor < 10 ? saved_stack != 0 : (__s32)saved_stack >= 0);
+	return (!walk->is_group_open || walk->python.was_suspended) &&
+	       (__u8)python_frame_word(walk, layout->frame_owner) == PYTHON_OWNED_BY_GENERATOR &&
+	       !walk_read_word(walk, frame - layout->frame_running_link);
 }
 
 /* Takes the frame that is in `frame_bytes`, if it has code of the user's. */
-WALK_STEP int python_take_frame(struct runtime_walk *walk)
+WALK_STEP int python_take_frame(struct runtime_walk *walk, __u64 frame)
 {
 	if (!walk)
 		return false;
@@ -382,9 +391,16 @@ WALK_STEP int python_take_frame(struct runtime_walk *walk)
 
 	/* The innermost frame may be changing from one copy of its bytecode to another. */
 	__s32 position = python_position(walk);
-	if ((position == NO_POSITION && walk->frame_count) || python_is_false_root(walk))
+	if (position == NO_POSITION && walk->frame_count)
 		return python_recover(walk);
-	return walk_add_frame(walk, code, position);
+
+	bool is_suspended = walk->python.was_suspended = python_is_suspended(walk, frame);
+	if (!walk_add_frame(walk, code, position, is_suspended))
+		return false;
+	/* 3.9 does not link such a generator to its thrower. */
+	if (is_suspended && !walk->python.frame && PYTHON_LAYOUT(walk)->frame_saved_stack)
+		return walk_end(walk, WALK_LOST_CALLERS);
+	return true;
 }
 
 INLINED bool python_closes_cycle(struct python_walk *python, __u64 frame)
@@ -431,7 +447,7 @@ WALK_STEP int python_step(struct runtime_walk *walk)
 					(__u8)python_frame_word(walk, layout->frame_is_entry) :
 					owner >= PYTHON_OWNED_BY_LOOP;
 	if (owner < PYTHON_OWNED_BY_LOOP) {
-		bool goes_on = is_popped || python_take_frame(walk);
+		bool goes_on = is_popped || python_take_frame(walk, frame);
 
 		/* From 3.11, a thread's frames lie on a stack of their own. */
 		if (layout->frame_owner && frame - python->frame < WINDOW_BYTES / 2)
@@ -441,7 +457,7 @@ WALK_STEP int python_step(struct runtime_walk *walk)
 	/* From 3.15, the list ends in a frame that is part of the thread's state, and of no loop.
 	 */
 	if (!walk->is_group_open && frame - python->thread > PYTHON_MAX_THREAD_BYTES &&
-	    !walk_add_frame(walk, 0, NO_POSITION))
+	    !walk_add_frame(walk, 0, NO_POSITION, false))
 		return false;
 	if (!layout->cframe_previous)
 		walk_close_group(walk, frame);

@@ -28,7 +28,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 512);
 	__type(key, __u64);
-	__type(value, struct runtime_recipe);
+	__type(value, struct loaded_runtime); /* Its bias is of no use. */
 } runtime_programs SEC(".maps");
 
 /* Each has one slot for a hash. A slot that another takes over only costs some work again. */
@@ -114,9 +114,10 @@ INLINED void walk_meet_function(struct runtime_walk *walk)
 /* Returns whether the current process runs a known runtime. If so, puts it in the CPU's walk. */
 GLOBAL_FUNCTION int find_runtime(void)
 {
-	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct mm_struct *mm = task->mm;
 	struct inode *inode = mm->exe_file->f_inode;
-	__u64 key = runtime_program_key(inode->i_ino, inode->i_size);
+	__u64 key = runtime_program_key(inode->i_ino, inode->i_size, (__u32)task->cred->uid.val);
 	__u64 family_key = runtime_family_key(inode->i_size, mm->start_stack);
 	const struct loaded_runtime *known = bpf_map_lookup_elem(&runtime_families, &family_key);
 	struct cpu_walk *own = current_walk();
@@ -129,10 +130,10 @@ GLOBAL_FUNCTION int find_runtime(void)
 		return true;
 	}
 
-	const struct runtime_recipe *recipe = bpf_map_lookup_elem(&runtime_programs, &key);
-	if (!recipe)
+	known = bpf_map_lookup_elem(&runtime_programs, &key);
+	if (!known)
 		return false;
-	out->recipe = *recipe;
+	*out = *known;
 	out->bias = find_loaded_binary(out->recipe.dynamic_vaddr);
 	if (out->bias == NOT_LOADED)
 		return false;
@@ -162,7 +163,8 @@ GLOBAL_FUNCTION int append_runtime_frames(void)
 	walk->max_frames = max_frames < RUNTIME_MAX_FRAMES ? max_frames : RUNTIME_MAX_FRAMES;
 	walk->head.keying.has_lines = state.function_wishes.wants_lines;
 	walk->head.keying.seed =
-		mix_word(mix_word(sample->task.start_ns, sample->task.pid), task->self_exec_id);
+		mix_word(mix_word(sample->task.start_ns, sample->task.pid), task->self_exec_id) +
+		walk->runtime.recipe_id;
 	walk->thread_hint = *hint;
 	runtime_walk_run(walk);
 	*hint = walk->thread_hint;

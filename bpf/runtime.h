@@ -23,6 +23,7 @@ struct runtime_recipe {
 	__u64 code_vaddr; /* Any address in its code. */
 	__u64 code_offset; /* The same place in its file. */
 	__u64 root_vaddr; /* Of the variable that leads to all its threads. */
+	char own_program[8]; /* How the name of its own executable begins. */
 	union {
 		struct python_layout python;
 	};
@@ -32,15 +33,38 @@ struct runtime_recipe {
 struct loaded_runtime {
 	struct runtime_recipe recipe;
 	__u64 bias; /* A run-time address less its ELF virtual address. */
+	__u32 recipe_id;
+	__u32 is_embedded; /* The program is not its own, and so may start it more than once. */
 };
 
-/*
- * Of an executable. Where stat shows another inode than the kernel has, the key never matches, and
- * each new family waits for the worker.
- */
-static inline __attribute__((always_inline)) __u64 runtime_program_key(__u64 inode, __u64 size)
+static inline __attribute__((always_inline)) __u64 mix_word(__u64 hash, __u64 word)
 {
-	return inode ^ size << 32;
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
+}
+
+/*
+ * BPF tries a program's recipe on each of its processes, and one of them may have loaded another
+ * build. So a sample says which recipe it was read with, and the worker compares that.
+ */
+static inline __u32 runtime_recipe_id(const struct runtime_recipe *recipe)
+{
+	__u64 hash = 0;
+
+	for (unsigned i = 0; i < sizeof(*recipe); i++)
+		hash = mix_word(hash, ((const __u8 *)recipe)[i]);
+	return hash;
+}
+
+/*
+ * Of an executable and its user, so that no user decides how another's processes are read. Where
+ * stat shows another inode than the kernel has, it never matches, and new processes wait for the
+ * worker.
+ */
+static inline __attribute__((always_inline)) __u64 runtime_program_key(__u64 inode, __u64 size,
+								       __u32 uid)
+{
+	return mix_word(mix_word(mix_word(0, inode), size), uid);
 }
 
 /*
@@ -50,7 +74,7 @@ static inline __attribute__((always_inline)) __u64 runtime_program_key(__u64 ino
 static inline __attribute__((always_inline)) __u64 runtime_family_key(__u64 program_size,
 								      __u64 initial_sp)
 {
-	return program_size * 0x9e3779b97f4a7c15ULL + initial_sp;
+	return mix_word(mix_word(0, program_size), initial_sp);
 }
 
 enum walk_ending {
@@ -58,6 +82,7 @@ enum walk_ending {
 	WALK_LACKS_FIRST_GROUP, /* The innermost made no sense, and the others are whole. */
 	WALK_FOUND_NO_THREAD,
 	WALK_IS_BROKEN, /* A pointer or a value made no sense. */
+	WALK_LOST_CALLERS, /* The runtime has unlinked them for a while. */
 	WALK_IS_TOO_DEEP,
 	WALK_HAD_NO_ROOM, /* In the ring. */
 };
@@ -65,14 +90,15 @@ enum walk_ending {
 /* What goes into the keys of a walk, besides the functions themselves. */
 struct runtime_keying {
 	__u64 seed; /* It makes the keys of one process differ from those of all others. */
-	__u64 has_lines; /* Otherwise tables of lines are neither hashed nor copied. */
+	__u32 has_lines; /* Otherwise tables of lines are neither hashed nor copied. */
+	__u32 has_contents; /* Even if the runtime numbers its functions. */
 };
 
 /* The payload of SECTION_RUNTIME is this, and then a runtime_frame for each, the leaf first. */
 struct sample_runtime {
 	__u64 code_address; /* Where the process has the recipe's `code_vaddr`. */
 	struct runtime_keying keying;
-	__u32 kind;
+	__u32 recipe_id;
 	__u32 ending;
 };
 
@@ -89,7 +115,9 @@ struct runtime_frame {
 	 */
 	__u64 entry_address;
 	__s32 position; /* In bytes from the start of the bytecode. */
-	__u32 unused;
+	/* No loop runs it: it is a generator through which an exception passes to the one within.
+	 */
+	__u32 is_suspended;
 };
 
 enum function_piece {

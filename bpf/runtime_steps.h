@@ -35,7 +35,7 @@ INLINED void runtime_walk_run(struct runtime_walk *walk)
 	const struct loaded_runtime *runtime = &walk->runtime;
 	runtime_walk_clear(walk);
 	walk->head.code_address = runtime->bias + runtime->recipe.code_vaddr;
-	walk->head.kind = runtime->recipe.kind;
+	walk->head.recipe_id = runtime->recipe_id;
 	walk->head.ending = WALK_FOUND_NO_THREAD;
 	python_begin(walk);
 	for (int i = 0; i < WALK_STEPS_PER_ROUND; i++)

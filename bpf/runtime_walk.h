@@ -66,6 +66,7 @@ struct python_walk {
 	 */
 	__u64 frames_passed;
 	__u64 remembered_frame;
+	__u64 was_suspended; /* The last frame. */
 	__u64 code_type;
 	__u64 code; /* The one that is in `code_bytes`. */
 };
@@ -164,12 +165,6 @@ INLINED __u64 copied_word(const __u8 *bytes, __u64 offset, const __u64 limit)
 	return *(const copied_u64 *)(bytes + (offset & (limit - 1)));
 }
 
-INLINED __u64 mix_word(__u64 hash, __u64 word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 32;
-}
-
 /* Ends the walk. Returns false, as a step does that is the last. */
 INLINED bool walk_end(struct runtime_walk *walk, enum walk_ending ending)
 {
@@ -178,14 +173,15 @@ INLINED bool walk_end(struct runtime_walk *walk, enum walk_ending ending)
 }
 
 /* Adds a frame of the function that was met last. Returns whether the walk goes on. */
-INLINED bool walk_add_frame(struct runtime_walk *walk, __u64 function_address, __s32 position)
+INLINED bool walk_add_frame(struct runtime_walk *walk, __u64 function_address, __s32 position,
+			    bool is_suspended)
 {
 	struct runtime_frame *frame = walk_frame_at(walk, walk->frame_count);
 
 	if (!frame || walk->frame_count >= walk->max_frames)
 		return walk_end(walk, walk->max_frames < RUNTIME_MAX_FRAMES ? WALK_HAD_NO_ROOM :
 									      WALK_IS_TOO_DEEP);
-	*frame = (struct runtime_frame){ walk->key, function_address, .position = position };
+	*frame = (struct runtime_frame){ walk->key, function_address, 0, position, is_suspended };
 	walk->frame_count++;
 	walk->is_group_open = true;
 	return true;

@@ -888,7 +888,8 @@ python3;_start;...;<module> (app.py)_[j];Report.build (app.py)_[j];builtin_sorte
 ```
 
 A frame has the function's qualified name and its file's base name. Python 3.9 and 3.10
-keep no qualified name, so there it is _build (app.py)_. *--lines* adds the line, and
+keep no qualified name, so there it is _build (app.py)_. *record --lines*, or *lines = yes*
+for the daemon, adds the line; *stack* always has it. In *record*, *query* and *report*,
 *--language-only* leaves out the other frames. The interpreter's loop, and the functions
 that only pass a call on, are left out. A stripped interpreter has no names for some of
 those, so they stay, as [python3.11+0x5c7010], until its debug symbols are installed.
@@ -897,7 +898,7 @@ This holds for 64-bit CPython 3.9 to 3.15 and its free-threaded builds, whether 
 shared, embedded or in a container, with *-X perf* and with the JIT. cairn knows CPython
 by what it exports, and not by its file's name. *cairn check -p* _PID_ tells whether a
 version is known. With any other, with an alpha or beta, or without BPF, stacks stay native
-and the summary says why. *stack* needs no BPF.
+and cairn says why. *stack* needs no BPF.
 
 A thread that has released the GIL has its frames too. A generator or coroutine is in the
 stack while it runs; an asyncio task that awaits is in none. A greenlet's stack begins at
@@ -910,13 +911,15 @@ A stack that may be wrong begins with a mark:
 [[ *Reason*
 :[ *Meaning*
 |  Python frames were not read
-:  One of the first samples of a program that cairn had not yet seen. Its later processes are named from their first sample, however brief.
+:  One of the first samples of a program that cairn had not yet seen. That user's later processes of it are named from their first sample, however brief.
 |  Python's state is inconsistent
 :  The sample struck while a frame was being linked, or the process's memory is corrupt or swapped out.
 |  Python frames do not fit the native stack
 :  They are shown together, without the C frames between them.
 |  Python is switching stacks
 :  Between two greenlets. The frames may be of either.
+|  Python has unlinked the callers
+:  3.9 does so when an exception is thrown into an await, as when a task is cancelled, until that code next waits.
 |  Python stack too deep
 :  The innermost 2048 are kept.
 |  Python function could not be named

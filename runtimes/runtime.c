@@ -30,6 +30,7 @@ struct runtime_build runtime_recognize(const struct elf_file *file)
 			continue;
 		if (!locate_build(file, &build))
 			build.recipe.kind = RUNTIME_NONE;
+		build.recipe_id = runtime_recipe_id(&build.recipe);
 		return build;
 	}
 	return (struct runtime_build){ 0 };

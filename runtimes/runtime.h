@@ -14,6 +14,7 @@ enum frame_role {
 	ROLE_NATIVE,
 	ROLE_LOOP, /* It runs a group of the interpreter's frames, which take its place. */
 	ROLE_PLUMBING, /* It only passes a call on, and is left out. */
+	ROLE_THROWING, /* Plumbing that passes an exception through suspended generators. */
 	ROLE_NAMELESS, /* In the interpreter's binary. It may be a part of the loop. */
 	ROLE_GENERATED, /* Code that was made at run time, or the way into it. */
 	ROLE_SWITCHING, /* It swaps both the native stack and the interpreter's, one after the
@@ -25,6 +26,7 @@ struct runtime_build {
 	const struct runtime *runtime;
 	char version[32];
 	struct runtime_recipe recipe; /* Its kind is RUNTIME_NONE if the version is not known. */
+	uint32_t recipe_id;
 	struct code_range loop;
 	bool marks_entries; /* Otherwise each frame has a call of the loop, and no entry address. */
 	bool may_have_jit;
@@ -37,7 +39,7 @@ struct runtime {
 	/* The usual names of its files. They only let it be found before its first sample. */
 	const char *file_pattern;
 
-	/* Returns whether the binary holds this runtime. If so, fills in all but `runtime`. */
+	/* Returns whether the binary holds this runtime. If so, fills in what is its own. */
 	bool (*recognize)(const struct elf_file *file, struct runtime_build *out);
 	/* For a function of that binary. */
 	enum frame_role (*role_of)(const char *symbol);

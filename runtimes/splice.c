@@ -60,16 +60,35 @@ static bool place_by_address(const struct splice_input *input, struct splice *ou
 	return true;
 }
 
-/* Each frame has a call of the loop to itself, and the innermost call may have no frame. */
+static size_t count_suspended(const struct splice_input *input, size_t first)
+{
+	size_t end = first;
+
+	while (end < input->frame_count && input->frames[end].is_suspended)
+		end++;
+	return end - first;
+}
+
+/*
+ * Each frame that runs has a call of the loop to itself, and the innermost call may have no frame.
+ * A frame also looks suspended while it is traced, so that counts only if it has no loop.
+ */
 static bool place_by_count(const struct splice_input *input, struct splice *out)
 {
-	size_t loops = 0, placed = 0;
+	size_t loops = 0, suspended = 0, placed = 0;
+	/* Near the leaf, a generator may be in the act of resuming or yielding. */
+	size_t first_idle = 0;
 
-	for (size_t i = 0; i < input->native->count; i++)
+	for (size_t i = 0; i < input->native->count; i++) {
 		loops += input->roles[i] == ROLE_LOOP;
+		first_idle |= input->roles[i] == ROLE_LOOP && i <= MAX_DEPTH_BELOW_BARE_LOOP;
+	}
+	for (size_t i = first_idle;
+	     i < input->frame_count && (input->is_cut || loops < input->frame_count); i++)
+		suspended += input->frames[i].is_suspended;
 
-	size_t spare =
-		loops > input->frame_count && !input->is_cut ? loops - input->frame_count : 0;
+	size_t running = input->frame_count - suspended;
+	size_t spare = loops > running && !input->is_cut ? loops - running : 0;
 	if (spare > 1)
 		return false;
 	for (size_t i = 0; i < input->native->count && placed < input->frame_count; i++) {
@@ -77,12 +96,50 @@ static bool place_by_count(const struct splice_input *input, struct splice *out)
 			continue;
 		if (spare && i > MAX_DEPTH_BELOW_BARE_LOOP)
 			return false;
-		out->native[i].hosted = !spare;
-		placed += !spare;
+
+		size_t group =
+			1 +
+			(suspended && placed >= first_idle ? count_suspended(input, placed) : 0);
+		if (placed + group > input->frame_count)
+			break;
+		out->native[i].hosted = spare ? 0 : group;
+		placed += out->native[i].hosted;
 		spare = 0;
 	}
 	out->unplaced = input->frame_count - placed;
 	return true;
+}
+
+/*
+ * Suspended generators come with their thrower's group, but belong to the function that passes the
+ * exception on. If that has no name, they go just outside the group that the exception reaches.
+ */
+static bool move_suspended_frames(const struct splice_input *input, struct splice *out)
+{
+	size_t placed = 0, destination = SIZE_MAX;
+
+	for (size_t i = 0; i < input->native->count; i++) {
+		size_t hosted = out->native[i].hosted;
+		size_t moved = hosted ? count_suspended(input, placed) : 0;
+
+		/* A loop runs its outermost frame, and its innermost may be in the act of yielding.
+		 */
+		if (moved && moved < hosted && i > MAX_DEPTH_BELOW_BARE_LOOP) {
+			if (destination == SIZE_MAX)
+				return false;
+			out->native[i].hosted -= moved;
+			out->native[destination].hosted += moved;
+		}
+		if (hosted || input->roles[i] == ROLE_THROWING)
+			destination = i;
+		placed += hosted;
+	}
+	return true;
+}
+
+static bool is_plumbing(const struct splice_input *input, size_t index)
+{
+	return input->roles[index] == ROLE_PLUMBING || input->roles[index] == ROLE_THROWING;
 }
 
 static bool is_loop(const struct splice_input *input, const struct splice *splice, size_t index)
@@ -110,8 +167,7 @@ static void choose_kept_frames(const struct splice_input *input, struct splice *
 	for (size_t i = 0; i < count; i++) {
 		bool calls_loop = i > 0 && is_loop(input, out, i - 1);
 
-		out->native[i].is_kept = !out->native[i].hosted &&
-					 input->roles[i] != ROLE_PLUMBING &&
+		out->native[i].is_kept = !out->native[i].hosted && !is_plumbing(input, i) &&
 					 !(input->roles[i] == ROLE_GENERATED && calls_loop);
 	}
 	for (size_t i = 0; input->build->may_have_jit && i < count; i++)
@@ -144,10 +200,10 @@ bool splice_stacks(const struct splice_input *input, struct splice *out)
 						  place_by_count(input, out);
 	size_t inner_frames = innermost_loop(input, out);
 	out->is_switching = memchr(input->roles, ROLE_SWITCHING, inner_frames);
-	if (fits && !out->is_switching &&
-	    (!out->unplaced || input->native->verdict == VERDICT_INCOMPLETE)) {
+	if (fits && !out->is_switching && move_suspended_frames(input, out) &&
+	    (!out->unplaced || input->is_cut || input->native->verdict == VERDICT_INCOMPLETE)) {
 		choose_kept_frames(input, out);
-		if (input->is_cut && !out->unplaced)
+		if (input->is_cut)
 			drop_callers(input, out);
 		return true;
 	}
@@ -155,6 +211,6 @@ bool splice_stacks(const struct splice_input *input, struct splice *out)
 	clear(input, out);
 	out->unplaced = input->frame_count;
 	for (size_t i = 0; i < inner_frames; i++)
-		out->native[i].is_kept = input->roles[i] != ROLE_PLUMBING;
+		out->native[i].is_kept = !is_plumbing(input, i);
 	return false;
 }

@@ -17,7 +17,8 @@ static void add_language_frames(struct stack_set *set, struct core_access *files
 	const struct runtime_recipe *recipe = &interpreter.image->build.recipe;
 
 	files->runtime =
-		(struct loaded_runtime){ *recipe, interpreter.code_address - recipe->code_vaddr };
+		(struct loaded_runtime){ *recipe, interpreter.code_address - recipe->code_vaddr,
+					 .recipe_id = runtime_recipe_id(recipe) };
 	runtime_copy_frames(&files->runtime, set->all_memory, thread_pointer, &thread->record);
 	stack_set_unwind(set, thread);
 }

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "commands/stack/core_access.h"
 #include "commands/stack/deep_stack.h"
@@ -427,10 +428,25 @@ static json_t *describe_group(const struct stack_set *set, size_t index)
 			 "remedy", string_or_null(profile, key->remedy), "frames", frames);
 }
 
+static bool log_if_unknown_runtime(void *pointer, void *context)
+{
+	const struct runtime_build *build = &((const struct image *)pointer)->build;
+
+	(void)context;
+	if (build->runtime && !runtime_is_known(build))
+		log_line(
+			"this build of %s%s%s is not known, so its stacks stay native; cairn reads %s",
+			build->runtime->name, build->version[0] ? " " : "", build->version,
+			build->runtime->known_versions);
+	return false;
+}
+
 json_t *stack_set_describe(struct stack_set *set)
 {
 	json_auto_t *stacks = json_array();
 
+	if (set->language)
+		hash_map_sweep(&set->namer.images.by_key, log_if_unknown_runtime, NULL);
 	images_settle(&set->namer.images);
 	for (size_t i = 0; i < set->groups.count; i++)
 		if (json_array_append_new(stacks, describe_group(set, i)) != 0)

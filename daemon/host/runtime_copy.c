@@ -53,7 +53,7 @@ void runtime_copy_frames(const struct loaded_runtime *runtime, struct memory_rea
 	uint64_t seed = mix_word(record->sample.initial_sp, record->sample.task.pid);
 	SCOPED(heap)
 	struct outside_walk *outside =
-		new_walk(runtime, memory, (struct runtime_keying){ seed, true });
+		new_walk(runtime, memory, (struct runtime_keying){ seed, .has_lines = true });
 	if (!outside)
 		return;
 
@@ -77,6 +77,11 @@ int runtime_copy_function(const struct loaded_runtime *runtime, struct memory_re
 	if (!runtime_walk_load_function(walk, request->function_address) ||
 	    !runtime_walk_copy_function(walk))
 		return -ENOENT;
+
+	/* The record is padded to a whole word, which must not show this process's heap. */
+	size_t line_bytes = walk->record.function.pieces[PIECE_LINES].size;
+	memset((char *)walk->record.words + (size_t)PIECE_LINES * PIECE_STRIDE + line_bytes, 0,
+	       -line_bytes % sizeof(uint64_t));
 
 	SCOPED(fd) int fd = memfd_create("cairn-function", MFD_CLOEXEC);
 	int rc = fd < 0 ? -errno :

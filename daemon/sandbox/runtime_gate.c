@@ -1,6 +1,7 @@
 #include "daemon/sandbox/runtime_gate.h"
 
 #include <errno.h>
+#include <limits.h>
 
 #include "base/exit_status.h"
 #include "daemon/host/proc_files.h"
@@ -89,6 +90,17 @@ static int open_mapped_file(const struct runtime_gate *gate, const struct task_r
 	return fd;
 }
 
+static bool runs_own_program(const struct task_ref *task, const struct runtime_recipe *recipe)
+{
+	char link[32], path[PATH_MAX] = "";
+
+	snprintf(link, sizeof(link), "/proc/%u/exe",
+		 proc_live_thread(task->ids.pid, task->ids.tid));
+	return readlink(link, path, sizeof(path) - 1) > 0 &&
+	       strncmp(basename(path), recipe->own_program,
+		       strnlen(recipe->own_program, sizeof(recipe->own_program))) == 0;
+}
+
 static int load_runtime(struct runtime_gate *gate, const struct task_ref *task,
 			uint64_t code_address, struct loaded_runtime *out)
 {
@@ -103,6 +115,8 @@ static int load_runtime(struct runtime_gate *gate, const struct task_ref *task,
 	if (rc < 0)
 		return rc;
 	out->bias = code_address - out->recipe.code_vaddr;
+	out->recipe_id = runtime_recipe_id(&out->recipe);
+	out->is_embedded = !runs_own_program(task, &out->recipe);
 	return code_address - mapping.start + mapping.file_offset == out->recipe.code_offset ?
 		       0 :
 		       -EPERM;

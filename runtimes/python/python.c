@@ -101,68 +101,62 @@ static bool recognize(const struct elf_file *file, struct runtime_build *out)
 	out->marks_entries = version.minor >= 11;
 	out->may_have_jit = version.minor >= 13;
 	out->recipe.root_vaddr = root_vaddr;
+	memcpy(out->recipe.own_program, "python", sizeof("python"));
 	out->recipe.python = *layout;
 	if (!positions || take_debug_offsets(file, root_vaddr, positions, &out->recipe.python))
 		out->recipe.kind = RUNTIME_PYTHON;
 	return true;
 }
 
-/* Functions that only lead from one call to the next. Each may have a suffix such as ".cold". */
+/*
+ * Functions that only lead from one call to the next. A program that links Python in has its own
+ * functions in the same binary, so only a name with one of Python's prefixes may be left open.
+ */
 static const char *const plumbing[] = {
 	/* Into the loop. */
-	"*PyEval_Eval*",
-	"_PyEvalFrame*",
-	"_PyEval_Vector*",
-	"_PyEval_Frame*",
-	"_PyEval_MakeFrameVector*",
-	"_PyFunction_Vectorcall*",
-	"function_code_fastcall*",
-	"py_trampoline_evaluator*",
+	"?(_)PyEval_Eval*",
+	"_PyEval@(Frame*|_Vector|_Frame*|_MakeFrameVector)",
+	"_PyFunction_Vectorcall",
+	"function_code_fastcall",
+	"py_trampoline_evaluator",
 	"_TAIL_CALL_*",
-	"gen_send*",
-	"gen_iternext*",
-	"PyGen_am_send*",
-	"_PyGen_Send*",
-	"PyIter_Send*",
+	"gen_@(send|send_ex|send_ex2|iternext|throw|throw_current_exception)",
+	"@(PyGen_am_send|_PyGen_Send|PyIter_Send)",
 	/* Calls of any object. */
-	"*PyObject_Call",
-	"*PyObject_Call[.A-EG-Z_]*",
-	"*PyObject_CallFunction*",
-	"*PyObject_FastCall*",
-	"*PyObject_Vectorcall*",
-	"_PyObject_MakeTpCall*",
-	"*PyVectorcall_Call*",
+	"?(_)PyObject_@(Call|Call[A-EG-Z_]*|CallFunction*|FastCall*|Vectorcall*|MakeTpCall)",
+	"?(_)PyVectorcall_Call",
 	"_Py_*Call*_StackRef*",
 	"_PyCallMethodDescriptor*",
 	"_PyStack_Unpack*",
-	"object_vacall*",
-	"call_function*",
-	"do_call_core*",
-	"cfunction_call*",
-	"cfunction_vectorcall*",
-	"method_vectorcall*",
-	"vectorcall_method*",
-	"vectorcall_maybe*",
-	"vectorcall_unbound*",
-	"call_method*",
-	"type_call*",
+	"@(object_vacall|call_function|do_call_core|call_method|type_call)",
+	"cfunction_@(call|call_varargs|vectorcall_[A-Z]*)",
+	"method_vectorcall?(_[A-Z]*)",
+	"vectorcall_@(method|maybe|unbound)",
 	"slot_@(tp|nb|sq|mp|am)_*",
 	/* Running a script. */
-	"run_mod*",
-	"run_eval_code_obj*",
-	"pyrun_*file*",
-	"pymain_run_*",
-	"*PyRun_@(Any|Simple|File)*",
+	"@(run_mod|run_eval_code_obj|pyrun_file|pyrun_simple_file|pymain_run_*)",
+	"?(_)PyRun_@(Any|Simple|File)*",
 };
+
+static bool matches(const char *pattern, const char *name)
+{
+	return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
+}
 
 static enum frame_role role_of(const char *symbol)
 {
-	if (strncmp(symbol, LOOP_SYMBOL, strlen(LOOP_SYMBOL)) == 0)
+	char name[128];
+
+	/* Without a compiler's suffix, such as ".cold". */
+	snprintf(name, sizeof(name), "%.*s", (int)strcspn(symbol, ". "), symbol);
+	if (matches(LOOP_SYMBOL, name))
 		return ROLE_LOOP;
-	if (fnmatch("_PyJIT@(|_Entry)", symbol, FNM_EXTMATCH) == 0)
+	if (matches("_PyJIT?(_Entry)", name))
 		return ROLE_GENERATED;
+	if (matches("@(_gen_throw|gen_close_iter)", name))
+		return ROLE_THROWING;
 	for (size_t i = 0; i < ARRAY_LEN(plumbing); i++)
-		if (fnmatch(plumbing[i], symbol, FNM_EXTMATCH) == 0)
+		if (matches(plumbing[i], name))
 			return ROLE_PLUMBING;
 	return ROLE_NATIVE;
 }

@@ -47,6 +47,11 @@ class Interpreter:
         """The command for copies of the program and its library."""
         return self._at_home(f"LD_LIBRARY_PATH={directory}", directory / self.path.name)
 
+    def linked_with(self, source, directory):
+        """The command for a program that is built with the library."""
+        flags = ["-Wl,--no-as-needed", str(self.library), f"-Wl,-rpath,{self.library.parent}"]
+        return self._at_home(build(directory / "linked", source, *flags))
+
     def _at_home(self, *words):
         return ["env", f"PYTHONHOME={self.home}", *words]
 
@@ -61,10 +66,7 @@ class Interpreter:
         return self.copy_in(directory)
 
     def _linked(self, directory):
-        if not self.library:
-            return None
-        flags = ["-Wl,--no-as-needed", str(self.library), f"-Wl,-rpath,{self.library.parent}"]
-        return self._at_home(build(directory / "linked", "python/embeds.c", *flags))
+        return self.library and self.linked_with("python/embeds.c", directory)
 
     def _dlopen(self, directory):
         if not self.library:

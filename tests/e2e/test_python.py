@@ -7,7 +7,7 @@ import pytest
 from harness import LIBC_START, run, total
 from interpreters import interpreter
 from python_app import LOOP, MODULE, OBSERVED, assert_as_said, frame, in_c_work
-from python_app import is_marked_for_python, landmarks, plain_calls, play, python_frames, through
+from python_app import landmarks, plain_calls, play, python_frames, through
 
 MAX_FRAMES = 2048
 RING_FULL = "[incomplete: no room for the stack bytes]"
@@ -81,25 +81,27 @@ def test_past_the_limit_the_innermost_frames_are_kept_under_a_mark(record, bridg
             assert MAX_FRAMES - 2 <= len(python_frames(stack)) <= MAX_FRAMES
 
 
-def assert_true_or_marked(profile, *expected):
-    for stack in in_c_work(profile):
-        is_true = landmarks(stack) == [*expected, "bridge_work_released"] and not stack.is_marked
-        assert is_true or is_marked_for_python(stack), (stack.frames[0], landmarks(stack))
-
-
 def test_an_exception_thrown_into_a_generator(record, bridge):
     profile, _ = play(record, bridge, "thrown")
     generators = [frame(f"thrown.<locals>.{name}") for name in ("outer", "inner")]
+    expected = [MODULE, frame("thrown"), "bridge_holding", *generators, "bridge_work_released"]
 
-    assert_true_or_marked(profile, MODULE, frame("thrown"), *generators)
+    for stack in in_c_work(profile):
+        if interpreter().version == (3, 9):
+            assert stack.frames[0] == "[incomplete: Python has unlinked the callers]", stack
+            assert landmarks(stack) == expected[3:], stack
+        else:
+            assert not stack.is_marked and landmarks(stack) == expected, stack
 
 
-def test_a_subinterpreter_is_true_or_marked_and_leaves_no_harm(record, bridge):
+def test_a_subinterpreter_is_in_its_place_and_leaves_no_harm(record, bridge):
     profile, said = play(record, bridge, "subinterpreter", "plain")
     outer = [MODULE, frame("subinterpreter"), "bridge_in_subinterpreter"]
     inner = [frame(name, "<string>") for name in ("<module>", "inside")]
 
-    assert_true_or_marked(profile, *outer, *inner)
+    for stack in in_c_work(profile):
+        assert landmarks(stack) == [*outer, *inner, "bridge_work_released"], stack
+        assert not stack.is_marked, stack
     assert_as_said(profile, said)
 
 

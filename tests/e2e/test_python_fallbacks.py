@@ -1,15 +1,17 @@
 """Where Python's frames are not read, or cannot be trusted."""
 
+import os
 import re
 import shutil
 
 import pytest
 
-from driving import driven
+from driving import driven, recording
 from harness import CAIRN, run
 from interpreters import interpreter
 from python_app import app_command, assert_as_said, assert_native, in_c_work
 from python_app import is_marked_for_python, play
+from service import inside
 
 NOTE = "Python is an interpreter: its stacks show C frames; "
 CORRUPTIONS = {
@@ -69,6 +71,33 @@ def test_an_unknown_version_stays_native_and_the_summary_names_it(record, bridge
 
     assert_native(profile)
     assert "3.99" in note_in(profile)
+
+
+def test_so_does_stack(bridge, future_python):
+    with driven(*app_command(bridge, future_python)) as app:
+        result = run(CAIRN, "stack", "-p", app.pid)
+
+    assert "Python 3.99 is not known" in result.stderr and "app.py" not in result.stdout
+
+
+def test_a_program_may_load_another_build_each_time(record, bridge, cgroup, tmp_path):
+    """The first process has a library that differs only in the version that it claims."""
+    python = interpreter()
+    if not python.library or python.version not in [(3, 11), (3, 12)]:
+        pytest.skip("only in 3.11 and 3.12 does the version alone decide the layout")
+    command = inside(cgroup, *app_command(bridge, python.command("linked", tmp_path)))
+    other = tmp_path / "other.so"
+    shutil.copy(python.library, other)
+    set_minor_version(other, 11 + 12 - python.version[1])
+
+    with recording(record, "--lines", "--cgroup", cgroup) as session:
+        with driven(*command, env={**os.environ, "LD_PRELOAD": str(other)}):
+            session.catch_up()
+        with driven(*command) as app:
+            session.catch_up()
+            said = app.tell("plain")
+
+    assert_as_said(session.profile, said)
 
 
 def line_of_check(command, version):

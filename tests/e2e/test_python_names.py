@@ -28,6 +28,30 @@ def test_a_freed_function_does_not_lend_its_name_file_or_lines(record, bridge):
     assert_as_said(session.profile, said)
 
 
+JOBS = [f"job_{number}" for number in range(6)]
+
+
+def test_each_subinterpreter_has_its_own_names(record, bridge):
+    """Each numbers its functions afresh, and is apt to get the addresses of the last."""
+    profile, _ = play(record, bridge, *(f"subinterpreter {job!r}" for job in JOBS), options=())
+    seen = {python_frames(stack)[-1] for stack in in_c_work(profile)}
+
+    assert seen == {frame(job, "<string>") for job in JOBS}
+
+
+def test_so_has_each_start_of_an_embedded_python(record, tmp_path):
+    python = interpreter()
+    if not python.library:
+        pytest.skip("this Python has no libpython")
+    program = python.linked_with("python/restarts.c", tmp_path)
+    work = "def {0}():\n for _ in range(3_000_000): pass\n{0}()"
+
+    # The first only gives cairn the time to recognize it.
+    profile = record("--", *program, *map(work.format, ["first"] * 3 + JOBS))
+
+    assert all(profile.through(frame(job, "<string>")) for job in JOBS), profile.text
+
+
 def test_names_in_any_script(record, bridge):
     scenes = [f"named {name!a}, {'/srv/' + file!a}" for name, file in FOREIGN]
     stacks = in_c_work(play(record, bridge, *scenes, options=())[0])

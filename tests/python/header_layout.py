@@ -47,7 +47,7 @@ def at(struct, field):
 
 def layout_expressions(minor, free_threaded):
     """For each field of struct python_layout that the version has, its value in C."""
-    thread, code = "PyThreadState", "PyCodeObject"
+    thread, code, generator = "PyThreadState", "PyCodeObject", "PyGenObject"
     frame = "_PyInterpreterFrame" if minor >= 11 else "PyFrameObject"
     has_cframes = minor in (11, 12)
 
@@ -76,6 +76,8 @@ def layout_expressions(minor, free_threaded):
         "frame_is_entry": minor == 11 and at(frame, "is_entry"),
         "frame_saved_stack": minor < 11
         and at(frame, pick((10, "f_stackdepth"), (9, "f_stacktop"))),
+        "frame_running_link": minor >= 11
+        and f"{at(generator, 'gi_iframe')} - {at(generator, 'gi_exc_state.previous_item')}",
         "frame_bytecode_index": free_threaded and minor >= 14 and at(frame, "tlbc_index"),
         "code_size": at(code, "co_code_adaptive") if minor >= 11 else f"sizeof({code})",
         "code_name": at(code, pick((11, "co_qualname"), (9, "co_name"))),

@@ -57,7 +57,7 @@ def test_the_layout_is_that_of_the_headers(tmp_path, free_threaded):
         pytest.skip("these headers have no such build")
     wanted = header_layout.from_headers(python.path, free_threaded, tmp_path)
     fields = [name.split(".")[1] for name in wanted if name.startswith("layout.")]
-    wanted["offsetof(struct python_layout, unused) / sizeof(layout.minor)"] = len(fields)
+    wanted["sizeof(layout) / sizeof(layout.minor)"] = len(fields)
     wanted = {f"debug.{name}": 0 for name in fields} | wanted
     flags = [f"-I{ROOT}", f"-DMINOR={minor}", f"-DFREE_THREADED={int(free_threaded)}"]
 

@@ -22,6 +22,7 @@ static struct function_wishes wishes;
 /* What the process has at the function's address by now; nothing if its key is 0. */
 static struct description in_process;
 static unsigned late_reads;
+static bool is_opener_busy;
 
 static struct description describe(uint64_t key, const char *name)
 {
@@ -43,6 +44,8 @@ static int open_function(void *context, const struct task_ref *task,
 	static struct sample_record record;
 
 	late_reads++;
+	if (is_opener_busy)
+		return -EAGAIN;
 	if (!in_process.head.key)
 		return -ENOENT;
 
@@ -102,6 +105,15 @@ static void the_next_function_at_an_address_lends_no_name(void **state)
 	assert_string_equal(name_of(3), "sent_after_all (a.py)");
 }
 
+static void a_busy_opener_is_asked_again(void **state)
+{
+	in_process = describe(5, "later");
+	is_opener_busy = true;
+	assert_string_equal(name_of(5), "[unknown]");
+	is_opener_busy = false;
+	assert_string_equal(name_of(5), "later (a.py)");
+}
+
 static void the_oldest_are_forgotten_and_bpf_is_told(void **state)
 {
 	uint64_t key = 1000;
@@ -123,6 +135,7 @@ int main(void)
 		cmocka_unit_test(a_function_that_was_sent_needs_no_read),
 		cmocka_unit_test(a_late_read_counts_with_either_of_its_keys),
 		cmocka_unit_test(the_next_function_at_an_address_lends_no_name),
+		cmocka_unit_test(a_busy_opener_is_asked_again),
 		cmocka_unit_test(the_oldest_are_forgotten_and_bpf_is_told),
 	};
 

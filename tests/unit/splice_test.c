@@ -17,10 +17,11 @@ enum option {
 
 /*
  * All begin at the leaf. A native frame is a letter of ROLES. An interpreter's frame is the index
- * of the native frame that holds its entry address, or '-' if it has none. In the result, '*' is an
- * interpreter's frame, and a '!' at the end says that the stacks do not fit.
+ * of the native frame that holds its entry address, or '-' if it has none, or 's' if it is
+ * suspended too. In the result, '*' is an interpreter's frame, and a '!' at the end says that the
+ * stacks do not fit.
  */
-#define ROLES "cLpugs"
+#define ROLES "cLptugs"
 
 static const struct row {
 	const char *name;
@@ -45,6 +46,14 @@ static const struct row {
 	{ "other generated code stays", "gcLc", "2", 0, "gc*c" },
 	{ "a switch of greenlets does not fit", "csLc", "2", 0, "cs*!" },
 	{ "a greenlet that is running does", "Lsc", "0", 0, "*sc" },
+	{ "suspended frames go to the outermost throw", "LcttcLc", "0ss5", 0, "*c**c*c" },
+	{ "if that has no name, to the group that it reaches", "LuucLc", "0ss4", 0, "***uuc*c" },
+	{ "with neither, they do not fit", "uuucLc", "s4", 0, "uuuc**!" },
+	{ "a frame that is yielding stays", "Lc", "s0", 0, "**c" },
+	{ "by count, suspended frames have no loop", "LttcLc", "-ss-", BY_COUNT, "***c*c" },
+	{ "by count, a frame that is resuming has one", "LcLc", "s-", BY_COUNT, "*c*c" },
+	{ "by count, also within a throw", "LcLtcLc", "s-s-", BY_COUNT, "*c**c*c" },
+	{ "by count, a suspended root comes first", "cLtcLc", "-s", BY_COUNT | CUT, "c**" },
 	{ "by count, each frame has a loop", "cLpLc", "--", BY_COUNT, "c**c" },
 	{ "by count, the innermost loop may be spare", "LpLc", "-", BY_COUNT, "L*c" },
 	{ "by count, two spare loops do not fit", "LLLc", "-", BY_COUNT, "*!" },
@@ -70,7 +79,9 @@ static void check_row(void **state)
 		roles[i] = strcspn(ROLES, (char[]){ row->native[i], '\0' });
 	}
 	for (size_t i = 0; row->frames[i]; i++)
-		if (row->frames[i] != '-')
+		if (row->frames[i] == 's')
+			frames[i].is_suspended = true;
+		else if (row->frames[i] != '-')
 			frames[i].entry_address = (row->frames[i] - '0' + 1) * FRAME_BYTES + 8;
 
 	bool fits = splice_stacks(&(struct splice_input){ &build, &native, roles, frames,

@@ -23,10 +23,11 @@ int recipes_add(struct sampler_bpf *programs, const struct sample_task *task,
 	if (!stat_program(tid, &program))
 		return -ESRCH;
 
-	uint64_t program_key = runtime_program_key(program.st_ino, program.st_size);
+	uint64_t program_key =
+		runtime_program_key(program.st_ino, program.st_size, proc_read_status(tid).uid);
 	uint64_t family_key = runtime_family_key(program.st_size, proc_read_stat(tid).initial_sp);
 	int rc = bpf_map_update_elem(bpf_map__fd(programs->maps.runtime_programs), &program_key,
-				     &runtime->recipe, BPF_ANY);
+				     runtime, BPF_ANY);
 	if (rc == 0)
 		rc = bpf_map_update_elem(bpf_map__fd(programs->maps.runtime_families), &family_key,
 					 runtime, BPF_ANY);

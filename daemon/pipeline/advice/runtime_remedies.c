@@ -75,7 +75,7 @@ void remedy_for_jit_stacks(const struct runtime_facts *facts, struct remedy_text
 {
 	const struct named_runtime *runtime = facts->runtime;
 
-	if (!runtime)
+	if (!runtime || runtime->names_interpreted_code)
 		remedy_add(out, "whatever made this code must keep frame pointers in it");
 	else if (!runtime->stacks.flag)
 		remedy_add(out, "%s has no flag that would keep them in this code", runtime->name);

@@ -63,6 +63,21 @@ static bool is_entering_loop(const struct image *image, const struct unwound_sta
 		       LOOP_PROLOGUE_BYTES;
 }
 
+/* Why the outer frames are missing, if they are. */
+static enum cause cause_of_cut(enum walk_ending ending)
+{
+	switch (ending) {
+	case WALK_LOST_CALLERS:
+		return CAUSE_LANGUAGE_UNLINKED;
+	case WALK_IS_TOO_DEEP:
+		return CAUSE_LANGUAGE_TOO_DEEP;
+	case WALK_HAD_NO_ROOM:
+		return CAUSE_RING_FULL;
+	default:
+		return CAUSE_NONE;
+	}
+}
+
 static enum cause splice_frames(struct language_frames *language, struct section section,
 				const struct process_code *code,
 				const struct unwound_stack *unwound)
@@ -75,7 +90,7 @@ static enum cause splice_frames(struct language_frames *language, struct section
 		.roles = language->roles,
 		.frames = (const struct runtime_frame *)(head + 1),
 		.frame_count = (section.size - sizeof(*head)) / sizeof(*input.frames),
-		.is_cut = head->ending == WALK_IS_TOO_DEEP || head->ending == WALK_HAD_NO_ROOM,
+		.is_cut = cause_of_cut(head->ending) != CAUSE_NONE,
 	};
 	bool fits = splice_stacks(&input, &language->splice);
 
@@ -84,7 +99,7 @@ static enum cause splice_frames(struct language_frames *language, struct section
 		language, &(struct function_source){ &code->process->task, head, image->path },
 		&input);
 	if (input.is_cut)
-		return head->ending == WALK_IS_TOO_DEEP ? CAUSE_LANGUAGE_TOO_DEEP : CAUSE_RING_FULL;
+		return cause_of_cut(head->ending);
 	if (head->ending == WALK_LACKS_FIRST_GROUP && !is_entering_loop(image, unwound))
 		return CAUSE_LANGUAGE_BROKEN;
 	if (!fits)
@@ -104,9 +119,11 @@ enum cause language_frames_plan(struct language_frames *language, const struct s
 	/* An incomplete stack may end before it reaches the interpreter. */
 	if (!language->interpreter.image && head)
 		language->interpreter = interpreter_at(code, head->code_address);
-	language->was_read = head && head->code_address == language->interpreter.code_address;
+	language->was_read = false;
 	if (!language->interpreter.image)
 		return CAUSE_NONE;
+	language->was_read = head && head->code_address == language->interpreter.code_address &&
+			     head->recipe_id == language->interpreter.image->build.recipe_id;
 
 	bool runs_loop = find_roles(language, unwound);
 	if (!language->was_read)

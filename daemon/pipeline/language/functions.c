@@ -59,6 +59,7 @@ void language_functions_add(struct language_functions *functions, const void *pa
 		keep(functions, head->key, language_function_new(payload, size));
 }
 
+/* Returns NULL on failure, with errno set to the cause or else to 0. */
 static struct language_function *read_from_process(const struct target_access *access,
 						   const struct function_source *source,
 						   const struct runtime_frame *frame)
@@ -67,6 +68,8 @@ static struct language_function *read_from_process(const struct target_access *a
 					    frame->function_address };
 	SCOPED(fd) int fd = access->open_function(access->context, source->task, &request);
 	struct stat status;
+
+	errno = fd < 0 ? -fd : 0;
 	if (fd < 0 || fstat(fd, &status) != 0 || status.st_size > MAX_RECORD_BYTES)
 		return NULL;
 
@@ -99,11 +102,16 @@ static const struct language_function *find_or_read(struct language_functions *f
 		return known;
 
 	int earlier_errno = errno;
-	errno = 0;
 	struct language_function *function = read_from_process(functions->access, source, frame);
 	if (errno == ENOMEM && !function)
 		return NULL;
+
+	/* The opener has had too many requests, and will serve this one later. */
+	static const struct language_function not_yet;
+	bool must_wait = errno == EAGAIN && !function;
 	errno = earlier_errno;
+	if (must_wait)
+		return known ?: &not_yet;
 	if (!function && known) {
 		known->was_read_late = true;
 		return known;

@@ -179,7 +179,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		else
 			point(offset & ~7, cursor_le16(&cur));
 	}
-	check_walk(&(struct loaded_runtime){ { RUNTIME_PYTHON, .python = *layout }, BASE },
+	check_walk(&(struct loaded_runtime){ { RUNTIME_PYTHON, .python = *layout }, .bias = BASE },
 		   size == 1);
 	return 0;
 }

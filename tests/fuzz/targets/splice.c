@@ -25,8 +25,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		native.frames[i].sp = (i + 1) * FRAME_BYTES;
 		roles[i] = cursor_u8(&cur) % (ROLE_SWITCHING + 1);
 	}
-	while (cursor_remaining(&cur) && input.frame_count < MAX_FRAMES)
-		frames[input.frame_count++].entry_address = (uint64_t)cursor_u8(&cur) * FRAME_BYTES;
+	while (cursor_remaining(&cur) && input.frame_count < MAX_FRAMES) {
+		uint64_t byte = cursor_u8(&cur);
+
+		frames[input.frame_count++] =
+			(struct runtime_frame){ .entry_address = byte % 128 * FRAME_BYTES,
+						.is_suspended = byte / 128 };
+	}
 
 	bool fits = splice_stacks(&input, &splice);
 	size_t placed = 0;
@@ -36,6 +41,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	/* Each frame is shown once, and one without a place never passes for exact. */
 	assert(placed + splice.unplaced == input.frame_count);
-	assert(!fits || !splice.unplaced || native.verdict == VERDICT_INCOMPLETE);
+	assert(!fits || !splice.unplaced || input.is_cut || native.verdict == VERDICT_INCOMPLETE);
 	return 0;
 }
