@@ -394,12 +394,14 @@ WALK_STEP int python_take_frame(struct runtime_walk *walk, __u64 frame)
 	if (position == NO_POSITION && walk->frame_count)
 		return python_recover(walk);
 
-	bool is_suspended = walk->python.was_suspended = python_is_suspended(walk, frame);
+	bool is_suspended = python_is_suspended(walk, frame);
+	walk->python.was_suspended = is_suspended;
 	if (!walk_add_frame(walk, code, position, is_suspended))
 		return false;
-	/* 3.9 does not link such a generator to its thrower. */
+	/* 3.9 does not link such a generator to its thrower. In 3.10, the link is being changed. */
 	if (is_suspended && !walk->python.frame && PYTHON_LAYOUT(walk)->frame_saved_stack)
-		return walk_end(walk, WALK_LOST_CALLERS);
+		return walk_end(walk, PYTHON_LAYOUT(walk)->minor < 10 ? WALK_LOST_CALLERS :
+									WALK_IS_BROKEN);
 	return true;
 }
 
