@@ -28,28 +28,37 @@ def test_a_freed_function_does_not_lend_its_name_file_or_lines(record, bridge):
     assert_as_said(session.profile, said)
 
 
-JOBS = [f"job_{number}" for number in range(6)]
+JOBS = [f"job_{number}" for number in range(8)]
+# The first three only give cairn the time to recognize the program.
+SCRIPTS = [
+    f"def {job}():\n for _ in range(2_000_000): pass\n{job}()" for job in ["job_x"] * 3 + JOBS
+]
+IN_SUBINTERPRETERS = """
+import _interpreters, sys
+for script in sys.argv[1:]:
+    interpreter = _interpreters.create()
+    _interpreters.exec(interpreter, script)
+    _interpreters.destroy(interpreter)
+"""
 
 
-def test_each_subinterpreter_has_its_own_names(record, bridge):
-    """Each numbers its functions afresh, and is apt to get the addresses of the last."""
-    profile, _ = play(record, bridge, *(f"subinterpreter {job!r}" for job in JOBS), options=())
-    seen = {python_frames(stack)[-1] for stack in in_c_work(profile)}
+def assert_each_job_is_named(profile):
+    """Each interpreter numbers its functions afresh, and is apt to get the last one's addresses."""
+    assert all(profile.through(frame(job, "<string>")) for job in JOBS), profile.text
 
-    assert seen == {frame(job, "<string>") for job in JOBS}
+
+def test_each_subinterpreter_has_its_own_names(record):
+    if interpreter().version < (3, 13):
+        pytest.skip("_interpreters is new in 3.13")
+    assert_each_job_is_named(record("--", interpreter().path, "-c", IN_SUBINTERPRETERS, *SCRIPTS))
 
 
 def test_so_has_each_start_of_an_embedded_python(record, tmp_path):
-    python = interpreter()
-    if not python.library:
+    if not interpreter().library:
         pytest.skip("this Python has no libpython")
-    program = python.linked_with("python/restarts.c", tmp_path)
-    work = "def {0}():\n for _ in range(3_000_000): pass\n{0}()"
+    program = interpreter().linked_with("python/restarts.c", tmp_path)
 
-    # The first only gives cairn the time to recognize it.
-    profile = record("--", *program, *map(work.format, ["first"] * 3 + JOBS))
-
-    assert all(profile.through(frame(job, "<string>")) for job in JOBS), profile.text
+    assert_each_job_is_named(record("--", *program, *SCRIPTS))
 
 
 def test_names_in_any_script(record, bridge):

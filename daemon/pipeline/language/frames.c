@@ -126,7 +126,7 @@ enum cause language_frames_plan(struct language_frames *language, const struct s
 			     head->recipe_id == language->interpreter.image->build.recipe_id;
 
 	bool runs_loop = find_roles(language, unwound);
-	if (!language->was_read)
+	if (!head || !language->was_read)
 		return runs_loop ? CAUSE_LANGUAGE_UNREAD : CAUSE_NONE;
 	if (head->ending == WALK_FOUND_NO_THREAD || head->ending == WALK_IS_BROKEN)
 		return runs_loop ? CAUSE_LANGUAGE_BROKEN : CAUSE_NONE;
