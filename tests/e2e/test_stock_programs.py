@@ -7,7 +7,7 @@ import pytest
 
 from chains import is_cut_by_perf
 from harness import CAPTURE, is_sampling, lost_by_cairn, run, running, total, wait_until
-from stock_programs import COMMANDS, NAMES, reaches_root, waiting_program
+from stock_programs import NAMES, reaches_root, waiting_program
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 # SHA-512, up to half of the run, needs the red zone. Compilers have deep frames with unused pages.

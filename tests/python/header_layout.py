@@ -18,16 +18,16 @@ PROGRAM = """
 
 static int kind_shift(void)
 {
-	PyASCIIObject text = { .state.kind = 1 };
-	unsigned state;
+    PyASCIIObject text = { .state.kind = 1 };
+    unsigned state;
 
-	memcpy(&state, &text.state, sizeof(state));
-	return __builtin_ctz(state);
+    memcpy(&state, &text.state, sizeof(state));
+    return __builtin_ctz(state);
 }
 
 int main(void)
 {
-	%s
+    %s
 }
 """
 

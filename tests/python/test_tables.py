@@ -14,15 +14,15 @@ COMMITTED = """
 
 int main(void)
 {
-	struct python_layout layout = *python_layout_of(MINOR, FREE_THREADED), debug = { 0 };
+    struct python_layout layout = *python_layout_of(MINOR, FREE_THREADED), debug = { 0 };
 
-	if (python_debug_positions(MINOR))
-		debug = *python_debug_positions(MINOR);
-	%s
+    if (python_debug_positions(MINOR))
+        debug = *python_debug_positions(MINOR);
+    %s
 }
 """
 
-# For each code object of some large modules: its first line, its table, and each instruction's line.
+# For each code object of some large modules: its first line, its table, and all its lines.
 LIST_LINES = """
 import argparse, asyncio.base_events, dis, struct, sys, typing
 
@@ -44,7 +44,8 @@ def write(code):
             write(inner)
 
 far_apart = "for i in x:\\n  f(\\n" + "\\n" * 5000 + "i)\\n" + "  y = [" + "a, " * 400 + "]\\n"
-for text in [open(m.__file__).read() for m in (argparse, asyncio.base_events, typing)] + [far_apart]:
+modules = argparse, asyncio.base_events, typing
+for text in [far_apart, *(open(module.__file__).read() for module in modules)]:
     write(compile(text, "", "exec"))
 """
 
