@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "bpf/runtime.h"
 #include "daemon/host/target_access.h"
 
 /* As runtime_read_recipe. */
