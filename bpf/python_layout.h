@@ -20,7 +20,11 @@ struct python_layout {
 	__u16 thread_next;
 	__u16 thread_id;
 	__u16 thread_frame; /* In 3.11 and 3.12, the innermost `cframe` instead. */
-	__u16 thread_stack_top; /* Where the next frame will go. Only 3.11 and 3.12 need it. */
+	/* The next three, and the code's two counts, serve only to check the list of 3.11 and 3.12.
+	 */
+	__u16 thread_stack_top; /* Where the next frame will go. */
+	__u16 thread_exceptions; /* They are those of the innermost generator that runs. */
+	__u16 generator_exceptions; /* How far below the generator's frame they are. */
 	/* A `cframe` is a local variable of one native call of the interpreter's loop. */
 	__u16 cframe_frame;
 	__u16 cframe_previous;
@@ -44,6 +48,8 @@ struct python_layout {
 	__u16 code_version;
 	__u16 code_first_traceable;
 	__u16 code_bytecodes;
+	__u16 code_local_count;
+	__u16 code_stack_count;
 
 	__u16 object_type;
 	__u16 object_length; /* Of bytes, a str, or a code object's bytecode. */

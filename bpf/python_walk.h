@@ -328,6 +328,7 @@ WALK_STEP int python_recover(struct runtime_walk *walk)
 	struct python_walk *python = &walk->python;
 	walk->frame_count = python->frames_before;
 	walk->is_group_open = false;
+	python->doubted_frame = python->awaited_generator = 0;
 	/*
 	 * The loop links its cframe before it fills that in. So leave the group out. The native
 	 * stack then has a call of the loop without frames, and user space decides if that can be.
@@ -373,6 +374,43 @@ INLINED bool python_is_suspended(struct runtime_walk *walk, __u64 frame)
 	       !walk_read_word(walk, frame - layout->frame_running_link);
 }
 
+/*
+ * In 3.11 and 3.12 a new frame may become the innermost before it is linked to its caller. It then
+ * has the link of the last frame in its place, which can skip callers. So if it has not started,
+ * its caller must end where it begins, and the generator that is running must be in the list.
+ */
+WALK_STEP int python_check_link(struct runtime_walk *walk, __u64 frame, int has_started)
+{
+	if (!walk)
+		return false;
+
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	struct python_walk *python = &walk->python;
+	bool is_on_stack =
+		(__u8)python_frame_word(walk, layout->frame_owner) == PYTHON_OWNED_BY_THREAD;
+	__u64 distance = python->doubted_frame - frame;
+	__u64 words = (__u32)python_code_word(walk, layout->code_local_count) +
+		      (__u32)python_code_word(walk, layout->code_stack_count);
+
+	python->doubted_frame = 0;
+	if (frame == python->awaited_generator)
+		python->awaited_generator = 0;
+	if (walk->frame_count || has_started || !is_on_stack)
+		return !is_on_stack || distance >= PYTHON_STACK_CHUNK_BYTES ||
+		       distance == layout->frame_size + words * sizeof(__u64);
+
+	__u64 generator = walk_read_field(walk, python->thread, layout->thread_exceptions) +
+			  layout->generator_exceptions;
+	__u8 owner = 0;
+	walk_read(walk, generator + layout->frame_owner, &owner, sizeof(owner));
+	/* If no generator runs, the exceptions are the thread's own, and link to no others. */
+	if (owner == PYTHON_OWNED_BY_GENERATOR &&
+	    walk_read_word(walk, generator - layout->frame_running_link))
+		python->awaited_generator = generator;
+	python->doubted_frame = frame;
+	return true;
+}
+
 /* Takes the frame that is in `frame_bytes`, if it has code of the user's. */
 WALK_STEP int python_take_frame(struct runtime_walk *walk, __u64 frame)
 {
@@ -389,9 +427,12 @@ WALK_STEP int python_take_frame(struct runtime_walk *walk, __u64 frame)
 	if (python_is_hidden(walk))
 		return true;
 
-	/* The innermost frame may be changing from one copy of its bytecode to another. */
 	__s32 position = python_position(walk);
-	if (position == NO_POSITION && walk->frame_count)
+	bool has_doubt =
+		PYTHON_LAYOUT(walk)->thread_exceptions &&
+		(position < 0 || walk->python.doubted_frame || walk->python.awaited_generator);
+	if (position == NO_POSITION ||
+	    (has_doubt && !python_check_link(walk, frame, position >= 0)))
 		return python_recover(walk);
 
 	bool is_suspended = python_is_suspended(walk, frame);
@@ -438,7 +479,9 @@ WALK_STEP int python_step(struct runtime_walk *walk)
 		}
 	}
 	if (!frame && !python->group_end)
-		return walk->has_failed_read ? python_recover(walk) : python_leave_thread(walk);
+		return walk->has_failed_read || python->awaited_generator ?
+			       python_recover(walk) :
+			       python_leave_thread(walk);
 	if (python_closes_cycle(python, frame) || !walk_read_frame(walk, frame, layout->frame_size))
 		return python_recover(walk);
 

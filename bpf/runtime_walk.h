@@ -67,6 +67,9 @@ struct python_walk {
 	__u64 frames_passed;
 	__u64 remembered_frame;
 	__u64 was_suspended; /* The last frame. */
+	/* What the frames must show, if the innermost may have a stale link. */
+	__u64 doubted_frame;
+	__u64 awaited_generator;
 	__u64 code_type;
 	__u64 code; /* The one that is in `code_bytes`. */
 };

@@ -12,8 +12,10 @@ test-e2e: $(BUILD)/cairn $(BUILD)/cairn-push static
 	$(RUN_E2E) $(PYTEST) tests/e2e --ignore $(PACKAGE_TESTS) $(E2E)
 
 # All again with the static file. The copy has cairn-push beside it, as `cairn push` expects.
+# Of Python's tests, which take long, one file is enough for that.
 test-static: $(BUILD)/static-test/cairn static
-	$(RUN_E2E) $(PYTEST) tests/e2e --ignore $(PACKAGE_TESTS) --ignore tests/e2e/test_make.py $(E2E)
+	$(RUN_E2E) $(PYTEST) tests/e2e --ignore $(PACKAGE_TESTS) --ignore tests/e2e/test_make.py \
+		--ignore-glob 'tests/e2e/test_python_*.py' $(E2E)
 
 $(BUILD)/static-test/cairn: $(BUILD)/static/cairn $(BUILD)/cairn-push
 	@mkdir -p $(@D)

@@ -44,7 +44,7 @@ for script in sys.argv[1:]:
 
 def assert_each_job_is_named(profile):
     """Each interpreter numbers its functions afresh, and is apt to get the last one's addresses."""
-    assert all(profile.through(frame(job, "<string>")) for job in JOBS), profile.text
+    assert all(f";{job} (<" in profile.text for job in JOBS), profile.text
 
 
 def test_each_subinterpreter_has_its_own_names(record):

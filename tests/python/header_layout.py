@@ -66,6 +66,9 @@ def layout_expressions(minor, free_threaded):
         "thread_id": at(thread, "thread_id"),
         "thread_frame": at(thread, pick((13, "current_frame"), (11, "cframe"), (9, "frame"))),
         "thread_stack_top": has_cframes and at(thread, "datastack_top"),
+        "thread_exceptions": has_cframes and at(thread, "exc_info"),
+        "generator_exceptions": has_cframes
+        and f"{at(generator, 'gi_iframe')} - {at(generator, 'gi_exc_state')}",
         "cframe_frame": has_cframes and at("_PyCFrame", "current_frame"),
         "cframe_previous": has_cframes and at("_PyCFrame", "previous"),
         "frame_size": at(frame, pick((11, "localsplus"), (9, "f_iblock"))),
@@ -87,6 +90,8 @@ def layout_expressions(minor, free_threaded):
         "code_version": minor >= 12 and at(code, "co_version"),
         "code_first_traceable": minor >= 11 and at(code, "_co_firsttraceable"),
         "code_bytecodes": free_threaded and minor >= 14 and at(code, "co_tlbc"),
+        "code_local_count": has_cframes and at(code, "co_nlocalsplus"),
+        "code_stack_count": has_cframes and at(code, "co_stacksize"),
         "object_type": at("PyObject", "ob_type"),
         "object_length": at("PyVarObject", "ob_size"),
         "type_object_size": at("PyTypeObject", "tp_basicsize"),

@@ -25,7 +25,8 @@ enum {
 	INNER_FRAME = 10240,
 	OUTER_FRAME = INNER_FRAME + 128,
 	LOOP_FRAME = OUTER_FRAME + 128,
-	HEAP_BYTES = LOOP_FRAME + 128,
+	SPARE_FRAME = LOOP_FRAME + 256,
+	HEAP_BYTES = SPARE_FRAME + 128,
 };
 
 enum {
@@ -133,7 +134,8 @@ static struct language_function *read_function(const struct loaded_runtime *runt
 	return language_function_new(section.payload, section.size);
 }
 
-static void check_walk(const struct loaded_runtime *runtime, bool is_sound)
+/* Returns how the walk ended. */
+static enum walk_ending check_walk(const struct loaded_runtime *runtime, bool is_sound)
 {
 	static struct sample_record record;
 	struct sample_view view;
@@ -157,6 +159,31 @@ static void check_walk(const struct loaded_runtime *runtime, bool is_sound)
 
 		assert(!is_sound || (line == 7 && strcmp(function->name, "f (f)") == 0));
 	}
+	return head->ending;
+}
+
+/* A sample meets either of these about once in 100,000, so they are made here. */
+static void check_stale_links(const struct loaded_runtime *runtime)
+{
+	const struct python_layout *layout = &runtime->recipe.python;
+
+	/* The innermost frame has not started, and its link skips a generator that is running. */
+	point(INNER_FRAME + layout->frame_position, CODE + layout->code_size - 2);
+	assert(check_walk(runtime, false) == WALK_IS_WHOLE);
+	point(THREAD + layout->thread_exceptions, SPARE_FRAME - layout->generator_exceptions);
+	point(SPARE_FRAME - layout->frame_running_link, THREAD);
+	put(SPARE_FRAME + layout->frame_owner, 1, 1);
+	assert(check_walk(runtime, false) != WALK_IS_WHOLE);
+
+	/* Or it skips a frame that lies between it and its supposed caller. */
+	build_heap(layout);
+	memcpy(heap + SPARE_FRAME, heap + INNER_FRAME, layout->frame_size);
+	point(SPARE_FRAME + layout->frame_position, CODE + layout->code_size - 2);
+	point(CFRAME + layout->cframe_frame, SPARE_FRAME);
+	assert(check_walk(runtime, false) != WALK_IS_WHOLE);
+	put(CODE + layout->code_stack_count, (SPARE_FRAME - OUTER_FRAME - layout->frame_size) / 8,
+	    4);
+	assert(check_walk(runtime, false) == WALK_IS_WHOLE);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -179,7 +206,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		else
 			point(offset & ~7, cursor_le16(&cur));
 	}
-	check_walk(&(struct loaded_runtime){ { RUNTIME_PYTHON, .python = *layout }, .bias = BASE },
-		   size == 1);
+
+	struct loaded_runtime runtime = { { RUNTIME_PYTHON, .python = *layout }, .bias = BASE };
+	check_walk(&runtime, size == 1);
+	if (size == 1 && layout->thread_exceptions)
+		check_stale_links(&runtime);
 	return 0;
 }
