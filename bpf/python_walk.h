@@ -15,6 +15,7 @@ enum {
 	PYTHON_OWNED_BY_GENERATOR = 1,
 	PYTHON_OWNED_BY_LOOP = 3,
 	PYTHON_REFERENCE_TAGS = 3, /* From 3.14, the low bits of a frame's pointer to its code. */
+	PYTHON_CHUNK_HEADER_BYTES = 32,
 	PYTHON_STACK_CHUNK_BYTES = 16 << 10,
 	PYTHON_USUAL_NAME_BYTES =
 		96, /* With its head. A file has twice that, and lines four times. */
@@ -374,10 +375,21 @@ INLINED bool python_is_suspended(struct runtime_walk *walk, __u64 frame)
 	       !walk_read_word(walk, frame - layout->frame_running_link);
 }
 
+/* A thread's frames lie in chunks of whole pages. Each begins with the one before, and its size. */
+INLINED bool python_starts_chunk(struct runtime_walk *walk, __u64 frame, bool is_first_chunk)
+{
+	__u64 offset = frame % SAMPLE_PAGE_SIZE, header[2];
+
+	return offset <= PYTHON_CHUNK_HEADER_BYTES &&
+	       walk_read(walk, frame - offset, header, sizeof(header)) && header[1] &&
+	       header[1] % PYTHON_STACK_CHUNK_BYTES == 0 && !(is_first_chunk && header[0]);
+}
+
 /*
  * In 3.11 and 3.12 a new frame may become the innermost before it is linked to its caller. It then
  * has the link of the last frame in its place, which can skip callers. So if it has not started,
- * its caller must end where it begins, and the generator that is running must be in the list.
+ * its caller must end where it begins or be the generator that runs, and that must be in the list.
+ * One that has no caller must be the first on the thread's stack.
  */
 WALK_STEP int python_check_link(struct runtime_walk *walk, __u64 frame, int has_started)
 {
@@ -388,16 +400,25 @@ WALK_STEP int python_check_link(struct runtime_walk *walk, __u64 frame, int has_
 	struct python_walk *python = &walk->python;
 	bool is_on_stack =
 		(__u8)python_frame_word(walk, layout->frame_owner) == PYTHON_OWNED_BY_THREAD;
-	__u64 distance = python->doubted_frame - frame;
+	bool is_awaited = frame == python->awaited_generator;
+	__u64 callee = python->doubted_frame;
 	__u64 words = (__u32)python_code_word(walk, layout->code_local_count) +
 		      (__u32)python_code_word(walk, layout->code_stack_count);
 
 	python->doubted_frame = 0;
-	if (frame == python->awaited_generator)
+	if (is_awaited)
 		python->awaited_generator = 0;
-	if (walk->frame_count || has_started || !is_on_stack)
-		return !is_on_stack || distance >= PYTHON_STACK_CHUNK_BYTES ||
-		       distance == layout->frame_size + words * sizeof(__u64);
+	if (callee && !is_on_stack)
+		return is_awaited || !walk->is_group_open;
+	if (callee)
+		return callee - frame == layout->frame_size + words * sizeof(__u64) ||
+		       !walk->is_group_open || python_starts_chunk(walk, callee, false);
+	if (walk->frame_count || !is_on_stack)
+		return true;
+	if (!python->frame)
+		return python_starts_chunk(walk, frame, true);
+	if (has_started)
+		return true;
 
 	__u64 generator = walk_read_field(walk, python->thread, layout->thread_exceptions) +
 			  layout->generator_exceptions;
@@ -428,9 +449,9 @@ WALK_STEP int python_take_frame(struct runtime_walk *walk, __u64 frame)
 		return true;
 
 	__s32 position = python_position(walk);
-	bool has_doubt =
-		PYTHON_LAYOUT(walk)->thread_exceptions &&
-		(position < 0 || walk->python.doubted_frame || walk->python.awaited_generator);
+	bool has_doubt = PYTHON_LAYOUT(walk)->thread_exceptions &&
+			 (position < 0 || !walk->python.frame || walk->python.doubted_frame ||
+			  walk->python.awaited_generator);
 	if (position == NO_POSITION ||
 	    (has_doubt && !python_check_link(walk, frame, position >= 0)))
 		return python_recover(walk);
@@ -488,9 +509,10 @@ WALK_STEP int python_step(struct runtime_walk *walk)
 	__u8 owner = layout->frame_owner ? python_frame_word(walk, layout->frame_owner) : 0;
 	bool is_popped = python_is_popped(walk, owner);
 	python->frame = python_frame_word(walk, layout->frame_previous);
-	python->may_end_group = layout->frame_is_entry ?
-					(__u8)python_frame_word(walk, layout->frame_is_entry) :
-					owner >= PYTHON_OWNED_BY_LOOP;
+	python->may_end_group =
+		layout->frame_is_entry ?
+			(__u8)python_frame_word(walk, layout->frame_is_entry) == true :
+			owner >= PYTHON_OWNED_BY_LOOP;
 	if (owner < PYTHON_OWNED_BY_LOOP) {
 		bool goes_on = is_popped || python_take_frame(walk, frame);
 

@@ -25,7 +25,8 @@ enum {
 	INNER_FRAME = 10240,
 	OUTER_FRAME = INNER_FRAME + 128,
 	LOOP_FRAME = OUTER_FRAME + 128,
-	SPARE_FRAME = LOOP_FRAME + 256,
+	NEW_FRAME = LOOP_FRAME + 128,
+	SPARE_FRAME = NEW_FRAME + 256,
 	HEAP_BYTES = SPARE_FRAME + 128,
 };
 
@@ -162,13 +163,23 @@ static enum walk_ending check_walk(const struct loaded_runtime *runtime, bool is
 	return head->ending;
 }
 
-/* A sample meets either of these about once in 100,000, so they are made here. */
+/* Makes the innermost frame one that has not started, and lies just after its caller. */
+static void build_new_frame(const struct python_layout *layout)
+{
+	build_heap(layout);
+	memcpy(heap + NEW_FRAME, heap + INNER_FRAME, layout->frame_size);
+	point(NEW_FRAME + layout->frame_position, CODE + layout->code_size - 2);
+	point(CFRAME + layout->cframe_frame, NEW_FRAME);
+	put(CODE + layout->code_stack_count, (NEW_FRAME - OUTER_FRAME - layout->frame_size) / 8, 4);
+}
+
+/* A sample meets each of these about once in 100,000, so they are made here. */
 static void check_stale_links(const struct loaded_runtime *runtime)
 {
 	const struct python_layout *layout = &runtime->recipe.python;
 
-	/* The innermost frame has not started, and its link skips a generator that is running. */
-	point(INNER_FRAME + layout->frame_position, CODE + layout->code_size - 2);
+	/* The new frame's link skips a generator that is running. */
+	build_new_frame(layout);
 	assert(check_walk(runtime, false) == WALK_IS_WHOLE);
 	point(THREAD + layout->thread_exceptions, SPARE_FRAME - layout->generator_exceptions);
 	point(SPARE_FRAME - layout->frame_running_link, THREAD);
@@ -176,14 +187,21 @@ static void check_stale_links(const struct loaded_runtime *runtime)
 	assert(check_walk(runtime, false) != WALK_IS_WHOLE);
 
 	/* Or it skips a frame that lies between it and its supposed caller. */
-	build_heap(layout);
-	memcpy(heap + SPARE_FRAME, heap + INNER_FRAME, layout->frame_size);
-	point(SPARE_FRAME + layout->frame_position, CODE + layout->code_size - 2);
-	point(CFRAME + layout->cframe_frame, SPARE_FRAME);
+	build_new_frame(layout);
+	put(CODE + layout->code_stack_count, 1, 4);
 	assert(check_walk(runtime, false) != WALK_IS_WHOLE);
-	put(CODE + layout->code_stack_count, (SPARE_FRAME - OUTER_FRAME - layout->frame_size) / 8,
-	    4);
-	assert(check_walk(runtime, false) == WALK_IS_WHOLE);
+
+	/* Or it leads to a generator that has ended. */
+	build_new_frame(layout);
+	put(OUTER_FRAME + layout->frame_owner, 1, 1);
+	assert(check_walk(runtime, false) != WALK_IS_WHOLE);
+
+	/* Or nowhere. */
+	build_new_frame(layout);
+	put(NEW_FRAME + layout->frame_previous, 0, 8);
+	if (layout->frame_is_entry)
+		put(NEW_FRAME + layout->frame_is_entry, true, 1);
+	assert(check_walk(runtime, false) != WALK_IS_WHOLE);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
