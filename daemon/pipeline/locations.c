@@ -62,10 +62,9 @@ uint32_t locations_add_sibling(struct locations *locations, struct location_key 
 {
 	struct profile *profile = locations->profile;
 	struct profile_location location = *profile_location(profile, sibling);
-	const struct profile_frame *frame = profile_frame(profile, location.frame);
+	uint32_t outermost = profile_outermost_frame(profile, sibling);
+	const struct profile_frame *frame = profile_frame(profile, outermost);
 
-	while (frame->outer)
-		frame = profile_frame(profile, frame->outer);
 	location.frame = profile_add_frame(
 		profile, (struct profile_frame){ .name = frame->name, .kind = frame->kind });
 	return add(locations, key, location, locations_gap(locations, sibling));
