@@ -27,8 +27,9 @@ struct builder {
 };
 
 static const enum box_kind box_kinds[FRAME_KIND_COUNT] = {
-	[FRAME_NATIVE] = BOX_USER, [FRAME_INLINED] = BOX_INLINED, [FRAME_KERNEL] = BOX_KERNEL,
-	[FRAME_JIT] = BOX_JIT,	   [FRAME_MARK] = BOX_TASK,	  [FRAME_LANGUAGE] = BOX_JIT,
+	[FRAME_NATIVE] = BOX_USER,  [FRAME_INLINED] = BOX_INLINED, [FRAME_KERNEL] = BOX_KERNEL,
+	[FRAME_JIT] = BOX_JIT,	    [FRAME_MARK] = BOX_TASK,	   [FRAME_LANGUAGE] = BOX_JIT,
+	[FRAME_ESTIMATE] = BOX_JIT,
 };
 
 /* Readers of folded text split at ';', and take a last word that is a number for a count. */

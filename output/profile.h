@@ -18,22 +18,36 @@ enum frame_kind {
 	FRAME_JIT,
 	FRAME_MARK, /* Not code: the reason why a stack is incomplete, for one. */
 	/*
-	 * A function of an interpreted language, read from its runtime. Its name ends in the base
-	 * name of its file, as in "Report.build (app.py)".
+	 * A function of a language, read from its runtime. Where the language's names are not
+	 * unique, the name ends in the base name of the file, as in "Report.build (app.py)". Java's
+	 * do not: "shop.Cart.total".
 	 */
 	FRAME_LANGUAGE,
+	/* Like FRAME_LANGUAGE, but the line is an estimate, and is shown as in "Cart.java:~12". */
+	FRAME_ESTIMATE,
 	FRAME_KIND_COUNT,
 };
 
+static inline bool frame_is_language(enum frame_kind kind)
+{
+	return kind == FRAME_LANGUAGE || kind == FRAME_ESTIMATE;
+}
+
 #define INCOMPLETE_PREFIX "[incomplete: "
+/*
+ * The mark between a method that is certain and the calls inlined into it, where the runtime can
+ * only estimate those. The stack is still complete.
+ */
+#define ESTIMATED_MARK "[estimated]"
 #define PROFILE_MAX_TOTAL (UINT64_C(1) << 53) /* What a page's script can count to. */
 
 /* How folded text marks a frame's kind, after its name. */
 static inline const char *frame_suffix(enum frame_kind kind)
 {
 	static const char *const suffixes[] = {
-		[FRAME_NATIVE] = "",  [FRAME_INLINED] = "_[i]", [FRAME_KERNEL] = "_[k]",
-		[FRAME_JIT] = "_[j]", [FRAME_MARK] = "",	[FRAME_LANGUAGE] = "_[j]"
+		[FRAME_NATIVE] = "",	   [FRAME_INLINED] = "_[i]", [FRAME_KERNEL] = "_[k]",
+		[FRAME_JIT] = "_[j]",	   [FRAME_MARK] = "",	     [FRAME_LANGUAGE] = "_[j]",
+		[FRAME_ESTIMATE] = "_[j]",
 	};
 
 	return suffixes[kind];

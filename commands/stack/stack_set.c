@@ -372,9 +372,10 @@ static bool describe_frame(const struct profile *profile, const struct stack_fra
 			   json_t *out)
 {
 	static const char *const kinds[FRAME_KIND_COUNT] = {
-		[FRAME_NATIVE] = "native", [FRAME_INLINED] = "inlined",
-		[FRAME_KERNEL] = "kernel", [FRAME_JIT] = "jit",
-		[FRAME_MARK] = "unknown",  [FRAME_LANGUAGE] = "language"
+		[FRAME_NATIVE] = "native",     [FRAME_INLINED] = "inlined",
+		[FRAME_KERNEL] = "kernel",     [FRAME_JIT] = "jit",
+		[FRAME_MARK] = "unknown",      [FRAME_LANGUAGE] = "language",
+		[FRAME_ESTIMATE] = "language",
 	};
 	const struct profile_location *location = profile_location(profile, from->location);
 	const char *binary = string_or_null(profile, location->binary);

@@ -79,6 +79,11 @@ static const char *const pprof_verdicts[PROFILE_VERDICT_COUNT] = {
  * the one that perf uses. An inlined frame is outermost only if its stack has nothing before it.
  */
 static const char *const pprof_kind_prefixes[FRAME_KIND_COUNT] = {
-	[FRAME_NATIVE] = "",   [FRAME_INLINED] = "[inlined]", [FRAME_KERNEL] = "[kernel.kallsyms]",
-	[FRAME_JIT] = "[jit]", [FRAME_MARK] = "[mark]",	      [FRAME_LANGUAGE] = "[language]",
+	[FRAME_NATIVE] = "",
+	[FRAME_INLINED] = "[inlined]",
+	[FRAME_KERNEL] = "[kernel.kallsyms]",
+	[FRAME_JIT] = "[jit]",
+	[FRAME_MARK] = "[mark]",
+	[FRAME_LANGUAGE] = "[language]",
+	[FRAME_ESTIMATE] = "[estimate]",
 };
