@@ -97,7 +97,7 @@ static struct place place_of(struct merge *merge, const struct profile_location 
 					  .kind = from->kind } };
 
 	/* A script's names repeat, as its lambdas' do, so the definition tells functions apart. */
-	if (merge->merger->selection.lines || from->kind == FRAME_LANGUAGE) {
+	if (merge->merger->selection.lines || frame_is_language(from->kind)) {
 		place.frame.file = take_string(merge, from->file);
 		place.frame.start_line = from->start_line;
 	}

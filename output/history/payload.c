@@ -129,11 +129,20 @@ static void put_details(struct byte_buffer *out, const struct profile *profile)
 		put_varint(out, profile->locations.items[i].remedy);
 }
 
-enum payload_version payload_version(const struct profile *profile)
+static bool has_kind(const struct profile *profile, enum frame_kind kind)
 {
 	for (uint32_t id = 1; id <= profile->frames.count; id++)
-		if (profile_frame(profile, id)->kind == FRAME_LANGUAGE)
-			return PAYLOAD_WITH_LANGUAGES;
+		if (profile_frame(profile, id)->kind == kind)
+			return true;
+	return false;
+}
+
+enum payload_version payload_version(const struct profile *profile)
+{
+	if (has_kind(profile, FRAME_ESTIMATE))
+		return PAYLOAD_WITH_ESTIMATES;
+	if (has_kind(profile, FRAME_LANGUAGE))
+		return PAYLOAD_WITH_LANGUAGES;
 	for (uint32_t id = 1; id <= profile->frames.count; id++)
 		if (profile_frame(profile, id)->start_line)
 			return PAYLOAD_WITH_DETAILS;
@@ -272,11 +281,18 @@ static bool get_spans_and_strings(struct cursor *cur, struct profile *out)
 	return true;
 }
 
+static enum frame_kind last_kind_in(enum payload_version version)
+{
+	if (version >= PAYLOAD_WITH_ESTIMATES)
+		return FRAME_ESTIMATE;
+	return version >= PAYLOAD_WITH_LANGUAGES ? FRAME_LANGUAGE : FRAME_MARK;
+}
+
 /* Returns the frames, one for each location, to which a later table may add; or NULL. */
 static struct profile_frame *get_locations(struct cursor *cur, enum payload_version version,
 					   struct profile *out)
 {
-	enum frame_kind last_kind = version >= PAYLOAD_WITH_LANGUAGES ? FRAME_LANGUAGE : FRAME_MARK;
+	enum frame_kind last_kind = last_kind_in(version);
 	uint32_t strings = out->strings.count, highest = 0;
 	struct table table;
 

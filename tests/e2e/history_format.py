@@ -12,7 +12,7 @@ HEADER = struct.Struct("<14sHqqQIIQ")
 HEADER_BYTES = 64
 SECOND = 10**9
 EXACT, FRAME_POINTER, INCOMPLETE = range(3)
-NATIVE, INLINED, KERNEL, JIT, MARK, LANGUAGE = range(6)
+NATIVE, INLINED, KERNEL, JIT, MARK, LANGUAGE, ESTIMATE = range(7)
 
 Task = collections.namedtuple(
     "Task",
@@ -28,6 +28,8 @@ Sample = collections.namedtuple(
 Span = collections.namedtuple("Span", "start_ms length_ms lost", defaults=[0])
 Block = collections.namedtuple("Block", "offset size spans samples")
 
+ESTIMATED_MARK = Frame("[estimated]", MARK, "", 0, "", "")
+
 
 def leb(*numbers):
     out = bytearray()
@@ -42,6 +44,11 @@ def leb(*numbers):
 def script_frame(function, path, line=0, start_line=1):
     name = f"{function} ({path.split('/')[-1]})"
     return Frame(name, LANGUAGE, path, line, "/usr/bin/python3.11", "", start_line)
+
+
+def java_frame(method, line=0, kind=LANGUAGE):
+    file = method.split(".")[-2] + ".java"
+    return Frame(method, kind, file, line, "/opt/jdk/lib/server/libjvm.so", "")
 
 
 def make_block(spans, samples, version=1):
@@ -155,8 +162,9 @@ def read_segment(path):
         spans, samples = read_payload(io.BytesIO(zstandard.decompress(packed, plain)), version)
         # A block has no later version than it needs, so that earlier releases can read it.
         frames = {frame for sample in samples for frame in sample.frames}
-        assert (version == 5) == any(frame.kind == LANGUAGE for frame in frames)
-        assert version == 5 or (version == 4) == any(f.start_line or f.remedy for f in frames)
+        assert (version == 6) == any(frame.kind == ESTIMATE for frame in frames)
+        assert version == 6 or (version == 5) == any(frame.kind == LANGUAGE for frame in frames)
+        assert version >= 5 or (version == 4) == any(f.start_line or f.remedy for f in frames)
         assert version >= 4 or (version == 3) == any(any(sample.task[8:]) for sample in samples)
         assert count == sum(sample.count for sample in samples)
         yield Block(offset, HEADER_BYTES + size, spans, samples)
