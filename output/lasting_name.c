@@ -44,9 +44,13 @@ static bool drop_address(char *label)
 static size_t find_position(const char *label)
 {
 	const char *colon = strrchr(label, ':'), *start = label;
-	size_t digits = colon ? strspn(colon + 1, DIGITS) : 0;
 
-	if (!digits || colon[1 + digits] != ')')
+	if (!colon)
+		return 0;
+
+	const char *line = colon + (colon[1] == '~' ? 2 : 1);
+	size_t digits = strspn(line, DIGITS);
+	if (!digits || line[digits] != ')')
 		return 0;
 	for (const char *found = label; (found = strstr(found, " (")) && found < colon; found++)
 		start = found;
@@ -74,7 +78,7 @@ static void drop_position(char *label, bool keeps_file)
 
 	char *close = strchr(strrchr(label, ':'), ')'), *numbers = close;
 	/* A line may be followed by a column. */
-	while (strchr(DIGITS ":", numbers[-1]))
+	while (strchr(DIGITS ":~", numbers[-1]))
 		numbers--;
 	if (keeps_file)
 		cut(strchr(numbers, ':'), close);
@@ -82,8 +86,11 @@ static void drop_position(char *label, bool keeps_file)
 		cut(start, close + 1);
 }
 
-/* Returns where the suffix ends, or NULL. Go has names like "main.part", so most need a number. */
-static const char *end_of_suffix(const char *start, const char *suffix)
+/*
+ * Returns where the suffix ends, or NULL. Go has names like "main.part", so most need a number.
+ * Java has names like "Cache.cold", so in JIT code all do. No part of a Java name is a number.
+ */
+static const char *end_of_suffix(const char *start, const char *suffix, bool is_jit)
 {
 	const char *end = start + strlen(suffix);
 
@@ -93,20 +100,20 @@ static const char *end_of_suffix(const char *start, const char *suffix)
 	size_t digits = end[0] == '.' ? strspn(end + 1, DIGITS) : 0;
 	if (digits)
 		end += 1 + digits;
-	else if (strcmp(suffix, ".cold") != 0 && strcmp(suffix, ".localalias") != 0)
+	else if (is_jit || (strcmp(suffix, ".cold") != 0 && strcmp(suffix, ".localalias") != 0))
 		return NULL;
 	return strchr("._ ]", *end) ? end : NULL;
 }
 
 static bool drop_clone_suffixes(char *label)
 {
-	bool is_piece = false;
+	bool is_jit = strstr(label, frame_suffix(FRAME_JIT)), is_piece = false;
 
 	for (char *dot = strchr(label, '.'); dot;) {
 		const char *end = NULL;
 
 		for (size_t i = 0; !end && i < ARRAY_LEN(clone_suffixes); i++)
-			if ((end = end_of_suffix(dot, clone_suffixes[i].text)))
+			if ((end = end_of_suffix(dot, clone_suffixes[i].text, is_jit)))
 				is_piece |= clone_suffixes[i].is_piece;
 		if (end)
 			cut(dot, end);

@@ -5,7 +5,7 @@
 
 /* As in "[libz.so.1+0x4b2a0]". */
 bool label_is_address(const char *label);
-/* As in "parse (lex.c:12)". */
+/* As in "parse (lex.c:12)", or "shop.Cart.total (Cart.java:~12)_[j]". */
 bool label_has_position(const char *label);
 /* As in "Report.build (app.py)_[j]", with or without a line. */
 bool label_has_script_file(const char *label);
