@@ -15,6 +15,7 @@ enum box_kind {
 	BOX_INCOMPLETE,
 	BOX_BLOCKED,
 	BOX_WAITING,
+	BOX_ESTIMATED, /* The mark, and not the functions below it. */
 	BOX_KIND_COUNT,
 };
 
@@ -25,5 +26,7 @@ static inline enum box_kind box_kind_of_mark(const char *name, enum box_kind oth
 		return BOX_INCOMPLETE;
 	if (strcmp(name, BLOCKED_MARK) == 0)
 		return BOX_BLOCKED;
+	if (strcmp(name, ESTIMATED_MARK) == 0)
+		return BOX_ESTIMATED;
 	return strcmp(name, QUEUED_MARK) == 0 ? BOX_WAITING : otherwise;
 }

@@ -84,15 +84,16 @@ static void spell_frame(const struct builder *builder, const struct profile_fram
 {
 	const char *name = profile_string(builder->profile, frame->name);
 	const char *file = basename(profile_string(builder->profile, frame->file));
+	const char *about = frame->kind == FRAME_ESTIMATE ? "~" : "";
 
 	if (!builder->view->lines || !frame->file || !frame->line)
 		snprintf(out, CALL_LABEL_SIZE, "%s", name);
 	else if (box_kinds[frame->kind] == BOX_JIT && ends_in_file(name, file))
-		snprintf(out, CALL_LABEL_SIZE, "%.*s:%u)", (int)strlen(name) - 1, name,
+		snprintf(out, CALL_LABEL_SIZE, "%.*s:%s%u)", (int)strlen(name) - 1, name, about,
 			 frame->line);
 	else
-		snprintf(out, CALL_LABEL_SIZE, "%s (%s:%u)", name[0] ? name : UNNAMED, file,
-			 frame->line);
+		snprintf(out, CALL_LABEL_SIZE, "%s (%s:%s%u)", name[0] ? name : UNNAMED, file,
+			 about, frame->line);
 }
 
 static struct call_site folded_site(struct builder *builder, const struct profile_frame *frame)
@@ -128,6 +129,7 @@ static struct call_site full_site(struct builder *builder, const struct profile_
 		.binary = copy_string(builder, binary),
 		.file = copy_string(builder, frame->file),
 		.line = frame->line,
+		.is_estimate = frame->kind == FRAME_ESTIMATE && frame->line,
 	};
 }
 

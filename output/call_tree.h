@@ -25,6 +25,8 @@ struct call_site {
 	uint32_t binary;
 	uint32_t file;
 	uint32_t line;
+	uint32_t
+		is_estimate; /* Whether the line is. A whole word, as a key must have no padding. */
 };
 
 struct call_node {

@@ -46,6 +46,12 @@ static bool is_wait_mark(const char *label)
 	return strcmp(label, BLOCKED_MARK) == 0 || strcmp(label, QUEUED_MARK) == 0;
 }
 
+static bool is_mark(const char *label)
+{
+	return after_prefix(label, INCOMPLETE_PREFIX) || is_wait_mark(label) ||
+	       strcmp(label, ESTIMATED_MARK) == 0;
+}
+
 static enum frame_kind take_kind(char *label)
 {
 	size_t length = strlen(label);
@@ -59,10 +65,7 @@ static enum frame_kind take_kind(char *label)
 			return kind;
 		}
 	}
-	return strncmp(label, INCOMPLETE_PREFIX, strlen(INCOMPLETE_PREFIX)) == 0 ||
-			       is_wait_mark(label) ?
-		       FRAME_MARK :
-		       FRAME_NATIVE;
+	return is_mark(label) ? FRAME_MARK : FRAME_NATIVE;
 }
 
 uint32_t folded_add_location(struct profile *profile, char *label)

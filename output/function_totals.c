@@ -11,6 +11,11 @@ struct links {
 	uint32_t next_sibling;
 };
 
+static bool has_row(const struct call_tree *tree, uint32_t id)
+{
+	return !call_tree_is_task(tree, id) && call_tree_site(tree, id)->kind != BOX_ESTIMATED;
+}
+
 /* Only a function's outermost call counts. A walk knows it by the calls that are still open. */
 static bool add_outermost_calls(const struct call_tree *tree, const uint64_t *totals,
 				struct function_total *functions)
@@ -35,8 +40,7 @@ static bool add_outermost_calls(const struct call_tree *tree, const uint64_t *to
 			id = child;
 			continue;
 		}
-		if (--open_calls[call_tree_node(tree, id)->site] == 0 &&
-		    !call_tree_is_task(tree, id))
+		if (--open_calls[call_tree_node(tree, id)->site] == 0 && has_row(tree, id))
 			functions[call_tree_site(tree, id)->label].total += totals[id];
 		id = call_tree_node(tree, id)->parent;
 	}
@@ -57,7 +61,7 @@ struct function_total *function_totals(const struct call_tree *tree, const uint6
 		function->label = call_tree_label(tree, id);
 		if (!call_tree_node(tree, id)->parent)
 			function->as_root += totals[id];
-		if (!call_tree_is_task(tree, id))
+		if (has_row(tree, id))
 			function->self += self[id];
 	}
 	return MOVE(functions);

@@ -21,7 +21,7 @@ static unsigned count_task_frames(const struct profile *profile, const struct vi
 
 static bool is_of_language(const struct profile *profile, const struct profile_frame *frame)
 {
-	return frame->kind == FRAME_LANGUAGE ||
+	return frame_is_language(frame->kind) ||
 	       (frame->kind == FRAME_JIT &&
 		strcmp(profile_string(profile, frame->name), UNNAMED_JIT_NAME) != 0);
 }

@@ -8,7 +8,7 @@
 
 /*
  * Drops the native, inlined and kernel frames of each stack that has a language's frame: a
- * FRAME_LANGUAGE, or a FRAME_JIT with a name. Gives the count of samples with such a stack.
- * Returns false when memory runs out.
+ * FRAME_LANGUAGE, a FRAME_ESTIMATE, or a FRAME_JIT with a name. Gives the count of samples with
+ * such a stack. Returns false when memory runs out.
  */
 bool profile_keep_language(struct profile *profile, const struct view *view, uint64_t *out_samples);

@@ -33,10 +33,11 @@ uint32_t palette_of_kind(enum box_kind kind, const char *name, double lighter)
 	static const struct {
 		double hue, saturation, lightness, hue_spread;
 	} colours[BOX_KIND_COUNT] = {
-		[BOX_TASK] = { 220, 8, 85, 0 },	     [BOX_USER] = { 24, 92, 73, 18 },
-		[BOX_INLINED] = { 52, 86, 76, 4 },   [BOX_KERNEL] = { 207, 72, 75, 14 },
-		[BOX_JIT] = { 115, 46, 71, 26 },     [BOX_INCOMPLETE] = { 345, 85, 72, 0 },
-		[BOX_BLOCKED] = { 258, 58, 76, 14 }, [BOX_WAITING] = { 174, 50, 62, 10 },
+		[BOX_TASK] = { 220, 8, 85, 0 },	      [BOX_USER] = { 24, 92, 73, 18 },
+		[BOX_INLINED] = { 52, 86, 76, 4 },    [BOX_KERNEL] = { 207, 72, 75, 14 },
+		[BOX_JIT] = { 115, 46, 71, 26 },      [BOX_INCOMPLETE] = { 345, 85, 72, 0 },
+		[BOX_BLOCKED] = { 258, 58, 76, 14 },  [BOX_WAITING] = { 174, 50, 62, 10 },
+		[BOX_ESTIMATED] = { 115, 30, 88, 0 },
 	};
 	double shade = name ? shade_of(name) : 0;
 

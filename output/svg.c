@@ -312,6 +312,8 @@ static void write_legend(const struct picture *picture, unsigned top)
 		{ !compares && root->blocked, "blocked", palette_of_kind(BOX_BLOCKED, NULL, 0) },
 		{ !compares && root->waiting, "waiting for CPU",
 		  palette_of_kind(BOX_WAITING, NULL, 0) },
+		{ !compares && intern_find(&picture->tree->labels, ESTIMATED_MARK),
+		  "estimated calls", palette_of_kind(BOX_ESTIMATED, NULL, 0) },
 		{ compares, "new", palette_of_change(1) },
 		{ compares, "grew", palette_of_change(0.35) },
 		{ compares, "within noise", palette_of_noise() },

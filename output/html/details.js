@@ -2,6 +2,8 @@
 "use strict";
 
 const LINES_LISTED = 4;
+const ESTIMATED_TEXT = "The inlined calls that this mark leads to are estimates, " +
+	"as the JVM records them exactly only at safepoints. Its callers are certain.";
 
 /**
  * @param {BoxTree} tree
@@ -34,10 +36,11 @@ function describePlaces(tree, box) {
 		const isSameFile = i > 0 && site.file === located[0].file;
 		const file = isSameFile ? site.file.split("/").pop() : site.file;
 		const share = sites.length > 1 ? ` (${formatShare(site.amount, box.amounts.after)})` : "";
-		return `${file}${site.line ? `:${site.line}` : ""}${share}`;
+		return `${file}${formatLine(site)}${share}`;
 	});
 
 	if (located.length > LINES_LISTED) lines.push(`and ${located.length - LINES_LISTED} more`);
+	if (located.slice(0, LINES_LISTED).some((site) => site.isEstimate)) lines.push("~ marks an estimate");
 	return Array.from(binaries).slice(0, LINES_LISTED).concat(lines);
 }
 
@@ -50,6 +53,7 @@ function describeBox(tree, box) {
 	const places = describePlaces(tree, box);
 
 	if (kind === Kind.INCOMPLETE) places.unshift("The outer callers of these stacks are unknown.");
+	else if (kind === Kind.ESTIMATED) places.unshift(ESTIMATED_TEXT);
 	else if (kind >= Kind.USER && kind <= Kind.JIT)
 		places.splice(0, 1, [KIND_NAMES[kind], ...places.slice(0, 1)].join(" · "));
 	return {

@@ -8,7 +8,7 @@
 #include "output/call_tree.h"
 
 enum {
-	SITE_COLUMNS = 5,
+	SITE_COLUMNS = 6,
 	SITE_STRING_COLUMNS = 3, /* They come first. */
 };
 
@@ -257,8 +257,8 @@ static void put_sites(struct byte_buffer *out, const struct call_tree *tree,
 		for (uint32_t number = 1; number <= sites->count; number++) {
 			const struct call_site *site =
 				intern_key(&tree->sites, listed_row(sites, number));
-			uint32_t row[] = { site->label, site->binary, site->file, site->kind,
-					   site->line };
+			uint32_t row[] = { site->label, site->binary, site->file,
+					   site->kind,	site->line,   site->is_estimate };
 
 			if (column < SITE_STRING_COLUMNS)
 				put_reference(out, strings, row[column]);

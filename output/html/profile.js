@@ -2,13 +2,15 @@
 "use strict";
 
 /** As enum box_kind. */
-const Kind = { TASK: 0, USER: 1, INLINED: 2, KERNEL: 3, JIT: 4, INCOMPLETE: 5, BLOCKED: 6, WAITING: 7 };
+const Kind = {
+	TASK: 0, USER: 1, INLINED: 2, KERNEL: 3, JIT: 4, INCOMPLETE: 5, BLOCKED: 6, WAITING: 7, ESTIMATED: 8,
+};
 /** In a comparison, a sample's tick is its side. */
 const BASELINE_TICK = 0;
 
 /**
  * @typedef {{name: string, kind: number}} Func What boxes are merged by.
- * @typedef {{func: number, binary: string, file: string, line: number}} Site
+ * @typedef {{func: number, binary: string, file: string, line: number, isEstimate: boolean}} Site
  * @typedef {{pid: number, process: string, thread: string}} Task
  * @typedef {{startMs: number, endMs: number, lost: number}} Span
  * @typedef {object} Comparison
@@ -75,7 +77,16 @@ class Reader {
 function readSiteColumns(reader, readString) {
 	const count = reader.number();
 	const [names, binaries, files] = [0, 0, 0].map(() => new Uint32Array(count).map(readString));
-	return { names, binaries, files, kinds: reader.column(count), lines: reader.column(count) };
+	const [kinds, lines, estimates] = [0, 0, 0].map(() => reader.column(count));
+	return { names, binaries, files, kinds, lines, estimates };
+}
+
+/**
+ * What follows a file's name: ":12", or ":~12" for an estimate.
+ * @param {{line: number, isEstimate: boolean}} place
+ */
+function formatLine({ line, isEstimate }) {
+	return line ? `:${isEstimate ? "~" : ""}${line}` : "";
 }
 
 /**
@@ -83,12 +94,12 @@ function readSiteColumns(reader, readString) {
  * @param {string} name
  * @param {number} kind
  * @param {string} path
- * @param {number} line
+ * @param {string} line From formatLine().
  */
 function nameWithLine(name, kind, path, line) {
 	const file = path.split("/").pop();
-	return kind === Kind.JIT && name.endsWith(` (${file})`) ? `${name.slice(0, -1)}:${line})`
-		: `${name} (${file}:${line})`;
+	return kind === Kind.JIT && name.endsWith(` (${file})`) ? `${name.slice(0, -1)}${line})`
+		: `${name} (${file}${line})`;
 }
 
 /**
@@ -97,23 +108,24 @@ function nameWithLine(name, kind, path, line) {
  * @param {string[]} strings
  * @param {boolean} splitsLines
  */
-function makeSites({ names, binaries, files, kinds, lines }, strings, splitsLines) {
+function makeSites({ names, binaries, files, kinds, lines, estimates }, strings, splitsLines) {
 	/** @type {Func[]} */
 	const funcs = [{ name: "all", kind: Kind.TASK }];
 	/** @type {Site[]} */
-	const sites = [{ func: 0, binary: "", file: "", line: 0 }];
+	const sites = [{ func: 0, binary: "", file: "", line: 0, isEstimate: false }];
 	/** @type {Map<string | number, number>[]} */
 	const known = Object.keys(Kind).map(() => new Map());
 
 	kinds.forEach((kind, i) => {
 		const file = strings[files[i]];
+		const place = { line: lines[i], isEstimate: estimates[i] > 0 };
 		let name = strings[names[i]] || "[unnamed]";
-		if (splitsLines && file && lines[i]) name = nameWithLine(name, kind, file, lines[i]);
+		if (splitsLines && file && lines[i]) name = nameWithLine(name, kind, file, formatLine(place));
 
 		const key = splitsLines ? name : names[i];
 		let func = known[kind].get(key);
 		if (!func) known[kind].set(key, func = funcs.push({ name, kind }) - 1);
-		sites.push({ func, binary: strings[binaries[i]], file, line: lines[i] });
+		sites.push({ func, binary: strings[binaries[i]], file, ...place });
 	});
 	return { funcs, sites };
 }

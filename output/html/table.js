@@ -118,7 +118,8 @@ class FunctionTable {
 	setWeights(weights) {
 		this.whole = weights.whole;
 		this.rows = weights.byFunction().filter(({ func, self }) =>
-			this.profile.funcs[func].kind !== Kind.TASK || self.after + self.before > 0);
+			![Kind.TASK, Kind.ESTIMATED].includes(this.profile.funcs[func].kind) ||
+			self.after + self.before > 0);
 		this.sort();
 	}
 
