@@ -367,6 +367,15 @@ static const char *string_or_null(const struct profile *profile, uint32_t id)
 	return *profile_string(profile, id) ? profile_string(profile, id) : NULL;
 }
 
+static bool is_estimated_mark(const struct profile *profile,
+			      const struct profile_location *location)
+{
+	const struct profile_frame *frame = profile_frame(profile, location->frame);
+
+	return frame->kind == FRAME_MARK &&
+	       strcmp(profile_string(profile, frame->name), ESTIMATED_MARK) == 0;
+}
+
 /* Appends the calls that are inlined there, the innermost first, and then the function itself. */
 static bool describe_frame(const struct profile *profile, const struct stack_frame *from,
 			   json_t *out)
@@ -388,19 +397,23 @@ static bool describe_frame(const struct profile *profile, const struct stack_fra
 
 		return json_array_append_new(out, gap) == 0;
 	}
+	if (is_estimated_mark(profile, location))
+		return json_array_append_new(out, json_pack("{ss ss}", "function", ESTIMATED_MARK,
+							    "kind", "mark")) == 0;
 	if (binary && strcmp(binary, CORE_VDSO_PATH) == 0)
 		binary = basename(binary);
 	snprintf(address, sizeof(address), "0x%" PRIx64, from->pc);
 	for (uint32_t id = location->frame; id; id = profile_frame(profile, id)->outer) {
 		const struct profile_frame *frame = profile_frame(profile, id);
 		json_t *item =
-			json_pack("{ss ss ss* ss* ss* ss* so* ss*}", "function",
+			json_pack("{ss ss ss* ss* ss* ss* so* so* ss*}", "function",
 				  profile_string(profile, frame->name), "kind",
 				  kinds[from->is_kernel ? FRAME_KERNEL : frame->kind], "address",
 				  from->is_kernel ? NULL : address, "binary", binary, "build_id",
 				  string_or_null(profile, location->build_id), "file",
 				  string_or_null(profile, frame->file), "line",
-				  frame->line ? json_integer(frame->line) : NULL, "method",
+				  frame->line ? json_integer(frame->line) : NULL, "estimated",
+				  frame->kind == FRAME_ESTIMATE ? json_true() : NULL, "method",
 				  frame->outer ? NULL : from->method);
 
 		if (json_array_append_new(out, item) != 0)

@@ -65,7 +65,8 @@ static void write_frame(const json_t *frame, size_t number, bool verbose)
 	if (*text_of(frame, "file"))
 		printf(" at %s", text_of(frame, "file"));
 	if (*text_of(frame, "file") && number_of(frame, "line"))
-		printf(":%lld", number_of(frame, "line"));
+		printf(":%s%lld", json_is_true(json_object_get(frame, "estimated")) ? "~" : "",
+		       number_of(frame, "line"));
 	if (*binary && !is_inlined)
 		printf(" in %s", binary);
 	putchar('\n');
@@ -84,7 +85,7 @@ static size_t count_turns(const json_t *frames, size_t first, size_t length)
 
 static void write_frames(const json_t *frames, bool verbose)
 {
-	for (size_t first = 0, unlisted = 0; first < json_array_size(frames);) {
+	for (size_t first = 0, unlisted = 0, marks = 0; first < json_array_size(frames);) {
 		size_t length = 1, turns,
 		       omitted = number_of(json_array_get(frames, first), "count");
 
@@ -94,13 +95,19 @@ static void write_frames(const json_t *frames, bool verbose)
 			first++;
 			continue;
 		}
+		if (strcmp(text_of(json_array_get(frames, first), "kind"), "mark") == 0) {
+			puts("          ... the calls above are inlined, and are estimates");
+			marks++;
+			first++;
+			continue;
+		}
 		while ((turns = count_turns(frames, first, length)) < MIN_FOLDED_TURNS &&
 		       length < MAX_CYCLE_FRAMES)
 			length++;
 		if (turns < MIN_FOLDED_TURNS)
 			length = turns = 1;
 		for (size_t i = first; i < first + length; i++)
-			write_frame(json_array_get(frames, i), i + unlisted, verbose);
+			write_frame(json_array_get(frames, i), i + unlisted - marks, verbose);
 		if (turns > 1 && length == 1)
 			printf("          ... that frame %zu more times\n", turns - 1);
 		else if (turns > 1)
