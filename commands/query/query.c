@@ -223,7 +223,7 @@ static void log_advice(const struct query *query, const struct target_access *ho
 					 .setting.command = ADVISING_DAEMON,
 					 .host = host };
 	SCOPED(heap) char *text = NULL;
-	struct remedy_text interpreter = { 0 };
+	struct remedy_text interpreter = { 0 }, estimates = { 0 };
 	size_t size;
 	FILE *stream = open_memstream(&text, &size);
 
@@ -234,6 +234,8 @@ static void log_advice(const struct query *query, const struct target_access *ho
 		advice_write_unnamed(&shortfalls, stream);
 		if (advice_on_interpreter(&shortfalls, &interpreter))
 			fprintf(stream, "%s\n", interpreter.text);
+		if (advice_on_estimates(&shortfalls, &estimates))
+			fprintf(stream, "%s\n", estimates.text);
 	}
 	if (fclose(stream) == 0)
 		log_lines(text);

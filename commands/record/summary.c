@@ -74,7 +74,7 @@ static json_t *gather_notes(const struct summary *summary)
 	const char *fewer_samples = remedy_fewer_samples(&summary->shortfalls->setting);
 	uint64_t skipped = summary->sampler->losses->skipped;
 	json_t *notes = json_array();
-	struct remedy_text interpreter = { 0 };
+	struct remedy_text interpreter = { 0 }, estimates = { 0 };
 
 	if (!note_shortfall(summary, notes) && tally->counts.samples == 0 && summary->lost == 0)
 		add_note(notes, "%s", explain_no_samples(summary));
@@ -126,6 +126,8 @@ static json_t *gather_notes(const struct summary *summary)
 			profile_string(summary->profile, tally->oversized[i]));
 	if (advice_on_interpreter(summary->shortfalls, &interpreter))
 		add_note(notes, "%s", interpreter.text);
+	if (advice_on_estimates(summary->shortfalls, &estimates))
+		add_note(notes, "%s", estimates.text);
 	return notes;
 }
 

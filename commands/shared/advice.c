@@ -205,3 +205,16 @@ bool advice_on_interpreter(const struct shortfalls *shortfalls, struct remedy_te
 	}
 	return false;
 }
+
+bool advice_on_estimates(const struct shortfalls *shortfalls, struct remedy_text *out)
+{
+	double percent = honest_percent(shortfalls->estimated, shortfalls->total.of[COLUMN_COUNT]);
+
+	if (!shortfalls->estimated || percent < MIN_STACKS_PERCENT)
+		return false;
+	remedy_add(
+		out,
+		"%.1f%% of samples are in compiled Java code between safepoints, where the innermost line and inlined calls are estimates; -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints makes them finer",
+		percent);
+	return true;
+}

@@ -12,3 +12,5 @@ void advice_write_incomplete(const struct shortfalls *shortfalls, FILE *stream);
 void advice_write_unnamed(const struct shortfalls *shortfalls, FILE *stream);
 /* Returns false if no interpreter hides much of a script. */
 bool advice_on_interpreter(const struct shortfalls *shortfalls, struct remedy_text *out);
+/* Returns false if few samples have a frame that is an estimate. */
+bool advice_on_estimates(const struct shortfalls *shortfalls, struct remedy_text *out);

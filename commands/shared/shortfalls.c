@@ -26,6 +26,7 @@ struct stack_sums {
 	/* The innermost frame up to this one that is the first of its item in the stack, or 0. */
 	uint32_t last_first;
 	uint8_t depth; /* It stops at START_UP_FRAMES. */
+	bool has_estimate;
 };
 
 enum binary_role {
@@ -87,7 +88,7 @@ static enum shortfall_kind kind_of(struct census *census, uint32_t location)
 	if (frame->kind == FRAME_JIT)
 		return strcmp(name, UNNAMED_JIT_NAME) == 0 ? SHORTFALL_UNNAMED_JIT :
 							     SHORTFALL_NAMED_JIT;
-	if (frame->kind == FRAME_LANGUAGE)
+	if (frame_is_language(frame->kind))
 		return SHORTFALL_LANGUAGE;
 	if (label_is_address(name) || strcmp(name, "[kernel]") == 0)
 		return SHORTFALL_UNNAMED;
@@ -238,6 +239,23 @@ static void count_stacks(struct census *census)
 	}
 }
 
+/* A stack's samples count at its outermost estimate, and so only once. */
+static void count_estimates(struct census *census)
+{
+	const struct profile *profile = census->profile;
+	struct stack_sums *sums = census->sums;
+
+	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
+		const struct profile_stack *stack = profile_stack(profile, id);
+
+		sums[id].has_estimate =
+			sums[stack->caller].has_estimate ||
+			function_at(profile, stack->location)->kind == FRAME_ESTIMATE;
+		if (sums[id].has_estimate && !sums[stack->caller].has_estimate)
+			census->shortfalls->estimated += sums[id].through;
+	}
+}
+
 static int compare_items(const void *left, const void *right, void *measure)
 {
 	const struct shortfall *a = left, *b = right;
@@ -267,6 +285,7 @@ bool shortfalls_find(struct shortfalls *shortfalls, bool shows_kernel)
 	/* Every wait ends in the kernel, so there the user's innermost frame is what matters. */
 	sum_stacks(&census, shows_kernel && !profile_has_waits(profile));
 	count_stacks(&census);
+	count_estimates(&census);
 	qsort_r(shortfalls->list.items, shortfalls->list.count, sizeof(*shortfalls->list.items),
 		compare_items, (void *)&profile->measure);
 	return true;

@@ -40,6 +40,7 @@ struct shortfalls {
 	const struct target_access *host;
 	VECTOR(struct shortfall) list; /* By self time, and then by `stacks`. */
 	struct profile_value total;
+	uint64_t estimated; /* Samples whose stack has a FRAME_ESTIMATE. */
 };
 
 /* Set the fields before `list`, and zero the rest. Returns false when memory runs out. */
