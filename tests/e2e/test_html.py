@@ -8,6 +8,7 @@ from selenium.webdriver import Keys
 
 from browser import Browser
 from harness import CAIRN, run, total
+from history_format import ESTIMATE, ESTIMATED_MARK, java_frame
 from history_format import SECOND, Sample, Span, Task, make_block, script_frame, write_segment
 
 STACKS = """\
@@ -254,6 +255,30 @@ def test_a_script_s_function_is_one_box_that_lists_its_lines(show, tmp_path):
     assert name in tooltip and "interpreted or JIT · /usr/bin/python3.11" in tooltip
     assert "/srv/app.py:12 (75" in tooltip and "app.py:14 (25" in tooltip
     assert leaves(show("report", pprof, "--lines")) == {f"{name} (app.py:{n})" for n in (12, 14)}
+
+
+def test_estimates_are_shown_as_such_and_split_no_box(show, tmp_path):
+    total, price = (java_frame(f"Cart.{name}", 12, ESTIMATE) for name in ("total", "price"))
+    stacks = [[java_frame("Cart.total", 12)], [total], [total], [total, ESTIMATED_MARK, price]]
+    samples = [Sample(0, Task(1, "java"), ["main", *frames]) for frames in stacks]
+    write_segment(tmp_path, 1, [make_block([Span(0, 1000)], samples, version=6)])
+    pprof = tmp_path / "a.pb.gz"
+    page = show("query", "--store", tmp_path, "--since", "@0", "-o", pprof)
+
+    assert shares_of(page)["java;main;Cart.total"] == 1
+    tooltip = page.hover("Cart.total")
+    assert "Cart.java:~12 (75" in tooltip and "Cart.java:12 (25" in tooltip
+    assert "~ marks an estimate" in tooltip
+    assert "only at safepoints" in page.hover("[estimated]")
+    assert "estimated calls" in page.text("#legend")
+    assert page.colour("[estimated]") not in (page.colour("java"), page.colour("Cart.total"))
+    assert {row[0] for row in page.table()} == {"main", "Cart.total", "Cart.price"}
+    assert leaves(show("report", pprof, "--lines")) == {
+        "Cart.total (Cart.java:12)",
+        "Cart.total (Cart.java:~12)",
+        "[estimated]",
+        "Cart.price (Cart.java:~12)",
+    }
 
 
 def test_the_keyboard_is_enough(night):

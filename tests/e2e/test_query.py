@@ -329,8 +329,9 @@ def test_the_version_2_store_reads_whole(mode):
     assert "warning" not in profile.log
 
 
-def test_the_store_of_versions_3_to_5_reads_whole(tmp_path):
-    fixture = FIXTURES / "store-v5"
+@pytest.mark.parametrize("name", ["store-v5", "store-v6"])
+def test_the_stores_of_versions_3_to_6_read_whole(tmp_path, name):
+    fixture = FIXTURES / name
     profile = query(fixture / "store", "--since", "@0", "-o", tmp_path / "a.pb.gz")
     text = run(CAIRN, "report", tmp_path / "a.pb.gz", "--lines", "--group-by", "container").stdout
 

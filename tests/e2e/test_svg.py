@@ -62,6 +62,15 @@ def test_kinds_have_their_own_colours_and_a_legend(draw):
     assert legend in picture.text
 
 
+def test_the_mark_of_estimates_has_its_own_colour_and_legend(draw):
+    picture = draw("p;A.a_[j];[estimated];A.b_[j] 1\np;main 1\n")
+    fills = [box.fill for box in picture.boxes.values()]
+
+    assert fills.count(picture.boxes["[estimated]"].fill) == 1
+    assert "estimated calls" in picture.text
+    assert "estimated" not in draw("p;A.a_[j] 1\n").text
+
+
 def test_names_are_text(draw):
     names = ["</title><script>x</script>", "a&b]]>", "<!--", "名前🔥"]
     picture = draw("".join(f"{name} 1\n" for name in [*names, "not\uffffxml\x01"]))

@@ -135,6 +135,9 @@ static const struct line_case {
 	{ "a line that is not known", "f (a.py)", FRAME_LANGUAGE, 0, "p;f (a.py)_[j] 1\n" },
 	{ "a name without the file", "[unknown]", FRAME_LANGUAGE, 7,
 	  "p;[unknown] (a.py:7)_[j] 1\n" },
+	{ "an estimate", "A.f", FRAME_ESTIMATE, 7, "p;A.f (a.py:~7)_[j] 1\n" },
+	{ "an estimate with no line", "A.f", FRAME_ESTIMATE, 0, "p;A.f_[j] 1\n" },
+	{ "an estimate named by its file", "f (a.py)", FRAME_ESTIMATE, 7, "p;f (a.py:~7)_[j] 1\n" },
 	{ "JIT code with parameters", "f(int)", FRAME_JIT, 7, "p;f(int) (a.py:7)_[j] 1\n" },
 	{ "a native name like a script's", "f (a.py)", FRAME_NATIVE, 7, "p;f (a.py) (a.py:7) 1\n" },
 };
