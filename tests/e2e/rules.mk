@@ -11,11 +11,12 @@ RUN_E2E = $(SUDO) env CI='$(CI)' CAIRN=$< CAIRN_STATIC=$(BUILD)/static/cairn
 test-e2e: $(BUILD)/cairn $(BUILD)/cairn-push static
 	$(RUN_E2E) $(PYTEST) tests/e2e --ignore $(PACKAGE_TESTS) $(E2E)
 
-# All again with the static file. The copy has cairn-push beside it, as `cairn push` expects.
-# Of Python's tests, which take long, one file is enough for that.
+# With the static file, the tests in which the way of linking can matter: those of glibc's services,
+# the sandbox, memory limits and each library. The list says why each group is there.
+# The copy has cairn-push beside it, as `cairn push` expects.
+STATIC_TESTS := $(addprefix tests/e2e/,$(shell grep -v '^\#' tests/e2e/static-tests.txt))
 test-static: $(BUILD)/static-test/cairn static
-	$(RUN_E2E) $(PYTEST) tests/e2e --ignore $(PACKAGE_TESTS) --ignore tests/e2e/test_make.py \
-		--ignore-glob 'tests/e2e/test_python_*.py' $(E2E)
+	$(RUN_E2E) $(PYTEST) $(STATIC_TESTS) $(E2E)
 
 $(BUILD)/static-test/cairn: $(BUILD)/static/cairn $(BUILD)/cairn-push
 	@mkdir -p $(@D)

@@ -1,4 +1,4 @@
-"""What is particular to the static file. `make test-static` gives it to the other tests too."""
+"""What is particular to the static file. `make test-static` gives it to some other tests too."""
 
 import os
 import pathlib
