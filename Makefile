@@ -217,11 +217,12 @@ tidy/%: TIDY_FLAGS = $(LANGUAGE)
 tidy/%: % $(SKELETONS)
 	@$(TIDY) $(TIDY_FLAGS)
 
-# Builds with clang and for AArch64. Only errors are printed, as CI runs this beside a test suite.
+# Builds with clang and for AArch64. CI runs this beside a test suite, so it yields the CPU to the
+# tests and prints only errors.
 .PHONY: other-builds
 other-builds:
-	@$(MAKE) WERROR=1 CC=clang BUILD=$(BUILD)/clang all test-programs > /dev/null
-	@$(MAKE) WERROR=1 ARCH=arm64 BUILD=$(BUILD)/arm64 static > /dev/null
+	@nice -n 19 $(MAKE) WERROR=1 CC=clang BUILD=$(BUILD)/clang all test-programs > /dev/null
+	@nice -n 19 $(MAKE) WERROR=1 ARCH=arm64 BUILD=$(BUILD)/arm64 static > /dev/null
 
 format:
 	@clang-format -i $(C_FILES)
