@@ -14,6 +14,28 @@ enum {
 enum runtime_kind {
 	RUNTIME_NONE,
 	RUNTIME_PYTHON,
+	RUNTIME_HOTSPOT, /* BPF is never given its recipe: the worker unwinds its frames. */
+};
+
+/* The variables that lead to HotSpot's tables of its own fields and types, and to their columns. */
+enum hotspot_export {
+	HOTSPOT_FIELDS,
+	HOTSPOT_FIELD_STRIDE,
+	HOTSPOT_FIELD_OWNER,
+	HOTSPOT_FIELD_NAME,
+	HOTSPOT_FIELD_TYPE,
+	HOTSPOT_FIELD_OFFSET,
+	HOTSPOT_FIELD_ADDRESS,
+	HOTSPOT_TYPES,
+	HOTSPOT_TYPE_STRIDE,
+	HOTSPOT_TYPE_NAME,
+	HOTSPOT_TYPE_SIZE,
+	HOTSPOT_EXPORT_COUNT,
+};
+
+struct hotspot_recipe {
+	__u32 machine; /* As ELF numbers it. */
+	__u32 export_vaddrs[HOTSPOT_EXPORT_COUNT];
 };
 
 /* How to read one build of a runtime. It is the same wherever the build is loaded. */
@@ -26,6 +48,7 @@ struct runtime_recipe {
 	char own_program[8]; /* How the name of its own executable begins. */
 	union {
 		struct python_layout python;
+		struct hotspot_recipe hotspot;
 	};
 };
 

@@ -3,9 +3,10 @@
 #include <fnmatch.h>
 
 #include "base/array.h"
+#include "runtimes/hotspot/hotspot.h"
 #include "runtimes/python/python.h"
 
-static const struct runtime *const runtimes[] = { &python_runtime };
+static const struct runtime *const runtimes[] = { &python_runtime, &hotspot_runtime };
 
 /* The parts of a recipe that are alike for all runtimes. */
 static bool locate_build(const struct elf_file *file, struct runtime_build *build)
@@ -13,10 +14,9 @@ static bool locate_build(const struct elf_file *file, struct runtime_build *buil
 	const Elf64_Phdr *dynamic = elf_file_segment(file, PT_DYNAMIC);
 	uint64_t offset;
 
-	if (!dynamic || !elf_file_offset_of(file, build->loop.start, &offset))
+	if (!dynamic || !elf_file_offset_of(file, build->recipe.code_vaddr, &offset))
 		return false;
 	build->recipe.dynamic_vaddr = dynamic->p_vaddr;
-	build->recipe.code_vaddr = build->loop.start;
 	build->recipe.code_offset = offset;
 	return true;
 }
@@ -51,7 +51,7 @@ bool runtime_read_recipe(int fd, struct runtime_recipe *out)
 const struct runtime *runtime_of_kind(unsigned kind)
 {
 	for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
-		if (runtimes[i]->kind == kind)
+		if (runtimes[i]->kind == kind && runtimes[i]->is_walked)
 			return runtimes[i];
 	return NULL;
 }

@@ -1,6 +1,7 @@
 /*
- * An interpreter whose own frames cairn can read. Each has a folder here, and its steps of the walk
- * in bpf/. This is the part that parses: its binary, and what BPF copied of its functions.
+ * A language runtime whose own frames cairn can read. Each has a folder here. An interpreter also
+ * has its steps of the walk in bpf/; this is the part that parses its binary, and what BPF copied
+ * of its functions.
  */
 #pragma once
 
@@ -38,12 +39,15 @@ struct runtime {
 	const char *known_versions;
 	/* The usual names of its files. They only let it be found before its first sample. */
 	const char *file_pattern;
+	/* Its frames are in its heap, where BPF walks them. Otherwise they are on the native stack.
+	 */
+	bool is_walked;
 
 	/* Returns whether the binary holds this runtime. If so, fills in what is its own. */
 	bool (*recognize)(const struct elf_file *file, struct runtime_build *out);
 	/* For a function of that binary. */
 	enum frame_role (*role_of)(const char *symbol);
-	/* Returns the line at a position in the bytecode, or 0 if it has none. */
+	/* Of one that is walked: returns the line at a position in the bytecode, or 0. */
 	uint32_t (*line_at)(const struct runtime_function *function, struct cursor lines,
 			    int32_t position);
 };
@@ -52,9 +56,14 @@ struct runtime_build runtime_recognize(const struct elf_file *file);
 /* Takes over the descriptor. Returns false unless the file holds a version that is known. */
 bool runtime_read_recipe(int fd, struct runtime_recipe *out);
 
-/* Returns NULL for a kind that is not known. */
+/* Returns NULL unless the kind is that of a runtime that is walked. */
 const struct runtime *runtime_of_kind(unsigned kind);
 bool runtime_has_usual_name(const char *path);
+
+static inline bool runtime_is_walked(const struct runtime_build *build)
+{
+	return build->runtime && build->runtime->is_walked;
+}
 
 static inline bool runtime_is_known(const struct runtime_build *build)
 {

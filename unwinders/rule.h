@@ -8,6 +8,7 @@ enum unwind_method {
 	METHOD_DWARF,
 	METHOD_SFRAME,
 	METHOD_GO,
+	METHOD_HOTSPOT, /* The JVM's own tables and instructions. */
 	METHOD_COUNT,
 };
 

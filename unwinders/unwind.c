@@ -137,6 +137,16 @@ static bool has_left_fiber(const struct walk *walk)
 	       walk->out->frames[walk->out->count - 1].rule.method != METHOD_FP;
 }
 
+static bool is_stepped_by_runtime(struct walk *walk, struct unwind_frame *frame,
+				  enum unwind_stop *out)
+{
+	const struct code_map *code = walk->code;
+
+	return code->step_generated && frame->region && frame->region->kind == REGION_GENERATED &&
+	       frame->rule.kind == RULE_FRAME_POINTER &&
+	       code->step_generated(code->context, walk, frame, out);
+}
+
 static enum unwind_stop walk_frames(struct walk *walk)
 {
 	struct unwound_stack *out = walk->out;
@@ -153,6 +163,11 @@ static enum unwind_stop walk_frames(struct walk *walk)
 		if (frame->rule.flags & RULE_GO_SCHEDULER) {
 			walk->goroutine.pc = 0;
 			walk->passed_scheduler = true;
+		}
+		if (is_stepped_by_runtime(walk, frame, &stop)) {
+			if (stop != STOP_NONE)
+				return stop;
+			continue;
 		}
 		if (is_outermost(walk, frame))
 			return STOP_NONE;

@@ -26,12 +26,6 @@ struct code_region {
 	struct unwind_table *table;
 };
 
-struct code_map {
-	/* Returns NULL outside all code. Regions must stay in place while the stack is in use. */
-	const struct code_region *(*find)(void *context, uint64_t runtime_addr);
-	void *context;
-};
-
 enum verdict {
 	VERDICT_EXACT,
 	VERDICT_FRAME_POINTER,
@@ -53,6 +47,22 @@ enum unwind_stop {
 	STOP_SWITCHING,
 	STOP_PROBED,
 	STOP_THUMB,
+	STOP_RUNTIME, /* The code map's `step_generated` knows why. */
+};
+
+struct unwind_frame;
+struct walk;
+
+struct code_map {
+	/* Returns NULL outside all code. Regions must stay in place while the stack is in use. */
+	const struct code_region *(*find)(void *context, uint64_t runtime_addr);
+	void *context;
+	/*
+	 * If set, it may take walk_step's place for a frame in generated code. It returns false to
+	 * leave the frame to walk_step.
+	 */
+	bool (*step_generated)(void *context, struct walk *walk, struct unwind_frame *frame,
+			       enum unwind_stop *out);
 };
 
 /* Where a walk is about to go. */

@@ -39,8 +39,10 @@ void live_stacks_serve(struct live_process *process, struct still_thread *thread
 			live_process_pause(process, thread);
 		else if (request.kind == USE_RUNTIME && !process->is_memory_stuck &&
 			 runtime_gate_admit(&gate, &process->task, request.code_address,
-					    &runtime) == 0)
+					    &runtime) == 0 &&
+			 runtime.recipe.kind != RUNTIME_HOTSPOT)
 			process->runtime = runtime;
+		thread->copied_ns = clock_ns(CLOCK_MONOTONIC);
 		request.has_runtime = process->runtime.recipe.kind;
 		thread->is_of_new_program = live_process_runs_new_program(process, thread->tid);
 		channel_send(worker->channel, &request, sizeof(request), -1);
@@ -95,6 +97,8 @@ static bool read_mappings(struct stack_set *set, const struct target_access *acc
 static bool unwind(const struct live_link *link, const struct target_access *access,
 		   struct stack_set *set)
 {
+	set->time_ns = link->thread->copied_ns;
+
 	bool is_settled = stack_set_unwind(set, link->thread);
 
 	/* The process runs on, and may have loaded that code since its mappings were read. */
@@ -150,6 +154,19 @@ static int add_next_thread(const struct live_link *link, const struct target_acc
 	return rc > 0 ? stack_set_add(set, link->thread, err) : rc;
 }
 
+static int expect_runtime(const struct live_link *link, const struct target_access *access,
+			  struct stack_set *set, struct error *err)
+{
+	struct found_runtime found = runtime_seek(access, &set->process.task, true);
+
+	if (!found.code_address)
+		return 0;
+	if (found.recipe.kind != RUNTIME_HOTSPOT)
+		return use_runtime(link, set, found.code_address, err);
+	jvms_expect(&set->java->jvms, &set->process.task, &found);
+	return 0;
+}
+
 int live_stacks_describe(const struct live_link *link, const struct stack_options *options,
 			 const struct target_access *access, json_t **out, struct error *err)
 {
@@ -162,10 +179,9 @@ int live_stacks_describe(const struct live_link *link, const struct stack_option
 	if (!process->is_memory_stuck && !read_mappings(&set, access))
 		return error_set(err, -ESRCH, "it has exited");
 
-	uint64_t code_address = options->skips_runtimes || process->is_memory_stuck ?
-					0 :
-					interpreter_seek(access, &process->task, true);
-	int rc = code_address ? use_runtime(link, &set, code_address, err) : 0;
+	int rc = options->skips_runtimes || process->is_memory_stuck ?
+			 0 :
+			 expect_runtime(link, access, &set, err);
 	for (size_t i = 0; rc == 0 && i < process->tids.count; i++)
 		rc = add_next_thread(link, access, &set, err);
 	if (rc < 0)

@@ -27,6 +27,7 @@ bool stack_set_init(struct stack_set *set, const struct machine *machine,
 {
 	struct naming_options naming = { .inlines = true,
 					 .lines = true,
+					 .skips_runtimes = options->skips_runtimes,
 					 .debug_directories = options->debug_directories,
 					 .max_descriptors = MAX_DESCRIPTORS,
 					 .max_cache_bytes = DEFAULT_CACHE_BYTES };
@@ -34,6 +35,7 @@ bool stack_set_init(struct stack_set *set, const struct machine *machine,
 	*set = (struct stack_set){
 		.stage = calloc(1, sizeof(*set->stage)),
 		.language = options->skips_runtimes ? NULL : calloc(1, sizeof(*set->language)),
+		.java = calloc(1, sizeof(*set->java)),
 		.unwound = calloc(1, sizeof(*set->unwound)),
 		.machine = machine,
 		.time_ns = clock_ns(CLOCK_MONOTONIC),
@@ -44,7 +46,10 @@ bool stack_set_init(struct stack_set *set, const struct machine *machine,
 		set->stage->namer = &set->namer;
 	if (set->language)
 		language_frames_init(set->language, &set->namer, NULL);
-	return set->stage && set->unwound && (set->language || options->skips_runtimes);
+	if (set->java)
+		java_frames_init(set->java, &set->namer);
+	return set->stage && set->java && set->unwound &&
+	       (set->language || options->skips_runtimes);
 }
 
 static struct process_code code_of(struct stack_set *set)
@@ -83,14 +88,14 @@ static const struct code_region *find_code(void *context, uint64_t runtime_addr)
 bool stack_set_unwind(struct stack_set *set, const struct still_thread *thread)
 {
 	struct unwound_stack *unwound = set->unwound;
-	struct code_map map = { find_code, set };
+	struct code_map map = { find_code, .context = set };
 	struct snapshot *snapshot = &set->view.snapshot;
 
 	images_trim(&set->namer.images);
 	unwound->count = set->omitted_frames = 0;
 	set->met_unknown_code = false;
-	set->language_cause = CAUSE_NONE;
-	set->stage->rewriter = (struct frame_rewriter){ 0 };
+	set->language_cause = set->java_cause = CAUSE_NONE;
+	set->stage->rewriter = set->stage->expander = (struct frame_rewriter){ 0 };
 	if (is_kernel_worker(set, thread))
 		return true;
 	if (!thread->known_registers ||
@@ -102,12 +107,13 @@ bool stack_set_unwind(struct stack_set *set, const struct still_thread *thread)
 	snapshot->may_have_jumped_astray = true;
 	snapshot->read_elsewhere = set->all_memory.read ? read_elsewhere : NULL;
 	snapshot->elsewhere = set;
-	unwind_stack(snapshot, &map, PREFER_AUTO, unwound);
-	if (unwound->stop == STOP_TOO_DEEP)
+
+	struct process_code code = code_of(set);
+	set->java_cause = java_frames_unwind(set->java, snapshot, &map, &code, unwound);
+	set->stage->expander = java_frames_rewriter(set->java);
+	if (unwound->stop == STOP_TOO_DEEP && !set->stage->expander.rewrite)
 		set->omitted_frames = deep_stack_finish(snapshot, &map, &set->deep_steps, unwound);
 	if (set->language) {
-		struct process_code code = code_of(set);
-
 		jit_bridge_mend(&set->view, &code, unwound, &set->language->bridged);
 		set->language_cause =
 			language_frames_plan(set->language, &set->view, &code, unwound);
@@ -118,6 +124,8 @@ bool stack_set_unwind(struct stack_set *set, const struct still_thread *thread)
 	for (size_t i = 0; i < unwound->count; i++)
 		if (unwound->frames[i].rule.method == METHOD_GO)
 			return false;
+	if (set->java_cause == CAUSE_JAVA_VIRTUAL_THREAD)
+		return true;
 	/* The frames of an interpreter that is known may have lacked only the thread pointer. */
 	return unwound->verdict == VERDICT_EXACT &&
 	       !(set->language_cause == CAUSE_LANGUAGE_UNREAD && set->copies_language_frames);
@@ -210,7 +218,8 @@ static const char *method_of(const struct unwind_frame *frame)
 	static const char *const names[METHOD_COUNT] = { [METHOD_FP] = "fp",
 							 [METHOD_DWARF] = "dwarf",
 							 [METHOD_SFRAME] = "sframe",
-							 [METHOD_GO] = "go" };
+							 [METHOD_GO] = "go",
+							 [METHOD_HOTSPOT] = "jvm" };
 
 	if (!frame->region)
 		return "call";
@@ -272,18 +281,23 @@ static void judge(struct stack_set *set, const struct still_thread *thread, stru
 {
 	const struct unwound_stack *unwound = set->unwound;
 	struct profile *profile = &set->namer.profile;
+	bool has_all_registers = thread->known_registers == machine_all_registers(set->machine);
 	struct fault fault;
 
 	key->verdict = unwound->count ? unwound->verdict : VERDICT_INCOMPLETE;
 	if (is_kernel_worker(set, thread))
 		key->verdict = VERDICT_EXACT;
-	if (key->verdict != VERDICT_INCOMPLETE) {
+	if (set->java_cause != CAUSE_NONE &&
+	    (has_all_registers || set->java_cause != CAUSE_JAVA_NO_CALLER)) {
+		key->verdict = VERDICT_INCOMPLETE;
+		fault.remedy = cause_remedy(set->java_cause);
+		cause_describe(set->java_cause, "", fault.reason);
+	} else if (key->verdict != VERDICT_INCOMPLETE) {
 		if (set->language_cause == CAUSE_NONE)
 			return;
 		key->verdict = VERDICT_INCOMPLETE;
 		fault = fault_of_language(set);
-	} else if (!unwound->count ||
-		   thread->known_registers != machine_all_registers(set->machine)) {
+	} else if (!unwound->count || !has_all_registers) {
 		fault = fault_of_pause(thread);
 	} else {
 		struct process_code code = code_of(set);

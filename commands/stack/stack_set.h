@@ -6,6 +6,7 @@
 #include "commands/shared/local_binary.h"
 #include "commands/stack/options.h"
 #include "commands/stack/still_thread.h"
+#include "daemon/pipeline/java/frames.h"
 #include "daemon/pipeline/language/frames.h"
 
 /* Threads with the same key form a group. The first three are numbers in the namer's profile. */
@@ -35,6 +36,7 @@ struct stack_set {
 	struct namer namer;
 	struct frame_stage *stage;
 	struct language_frames *language; /* NULL if no interpreter's frames are wanted. */
+	struct java_frames *java;
 	const struct machine *machine;
 	/* The caller fills in these four. */
 	struct process process;
@@ -42,13 +44,14 @@ struct stack_set {
 	bool is_cut_short;
 	bool copies_language_frames; /* Of each thread whose thread pointer is known. */
 
-	uint64_t time_ns;
-	/* These five are of the thread that was just unwound. */
+	uint64_t time_ns; /* Of the thread that is unwound next. The caller may move it on. */
+	/* These six are of the thread that was just unwound. */
 	struct sample_view view;
 	struct unwound_stack *unwound;
 	size_t omitted_frames;
 	bool met_unknown_code;
 	enum cause language_cause;
+	enum cause java_cause;
 	size_t deep_steps;
 	struct intern_table keys;
 	VECTOR(struct stack_group) groups; /* One for each key. */

@@ -12,6 +12,7 @@ struct still_thread {
 	bool is_of_new_program; /* The process has called execve since it was opened. */
 	int pause_error; /* Why it could not be paused or copied, as an errno. */
 	uint64_t paused_ns;
+	uint64_t copied_ns; /* Just after the copy was made. */
 	uint64_t known_registers; /* A bit for each; zero if there is no record. */
 	char kernel_stack[8192]; /* The text of /proc/PID/stack. */
 	struct sample_record record;

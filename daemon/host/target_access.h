@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/memory_pieces.h"
 #include "bpf/kernel_names.h"
 #include "bpf/runtime.h"
 #include "bpf/sample.h"
@@ -112,6 +113,9 @@ struct target_access {
 	/* As runtime_copy_function. Only an access that yields such frames has it. */
 	int (*open_function)(void *context, const struct task_ref *task,
 			     const struct function_request *request);
+	/* As runtime_reader_read. Only an access that can read a JVM has it. */
+	int (*read_runtime)(void *context, const struct task_ref *task, uint64_t code_address,
+			    const struct memory_pieces *pieces, struct piece_contents *out);
 	void *context;
 	struct activity *activity; /* The pipeline keeps it up to date. */
 };

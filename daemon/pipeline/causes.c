@@ -51,6 +51,14 @@ static const struct {
 				 "there were more distinct stacks than it has room for" },
 	[CAUSE_MEMORY_CEILING] = { "cairn reached its memory ceiling",
 				   "it had no room for these frames, or for the tables or mappings that they need" },
+	[CAUSE_JAVA_GONE] = { "Java code was gone before it could be read",
+			      "the JVM exited, or unloaded classes or freed compiled code just after these samples; if they are many, give cairn CPU time, with nice -n -10 for one" },
+	[CAUSE_JAVA_NO_CALLER] = { "Java's stack is between two frames",
+				   "a few samples strike while the JVM passes an exception on or moves a frame; nothing needs doing" },
+	[CAUSE_JAVA_DEOPTIMIZING] = { "Java is deoptimizing a frame",
+				      "the JVM was replacing a compiled frame by interpreted ones; nothing needs doing" },
+	[CAUSE_JAVA_VIRTUAL_THREAD] = { "Java virtual thread's callers are in the heap",
+					"when a virtual thread resumes, the JVM puts only its innermost frames back on the stack; nothing needs doing" },
 	[CAUSE_LANGUAGE_UNREAD] = { " frames were not read",
 				    "cairn recognizes an interpreter by its first samples, and names all later ones; nothing needs doing, unless none has its frames: then cairn lacks CAP_SYS_PTRACE" },
 	[CAUSE_LANGUAGE_BROKEN] = { "'s state is inconsistent",
@@ -102,6 +110,7 @@ enum cause cause_of_stop(const struct unwound_stack *stack, const struct sample_
 		[STOP_SWITCHING] = CAUSE_SWITCHING,
 		[STOP_PROBED] = CAUSE_PROBED,
 		[STOP_THUMB] = CAUSE_THUMB,
+		[STOP_RUNTIME] = CAUSE_JAVA_NO_CALLER,
 	};
 	const struct sample *sample = view->sample;
 	const struct unwind_frame *last = &stack->frames[stack->count - 1];

@@ -64,9 +64,11 @@ static bool drop_jit_names(void *pointer, void *context)
 	return false;
 }
 
-/* For when the caches are empty. A block takes about as much room again as its profile. */
+/* For when the images are closed. A block takes about as much room again as its profile. */
 static void shed_detail(struct ceiling *ceiling)
 {
+	if (uses_more_than(ceiling, RELIEVED_EIGHTHS))
+		jvms_empty(ceiling->jvms);
 	if (uses_more_than(ceiling, RELIEVED_EIGHTHS))
 		mapping_budget_shed(ceiling->tracker, mapping_budget_used(ceiling->tracker) / 2);
 	if (uses_more_than(ceiling, RELIEVED_EIGHTHS))

@@ -6,12 +6,14 @@
  */
 #pragma once
 
+#include "daemon/pipeline/java/jvms.h"
 #include "daemon/pipeline/namer.h"
 #include "daemon/pipeline/tally.h"
 
 /* The parts of the ceiling that each consumer may have: 4 is a quarter. */
 enum ceiling_share {
-	SHARE_OF_CACHE = 4, /* For the binaries' tables, and as much again for JIT names. */
+	SHARE_OF_CACHE =
+		4, /* For the binaries' tables; as much for JIT names, and half for JVMs. */
 	SHARE_OF_MAPPINGS = 4,
 	SHARE_OF_PROFILE = 4,
 	SHARE_OF_SIDE_BAND = 8,
@@ -24,6 +26,7 @@ struct ceiling {
 	struct namer *namer;
 	struct tracker *tracker;
 	struct tally *tally;
+	struct jvms *jvms;
 };
 
 /* What a sample can add many of. */

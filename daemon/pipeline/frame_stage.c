@@ -15,7 +15,7 @@ void frame_stage_add(struct frame_stage *stage, const struct unwind_frame *nativ
 	push(stage, (struct staged_frame){ native, { .location = location } });
 }
 
-void frame_stage_keep(struct frame_stage *stage, const struct unwind_frame *native)
+void frame_stage_keep_native(struct frame_stage *stage, const struct unwind_frame *native)
 {
 	const struct image *image = image_of_frame(native);
 	uint64_t elf_vaddr = image ? native->runtime_addr - native->region->bias : UINT64_MAX;
@@ -25,6 +25,14 @@ void frame_stage_keep(struct frame_stage *stage, const struct unwind_frame *nati
 	else
 		frame_stage_add(stage, native,
 				namer_locate(stage->namer, stage->input.code, native));
+}
+
+void frame_stage_keep(struct frame_stage *stage, const struct unwind_frame *native)
+{
+	if (stage->expander.rewrite)
+		stage->expander.rewrite(stage->expander.context, stage, native);
+	else
+		frame_stage_keep_native(stage, native);
 }
 
 /* This loop sees every frame of every sample, so the calls in it are inlined. */

@@ -47,10 +47,12 @@ struct frame_rewriter {
 	void *context;
 };
 
-/* The owner sets the first two fields. */
+/* The owner sets the first three fields. */
 struct frame_stage {
 	struct namer *namer;
 	struct frame_rewriter rewriter; /* If it is zeroed, every native frame is kept. */
+	/* It gets the frames that are kept, for a runtime whose own are on the native stack. */
+	struct frame_rewriter expander;
 	struct native_stack input;
 	bool is_full;
 	size_t count;
@@ -64,6 +66,8 @@ bool frame_stage_run(struct frame_stage *stage, struct native_stack input);
 void frame_stage_keep(struct frame_stage *stage, const struct unwind_frame *native);
 void frame_stage_add(struct frame_stage *stage, const struct unwind_frame *native,
 		     uint32_t location);
+/* An expander calls this in place of the first. */
+void frame_stage_keep_native(struct frame_stage *stage, const struct unwind_frame *native);
 
 /* Names one of `frames`. Returns its location, or 0 if there is no room. */
 static inline uint32_t frame_stage_locate(struct frame_stage *stage,

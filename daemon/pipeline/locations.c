@@ -51,9 +51,18 @@ uint32_t locations_add(struct locations *locations, struct location_key key, con
 	return add(locations, key, location, name.gap);
 }
 
-uint32_t locations_add_named(struct locations *locations, struct location_key key,
-			     struct profile_location location)
+uint32_t locations_add_frame(struct locations *locations, const char *binary,
+			     struct profile_frame frame)
 {
+	struct profile_location location = { .binary =
+						     profile_add_string(locations->profile, binary),
+					     .frame =
+						     profile_add_frame(locations->profile, frame) };
+	struct location_key key = { SPACE_LANGUAGE,
+				    .variant = (uint64_t)location.binary << 32 | location.frame };
+
+	if (!frame.name || !location.frame)
+		return 0;
 	return locations_find(locations, key) ?: add(locations, key, location, NAME_KNOWN);
 }
 

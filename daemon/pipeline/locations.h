@@ -63,9 +63,9 @@ static inline enum name_gap locations_gap(const struct locations *locations, uin
 /* Returns the location that has the key, and adds it if there is none; or 0 if there is no room. */
 uint32_t locations_add(struct locations *locations, struct location_key key, const char *binary,
 		       struct location_name name);
-/* The same, for a location whose frame and binary are in the profile already. */
-uint32_t locations_add_named(struct locations *locations, struct location_key key,
-			     struct profile_location location);
+/* The same, for a runtime's frame. It has no address, so the frame and the binary are its key. */
+uint32_t locations_add_frame(struct locations *locations, const char *binary,
+			     struct profile_frame frame);
 /* Adds a location for another address in the sibling's function. The key must be new. */
 uint32_t locations_add_sibling(struct locations *locations, struct location_key key,
 			       uint32_t sibling);

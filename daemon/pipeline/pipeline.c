@@ -38,8 +38,11 @@ struct pipeline {
 
 static void on_program_ended(void *context, struct process *process)
 {
+	struct pipeline *pipeline = context;
+
 	process->announced_ns = 0;
-	jit_names_settle(&((struct pipeline *)context)->namer.jit, process);
+	jvms_end_program(&pipeline->builder.java.jvms, process);
+	jit_names_settle(&pipeline->namer.jit, process);
 }
 
 static void on_kernel_code(void *context, const struct side_band_record *record)
@@ -78,8 +81,9 @@ struct pipeline *pipeline_new(const struct pipeline_options *options,
 				  .max_mappings = max_bytes / SHARE_OF_MAPPINGS / MAPPING_BYTES,
 				  .queue.max_bytes = max_bytes / SHARE_OF_SIDE_BAND };
 	pipeline->labeller.access = access;
-	pipeline->ceiling = (struct ceiling){ max_bytes, !options->keeps_profile, &pipeline->namer,
-					      &pipeline->tracker, &pipeline->tally };
+	pipeline->ceiling = (struct ceiling){ max_bytes,	!options->keeps_profile,
+					      &pipeline->namer, &pipeline->tracker,
+					      &pipeline->tally, &pipeline->builder.java.jvms };
 
 	struct stack_builder *builder = &pipeline->builder;
 	builder->namer = builder->stage.namer = &pipeline->namer;
@@ -88,6 +92,7 @@ struct pipeline *pipeline_new(const struct pipeline_options *options,
 	builder->reads_runtimes = options->function_wishes;
 	builder->rewriter = options->rewriter;
 	language_frames_init(&builder->language, &pipeline->namer, options->function_wishes);
+	java_frames_init(&builder->java, &pipeline->namer);
 	kernel_names_init(&builder->kernel, &pipeline->namer.locations, access);
 	return pipeline;
 }
@@ -125,11 +130,14 @@ bool pipeline_expect_runtime(struct pipeline *pipeline, const struct sample_task
 {
 	const struct target_access *access = pipeline->tracker.access;
 	struct task_ref process = { .ids = *task };
-	uint64_t code_address = pipeline->builder.reads_runtimes ?
-					interpreter_seek(access, &process, tries_program) :
-					0;
+	if (pipeline->options.naming.skips_runtimes)
+		return false;
 
-	return code_address && access->announce_runtime(access->context, &process, code_address);
+	struct found_runtime found = runtime_seek(access, &process, tries_program);
+	if (found.code_address && found.recipe.kind == RUNTIME_HOTSPOT)
+		return jvms_expect(&pipeline->builder.java.jvms, &process, &found);
+	return found.code_address && pipeline->builder.reads_runtimes &&
+	       access->announce_runtime(access->context, &process, found.code_address);
 }
 
 /* Cuts from the waits what came after the end of the run. Returns whether the sample counts. */
@@ -344,6 +352,7 @@ void pipeline_add_sample(struct pipeline *pipeline, const void *record, size_t s
 	if (!process || !process->is_launcher)
 		count_sample(pipeline, &view, process);
 	images_trim(&pipeline->namer.images);
+	jvms_trim(&pipeline->builder.java.jvms);
 }
 
 void pipeline_advance(struct pipeline *pipeline, uint64_t time_ns)
@@ -357,6 +366,11 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t time_ns)
 	tracker_sweep(&pipeline->tracker, time_ns);
 	images_sweep(&pipeline->namer.images, time_ns);
 	ceiling_keep(&pipeline->ceiling);
+}
+
+uint64_t pipeline_watch_runtimes(struct pipeline *pipeline, uint64_t period_ns)
+{
+	return jvms_keep_watch(&pipeline->builder.java.jvms, period_ns);
 }
 
 void pipeline_end_samples(struct pipeline *pipeline)
@@ -438,6 +452,7 @@ void pipeline_forget_samples(struct pipeline *pipeline)
 	jit_symbols_deinit(&pipeline->builder.kernel.added_code);
 	tally_deinit(&pipeline->tally);
 	language_functions_forget_locations(&pipeline->builder.language.functions);
+	java_frames_forget_locations(&pipeline->builder.java);
 	advisor_forget(&pipeline->namer.advisor);
 	native_names_deinit(&pipeline->namer.native);
 	locations_deinit(&pipeline->namer.locations);

@@ -49,8 +49,8 @@ int64_t pipeline_wall_ms(const struct pipeline *pipeline, uint64_t time_ns);
  */
 void pipeline_adopt(struct pipeline *pipeline, uint32_t pid, bool is_launcher);
 /*
- * Has the capture read the frames of a process's interpreter from its next sample on, and not only
- * once a sample has shown the interpreter. Returns whether it has one. See interpreter_seek.
+ * Has the frames of a process's runtime read from its next sample on, and not only once a sample
+ * has shown the runtime. Returns whether it has one. See runtime_seek.
  */
 bool pipeline_expect_runtime(struct pipeline *pipeline, const struct sample_task *task,
 			     bool tries_program);
@@ -58,6 +58,8 @@ bool pipeline_expect_runtime(struct pipeline *pipeline, const struct sample_task
 void pipeline_add_sample(struct pipeline *pipeline, const void *record, size_t size);
 /* Says that all samples before the time have been added, and does the housekeeping. */
 void pipeline_advance(struct pipeline *pipeline, uint64_t time_ns);
+/* As jvms_keep_watch: returns how soon the next samples should be read. */
+uint64_t pipeline_watch_runtimes(struct pipeline *pipeline, uint64_t period_ns);
 /* Says that no sample will follow, and applies the rest of the side band. */
 void pipeline_end_samples(struct pipeline *pipeline);
 /* Brings the counts up to date, and with `all_names` also lines, inlined calls and JIT names. */

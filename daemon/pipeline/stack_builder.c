@@ -27,15 +27,17 @@ static enum cause unwind_sample(struct stack_builder *builder, const struct samp
 		return CAUSE_32_BIT;
 	}
 
-	unwind_stack(&view->snapshot, &(struct code_map){ process_code_find, code },
-		     builder->namer->images.options.preference, unwound);
+	enum cause of_java = java_frames_unwind(
+		&builder->java, &view->snapshot,
+		&(struct code_map){ process_code_find, .context = code }, code, unwound);
+	builder->stage.expander = java_frames_rewriter(&builder->java);
 	jit_bridge_mend(view, code, unwound, &builder->language.bridged);
 	for (size_t i = 0; i + 1 < unwound->count; i++)
 		builder->tally->counts.steps[unwound->frames[i].rule.method]++;
 	if (code->met_refused_binary)
 		return CAUSE_MEMORY_CEILING;
-	if (unwound->stop == STOP_NONE)
-		return CAUSE_NONE;
+	if (unwound->stop == STOP_NONE || of_java != CAUSE_NONE)
+		return of_java;
 
 	if (code->met_doubtful_mapping)
 		return CAUSE_MAPPINGS_LOST;
@@ -108,6 +110,7 @@ static bool add_user_frames(struct stack_builder *builder, const struct sample_v
 	const struct unwound_stack *unwound = &builder->unwound;
 
 	builder->stage.rewriter = builder->rewriter;
+	builder->stage.expander = (struct frame_rewriter){ 0 };
 	if (cause == CAUSE_NONE) {
 		cause = unwind_sample(builder, view, &code);
 
@@ -127,8 +130,11 @@ static bool add_user_frames(struct stack_builder *builder, const struct sample_v
 	}
 
 	out->verdict = unwound->verdict;
+	const struct unwind_frame *last = &unwound->frames[unwound->count - 1];
+	/* A frame of the JVM has no name by its address. */
 	if (cause != CAUSE_NONE &&
-	    !add_mark(builder, cause, &code, &unwound->frames[unwound->count - 1], out))
+	    !add_mark(builder, cause, &code, last->rule.method == METHOD_HOTSPOT ? NULL : last,
+		      out))
 		return false;
 	if (!frame_stage_run(&builder->stage, (struct native_stack){ view, &code, unwound,
 								     out->mark, unwound->count }))

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "daemon/pipeline/frame_stage.h"
+#include "daemon/pipeline/java/frames.h"
 #include "daemon/pipeline/kernel_names.h"
 #include "daemon/pipeline/language/frames.h"
 #include "daemon/pipeline/recent_stacks.h"
 #include "daemon/pipeline/tally.h"
 
-/* The owner sets the first five fields, and prepares `kernel`, `stage` and `language`. */
+/* The owner sets the first five fields, and prepares `kernel`, `stage`, `language` and `java`. */
 struct stack_builder {
 	struct namer *namer;
 	const struct tracker *tracker;
@@ -17,6 +18,7 @@ struct stack_builder {
 	struct kernel_names kernel;
 	struct frame_stage stage;
 	struct language_frames language;
+	struct java_frames java;
 	struct unwound_stack unwound;
 	struct recent_stacks recent;
 };

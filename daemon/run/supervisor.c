@@ -37,9 +37,7 @@ static int spawn_opener(struct supervisor *supervisor, struct error *err)
 				 .allows_jit_names = true,
 				 .debug_directories = naming->debug_directories.paths.items,
 				 .debug_directory_count = naming->debug_directories.paths.count,
-				 .read_recipe = sampler_reads_runtimes(supervisor->sampler) ?
-							runtime_read_recipe :
-							NULL,
+				 .read_recipe = naming->skips_runtimes ? NULL : runtime_read_recipe,
 				 .downloader = supervisor->plan.downloader,
 				 .set_aside = &supervisor->set_aside };
 

@@ -41,6 +41,7 @@ struct worker {
 		searched_pid; /* The last sleeper's process that was searched for an interpreter. */
 	bool has_found_runtime;
 	uint64_t search_delay_ns; /* Until the next search of the command; 0 if there is none. */
+	uint64_t runtime_wait_ns; /* The longest that a runtime lets samples wait. */
 };
 
 static unsigned descriptors_for_images(void)
@@ -320,6 +321,8 @@ static bool wait_for_samples(const struct worker *worker)
 						      .events = POLLIN } };
 	size_t count = 1 + feed_list_waits(&worker->feed, waits + 1);
 
+	if (worker->runtime_wait_ns < timeout_ns)
+		timeout_ns = worker->runtime_wait_ns;
 	if (worker->feed.read_by_ns < due_ns)
 		due_ns = worker->feed.read_by_ns;
 	if (now_ns + timeout_ns > due_ns)
@@ -401,10 +404,17 @@ static void finish_sampling(struct worker *worker)
 	pipeline_end_samples(worker->pipeline);
 }
 
+static void watch_runtimes(struct worker *worker)
+{
+	worker->runtime_wait_ns = pipeline_watch_runtimes(
+		worker->pipeline, NS_PER_SECOND / (worker->start.sampler->rate_hz ?: 1));
+}
+
 static void sample(struct worker *worker)
 {
 	struct pipeline *pipeline = worker->pipeline;
 
+	watch_runtimes(worker);
 	while (wait_for_samples(worker)) {
 		if (worker->search_delay_ns)
 			expect_runtime_of_command(worker);
@@ -415,6 +425,7 @@ static void sample(struct worker *worker)
 				     (int64_t)(CLOCK_STEP_MS * NS_PER_MS);
 
 		pipeline_advance(pipeline, read_until_ns);
+		watch_runtimes(worker);
 		activity_rest(worker->links->activity);
 		if (!clock_stepped &&
 		    read_until_ns < worker->unsent_since_ns + BLOCK_INTERVAL_MS * NS_PER_MS)

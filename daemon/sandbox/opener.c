@@ -12,11 +12,13 @@
 #include "daemon/sandbox/channel.h"
 #include "daemon/sandbox/flag_reader.h"
 #include "daemon/sandbox/requests.h"
+#include "daemon/sandbox/runtime_reader.h"
 
 struct opener {
 	const struct policy *policy;
 	struct proc_access proc;
 	struct runtime_gate gate;
+	struct runtime_reader reader;
 	/* Targets whose perf maps were asked for while they lived. A slot keeps only the latest. */
 	struct proc_status map_owners[256];
 };
@@ -145,14 +147,33 @@ static int serve_runtime(struct opener *opener, const struct request *request)
 	int rc = runtime_gate_admit(&opener->gate, task, function->code_address, &runtime);
 	if (rc < 0)
 		return rc;
+	if (runtime.recipe.kind == RUNTIME_HOTSPOT || (sampler && !sampler_reads_runtimes(sampler)))
+		return -EPERM;
 	if (request->kind == REQUEST_RUNTIME)
-		return sampler && sampler_reads_runtimes(sampler) ?
-			       sampler->operations->add_runtime(sampler, &task->ids, &runtime) :
-			       -EPERM;
+		return sampler ? sampler->operations->add_runtime(sampler, &task->ids, &runtime) :
+				 -EPERM;
 
 	pid_t tid = (pid_t)proc_live_thread(task->ids.pid, task->ids.tid);
 	return runtime_copy_function(&runtime, (struct memory_reader){ read_process_memory, &tid },
 				     function);
+}
+
+static int send_pieces(struct opener *opener, const struct request *request, int channel)
+{
+	const struct task_ref *task = &request->pieces.task;
+	const struct memory_pieces *pieces = &request->pieces.list;
+	struct piece_contents contents;
+	/* To the worker, a process that is no longer a target has exited. */
+	int rc = policy_check_target(opener->policy, &task->ids) == MEMBER_YES ?
+			 runtime_reader_read(&opener->reader, task, request->pieces.code_address,
+					     pieces, &contents) :
+			 -ESRCH;
+
+	if (rc < 0)
+		return channel_send(channel, &rc, sizeof(rc), -1);
+	return channel_send(channel, &contents,
+			    offsetof(struct piece_contents, bytes) + memory_pieces_size(pieces),
+			    -1);
 }
 
 /* Returns a descriptor, 0 or -errno. `*size` is that of the part of the reply that is in use. */
@@ -188,8 +209,9 @@ static int answer(struct opener *opener, struct request *request, struct reply *
 		return sampler ? sampler->operations->serve(sampler, &request->capture,
 							    &reply->capture) :
 				 -EPERM;
+	default:
+		return -EINVAL;
 	}
-	return -EINVAL;
 }
 
 void opener_serve(const struct policy *policy, int channel)
@@ -201,6 +223,7 @@ void opener_serve(const struct policy *policy, int channel)
 	opener.proc.context = policy;
 	opener.gate.read_recipe = policy->read_recipe;
 	opener.gate.access = &opener.proc.access;
+	opener.reader.gate = &opener.gate;
 	for (;;) {
 		struct request request;
 		struct reply reply;
@@ -210,6 +233,11 @@ void opener_serve(const struct policy *policy, int channel)
 
 		if (size <= offsetof(struct request, path) || ((char *)&request)[size - 1])
 			return;
+		if (request.kind == REQUEST_PIECES) {
+			if (send_pieces(&opener, &request, channel) < 0)
+				return;
+			continue;
+		}
 		/* Bytes that an answer leaves alone must not show the worker this stack. */
 		memset(&reply, 0, sizeof(reply));
 		reply.rc = answer(&opener, &request, &reply, &used);

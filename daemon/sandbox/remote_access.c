@@ -6,18 +6,27 @@
 #include "daemon/sandbox/channel.h"
 #include "daemon/sandbox/requests.h"
 
+/* Returns the size of the reply. */
+static size_t exchange(const struct remote_access *remote, const struct request *request,
+		       void *reply, size_t capacity, int *fd)
+{
+	size_t size = offsetof(struct request, path) + strlen(request->path) + 1;
+
+	if (channel_send(remote->channel, request, size, -1) < 0 ||
+	    !(size = channel_receive(remote->channel, reply, capacity, fd))) {
+		activity_rest(remote->access.activity); /* No file is to blame. */
+		_exit(EXIT_FAILED);
+	}
+	return size;
+}
+
 /* Returns the descriptor that came, or else the reply's code. */
 static int ask(const struct remote_access *remote, const struct request *request,
 	       struct reply *reply)
 {
-	size_t size = offsetof(struct request, path) + strlen(request->path) + 1;
 	int fd;
 
-	if (channel_send(remote->channel, request, size, -1) < 0 ||
-	    !channel_receive(remote->channel, reply, sizeof(*reply), &fd)) {
-		activity_rest(remote->access.activity); /* No file is to blame. */
-		_exit(EXIT_FAILED);
-	}
+	exchange(remote, request, reply, sizeof(*reply), &fd);
 	/* With too many open, the kernel drops the descriptor and still delivers the reply. */
 	return reply->rc <= 0 ? reply->rc : fd < 0 ? -EMFILE : fd;
 }
@@ -109,6 +118,20 @@ static int open_function(void *context, const struct task_ref *task,
 	return ask(context, &request, &reply);
 }
 
+static int read_runtime(void *context, const struct task_ref *task, uint64_t code_address,
+			const struct memory_pieces *pieces, struct piece_contents *out)
+{
+	struct request request = { .kind = REQUEST_PIECES, .pieces = { *task, code_address } };
+	SCOPED(fd) int unwanted = -1;
+	int rc = 0;
+
+	memcpy(&request.pieces.list, pieces,
+	       offsetof(struct memory_pieces, items) + pieces->count * sizeof(*pieces->items));
+	if (exchange(context, &request, out, sizeof(*out), &unwanted) == sizeof(rc))
+		memcpy(&rc, out, sizeof(rc));
+	return rc;
+}
+
 static int ask_capture(void *context, struct capture_request wanted, union capture_reply *out)
 {
 	const struct remote_access *remote = context;
@@ -134,6 +157,7 @@ void remote_access_init(struct remote_access *remote, int channel, struct activi
 						      .read_runtime_flags = read_runtime_flags,
 						      .announce_runtime = announce_runtime,
 						      .open_function = open_function,
+						      .read_runtime = read_runtime,
 						      .context = remote,
 						      .activity = activity },
 					  .capture = { ask_capture, remote },

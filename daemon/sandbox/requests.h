@@ -22,6 +22,7 @@ enum request_kind {
 	REQUEST_RUNTIME_FLAGS,
 	REQUEST_RUNTIME,
 	REQUEST_FUNCTION,
+	REQUEST_PIECES,
 };
 
 /* It is sent up to the end of its path. */
@@ -46,11 +47,19 @@ struct request {
 			struct function_request
 				function; /* REQUEST_RUNTIME has only `code_address`. */
 		} runtime;
+		struct {
+			struct task_ref task;
+			uint64_t code_address;
+			struct memory_pieces list;
+		} pieces;
 	};
 	char path[PATH_MAX];
 };
 
-/* It is sent up to the end of what was asked for. */
+/*
+ * It is sent up to the end of what was asked for. If REQUEST_PIECES succeeds, the reply is a struct
+ * piece_contents instead, which is always longer than the `rc` of a failure.
+ */
 struct reply {
 	int rc; /* 0 or -errno; or above 0 if a descriptor comes with it. */
 	union {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 
+#include "base/allowance.h"
 #include "base/exit_status.h"
 #include "daemon/host/proc_files.h"
 #include "daemon/host/proc_maps.h"
@@ -22,14 +23,7 @@ struct reading {
 
 static bool pay(struct runtime_gate *gate, uint64_t cost_ns)
 {
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-
-	if (gate->paid_until_ns < now_ns)
-		gate->paid_until_ns = now_ns;
-	if (gate->paid_until_ns - now_ns > BURST_NS)
-		return false;
-	gate->paid_until_ns += cost_ns;
-	return true;
+	return allowance_pay(&gate->paid_until_ns, cost_ns, BURST_NS);
 }
 
 static int send_recipe(void *context, struct child_links *links)

@@ -98,6 +98,7 @@ static bool recognize(const struct elf_file *file, struct runtime_build *out)
 		return true;
 
 	out->loop = (struct code_range){ loop.elf_vaddr, loop.elf_vaddr + loop.size };
+	out->recipe.code_vaddr = loop.elf_vaddr;
 	out->marks_entries = version.minor >= 11;
 	out->may_have_jit = version.minor >= 13;
 	out->recipe.root_vaddr = root_vaddr;
@@ -166,6 +167,7 @@ const struct runtime python_runtime = {
 	.name = "Python",
 	.known_versions = "3.9 to 3.15",
 	.file_pattern = "?(lib)python*",
+	.is_walked = true,
 	.recognize = recognize,
 	.role_of = role_of,
 	.line_at = python_line_at,

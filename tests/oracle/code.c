@@ -149,7 +149,7 @@ static const struct code_region *find_region(void *context, uint64_t runtime_add
 void code_unwind(const struct code *code, const struct snapshot *snapshot,
 		 enum unwind_preference preference, struct unwound_stack *out)
 {
-	struct code_map map = { find_region, &(struct lookup){ code, preference } };
+	struct code_map map = { find_region, .context = &(struct lookup){ code, preference } };
 
 	unwind_stack(snapshot, &map, preference, out);
 }

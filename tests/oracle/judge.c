@@ -141,7 +141,7 @@ json_t *judge_report(const struct judge *judge)
 					    json_integer(judge->stacks[verdict][finding]));
 		}
 	}
-	for (int method = 0; method < METHOD_COUNT; method++) {
+	for (int method = 0; method <= METHOD_GO; method++) {
 		snprintf(name, sizeof(name), "%s_steps", method_names[method]);
 		json_object_set_new(counts, name, json_integer(judge->steps[method]));
 	}

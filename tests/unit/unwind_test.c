@@ -249,7 +249,7 @@ static void record_chain(struct process *process, struct snapshot *snapshot)
 static const struct unwound_stack *unwind(struct process *process, const struct snapshot *snapshot,
 					  enum unwind_preference preference)
 {
-	unwind_stack(snapshot, &(struct code_map){ find_region, process }, preference,
+	unwind_stack(snapshot, &(struct code_map){ find_region, .context = process }, preference,
 		     &process->stack);
 	return &process->stack;
 }

@@ -90,7 +90,7 @@ static struct a64_value result_of(const struct a64_path *path,
 	}
 }
 
-static bool execute(struct a64_path *path, const struct a64_instruction *instruction)
+bool a64_path_run(struct a64_path *path, const struct a64_instruction *instruction)
 {
 	struct a64_value *registers = path->registers, base = registers[instruction->base];
 	struct a64_value address = plus(base, instruction->operand);
@@ -141,14 +141,24 @@ static bool fetch(struct a64_flow *flow)
 	return --flow->budget > 0;
 }
 
+void a64_path_start(struct a64_path *path, uint64_t origin)
+{
+	*path = (struct a64_path){ .pc = origin, .registers[A64_ZERO] = number(0) };
+	for (unsigned i = 0; i <= AARCH64_SP; i++)
+		path->registers[i] = (struct a64_value){ .kind = A64_SUM, .base = i };
+}
+
+struct a64_value a64_path_stack_word(const struct a64_path *path, int32_t offset_from_sp)
+{
+	return load(path, plus(path->registers[AARCH64_SP], offset_from_sp));
+}
+
 void a64_flow_start(struct a64_flow *flow, struct a64_reader *reader, uint64_t origin, int budget)
 {
 	/* Not cleared as a whole: the waiting paths are large and seldom used. */
 	flow->reader = reader;
 	flow->budget = budget;
-	flow->path = (struct a64_path){ .pc = origin, .registers[A64_ZERO] = number(0) };
-	for (unsigned i = 0; i <= AARCH64_SP; i++)
-		flow->path.registers[i] = (struct a64_value){ .kind = A64_SUM, .base = i };
+	a64_path_start(&flow->path, origin);
 	flow->waiting_count = 0;
 	flow->targets[0] = origin;
 	flow->target_count = 1;
@@ -177,7 +187,7 @@ bool a64_flow_step(struct a64_flow *flow)
 
 	if (operation == A64_BRANCH || operation == A64_JUMP)
 		add_path(flow, flow->path.pc + flow->next.operand);
-	if (operation >= A64_JUMP || !execute(&flow->path, &flow->next))
+	if (operation >= A64_JUMP || !a64_path_run(&flow->path, &flow->next))
 		return a64_flow_leave_path(flow);
 	flow->path.pc += A64_LENGTH;
 	return fetch(flow);

@@ -62,6 +62,11 @@ static inline bool a64_is_original(struct a64_value value, unsigned number)
 	return a64_is_sum(value, number) && value.offset == 0;
 }
 
+void a64_path_start(struct a64_path *path, uint64_t origin);
+/* It leaves the PC alone. Returns false if the path has no room to note a store. */
+bool a64_path_run(struct a64_path *path, const struct a64_instruction *instruction);
+struct a64_value a64_path_stack_word(const struct a64_path *path, int32_t offset_from_sp);
+
 void a64_flow_start(struct a64_flow *flow, struct a64_reader *reader, uint64_t origin, int budget);
 /* These move to another instruction, and return false if none is left. The first runs `next`. */
 bool a64_flow_step(struct a64_flow *flow);

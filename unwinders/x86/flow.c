@@ -144,7 +144,7 @@ void x86_state_run(struct x86_state *state, const struct x86_instruction *instru
 		x86_state_lose_sp(state);
 }
 
-static uint8_t dwarf_number(const struct arch *arch, unsigned number)
+uint8_t x86_dwarf_number(const struct arch *arch, unsigned number)
 {
 	static const uint8_t x86_64_numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
 
@@ -163,19 +163,19 @@ void x86_state_to_row(const struct x86_state *state, struct x86_value slot, cons
 	/* A row cannot add to a word that it loads, so then its CFA is that word as it is. */
 	bool is_loaded = slot.kind == X86_LOADED;
 	int32_t caller_sp = slot.offset + arch->word_size, cfa = is_loaded ? 0 : caller_sp;
-	uint8_t base = dwarf_number(arch, slot.base);
+	uint8_t base = x86_dwarf_number(arch, slot.base);
 
 	*out = (struct unwind_row){ .cfa = is_loaded ? value_rule(VALUE_AT_SUM, base, slot.slot) :
 						       value_rule(VALUE_IS_SUM, base, cfa) };
 	for (unsigned number = 0; number < X86_REGISTER_COUNT; number++) {
 		struct x86_value source = state->sources[number];
-		struct value_rule *saved = &out->registers[dwarf_number(arch, number)];
+		struct value_rule *saved = &out->registers[x86_dwarf_number(arch, number)];
 
 		if (x86_are_related(source, slot) && source.offset < slot.offset)
 			*saved = value_rule(VALUE_AT_SUM, BASE_CFA, source.offset - cfa);
 		/* GCC's realigned frames save registers apart from the return address. */
 		else if (!x86_is_from_sp_or_fp(slot) && x86_is_from_sp_or_fp(source))
-			*saved = value_rule(VALUE_AT_SUM, dwarf_number(arch, source.base),
+			*saved = value_rule(VALUE_AT_SUM, x86_dwarf_number(arch, source.base),
 					    source.offset);
 	}
 	out->registers[arch->pc] = value_rule(VALUE_AT_SUM, BASE_CFA, slot.offset - cfa);

@@ -62,6 +62,9 @@ static inline bool x86_is_from_sp_or_fp(struct x86_value value)
 
 struct x86_value x86_plus(struct x86_value value, int64_t distance);
 
+/* Takes an enum x86_register. */
+uint8_t x86_dwarf_number(const struct arch *arch, unsigned number);
+
 void x86_state_init(struct x86_state *state);
 /* Calls count as changing nothing: code that needs a register after one knows that it survives. */
 void x86_state_run(struct x86_state *state, const struct x86_instruction *instruction, int word);

@@ -151,6 +151,7 @@ static uint32_t advise_on_runtime(struct advisor *advisor, unsigned question,
 	struct runtime_facts facts = find_runtime_facts(
 		advisor, code, profile_string(advisor->locations->profile, path));
 	struct remedy_text remedy = { 0 };
+	remedy_for_unread_java(&facts, code->process->java_refusal, &advisor->setting, &remedy);
 	if (question == QUESTION_JIT_NAMES)
 		remedy_for_jit_names(&facts, &advisor->setting, &remedy);
 	else
@@ -213,7 +214,7 @@ void advisor_see_location(struct advisor *advisor, const struct process_code *co
 		remedy = advise_on_runtime(advisor, QUESTION_JIT_NAMES, code, path);
 	else if (gap == NAME_NO_SYMBOL && image)
 		remedy = advise_on_symbols(advisor, code, image);
-	else if (gap == NAME_KNOWN && image && image->build.runtime)
+	else if (gap == NAME_KNOWN && image && runtime_is_walked(&image->build))
 		remedy = advise_on_interpreter(advisor, code, image);
 	profile_location(profile, location)->remedy = remedy;
 }

@@ -45,6 +45,21 @@ static void remedy_for_jvm_names(const struct runtime_facts *facts,
 	}
 }
 
+static const char *way_to_read_runtimes(const struct advice_setting *setting)
+{
+	return setting->command == ADVISING_DAEMON ? "set runtimes = yes in cairn.conf" :
+						     "leave out --no-runtimes";
+}
+
+void remedy_for_unread_java(const struct runtime_facts *facts, const char *refusal,
+			    const struct advice_setting *setting, struct remedy_text *out)
+{
+	if (facts->runtime && facts->runtime->names.flag == FLAG_JVM_MAP && setting->skips_runtimes)
+		remedy_add(out, "%s; or else ", way_to_read_runtimes(setting));
+	else if (refusal)
+		remedy_add(out, "%s; as it is, ", refusal);
+}
+
 void remedy_for_jit_names(const struct runtime_facts *facts, const struct advice_setting *setting,
 			  struct remedy_text *out)
 {
@@ -114,10 +129,7 @@ void remedy_for_interpreter(const struct runtime_build *build, const struct runt
 			   build->runtime->name, build->runtime->known_versions);
 		add_flag_for_scripts(facts, out);
 	} else if (setting->skips_runtimes) {
-		remedy_add(out, "for the script's functions, %s",
-			   setting->command == ADVISING_DAEMON ?
-				   "set runtimes = yes in cairn.conf" :
-				   "leave out --no-runtimes");
+		remedy_add(out, "for the script's functions, %s", way_to_read_runtimes(setting));
 	} else if (!setting->reads_runtimes) {
 		remedy_add(
 			out,

@@ -13,6 +13,9 @@ struct runtime_facts {
 	struct runtime_version version;
 };
 
+/* Comes before either of the next two. `refusal` is why the JVM could not be read, or NULL. */
+void remedy_for_unread_java(const struct runtime_facts *facts, const char *refusal,
+			    const struct advice_setting *setting, struct remedy_text *out);
 void remedy_for_jit_names(const struct runtime_facts *facts, const struct advice_setting *setting,
 			  struct remedy_text *out);
 void remedy_for_jit_stacks(const struct runtime_facts *facts, struct remedy_text *out);

@@ -115,7 +115,7 @@ enum cause language_frames_plan(struct language_frames *language, const struct s
 	const struct sample_runtime *head = section.payload;
 
 	language->is_spliced = false;
-	language->interpreter = interpreter_in_stack(unwound);
+	language->interpreter = interpreter_in_stack(unwound, NULL);
 	/* An incomplete stack may end before it reaches the interpreter. */
 	if (!language->interpreter.image && head)
 		language->interpreter = interpreter_at(code, head->code_address);

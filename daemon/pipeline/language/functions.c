@@ -122,18 +122,6 @@ static const struct language_function *find_or_read(struct language_functions *f
 	return keep(functions, frame->key, function);
 }
 
-static uint32_t add_location(struct locations *locations, const char *path,
-			     struct profile_frame frame)
-{
-	struct profile_location location = { .binary = profile_add_string(locations->profile, path),
-					     .frame =
-						     profile_add_frame(locations->profile, frame) };
-	struct location_key key = { SPACE_LANGUAGE,
-				    .variant = (uint64_t)location.binary << 32 | location.frame };
-
-	return frame.name && location.frame ? locations_add_named(locations, key, location) : 0;
-}
-
 uint32_t language_functions_locate(struct language_functions *functions,
 				   const struct function_source *source, struct runtime_frame frame,
 				   bool *is_unknown)
@@ -152,14 +140,14 @@ uint32_t language_functions_locate(struct language_functions *functions,
 		return 0;
 	if (!function->runtime) {
 		*is_unknown = true;
-		return add_location(
+		return locations_add_frame(
 			functions->locations, source->path,
 			(struct profile_frame){ .name = profile_add_string(profile, "[unknown]"),
 						.kind = FRAME_LANGUAGE });
 	}
 
 	int32_t first_line = function->head.first_line;
-	uint32_t location = add_location(
+	uint32_t location = locations_add_frame(
 		functions->locations, source->path,
 		(struct profile_frame){ .name = profile_add_string(profile, function->name),
 					.file = profile_add_string(profile, function->file),

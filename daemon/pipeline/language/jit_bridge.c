@@ -174,7 +174,7 @@ void jit_bridge_mend(const struct sample_view *view, struct process_code *code,
 			continue;
 
 		struct snapshot resumed = snapshot_resumed_at(view->snapshot, &loop);
-		unwind_stack(&resumed, &(struct code_map){ process_code_find, code },
+		unwind_stack(&resumed, &(struct code_map){ process_code_find, .context = code },
 			     code->images->options.preference, rest);
 		append(stack, i + 1, rest);
 		bridges++;

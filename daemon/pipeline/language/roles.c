@@ -33,7 +33,8 @@ static enum frame_role find_role(struct image *image, uint64_t elf_vaddr)
 		return !is_named || greenlet_is_switching(name) ? ROLE_SWITCHING : ROLE_NATIVE;
 	if (is_named)
 		return build->runtime->role_of(name);
-	return image->table && is_in_cold_part(image, elf_vaddr) ? ROLE_LOOP : ROLE_NAMELESS;
+	return image->table && build->loop.end && is_in_cold_part(image, elf_vaddr) ? ROLE_LOOP :
+										      ROLE_NAMELESS;
 }
 
 enum frame_role role_of_frame(const struct image *interpreter, const struct unwind_frame *frame)

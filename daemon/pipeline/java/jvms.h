@@ -1,0 +1,51 @@
+/*
+ * The JVMs among the targets: finds them, gives each its way to the process's memory, and keeps
+ * their caches within one limit.
+ */
+#pragma once
+
+#include "daemon/pipeline/language/discovery.h"
+#include "runtimes/hotspot/jvm.h"
+
+struct target_jvm {
+	struct jvm jvm;
+	const struct target_access *access;
+	struct task_ref task;
+	uint64_t code_address; /* Where the process has its recipe's `code_vaddr`. */
+	uint64_t added_ns;
+	uint64_t sampled_ns;
+};
+
+/* Set the first three fields, and zero the rest. */
+struct jvms {
+	const struct target_access *access; /* NULL if Java's frames are not wanted. */
+	bool wants_lines;
+	size_t max_bytes;
+
+	struct hash_map by_pid;
+	struct page_cache *pages;
+	size_t unchecked_samples; /* Since the caches were last measured. */
+};
+
+/* Starts to follow a JVM before its first sample. Returns whether it is new, and can be read. */
+bool jvms_expect(struct jvms *jvms, const struct task_ref *task,
+		 const struct found_runtime *runtime);
+
+/*
+ * Returns the process's JVM, caught up with the sample's time; or NULL if there is none that can be
+ * read. `process->java_refusal` then says why, if there is one. `seen` is the JVM's binary, if the
+ * stack has passed through it.
+ */
+struct target_jvm *jvms_find(struct jvms *jvms, struct process_code *code, struct interpreter seen);
+
+void jvms_end_program(struct jvms *jvms, struct process *process);
+
+/* Both only between samples. The first keeps within the limit, and the second frees all caches. */
+void jvms_trim(struct jvms *jvms);
+void jvms_empty(struct jvms *jvms);
+
+/*
+ * A JVM's memory must be read while it still holds what a sample ran. Call this after each batch of
+ * samples. It returns how soon the next should be read, or UINT64_MAX if that does not matter.
+ */
+uint64_t jvms_keep_watch(struct jvms *jvms, uint64_t period_ns);

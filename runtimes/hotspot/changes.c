@@ -1,0 +1,55 @@
+#include "runtimes/hotspot/changes.h"
+
+#include "base/cursor.h"
+
+/* PerfData's format, version 2, which has not changed since JDK 1.5. Offsets are in bytes. */
+enum {
+	HEAD_FIRST_ENTRY = 24,
+	HEAD_ENTRY_COUNT = 28,
+	ENTRY_LENGTH = 0,
+	ENTRY_NAME = 4,
+	ENTRY_VALUE = 16,
+	MAX_ENTRIES = 2048,
+};
+
+static uint32_t read_u32(struct probe *probe, uint64_t address)
+{
+	return probe_number(probe, address, sizeof(uint32_t));
+}
+
+uint64_t jvm_counter_find(struct probe *probe, const struct vm_layout *layout, const char *name)
+{
+	uint64_t head = vm_read(probe, layout, 0, VM_PERF_DATA);
+	if (!head)
+		return 0;
+
+	uint64_t entry = head + read_u32(probe, head + HEAD_FIRST_ENTRY);
+	uint32_t count = read_u32(probe, head + HEAD_ENTRY_COUNT);
+	for (uint32_t i = 0; i < count && i < MAX_ENTRIES && !probe->failed; i++) {
+		char text[64];
+
+		probe_text(probe, entry + read_u32(probe, entry + ENTRY_NAME), text, sizeof(text));
+		if (strcmp(text, name) == 0)
+			return entry + read_u32(probe, entry + ENTRY_VALUE);
+		entry += read_u32(probe, entry + ENTRY_LENGTH);
+	}
+	return 0;
+}
+
+bool jvm_watch_unloading(struct probe *probe, const struct vm_layout *layout)
+{
+	struct jvm_memory *memory = probe->memory;
+	uint64_t counter = jvm_counter_find(probe, layout, "java.cls.unloadedClasses");
+	uint64_t heap = vm_read(probe, layout, 0, VM_JAVA_HEAP);
+
+	if (probe->failed || !heap)
+		return false;
+	/* With -XX:-UsePerfData there is no such counter, so any collection may have unloaded some.
+	 */
+	memory->unload_counter =
+		counter ? (struct memory_piece){ counter, sizeof(uint64_t) } :
+			  (struct memory_piece){ heap + vm_at(layout, JAVA_HEAP_COLLECTIONS),
+						 sizeof(uint32_t) };
+	memory->unload_epoch = 1;
+	return true;
+}

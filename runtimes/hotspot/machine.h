@@ -1,0 +1,71 @@
+/* What HotSpot does differently on each architecture, and how its instructions are followed. */
+#pragma once
+
+#include "runtimes/hotspot/memory.h"
+#include "unwinders/aarch64/flow.h"
+#include "unwinders/x86/flow.h"
+
+/* A value in terms of the registers and the stack at the PC where a path began. */
+struct origin_value {
+	bool is_known;
+	bool is_loaded; /* It is *(base + slot) + offset, and otherwise base + offset. */
+	bool is_address; /* What is wanted is the word at that address. */
+	uint8_t base; /* A DWARF register number. */
+	int32_t slot;
+	int32_t offset;
+};
+
+union path_state {
+	struct x86_state x86;
+	struct a64_path a64;
+};
+
+enum flow {
+	FLOW_NEXT,
+	FLOW_CALL,
+	FLOW_BRANCH,
+	FLOW_JUMP,
+	FLOW_FAR_JUMP, /* To a fixed address in another blob. */
+	FLOW_INDIRECT_JUMP,
+	FLOW_RETURN,
+	FLOW_TRAP,
+};
+
+struct jvm_instruction {
+	enum flow flow;
+	uint64_t next;
+	uint64_t target; /* Of a branch or a jump. */
+	bool moves_sp;
+	bool raises_sp;
+	bool uses_frame; /* It finds something through FP. */
+	bool sets_fp; /* From SP, which makes a frame record. */
+	/* The register with a return address, if this returns by jumping to that; or else -1. */
+	int8_t returns_by;
+	union {
+		struct x86_instruction x86;
+		struct a64_instruction a64;
+	};
+};
+
+struct jvm_machine {
+	const struct arch *arch;
+	/* The interpreter's registers, by DWARF number, and its frame, in bytes below FP. */
+	uint8_t method_register;
+	uint8_t bytecode_register;
+	uint8_t sender_sp_register;
+	uint8_t bytecode_slot;
+	uint8_t whole_frame_bytes; /* While SP is closer to FP, the frame is still being filled. */
+	/* A stub that passes an exception to the caller pops the return address into it; or -1. */
+	int8_t thrown_pc_register;
+
+	bool (*decode)(struct probe *probe, uint64_t pc, struct jvm_instruction *out);
+	bool (*follows_call)(struct probe *probe, uint64_t pc);
+	void (*start)(union path_state *state);
+	void (*run)(union path_state *state, const struct jvm_instruction *instruction);
+	struct origin_value (*register_value)(const union path_state *state, unsigned number);
+	struct origin_value (*stack_word)(const union path_state *state, int32_t offset_from_sp);
+};
+
+/* `version` is the JDK's. */
+struct jvm_machine jvm_machine_x86_64(unsigned version);
+struct jvm_machine jvm_machine_aarch64(unsigned version);

@@ -1,0 +1,168 @@
+#include "runtimes/hotspot/memory.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "base/hash_map.h"
+
+enum {
+	MAX_PAGES_AT_ONCE = MAX_PIECES_BYTES / JVM_PAGE_BYTES - 1,
+	LOWEST_ADDRESS = 0x10000, /* Linux maps nothing below, so that is not worth a request. */
+};
+
+static void note_unloads(struct jvm_memory *memory, const uint8_t *bytes)
+{
+	struct cursor counter = cursor_over(bytes, memory->unload_counter.size);
+	uint64_t unloads = cursor_unsigned(&counter, counter.size);
+
+	if (unloads == memory->unloads)
+		return;
+	memory->unloads = unloads;
+	memory->unload_epoch++;
+	memory->no_unloads_since_ns = clock_ns(CLOCK_MONOTONIC);
+}
+
+const struct piece_contents *jvm_memory_request(struct jvm_memory *memory,
+						struct memory_pieces *pieces)
+{
+	struct piece_contents *answer = &memory->cache->answer;
+	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC), size = memory_pieces_size(pieces);
+	bool has_counter = memory->unload_counter.size;
+
+	if (memory->failure)
+		return NULL;
+
+	pieces->items[pieces->count] = memory->unload_counter;
+	pieces->count += has_counter;
+	int rc = memory->reader.read(memory->reader.context, pieces, answer);
+	pieces->count -= has_counter;
+	/* An exiting JVM unmaps its counters. */
+	if (rc == 0 && has_counter && !answer->is_read[pieces->count])
+		rc = -ESRCH;
+	if (rc < 0) {
+		memory->failure = rc == -EAGAIN ? 0 : rc;
+		return NULL;
+	}
+	memory->answered_ns = start_ns;
+	if (has_counter)
+		note_unloads(memory, answer->bytes + size);
+	return answer;
+}
+
+/* Neighbouring pages get neighbouring slots, so that one range never pushes itself out. */
+static size_t slot_of(const struct jvm_memory *memory, uint64_t address)
+{
+	uint64_t page = address / JVM_PAGE_BYTES;
+
+	return (page + hash_u64(page / MAX_MEMORY_PIECES ^ (uint64_t)memory->owner << 40)) %
+	       JVM_CACHED_PAGES;
+}
+
+static bool is_cached(const struct probe *probe, uint64_t page_address)
+{
+	const struct jvm_memory *memory = probe->memory;
+	const struct cached_page *page = &memory->cache->pages[slot_of(memory, page_address)];
+
+	return page->address == page_address && page->owner == memory->owner &&
+	       page->read_ns >= probe->not_before_ns;
+}
+
+static bool lists(const struct memory_pieces *pieces, uint64_t address)
+{
+	for (uint32_t i = 0; i < pieces->count; i++)
+		if (pieces->items[i].address == address)
+			return true;
+	return false;
+}
+
+static void fetch_pages(struct jvm_memory *memory, struct memory_pieces *pages)
+{
+	const struct piece_contents *answer = jvm_memory_request(memory, pages);
+
+	for (size_t i = 0; answer && i < pages->count; i++) {
+		size_t slot = slot_of(memory, pages->items[i].address);
+
+		memory->cache->pages[slot] =
+			(struct cached_page){ pages->items[i].address, memory->answered_ns,
+					      memory->owner, answer->is_read[i] };
+		memcpy(memory->cache->bytes[slot], answer->bytes + i * JVM_PAGE_BYTES,
+		       JVM_PAGE_BYTES);
+	}
+}
+
+void probe_prefetch(const struct probe *probe, const struct memory_piece *ranges, size_t count)
+{
+	struct memory_pieces pages;
+
+	pages.count = 0;
+	for (const struct memory_piece *range = ranges; range < ranges + count; range++) {
+		uint64_t skipped = range->address % JVM_PAGE_BYTES;
+
+		for (uint64_t offset = 0;
+		     range->size && offset < skipped + range->size && offset < MAX_PIECES_BYTES &&
+		     pages.count < MAX_PAGES_AT_ONCE;
+		     offset += JVM_PAGE_BYTES) {
+			uint64_t page = range->address - skipped + offset;
+
+			if (page >= LOWEST_ADDRESS && !is_cached(probe, page) &&
+			    !lists(&pages, page))
+				pages.items[pages.count++] =
+					(struct memory_piece){ page, JVM_PAGE_BYTES };
+		}
+	}
+	if (pages.count)
+		fetch_pages(probe->memory, &pages);
+}
+
+/* Returns the bytes from the address to the end of its page. `wanted` is only a hint. */
+static struct cursor rest_of_page(struct probe *probe, uint64_t address, size_t wanted)
+{
+	const struct page_cache *cache = probe->memory->cache;
+	size_t offset = address % JVM_PAGE_BYTES, slot = slot_of(probe->memory, address);
+
+	if (!probe->failed && !is_cached(probe, address - offset))
+		probe_prefetch(probe, &(struct memory_piece){ address, wanted }, 1);
+	probe->failed |= !is_cached(probe, address - offset) || !cache->pages[slot].is_readable;
+	return cursor_over(cache->bytes[slot] + offset,
+			   probe->failed ? 0 : JVM_PAGE_BYTES - offset);
+}
+
+bool probe_copy(struct probe *probe, uint64_t address, void *out, size_t size)
+{
+	for (size_t done = 0; done < size && !probe->failed;) {
+		struct cursor page = rest_of_page(probe, address + done, size - done);
+		size_t part = page.size < size - done ? page.size : size - done;
+
+		memcpy((uint8_t *)out + done, page.data, part);
+		done += part;
+	}
+	if (probe->failed)
+		memset(out, 0, size);
+	return !probe->failed;
+}
+
+uint64_t probe_number(struct probe *probe, uint64_t address, size_t size)
+{
+	uint64_t raw = 0;
+
+	probe_copy(probe, address, &raw, size);
+	return le64toh(raw);
+}
+
+char *probe_text(struct probe *probe, uint64_t address, char *out, size_t size)
+{
+	size_t length = 0;
+
+	for (bool goes_on = true; goes_on && length + 1 < size;) {
+		struct cursor page = rest_of_page(probe, address + length, 1);
+		size_t room = size - 1 - length;
+		size_t part = strnlen((const char *)page.data, page.size < room ? page.size : room);
+
+		memcpy(out + length, page.data, part);
+		length += part;
+		goes_on = part && part == page.size;
+	}
+	out[length] = '\0';
+	return out;
+}

@@ -1,0 +1,76 @@
+/*
+ * A JVM's memory, read a page at a time through a cache.
+ *
+ * The JVM runs on while it is read, so each reader says how fresh the bytes must be. Every request
+ * also ends by reading how many classes have been unloaded. If that number has not changed since
+ * before a sample, no method that the sample ran can have been freed.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/memory_pieces.h"
+
+enum {
+	JVM_PAGE_BYTES = 2048,
+	JVM_CACHED_PAGES = 1024,
+	JVM_MAX_PIECES = MAX_MEMORY_PIECES - 1, /* One is for the count of unloaded classes. */
+};
+
+/* One serves all JVMs. A zeroed one is empty. */
+struct page_cache {
+	uint32_t last_owner;
+	struct cached_page {
+		uint64_t address;
+		uint64_t read_ns;
+		uint32_t owner;
+		bool is_readable;
+	} pages[JVM_CACHED_PAGES];
+	uint8_t bytes[JVM_CACHED_PAGES][JVM_PAGE_BYTES];
+	struct piece_contents answer;
+};
+
+struct piece_reader {
+	/* Returns 0, -EAGAIN if a later request may be served, or another -errno if none will. */
+	int (*read)(void *context, const struct memory_pieces *pieces, struct piece_contents *out);
+	void *context;
+};
+
+/* Set the first three fields, and zero the rest. Times are by CLOCK_MONOTONIC. */
+struct jvm_memory {
+	struct piece_reader reader;
+	struct page_cache *cache;
+	uint32_t owner; /* Tells this JVM's pages from those of others. */
+
+	int failure; /* Why no more can be read, as -errno; or 0. */
+	uint64_t answered_ns; /* When the last request that was served began. */
+	struct memory_piece unload_counter; /* Empty until it has been found. */
+	uint64_t unloads;
+	uint32_t unload_epoch; /* It changes with `unloads`. */
+	uint64_t no_unloads_since_ns;
+};
+
+/* Bypasses the cache. Returns the contents, which last until the next read; or NULL. */
+const struct piece_contents *jvm_memory_request(struct jvm_memory *memory,
+						struct memory_pieces *pieces);
+
+/* Reads with one freshness. As with a cursor, failure sticks, and later reads give zero. */
+struct probe {
+	struct jvm_memory *memory;
+	uint64_t not_before_ns;
+	bool failed;
+};
+
+/* Gets many pages with one request. It leaves out what does not fit, and the probe cannot fail. */
+void probe_prefetch(const struct probe *probe, const struct memory_piece *ranges, size_t count);
+
+bool probe_copy(struct probe *probe, uint64_t address, void *out, size_t size);
+/* `size` is 1 to 8. */
+uint64_t probe_number(struct probe *probe, uint64_t address, size_t size);
+/* Copies text that ends in a NUL, and cuts it to the size. */
+char *probe_text(struct probe *probe, uint64_t address, char *out, size_t size);
+
+static inline uint64_t probe_word(struct probe *probe, uint64_t address)
+{
+	return probe_number(probe, address, sizeof(uint64_t));
+}

@@ -1,0 +1,50 @@
+#include "runtimes/hotspot/scopes.h"
+
+struct code_place scopes_find_place(struct probe *probe, const struct vm_layout *layout,
+				    const struct code_blob *blob, uint64_t pc)
+{
+	uint64_t stride = vm_at(layout, SIZE_OF_PLACE);
+	int64_t wanted = (int64_t)(pc - blob->code);
+	uint32_t low = 0, high = blob->place_count;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		/* The first place has an offset of -1. */
+		if ((int32_t)vm_read(probe, layout, blob->places + middle * stride,
+				     PLACE_PC_OFFSET) < wanted)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low == blob->place_count)
+		return (struct code_place){ UINT64_MAX, 0 };
+
+	uint64_t place = blob->places + low * stride;
+	return (struct code_place){ blob->code + vm_read(probe, layout, place, PLACE_PC_OFFSET),
+				    vm_read(probe, layout, place, PLACE_SCOPE_OFFSET) };
+}
+
+size_t scopes_read(struct probe *probe, const struct vm_layout *layout,
+		   const struct code_blob *blob, uint32_t scope,
+		   struct scope_call out[MAX_INLINED_CALLS])
+{
+	size_t count = 0;
+
+	for (; scope && scope < blob->scopes.size && count < MAX_INLINED_CALLS && !probe->failed;
+	     count++) {
+		uint64_t at = blob->scopes.address + scope;
+
+		/* The inliner's scope, the method's index from 1, and the bytecode's index plus 1.
+		 */
+		scope = vm_read_packed(probe, layout, &at);
+		uint64_t index = vm_read_packed(probe, layout, &at);
+		out[count].bci = (int32_t)(vm_read_packed(probe, layout, &at) - 1);
+		out[count].method =
+			probe_word(probe, blob->metadata + (index - 1) * sizeof(uint64_t));
+	}
+	/* A freed nmethod has lost its own method, and its scopes still have it. */
+	bool is_whole = count && !scope && !probe->failed &&
+			(!blob->method || out[count - 1].method == blob->method);
+	return is_whole ? count : 0;
+}

@@ -1,0 +1,236 @@
+#include "runtimes/hotspot/stack.h"
+
+#include "base/clock.h"
+#include "base/prefix.h"
+#include "runtimes/hotspot/step.h"
+
+enum {
+	FIRST_VERSION_WITH_VIRTUAL_THREADS = 19
+};
+
+/* Code that ran is freed only by a later collection or two sweeps, and so seldom within this time.
+ */
+#define SHORT_WHILE_NS NS_PER_SECOND
+
+void jvm_stack_begin(struct jvm_stack *stack, struct jvm *jvm, uint64_t time_ns)
+{
+	stack->jvm = jvm;
+	stack->time_ns = time_ns;
+	stack->fault = JVM_FAULT_NONE;
+	stack->has_met_java = stack->used_freed_blob = false;
+	stack->recheck_count = 0;
+}
+
+bool jvm_stack_confirm(struct jvm_stack *stack)
+{
+	if (stack->recheck_count)
+		stack->used_freed_blob |= code_cache_recheck(&stack->jvm->code, stack->rechecks,
+							     stack->recheck_count);
+	while (stack->recheck_count)
+		stack->rechecks[--stack->recheck_count]->awaits_recheck = false;
+	return !stack->used_freed_blob;
+}
+
+static const struct site *find_site(const struct step *step, uint64_t pc)
+{
+	struct jvm_stack *stack = step->stack;
+	const struct site *site = sites_find(&step->jvm->sites, pc, step->arrival, stack->time_ns);
+
+	if (!site || site->blob->kind == BLOB_INTERPRETER || site->blob->awaits_recheck ||
+	    !blob_needs_recheck(&step->jvm->code, site->blob))
+		return site;
+	site->blob->awaits_recheck = true;
+	stack->rechecks[stack->recheck_count++] = site->blob;
+	if (stack->recheck_count == JVM_MAX_PIECES)
+		jvm_stack_confirm(stack);
+	return site;
+}
+
+/* The frame of an nmethod that is no longer valid returns to a handler, and keeps its true PC. */
+static const struct site *find_true_site(const struct step *step)
+{
+	const struct unwind_frame *frame = step->frame;
+	const struct site *site = find_site(step, frame->pc);
+	uint64_t pc;
+
+	if (!site || step->arrival == ARRIVAL_INTERRUPTED ||
+	    (frame->pc != site->blob->deopt_handlers[0] &&
+	     frame->pc != site->blob->deopt_handlers[1]))
+		return site;
+	if (!snapshot_read(step->walk->snapshot, frame->sp + site->blob->original_pc_offset, &pc) ||
+	    pc < site->blob->code || pc >= site->blob->end)
+		return site;
+	return find_site(step, pc);
+}
+
+static enum unwind_stop drop_frame(const struct step *step, enum jvm_fault fault)
+{
+	step->walk->out->count -= step->walk->out->count > 1;
+	return step_fail(step, fault);
+}
+
+static bool is_called_like(const struct jvm_frame *frame, const char *part)
+{
+	return frame->kind == JVM_FRAME_STUB && strcasestr(frame->site->blob->name, part);
+}
+
+/* Only these two call Java without being Java. */
+static enum unwind_stop step_from_java_into_stub(const struct step *step, const struct site *site)
+{
+	if (is_called_like(step->note, "upcall"))
+		return step_by_way(step, &site->way);
+
+	/* The oldest frame that a virtual thread has on the stack returns to a stub for the next.
+	 */
+	bool is_barrier = step->jvm->layout.version >= FIRST_VERSION_WITH_VIRTUAL_THREADS &&
+			  after_prefix(site->blob->name, "StubRoutines");
+	return drop_frame(step, is_barrier ? JVM_FAULT_VIRTUAL_THREAD : JVM_FAULT_NO_CALLER);
+}
+
+static const struct jvm_frame *callee_of(const struct step *step)
+{
+	return step->arrival != ARRIVAL_INTERRUPTED && step->frame > step->walk->out->frames &&
+			       step->frame[-1].rule.method == METHOD_HOTSPOT ?
+		       step->note - 1 :
+		       NULL;
+}
+
+/* Such a stub replaces its caller by interpreted frames, and fills them in only later. */
+static bool is_deoptimizer(const struct jvm_frame *frame)
+{
+	return frame && frame->kind == JVM_FRAME_STUB && frame->site->blob->frame_bytes &&
+	       (is_called_like(frame, "Deoptimization") || is_called_like(frame, "UncommonTrap"));
+}
+
+static enum unwind_stop take_step(const struct step *step)
+{
+	const struct unwind_frame *frame = step->frame;
+
+	if (frame->pc == step->jvm->call_stub_return) {
+		step->note->kind = JVM_FRAME_ENTRY;
+		return step_by_frame_record(step, frame->fp + 2 * sizeof(uint64_t));
+	}
+
+	const struct site *site = find_true_site(step);
+	bool was_deoptimizing = is_deoptimizer(callee_of(step));
+	if (was_deoptimizing && (!site || site->is_false || site->blob->kind != BLOB_COMPILED))
+		return drop_frame(step, JVM_FAULT_DEOPTIMIZING);
+	if (!site)
+		return step_fail(step, JVM_FAULT_GONE);
+	if (site->blob->kind == BLOB_INTERPRETER)
+		return step_interpreted(step, site);
+
+	*step->note = (struct jvm_frame){ site->stub_name ? JVM_FRAME_STUB : JVM_FRAME_JAVA,
+					  .is_estimate = site->is_estimate, .site = site };
+	if (site->stub_name && step->arrival == ARRIVAL_FROM_JAVA)
+		return step_from_java_into_stub(step, site);
+	if (site->is_false)
+		return drop_frame(step, JVM_FAULT_NO_CALLER);
+	if (is_deoptimizer(step->note) && step->arrival == ARRIVAL_INTERRUPTED)
+		return step_fail(step, JVM_FAULT_DEOPTIMIZING);
+	return step_by_way(step, &site->way);
+}
+
+bool jvm_stack_step(struct jvm_stack *stack, struct walk *walk, struct unwind_frame *frame,
+		    enum unwind_stop *out)
+{
+	const struct code_cache *code = &stack->jvm->code;
+	if (!code_cache_heap_of(code, frame->pc))
+		return false;
+
+	struct step step = { stack,
+			     stack->jvm,
+			     walk,
+			     frame,
+			     &stack->frames[frame - walk->out->frames],
+			     walk->next.is_return ? ARRIVAL_FROM_OTHER : ARRIVAL_INTERRUPTED };
+	const struct jvm_frame *callee = callee_of(&step);
+	if (callee && (callee->kind == JVM_FRAME_JAVA || callee->kind == JVM_FRAME_UNKNOWN))
+		step.arrival = ARRIVAL_FROM_JAVA;
+
+	*step.note = (struct jvm_frame){ JVM_FRAME_UNKNOWN };
+	frame->rule.method = METHOD_HOTSPOT;
+	*out = take_step(&step);
+
+	/* Only a stub returns to native code. */
+	bool is_java = step.note->kind == JVM_FRAME_JAVA;
+	if (*out == STOP_NONE && is_java && !code_cache_heap_of(code, walk->next.pc))
+		*out = step_fail(&step, JVM_FAULT_NO_CALLER);
+	stack->has_met_java |= is_java;
+	return true;
+}
+
+/* A blob was surely there at the sample only if it was seen both before and after. */
+static bool is_in_doubt(const struct jvm_stack *stack, const struct jvm_frame *frame)
+{
+	const struct code_blob *blob = frame->site ? frame->site->blob : NULL;
+
+	return blob && (stack->time_ns < blob->first_seen_ns || blob->missed_ns ||
+			blob_needs_recheck(&stack->jvm->code, blob));
+}
+
+/* `caller` is NULL unless it is a Java frame. Its bytecode says which method this one must be. */
+static bool is_borne_out(const struct jvm_stack *stack, struct jvm_frame *frame,
+			 struct jvm_frame *caller)
+{
+	const struct java_method *method =
+		jvm_frame_calls(frame)[jvm_frame_call_count(frame) - 1].method;
+	const struct java_call *call = caller ? jvm_frame_calls(caller) : NULL;
+	enum call_check check = method && call && call->method ?
+					java_method_check_call(&stack->jvm->methods, call->method,
+							       call->bci, method) :
+					CALL_IS_UNKNOWN;
+
+	if (check != CALL_IS_UNKNOWN)
+		return check == CALL_MATCHES;
+	return stack->jvm->code.polled_ns - stack->time_ns < SHORT_WHILE_NS;
+}
+
+/* Returns whether all have names. */
+static bool find_methods(const struct jvm_stack *stack, struct jvm_frame *frame)
+{
+	struct java_call *calls = jvm_frame_calls(frame);
+	bool are_named = true;
+
+	for (struct java_call *call = calls; call < calls + jvm_frame_call_count(frame); call++) {
+		call->method = java_method_find(&stack->jvm->methods, call->address, call->method,
+						stack->time_ns);
+		if (!java_method_was_there(call->method, stack->time_ns))
+			call->method = NULL;
+		are_named &= call->method != NULL;
+	}
+	return are_named;
+}
+
+void jvm_stack_name(struct jvm_stack *stack, const struct unwound_stack *unwound)
+{
+	struct jvm_frame *caller = NULL;
+	bool has_broken_off = unwound->stop == STOP_BAD_RETURN_ADDRESS &&
+			      unwound->frames[unwound->count - 1].rule.method == METHOD_HOTSPOT;
+
+	if (has_broken_off)
+		stack->fault = JVM_FAULT_NO_CALLER;
+
+	/* A stack that breaks off in Java's code may have done so since that was replaced. */
+	bool is_suspect = stack->fault == JVM_FAULT_NO_CALLER || stack->fault == JVM_FAULT_GONE;
+
+	for (size_t i = unwound->count; i-- > 0;) {
+		struct jvm_frame *frame =
+			unwound->frames[i].rule.method == METHOD_HOTSPOT ? &stack->frames[i] : NULL;
+		bool is_named = !frame || frame->kind != JVM_FRAME_UNKNOWN;
+
+		if (frame && frame->kind == JVM_FRAME_JAVA) {
+			is_named = find_methods(stack, frame);
+			if (is_in_doubt(stack, frame) &&
+			    (is_suspect || !is_borne_out(stack, frame, caller))) {
+				frame->kind = JVM_FRAME_UNKNOWN;
+				is_named = false;
+			}
+		}
+		caller = frame && frame->kind == JVM_FRAME_JAVA ? frame : NULL;
+		is_suspect |= !is_named;
+		if (!is_named && stack->fault == JVM_FAULT_NONE &&
+		    unwound->stop != STOP_NOT_CAPTURED)
+			stack->fault = JVM_FAULT_GONE;
+	}
+}
