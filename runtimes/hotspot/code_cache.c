@@ -317,13 +317,15 @@ bool code_cache_recheck(struct code_cache *cache, struct code_blob **blobs, size
 	const struct piece_contents *answer = jvm_memory_request(cache->memory, &heads);
 	for (size_t i = 0; answer && i < count; i++) {
 		struct code_blob *blob = blobs[i];
+		uint64_t identity =
+			identity_in_head(layout, answer->bytes + i * size, is_nmethod(blob));
 
-		blob->seen_epoch = cache->epoch;
-		if (answer->is_read[i] && identity_in_head(layout, answer->bytes + i * size,
-							   is_nmethod(blob)) == blob->identity)
-			continue;
-		blob->missed_ns = clock_ns(CLOCK_MONOTONIC);
-		is_any_freed = true;
+		if (answer->is_read[i] && identity == blob->identity) {
+			blob->seen_epoch = cache->epoch;
+		} else {
+			blob->missed_ns = clock_ns(CLOCK_MONOTONIC);
+			is_any_freed = true;
+		}
 	}
 	return is_any_freed;
 }

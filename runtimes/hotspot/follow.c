@@ -179,7 +179,10 @@ static enum outcome follow_jump_out(struct search *search)
 	/* Both jump out only to throw, and keep their frame. */
 	if (follower->kind == BLOB_INTERPRETER || has_frame)
 		return IS_DEAD_END;
-	return found_as_called(search, WAY_OUT, 0);
+	if (search->way.kind == WAY_UNKNOWN)
+		found_as_called(search, WAY_OUT, 0);
+	/* Before it jumps, a stub may make another return address. So a return is still sought. */
+	return IS_DEAD_END;
 }
 
 static enum outcome follow_jump(struct search *search, uint64_t target)
@@ -193,14 +196,15 @@ static enum outcome follow_jump(struct search *search, uint64_t target)
 	return GOES_ON;
 }
 
+/* Whether the register came from one of the last two words that were popped. */
 static bool has_popped_into(const struct search *search, unsigned number)
 {
-	struct origin_value value = register_value(search, number),
-			    slot = stack_word(search, -WORD);
+	struct origin_value value = register_value(search, number), sp = sp_plus(search, 0);
+	int32_t distance = sp.offset - value.slot;
 
-	return value.is_known && slot.is_known && value.is_loaded && !value.offset &&
-	       !value.is_address && slot.is_address && !slot.is_loaded && value.base == slot.base &&
-	       value.slot == slot.offset;
+	return value.is_known && value.is_loaded && !value.offset && !value.is_address &&
+	       sp.is_known && !sp.is_loaded && !sp.is_address && value.base == sp.base &&
+	       (distance == WORD || distance == 2 * WORD);
 }
 
 static bool is_named_like(const struct search *search, const char *part)
@@ -214,7 +218,7 @@ static enum outcome follow_indirect_jump(struct search *search, const struct jvm
 
 	if (is_java(search))
 		return found_whole_frame(search); /* A switch. */
-	if (thrown_pc >= 0 && !is_named_like(search, "adapters") &&
+	if (thrown_pc >= 0 && jump->returns_by >= 0 && !is_named_like(search, "adapters") &&
 	    has_popped_into(search, thrown_pc))
 		return found(search, WAY_OUT, register_value(search, thrown_pc),
 			     sp_plus(search, 0));
@@ -241,6 +245,11 @@ static enum outcome follow_instruction(struct search *search, const struct jvm_i
 	}
 	if (search->follower->kind == BLOB_INTERPRETER && next->sets_fp)
 		return found_with_sender_sp(search, WAY_INTO_METHOD, WORD);
+	/* An adapter has aligned the stack in order to call the JVM, and now undoes that. */
+	if (next->takes_sender_sp && is_named_like(search, "adapters")) {
+		search->machine->run(&search->path.state, next);
+		return found_as_called(search, WAY_OUT, 0);
+	}
 
 	search->path.pc = next->next;
 	switch (next->flow) {
@@ -300,14 +309,12 @@ struct way follow_code(const struct follower *follower, uint64_t pc, bool is_ret
 	for (int budget = MAX_INSTRUCTIONS; budget > 0 && !follower->probe->failed; budget--) {
 		enum outcome outcome = follow_step(&search, &is_after_call);
 
-		if (outcome == IS_FOUND)
-			return search.way;
-		if (outcome == IS_DEAD_END && !search.waiting_count)
+		if (outcome == IS_FOUND || (outcome == IS_DEAD_END && !search.waiting_count))
 			break;
 		if (outcome == IS_DEAD_END)
 			search.path = search.waiting[--search.waiting_count];
 	}
-	return (struct way){ WAY_UNKNOWN, .scope = search.way.scope };
+	return search.way;
 }
 
 struct way way_out_of_frame(const struct jvm_machine *machine, uint32_t frame_bytes)

@@ -38,6 +38,7 @@ struct jvm_instruction {
 	bool moves_sp;
 	bool raises_sp;
 	bool uses_frame; /* It finds something through FP. */
+	bool takes_sender_sp; /* It copies that register to SP. Only x86-64 says so. */
 	bool sets_fp; /* From SP, which makes a frame record. */
 	/* The register with a return address, if this returns by jumping to that; or else -1. */
 	int8_t returns_by;

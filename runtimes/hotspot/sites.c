@@ -136,7 +136,7 @@ static struct site *add_site(struct sites *sites, struct code_blob *blob, uint64
 {
 	struct code_cache *code = sites->code;
 	struct probe probe = blob_probe(code, blob);
-	struct site site = { .blob = blob };
+	struct site site = { .blob = blob, .epoch = code->epoch };
 	struct follower follower = { sites->machine, code->layout, &probe,    blob,
 				     blob->code,     blob->end,	   blob->kind };
 
@@ -159,8 +159,17 @@ struct site *sites_find(struct sites *sites, uint64_t pc, enum arrival arrival, 
 		return known;
 
 	struct code_blob *blob = code_cache_find(sites->code, pc, time_ns);
-	if (blob)
-		return add_site(sites, blob, pc, arrival, time_ns);
-	/* The blob has been freed since the sample, and nothing has taken its place. */
-	return known && time_ns < known->blob->missed_ns ? known : NULL;
+	struct site *site = blob ? add_site(sites, blob, pc, arrival, time_ns) : NULL;
+
+	/* What made no sense may have been the bytes of a later blob. */
+	if (!site && blob && blob_needs_recheck(sites->code, blob) &&
+	    code_cache_recheck(sites->code, &blob, 1)) {
+		blob = code_cache_find(sites->code, pc, time_ns);
+		site = blob ? add_site(sites, blob, pc, arrival, time_ns) : NULL;
+	}
+	if (blob || !known)
+		return site;
+	/* Nothing has taken the freed blob's place. The site counts if it was read before that. */
+	return time_ns < known->blob->missed_ns && known->epoch <= known->blob->seen_epoch ? known :
+											     NULL;
 }

@@ -48,6 +48,8 @@ static bool decode(struct probe *probe, uint64_t pc, struct jvm_instruction *out
 		.raises_sp = adjusts_sp && x86.operand > 0,
 		.uses_frame = effect == X86_SP_FROM_FP ||
 			      (x86.move.kind != X86_NO_MOVE && x86.move.base == X86_FP),
+		.takes_sender_sp = effect == X86_SET_SP && x86.move.kind == X86_COPY &&
+				   x86.move.base == X86_R13,
 		.sets_fp = effect == X86_FP_FROM_SP,
 		.returns_by = -1,
 		.x86 = x86,
