@@ -5,6 +5,7 @@ import re
 
 from call_tree import all_calls
 from generator import MAIN_THREAD
+from verdicts import Wrong, native_name, user_frames
 
 LOOP = "_PyEval_EvalFrameDefault"
 JIT_CODE = "[jit]_[j]"
@@ -14,18 +15,9 @@ NAMED_IF_SYMBOLS = {"builtin_sorted"}
 PythonFrame = collections.namedtuple("PythonFrame", "name file line")
 
 
-class Wrong(Exception):
-    pass
-
-
 def parse_python(frame):
     match = re.fullmatch(r"(\S+) \(([^:]+)(?::(\d+))?\)_\[j\]", frame)
     return match and PythonFrame(match[1], match[2], match[3] and int(match[3]))
-
-
-def native_name(frame):
-    """Without its line, or a suffix such as .cold."""
-    return re.split(r"[ .]|_\[i\]", frame)[0]
 
 
 class Judge:
@@ -33,17 +25,15 @@ class Judge:
         self.roots = roots
         self.python = python
         self.has_jit = has_jit
+        self.kinds = {call.kind for call in all_calls(roots) if call.callee}
         unnamed = {name for name in NAMED_IF_SYMBOLS if name not in profile.text}
         # The C functions whose place in a stack is known.
         self.landmarks = {name for call in all_calls(roots) for name in call.via} - unnamed
 
     def split(self, frames):
         """Returns the Python frames, and the landmarks and loops before each and after the last."""
-        user = [frame for frame in frames if not frame.endswith("_[k]")]
-        if user != frames[: len(user)]:
-            raise Wrong("a kernel frame is not last")
         pythons, gaps = [], [[]]
-        for frame in user:
+        for frame in user_frames(frames):
             if parsed := parse_python(frame):
                 pythons.append(parsed)
                 gaps.append([])
@@ -96,25 +86,3 @@ class Judge:
             calls = self.calls_at(call.callee, frame.line, index == len(pythons))
         self.check_leaf(calls, gaps[-1])
         return kinds
-
-
-class Tally:
-    """The verdicts on a profile, in samples."""
-
-    def __init__(self, judge, stacks):
-        self.right = 0
-        self.marks = collections.Counter()
-        self.wrong = []  # Each stack, with the reason.
-        self.unseen_kinds = {call.kind for call in all_calls(judge.roots) if call.callee}
-        for stack in stacks:
-            if stack.is_marked:
-                self.marks[stack.frames[0]] += stack.count
-                continue
-            try:
-                self.unseen_kinds -= judge.kinds_in(stack.frames)
-                self.right += stack.count
-            except Wrong as reason:
-                self.wrong.append((stack, str(reason)))
-        self.marked = sum(self.marks.values())
-        self.wrong_count = sum(stack.count for stack, _ in self.wrong)
-        self.samples = self.right + self.marked + self.wrong_count

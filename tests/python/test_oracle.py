@@ -4,10 +4,11 @@ import re
 
 import pytest
 
-from harness import Stack
 from interpreters import VARIANTS, interpreter
-from judge import JIT_CODE, LOOP, Tally, native_name, parse_python
+from judge import JIT_CODE, LOOP, parse_python
 from trial import Trial
+from verdicts import assert_judge_notices, kernel_frame_misplaced, native_name, places, replaced
+from verdicts import swapped, with_line_moved
 
 # The fixtures of the end-to-end tests.
 pytest_plugins = ["conftest"]
@@ -35,28 +36,11 @@ def trials(bpf, tmp_path_factory):
 def test_no_stack_is_wrong_and_nearly_all_are_right(trials, variant):
     trial = trials(variant)
 
-    assert not list(trial.failures()), "\n".join(trial.details(examples=3))
-
-
-def places(frames, pattern):
-    return [index for index, frame in enumerate(frames) if re.search(pattern, frame)]
+    assert not list(trial.failures()), "\n".join(trial.tally.details(examples=3))
 
 
 def callers(frames):
     return places(frames, r"_\[j\]$")[:-1]
-
-
-def replaced(frames, index, *others):
-    return [*frames[:index], *others, *frames[index + 1 :]]
-
-
-def swapped(frames, first, second):
-    return replaced(replaced(frames, first, frames[second]), second, frames[first])
-
-
-def with_line_moved(frames, index, distance):
-    moved = re.sub(r"(?<=:)\d+", lambda line: str(int(line[0]) + distance), frames[index])
-    return replaced(frames, index, moved)
 
 
 # Each of these yields false versions of a true stack.
@@ -133,10 +117,6 @@ def c_frame_dropped(frames):
     return (replaced(frames, i) for i in range(last) if native_name(frames[i]) == "bridge_holding")
 
 
-def kernel_frame_misplaced(frames):
-    return (swapped(frames, i - 1, i) for i in places(frames, r"_\[k\]$")[:1] if i)
-
-
 def trampoline_left(frames):
     return (replaced(frames, i, JIT_CODE, frames[i]) for i in callers(frames)[:1])
 
@@ -153,10 +133,5 @@ FALSIFIERS = [
 @pytest.mark.parametrize("falsify", FALSIFIERS)
 def test_a_falsified_stack_is_wrong(trials, falsify):
     trial = trials("plain")
-    false = []
-    for stack in trial.profile.stacks:
-        if not stack.is_marked and len(false) < 500:
-            false += [Stack(";".join(["python", *each]) + " 1") for each in falsify(stack.frames)]
-    caught = {stack for stack, _ in Tally(trial.judge, false).wrong}
 
-    assert false and [stack for stack in false if stack not in caught] == []
+    assert_judge_notices(trial.judge, trial.profile.stacks, falsify)

@@ -9,10 +9,9 @@ from driving import driven, recording
 from generator import BATCH_SECONDS, FILE, Program
 from harness import Recorder, run
 from interpreters import build_bridge
-from judge import Judge, Tally
+from judge import Judge
+from verdicts import Tally, allowed_rate
 
-# A prime, so that samples do not keep step with the kernel's tick.
-RATE_HZ = 9973
 # The promise is for all versions together. In 3.11 and 3.12, the frames of these very short calls
 # are torn in about one sample of 1,000, so one trial has a lower limit that chance cannot reach.
 MIN_RIGHT_SHARE_OF_ALL = 0.999
@@ -29,11 +28,6 @@ def find(code):
             yield from find(inner)
 print(list(find(compile(sys.stdin.read(), "", "exec"))))
 """
-
-
-def allowed_rate():
-    limit = pathlib.Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text()
-    return min(RATE_HZ, int(limit))
 
 
 def note_lineless_code(program, python):
@@ -72,16 +66,4 @@ class Trial:
         self.tally = Tally(self.judge, self.profile.stacks)
 
     def failures(self):
-        tally = self.tally
-        if tally.wrong:
-            yield f"{tally.wrong_count} samples are wrong"
-        if tally.right < MIN_RIGHT_SHARE * tally.samples:
-            yield f"under {MIN_RIGHT_SHARE:.1%} are right"
-        if tally.unseen_kinds:
-            yield f"no right sample has these calls: {', '.join(sorted(tally.unseen_kinds))}"
-
-    def details(self, examples):
-        for mark, count in self.tally.marks.most_common():
-            yield f"{count} marked {mark}"
-        for stack, reason in sorted(self.tally.wrong, key=lambda pair: -pair[0].count)[:examples]:
-            yield f"wrong, as {reason}: {stack}"
+        return self.tally.failures(MIN_RIGHT_SHARE)
