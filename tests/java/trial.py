@@ -1,0 +1,106 @@
+"""Samples one generated program under one JDK and one set of options."""
+
+import collections
+import math
+import re
+
+from driving import driven, recording
+from generator import GENERATIONS, THREADS, Program
+from harness import Recorder, Stack, total
+from jdks import SOURCES, compile_commands
+from judge import Judge
+from verdicts import Tally, allowed_rate
+
+# The promise is for all variants together. One trial has a lower limit, that chance cannot reach.
+MIN_RIGHT_SHARE_OF_ALL = 0.995
+MIN_RIGHT_SHARE = 0.99
+
+Variant = collections.namedtuple(
+    "Variant", "java cairn has_generations since", defaults=[(), (), False, 8]
+)
+# Calls between all tiers go on for ever, through the adapters.
+MIXED = compile_commands("dontinline,*::apart*", "exclude,*::interpreted*")
+DEOPTIMIZED = ["-Ddeoptimize=true", *compile_commands("dontinline,*::apart*")]
+VARIANTS = {
+    "interpreter": Variant(["-Xint"]),
+    "C1": Variant(["-XX:TieredStopAtLevel=1"]),
+    "default": Variant(),
+    "mixed": Variant([*MIXED, "-XX:+UseG1GC"]),
+    "deoptimization": Variant(DEOPTIMIZED),
+    # Code is flushed, and its addresses are used again.
+    "flushing": Variant([*DEOPTIMIZED, "-XX:ReservedCodeCacheSize=4m"]),
+    "unloading": Variant(has_generations=True),
+    "Parallel": Variant(["-XX:+UseParallelGC"]),
+    "ZGC": Variant(["-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC"], since=11),
+    "perf": Variant(cairn=["--capture", "perf"]),
+}
+
+
+class Graph:
+    """A generated program, built in the directory."""
+
+    def __init__(self, jdk, seed, has_generations, directory):
+        def written(source):
+            path = directory / f"{source.name}.java"
+            path.write_text(source.text)
+            return path
+
+        self.jdk = jdk
+        self.program = Program(seed, has_generations)
+        self.judge = Judge(self.program.roots)
+        self.options = jdk.build(directory, SOURCES / "Support.java", written(self.program.app))
+        self.options += [f"-Dthreads={THREADS}", f"-Dgenerations={directory}/generations"]
+        if has_generations:
+            sources = map(written, self.program.generations)
+            jdk.compile(directory / "generations", "-cp", directory / "classes", *sources)
+
+    def command(self, *options):
+        return [self.jdk.java, *self.options, *options, "graph.App"]
+
+
+def work(target):
+    """Runs one batch. Returns how many generations have been unloaded so far."""
+    # The JVM prints its warnings to the same stream, such as that the code cache is full.
+    return next(int(line) for line in target.tell("work") if line.isdigit())
+
+
+def of_graph(profile):
+    """From a profile by threads, the stacks of those that run the graph."""
+    stacks = [stack for stack in profile.stacks if stack.frames[0].startswith("graph")]
+    return [Stack(stack.line.partition(";")[2]) for stack in stacks]
+
+
+def with_lent_names(stacks):
+    """Those that name another generation than their thread ran. A mark does not excuse that."""
+    return [
+        stack
+        for stack in stacks
+        if any(stack.process != f"graph-{n}" for n in re.findall(r";graph\.(G\d)", stack.line))
+    ]
+
+
+class Trial:
+    """The profile is left in the directory."""
+
+    def __init__(self, graph, variant, samples, directory):
+        rate = allowed_rate()
+        batches = max(GENERATIONS, math.ceil(samples / rate / graph.program.batch_seconds))
+        options = ["-F", rate, "--lines", "--threads", *variant.cairn]
+        with driven(*graph.command(*variant.java)) as target:
+            with recording(Recorder(directory), *options, "-p", target.pid) as session:
+                for _ in range(batches):
+                    self.unloaded = work(target)
+                    # On a busy machine the ring would otherwise fill, and stacks be cut for that.
+                    session.catch_up()
+            target.end()
+        self.variant = variant
+        self.judge = graph.judge
+        self.stacks = of_graph(session.profile)
+        self.tally = Tally(self.judge, self.stacks)
+
+    def failures(self):
+        yield from self.tally.failures(MIN_RIGHT_SHARE)
+        if lent := with_lent_names(self.stacks):
+            yield f"{total(lent)} samples name another generation, such as {lent[0]}"
+        if self.variant.has_generations and not self.unloaded:
+            yield "the JVM unloaded no generation"
