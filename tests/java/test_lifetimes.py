@@ -1,0 +1,112 @@
+"""JVMs that start, exit, unload their classes, or run in a container."""
+
+import pytest
+
+from driving import NEW_PID_NAMESPACE, driven, in_mount_namespace, recording, youngest
+from generator import GENERATIONS
+from harness import total
+from java_app import OBSERVED, assert_as_said, callers_of_observed, is_marked_for_java, java_frames
+from java_app import through
+from jdks import jdk
+from python_app import wait_for_worker
+from service import inside
+from trial import VARIANTS, of_graph, with_lent_names, work
+from verdicts import Tally
+
+pytest_plugins = ["java_fixtures"]
+
+# At this rate the ring holds all that is sampled while the worker is stopped.
+SLOWLY = ["-F", 251, "--lines", "--threads"]
+
+
+def assert_none_wrong(graph, stacks):
+    tally = Tally(graph.judge, stacks)
+
+    assert not tally.wrong, "\n".join(tally.details(examples=3))
+    assert not with_lent_names(stacks)
+    return tally
+
+
+@pytest.mark.parametrize("options", [[], ["-XX:-UsePerfData"], ["-Xint"]], ids=" ".join)
+def test_an_unloaded_class_lends_no_names_to_a_worker_that_is_late(record, graphs, options):
+    graph = graphs(has_generations=True)
+    with driven(*graph.command(*options)) as app:
+        with recording(record, *SLOWLY, "-p", app.pid) as session:
+            # The worker learns one generation. Those after it come and go unseen.
+            work(app)
+            session.catch_up()
+            with session.stopped():
+                unloaded = max(work(app) for _ in range(GENERATIONS - 2))
+            session.catch_up()
+            work(app)
+    stacks = of_graph(session.profile)
+
+    assert unloaded > 0
+    assert total(stack for stack in stacks if stack.process == "graph-G2") >= 20
+    assert "generation 0" not in assert_none_wrong(graph, stacks).unseen_kinds
+
+
+def test_flushed_code_lends_no_names_to_a_worker_that_is_late(record, graphs):
+    graph = graphs(has_generations=True)
+    with driven(*graph.command(*VARIANTS["flushing"].java)) as app:
+        with recording(record, *SLOWLY, "-p", app.pid) as session:
+            work(app)
+            session.catch_up()
+            with session.stopped():
+                for _ in range(GENERATIONS):
+                    work(app)
+
+    assert assert_none_wrong(graph, of_graph(session.profile)).right >= 20
+
+
+def test_a_command_is_named(record, scenes):
+    with driven(*record.command("--lines", "--", *scenes())) as app:
+        said = app.tell("plain")
+        wait_for_worker(app.process)
+        app.end()
+
+    assert_as_said(record.read(), said)
+
+
+def test_a_jvm_that_exits_keeps_its_names(record, cgroup, scenes):
+    with recording(record, "--lines", "--cgroup", cgroup) as session:
+        with driven(*inside(cgroup, *scenes())) as app:
+            said = app.tell("plain", "callbacks")
+            session.catch_up()
+            app.end()
+        session.catch_up()
+
+    assert_as_said(session.profile, said)
+
+
+def test_its_last_moments_are_right_or_marked(record, cgroup, scenes):
+    with recording(record, "--lines", "--cgroup", cgroup) as session:
+        with driven(*inside(cgroup, *scenes())) as app:
+            said = app.tell("plain")
+            session.catch_up()
+            with session.stopped():
+                said += app.tell("callbacks")
+                app.end()
+
+    for stack in through(session.profile, "bridge_spin", at_least=40):
+        assert is_marked_for_java(stack) or callers_of_observed(java_frames(stack)) in said, stack
+    assert total(s for s in through(session.profile, OBSERVED) if not s.is_marked) >= 20
+
+
+def test_a_jvm_that_exists_only_in_its_container(record, scenes, tmp_path):
+    private = tmp_path / "private"
+    private.mkdir()
+    script = f'mount --bind {jdk().home} {private}; exec "$@"'
+    # Without shared counters, it leaves alone the files in /tmp of JVMs that it cannot see.
+    _, *arguments = scenes("-XX:+PerfDisableSharedMem")
+    java = [*in_mount_namespace(script), *NEW_PID_NAMESPACE, private / "bin" / "java"]
+
+    with driven(*java, *arguments) as app:
+        pid = youngest(app.pid)
+        with recording(record, "--lines", "-p", pid) as session:
+            said = app.tell("plain", "callbacks")
+        with open(f"/proc/{pid}/maps") as maps:
+            assert all(str(private) in line for line in maps if "libjvm.so" in line)
+
+    assert not list(private.iterdir())
+    assert_as_said(session.profile, said)
