@@ -110,3 +110,18 @@ bench-python-shares: $(BUILD)/cairn | $(PYTHON_TOOLS)
 # From 3.13, py-spy shows a hidden frame of the interpreter's above each __init__.
 $(PYTHON_TOOLS):
 	$(CREATE_PYTHON) $@ python=3.12 py-spy=0.4 flask gunicorn numpy
+
+# Java's frames: what they cost, and whether they are whole and agree with JFR on real programs.
+.PHONY: bench-java bench-java-shares
+bench: bench-java bench-java-shares
+
+# javac compiles the JDK's own sources, which Debian's does not come with.
+BENCH_JDK := $(or $(CAIRN_TEST_JDK),$(abspath $(BUILD)/jdks/25))
+JAVA_BENCH = $(SUDO) env CAIRN=$< CAIRN_TEST_JDK=$(BENCH_JDK) PYTHONPATH=tests/e2e:tests/java \
+	$(PYTHON) -B
+
+bench-java: $(BUILD)/cairn | $(BENCH_JDK)/bin/java
+	$(JAVA_BENCH) tests/bench/java_cost.py $(BENCH)
+
+bench-java-shares: $(BUILD)/cairn | $(BENCH_JDK)/bin/java
+	$(JAVA_BENCH) tests/bench/java_shares.py $(BENCH)
