@@ -87,6 +87,20 @@ class Judge:
         self.kinds = {call.kind for call in all_calls(roots) if call.callee}
         # The C functions whose place in a stack is known.
         self.landmarks = {name for call in all_calls(roots) for name in call.via}
+        self.ancestors = collections.defaultdict(set)
+        self.note_ancestors(roots, set())
+
+    def note_ancestors(self, calls, above):
+        for callee in (call.callee for call in calls if call.callee):
+            self.ancestors[callee.name] |= above
+            for below in callee.calls.values():
+                self.note_ancestors(below, above | {callee.name})
+
+    def is_part_of_a_path(self, frames):
+        """A marked stack may lack any frames, but the methods that it names must still fit."""
+        names = [match[1] for each in frames if (match := FRAME.fullmatch(each))]
+        ours = [name for name in names if name.startswith("graph.")]
+        return all(outer in self.ancestors[inner] for outer, inner in zip(ours, ours[1:]))
 
     def landmarks_in(self, natives):
         return tuple(name for name in natives if name in self.landmarks)

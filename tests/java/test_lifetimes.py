@@ -20,10 +20,10 @@ SLOWLY = ["-F", 251, "--lines", "--threads"]
 
 
 def assert_none_wrong(graph, stacks):
-    tally = Tally(graph.judge, stacks)
+    tally, lent = Tally(graph.judge, stacks), with_lent_names(graph.judge, stacks)
 
     assert not tally.wrong, "\n".join(tally.details(examples=3))
-    assert not with_lent_names(stacks)
+    assert not lent, "\n".join(map(str, lent[:3]))
     return tally
 
 

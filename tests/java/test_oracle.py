@@ -213,7 +213,13 @@ def test_a_falsified_stack_is_wrong(trials, falsify):
     assert_judge_notices(trial.judge, [s for s in trial.stacks if s not in wrong], falsify)
 
 
-def test_a_mark_does_not_excuse_another_generation():
-    own, lent = (Stack(f"graph-G1;[incomplete: Java];graph.{n}$K1.m1_[j] 1") for n in ("G1", "G2"))
+def test_a_mark_does_not_excuse_a_lent_name(trials):
+    def marked(thread, *frames):
+        return Stack(";".join([thread, "[incomplete: Java]", *frames]) + " 1")
 
-    assert with_lent_names([own, lent]) == [lent]
+    trial = trials("unloading")
+    stacks = [s for s in trial.stacks if not s.is_marked and ";graph.G1$" in s.line]
+    entry, inner = (stacks[0].frames[i] for i in places(stacks[0].frames, r"^graph\.G1")[:2])
+    lent = [marked("graph-G2", inner), marked("graph-G1", inner, "[unknown]_[j]", entry)]
+
+    assert with_lent_names(trial.judge, [marked("graph-G1", entry, inner), *lent]) == lent

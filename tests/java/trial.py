@@ -70,13 +70,15 @@ def of_graph(profile):
     return [Stack(stack.line.partition(";")[2]) for stack in stacks]
 
 
-def with_lent_names(stacks):
-    """Those that name another generation than their thread ran. A mark does not excuse that."""
-    return [
-        stack
-        for stack in stacks
-        if any(stack.process != f"graph-{n}" for n in re.findall(r";graph\.(G\d)", stack.line))
-    ]
+def with_lent_names(judge, stacks):
+    """Those that name a method which cannot have been there. A mark does not excuse that."""
+
+    def is_lent(stack):
+        generations = re.findall(r";graph\.(G\d)", stack.line)
+        is_foreign = any(stack.process != f"graph-{name}" for name in generations)
+        return is_foreign or not judge.is_part_of_a_path(stack.frames)
+
+    return list(filter(is_lent, stacks))
 
 
 class Trial:
@@ -100,7 +102,7 @@ class Trial:
 
     def failures(self):
         yield from self.tally.failures(MIN_RIGHT_SHARE)
-        if lent := with_lent_names(self.stacks):
-            yield f"{total(lent)} samples name another generation, such as {lent[0]}"
+        if lent := with_lent_names(self.judge, self.stacks):
+            yield f"{total(lent)} samples have a lent name, such as {lent[0]}"
         if self.variant.has_generations and not self.unloaded:
             yield "the JVM unloaded no generation"
