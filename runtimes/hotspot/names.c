@@ -4,11 +4,13 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/prefix.h"
 
 #define DIGITS "0123456789"
 
 enum {
-	SURROGATE_BYTES = 3
+	SURROGATE_BYTES = 3,
+	MIN_ADDRESS_DIGITS = 8,
 };
 
 /* Returns the ten bits of a surrogate whose second byte begins with these four, or -1. */
@@ -41,37 +43,48 @@ void java_text_to_utf8(char *text)
 	*to = '\0';
 }
 
-/* Drops the digits after the text, and `separator_length` characters before them. */
-static void drop_number_after(char *name, const char *text, size_t separator_length)
+/* If digits end a part of the name here, drops them and `separator_length` characters before. */
+static void drop_number(char *number, size_t separator_length)
 {
-	for (char *found = name; (found = strstr(found, text));) {
-		char *number = found + strlen(text), *end = number + strspn(number, DIGITS);
+	char *end = number + strspn(number, DIGITS);
 
-		found = number;
-		if (end == number || !strchr(".$", *end))
-			continue;
-		found -= separator_length;
-		memmove(found, end, strlen(end) + 1);
-	}
+	if (end > number && strchr(".$", *end))
+		memmove(number - separator_length, end, strlen(end) + 1);
+}
+
+/* A hidden class has its address at the end of its name. */
+static void drop_address(char *name)
+{
+	char *plus = strrchr(name, '+');
+	const char *digits = plus ? after_prefix(plus, "+0x") : NULL;
+
+	if (digits && strlen(digits) >= MIN_ADDRESS_DIGITS &&
+	    !digits[strspn(digits, DIGITS "abcdef")])
+		*plus = '\0';
 }
 
 void java_class_name_make_lasting(char *name)
 {
+	static const char lambda[] = "$$Lambda$";
+	/* These count only at the start of the name, or after a dot. */
 	static const char *const numbered[] = {
 		"jdk.proxy",
 		"$Proxy",
-		".reflect.GeneratedMethodAccessor",
-		".reflect.GeneratedConstructorAccessor",
-		".reflect.GeneratedSerializationConstructorAccessor",
+		"reflect.GeneratedMethodAccessor",
+		"reflect.GeneratedConstructorAccessor",
+		"reflect.GeneratedSerializationConstructorAccessor",
 		"jdk.MHProxy",
 	};
-	char *address = strrchr(name, '+'); /* A hidden class has its address in its name. */
 
-	if (address && strncmp(address, "+0x", strlen("+0x")) == 0)
-		*address = '\0';
+	drop_address(name);
 	for (char *slash = name; (slash = strchr(slash, '/'));)
 		*slash = '.';
-	drop_number_after(name, "$$Lambda$", strlen("$"));
-	for (size_t i = 0; i < ARRAY_LEN(numbered); i++)
-		drop_number_after(name, numbered[i], 0);
+	for (char *found = name; (found = strstr(found, lambda)); found++)
+		drop_number(found + strlen(lambda), strlen("$"));
+	for (char *part = name; part; part = strchr(part, '.')) {
+		part += *part == '.';
+		for (size_t i = 0; i < ARRAY_LEN(numbered); i++)
+			if (after_prefix(part, numbered[i]))
+				drop_number(part + strlen(numbered[i]), 0);
+	}
 }
