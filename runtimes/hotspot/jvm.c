@@ -54,6 +54,7 @@ static int read_tables(struct jvm *jvm)
 
 int jvm_catch_up(struct jvm *jvm, uint64_t time_ns)
 {
+	jvm_memory_rest(&jvm->memory);
 	if (jvm->state == -EAGAIN && time_ns >= jvm->tried_ns) {
 		int rc = read_tables(jvm);
 

@@ -9,7 +9,31 @@
 enum {
 	MAX_PAGES_AT_ONCE = MAX_PIECES_BYTES / JVM_PAGE_BYTES - 1,
 	LOWEST_ADDRESS = 0x10000, /* Linux maps nothing below, so that is not worth a request. */
+
+	/* A read and what is done with it take up to 50 ns: at most 0.2 s, and half of the time. */
+	MAX_EFFORT = 4000000,
+	REST_NS_PER_EFFORT = 100,
+	REQUEST_EFFORT = 400,
+	BYTES_PER_EFFORT = 64,
 };
+
+void jvm_memory_rest(struct jvm_memory *memory)
+{
+	uint64_t gained = (clock_ns(CLOCK_MONOTONIC) - memory->rested_ns) / REST_NS_PER_EFFORT;
+
+	memory->rested_ns += gained * REST_NS_PER_EFFORT;
+	memory->effort_left += gained;
+	if (memory->effort_left > MAX_EFFORT)
+		memory->effort_left = MAX_EFFORT;
+}
+
+static bool spend(struct jvm_memory *memory, uint64_t effort)
+{
+	bool had_some = memory->effort_left;
+
+	memory->effort_left -= effort < memory->effort_left ? effort : memory->effort_left;
+	return had_some;
+}
 
 static void note_unloads(struct jvm_memory *memory, const uint8_t *bytes)
 {
@@ -30,7 +54,7 @@ const struct piece_contents *jvm_memory_request(struct jvm_memory *memory,
 	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC), size = memory_pieces_size(pieces);
 	bool has_counter = memory->unload_counter.size;
 
-	if (memory->failure)
+	if (memory->failure || !spend(memory, REQUEST_EFFORT + size / BYTES_PER_EFFORT))
 		return NULL;
 
 	pieces->items[pieces->count] = memory->unload_counter;
@@ -121,6 +145,7 @@ static struct cursor rest_of_page(struct probe *probe, uint64_t address, size_t 
 	const struct page_cache *cache = probe->memory->cache;
 	size_t offset = address % JVM_PAGE_BYTES, slot = slot_of(probe->memory, address);
 
+	probe->failed |= !spend(probe->memory, 1);
 	if (!probe->failed && !is_cached(probe, address - offset))
 		probe_prefetch(probe, &(struct memory_piece){ address, wanted }, 1);
 	probe->failed |= !is_cached(probe, address - offset) || !cache->pages[slot].is_readable;

@@ -48,7 +48,15 @@ struct jvm_memory {
 	uint64_t unloads;
 	uint32_t unload_epoch; /* It changes with `unloads`. */
 	uint64_t no_unloads_since_ns;
+	uint64_t effort_left; /* In reads from the cache. At 0, all reads and requests fail. */
+	uint64_t rested_ns;
 };
+
+/*
+ * The JVM decides how much there is to read, and one sample could keep the reader busy for minutes.
+ * So reading uses up effort, and this call gives some back for the time since the last.
+ */
+void jvm_memory_rest(struct jvm_memory *memory);
 
 /* Bypasses the cache. Returns the contents, which last until the next read; or NULL. */
 const struct piece_contents *jvm_memory_request(struct jvm_memory *memory,
