@@ -6,6 +6,11 @@
 #include "base/clock.h"
 #include "runtimes/hotspot/changes.h"
 
+enum {
+	EAGER_TRIES = 64, /* A JVM that is starting needs fewer. */
+	WAIT_PER_TRY = 50, /* After those, a wait is this many times as long as the try before it. */
+};
+
 void jvm_init(struct jvm *jvm, const struct jvm_setup *setup)
 {
 	*jvm = (struct jvm){
@@ -52,15 +57,22 @@ static int read_tables(struct jvm *jvm)
 		       -EAGAIN;
 }
 
+static void try_tables(struct jvm *jvm)
+{
+	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+	int rc = read_tables(jvm);
+
+	jvm->state = jvm->memory.failure ?: rc;
+	jvm->next_try_ns = clock_ns(CLOCK_MONOTONIC);
+	if (++jvm->tries > EAGER_TRIES)
+		jvm->next_try_ns += WAIT_PER_TRY * (jvm->next_try_ns - start_ns);
+}
+
 int jvm_catch_up(struct jvm *jvm, uint64_t time_ns)
 {
 	jvm_memory_rest(&jvm->memory);
-	if (jvm->state == -EAGAIN && time_ns >= jvm->tried_ns) {
-		int rc = read_tables(jvm);
-
-		jvm->state = jvm->memory.failure ?: rc;
-		jvm->tried_ns = clock_ns(CLOCK_MONOTONIC);
-	}
+	if (jvm->state == -EAGAIN && time_ns >= jvm->next_try_ns)
+		try_tables(jvm);
 	if (jvm->state == 0 && time_ns >= jvm->code.polled_ns)
 		code_cache_poll(&jvm->code);
 	return jvm->state;

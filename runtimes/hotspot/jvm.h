@@ -8,7 +8,8 @@ struct jvm {
 	uint64_t bias;
 	/* 0 once it can be read, -EAGAIN until then, or else why it never can be. */
 	int state;
-	uint64_t tried_ns; /* When it was last found not to be ready. */
+	unsigned tries; /* To read its tables. */
+	uint64_t next_try_ns; /* A sample from before this gives no reason for another. */
 	uint64_t call_stub_return; /* Where a Java method returns to C++. */
 
 	struct jvm_memory memory;
