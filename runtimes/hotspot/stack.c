@@ -5,7 +5,8 @@
 #include "runtimes/hotspot/step.h"
 
 enum {
-	FIRST_VERSION_WITH_VIRTUAL_THREADS = 19
+	FIRST_VERSION_WITH_VIRTUAL_THREADS = 19,
+	MAX_CALLS = 2 * UNWIND_MAX_FRAMES, /* Of a stack, with those that are inlined. */
 };
 
 /* Code that ran is freed only by a later collection or two sweeps, and so seldom within this time.
@@ -18,7 +19,7 @@ void jvm_stack_begin(struct jvm_stack *stack, struct jvm *jvm, uint64_t time_ns)
 	stack->time_ns = time_ns;
 	stack->fault = JVM_FAULT_NONE;
 	stack->has_met_java = stack->used_freed_blob = false;
-	stack->recheck_count = 0;
+	stack->inlined_count = stack->recheck_count = 0;
 }
 
 bool jvm_stack_confirm(struct jvm_stack *stack)
@@ -157,6 +158,10 @@ bool jvm_stack_step(struct jvm_stack *stack, struct walk *walk, struct unwind_fr
 	if (*out == STOP_NONE && is_java && !code_cache_heap_of(code, walk->next.pc))
 		*out = step_fail(&step, JVM_FAULT_NO_CALLER);
 	stack->has_met_java |= is_java;
+	stack->inlined_count += is_java ? jvm_frame_call_count(step.note) - 1 : 0;
+	if (*out == STOP_NONE &&
+	    walk->out->count + stack->inlined_count + MAX_INLINED_CALLS > MAX_CALLS)
+		*out = STOP_TOO_DEEP;
 	return true;
 }
 

@@ -46,6 +46,7 @@ struct jvm_stack {
 	enum jvm_fault fault;
 	bool has_met_java;
 	bool used_freed_blob;
+	size_t inlined_count; /* Of calls, in all frames so far. */
 	size_t recheck_count;
 	struct code_blob *rechecks[JVM_MAX_PIECES];
 	/* Numbered as the unwinder's. Only those with METHOD_HOTSPOT have one. */
