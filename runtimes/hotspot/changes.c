@@ -36,20 +36,29 @@ uint64_t jvm_counter_find(struct probe *probe, const struct vm_layout *layout, c
 	return 0;
 }
 
+struct memory_piece jvm_collection_counter(struct probe *probe, const struct vm_layout *layout)
+{
+	uint64_t heap = vm_read(probe, layout, 0, VM_JAVA_HEAP);
+
+	return (struct memory_piece){ heap + vm_at(layout, JAVA_HEAP_COLLECTIONS),
+				      heap ? sizeof(uint32_t) : 0 };
+}
+
 bool jvm_watch_unloading(struct probe *probe, const struct vm_layout *layout)
 {
 	struct jvm_memory *memory = probe->memory;
 	uint64_t counter = jvm_counter_find(probe, layout, "java.cls.unloadedClasses");
-	uint64_t heap = vm_read(probe, layout, 0, VM_JAVA_HEAP);
+	uint64_t loads = jvm_counter_find(probe, layout, "java.cls.loadedClasses");
+	struct memory_piece collections = jvm_collection_counter(probe, layout);
 
-	if (probe->failed || !heap)
+	if (probe->failed || !collections.size)
 		return false;
 	/* With -XX:-UsePerfData there is no such counter, so any collection may have unloaded some.
 	 */
 	memory->unload_counter =
-		counter ? (struct memory_piece){ counter, sizeof(uint64_t) } :
-			  (struct memory_piece){ heap + vm_at(layout, JAVA_HEAP_COLLECTIONS),
-						 sizeof(uint32_t) };
+		counter ? (struct memory_piece){ counter, sizeof(uint64_t) } : collections;
+	memory->load_counter =
+		(struct memory_piece){ loads, counter && loads ? sizeof(uint64_t) : 0 };
 	memory->unload_epoch = 1;
 	return true;
 }

@@ -9,5 +9,8 @@
 /* Returns the address of one of the JVM's 64-bit counters, or 0 if it does not keep that. */
 uint64_t jvm_counter_find(struct probe *probe, const struct vm_layout *layout, const char *name);
 
-/* Has each later request read the count of unloaded classes. Returns false if it cannot yet. */
+/* It counts each collection as that begins. The piece is empty if the JVM has no heap yet. */
+struct memory_piece jvm_collection_counter(struct probe *probe, const struct vm_layout *layout);
+
+/* Has each later request read the counts of classes. Returns false if it cannot yet. */
 bool jvm_watch_unloading(struct probe *probe, const struct vm_layout *layout);

@@ -3,6 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "runtimes/hotspot/changes.h"
@@ -14,9 +15,17 @@ enum {
 	MAX_HEAD_BYTES = 384, /* From the start of a heap's block to the end of `_compile_id`. */
 	MAX_FRAME_WORDS = 1 << 20,
 	MAX_BOOKKEEPING_BYTES = 128,
+	FIRST_VERSION_WITHOUT_SWEEPER = 20,
+	/* A sweeper hurries when its heaps are nearly full. In heaps this small, it always does. */
+	CRAMPED_HEAP_BYTES = 16 << 20,
 };
 
-_Static_assert(JVM_MAX_PIECES *MAX_HEAD_BYTES + sizeof(uint64_t) <= MAX_PIECES_BYTES,
+#define LONGEST_TRUCE_NS (250 * NS_PER_MS)
+#define CHURN_NS NS_PER_SECOND
+/* A blob that is read later than this after the last poll may be of another truce. */
+#define POLL_LASTS_NS (20 * NS_PER_MS)
+
+_Static_assert(JVM_MAX_PIECES *MAX_HEAD_BYTES + 2 * sizeof(uint64_t) <= MAX_PIECES_BYTES,
 	       "the heads of that many blobs fit in one request");
 
 static size_t head_size(const struct vm_layout *layout)
@@ -56,6 +65,7 @@ bool code_cache_find_heaps(struct code_cache *cache, struct probe *probe)
 	} else {
 		add_heap(cache, probe, vm_read(probe, layout, 0, VM_ONLY_CODE_HEAP));
 	}
+	cache->collection_counter = jvm_collection_counter(probe, layout);
 	if (probe->failed || head_size(layout) > MAX_HEAD_BYTES)
 		cache->heap_count = 0;
 	return cache->heap_count;
@@ -64,6 +74,37 @@ bool code_cache_find_heaps(struct code_cache *cache, struct probe *probe)
 void code_cache_clear(struct code_cache *cache)
 {
 	hash_map_deinit(&cache->blobs);
+}
+
+static bool has_sweeper(const struct code_cache *cache)
+{
+	return cache->layout->version < FIRST_VERSION_WITHOUT_SWEEPER;
+}
+
+static bool may_sweep_quickly(const struct code_cache *cache)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < cache->heap_count; i++)
+		bytes += cache->heaps[i].end - cache->heaps[i].start;
+	return has_sweeper(cache) && (cache->is_churning || bytes < CRAMPED_HEAP_BYTES);
+}
+
+/* `collections` is NULL if they could not be read. */
+static void note_truce(struct code_cache *cache, const uint8_t *collections)
+{
+	struct cursor counter = cursor_over(collections, collections ? sizeof(uint32_t) : 0);
+	uint32_t count = cursor_le32(&counter);
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	if (collections && (has_sweeper(cache) || count == cache->collections) &&
+	    cache->truce_unload_epoch == cache->memory->unload_epoch && !may_sweep_quickly(cache) &&
+	    now_ns - cache->truce_since_ns < (has_sweeper(cache) ? 1 : 4) * LONGEST_TRUCE_NS)
+		return;
+	cache->truce++;
+	cache->truce_since_ns = now_ns;
+	cache->collections = count;
+	cache->truce_unload_epoch = cache->memory->unload_epoch;
 }
 
 /*
@@ -84,11 +125,14 @@ void code_cache_poll(struct code_cache *cache)
 		pieces.items[pieces.count++] =
 			(struct memory_piece){ cache->compilation_counter, sizeof(uint64_t) };
 
-	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC), hashed_bytes = memory_pieces_size(&pieces);
+	pieces.items[pieces.count++] = cache->collection_counter;
+
 	const struct piece_contents *answer = jvm_memory_request(cache->memory, &pieces);
-	uint64_t hash = answer ? XXH3_64bits_withSeed(answer->bytes, memory_pieces_size(&pieces),
-						      cache->memory->unloads) :
-				 0;
+	uint64_t hash =
+		answer ? XXH3_64bits_withSeed(answer->bytes, hashed_bytes, cache->memory->unloads) :
+			 0;
+	note_truce(cache, answer ? answer->bytes + hashed_bytes : NULL);
 	cache->epoch += !answer || hash != cache->bookkeeping_hash;
 	cache->bookkeeping_hash = hash;
 	cache->polled_ns = start_ns;
@@ -254,10 +298,25 @@ static bool holds(const struct code_blob *blob, uint64_t pc)
 	return blob && !blob->missed_ns && pc >= blob->code && pc < blob->end;
 }
 
+static void note_seen(const struct code_cache *cache, struct code_blob *blob, uint64_t time_ns)
+{
+	blob->seen_epoch = cache->epoch;
+	if (time_ns >= cache->truce_since_ns)
+		blob->safe_truce = cache->truce;
+}
+
+static void note_missing(struct code_cache *cache, struct code_blob *blob)
+{
+	blob->missed_ns = clock_ns(CLOCK_MONOTONIC);
+	cache->is_churning |= blob->missed_ns - blob->used_ns < CHURN_NS;
+}
+
 static struct code_blob *add_blob(struct code_cache *cache, struct code_blob blob, const char *name)
 {
 	blob.first_seen_ns = cache->memory->answered_ns;
-	blob.seen_epoch = cache->epoch;
+	blob.there_since_ns = blob.first_seen_ns - cache->polled_ns < POLL_LASTS_NS ?
+				      cache->truce_since_ns :
+				      blob.first_seen_ns;
 	blob.name = is_nmethod(&blob) ? "" : arena_copy(cache->arena, name, strlen(name) + 1);
 
 	struct code_blob *kept = blob.name ? arena_copy(cache->arena, &blob, sizeof(blob)) : NULL;
@@ -277,6 +336,18 @@ static void seek_compilation_counter(struct code_cache *cache, uint64_t time_ns)
 	cache->has_sought_counter = !probe.failed;
 }
 
+/* Most blobs are small, so one request gets the map, and the blob that it will lead to. */
+static void read_ahead(const struct code_cache *cache, const struct probe *probe, uint64_t pc)
+{
+	const struct code_heap *heap = code_cache_heap_of(cache, pc);
+	struct memory_piece ranges[] = {
+		{ heap ? heap->segment_map + ((pc - heap->start) >> heap->segment_shift) : 0, 1 },
+		{ pc - JVM_PAGE_BYTES, 2 * (uint64_t)JVM_PAGE_BYTES },
+	};
+
+	probe_prefetch(probe, ranges, ARRAY_LEN(ranges));
+}
+
 struct code_blob *code_cache_find(struct code_cache *cache, uint64_t pc, uint64_t time_ns)
 {
 	/* An old page of the map is a good hint, since the blob that it leads to is checked. */
@@ -285,6 +356,8 @@ struct code_blob *code_cache_find(struct code_cache *cache, uint64_t pc, uint64_
 		hash_map_get(&cache->blobs, find_blob_address(cache, &hint, pc)).pointer;
 	if (holds(known, pc))
 		return known;
+
+	read_ahead(cache, &probe, pc);
 
 	struct code_blob blob = { .address = find_blob_address(cache, &probe, pc) };
 	char name[BLOB_NAME_SIZE];
@@ -295,14 +368,16 @@ struct code_blob *code_cache_find(struct code_cache *cache, uint64_t pc, uint64_
 	if (holds(known, pc) && known->identity == blob.identity)
 		return known;
 	if (known && !known->missed_ns)
-		known->missed_ns = clock_ns(CLOCK_MONOTONIC);
+		note_missing(cache, known);
 	if (blob.kind == BLOB_COMPILED && !cache->has_sought_counter)
 		seek_compilation_counter(cache, time_ns);
 	cache->last_new_ns = time_ns;
+	note_seen(cache, &blob, time_ns);
 	return add_blob(cache, blob, name);
 }
 
-bool code_cache_recheck(struct code_cache *cache, struct code_blob **blobs, size_t count)
+bool code_cache_recheck(struct code_cache *cache, struct code_blob **blobs, size_t count,
+			uint64_t time_ns)
 {
 	const struct vm_layout *layout = cache->layout;
 	size_t size = head_size(layout);
@@ -321,9 +396,9 @@ bool code_cache_recheck(struct code_cache *cache, struct code_blob **blobs, size
 			identity_in_head(layout, answer->bytes + i * size, is_nmethod(blob));
 
 		if (answer->is_read[i] && identity == blob->identity) {
-			blob->seen_epoch = cache->epoch;
+			note_seen(cache, blob, time_ns);
 		} else {
-			blob->missed_ns = clock_ns(CLOCK_MONOTONIC);
+			note_missing(cache, blob);
 			is_any_freed = true;
 		}
 	}

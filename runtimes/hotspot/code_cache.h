@@ -29,7 +29,10 @@ struct code_blob {
 	uint64_t identity; /* Of what tells it from a later blob at the same address. */
 	uint64_t first_seen_ns;
 	uint64_t missed_ns; /* When it was found to be freed; or 0. */
-	uint32_t seen_epoch; /* Of the code cache, when it was last seen. */
+	uint64_t there_since_ns; /* From then on, no other code can have run at its addresses. */
+	uint64_t used_ns; /* The time of the last sample that had it. */
+	uint32_t seen_epoch; /* The code cache's `epoch`, when it was last seen. */
+	uint32_t safe_truce; /* The code cache's `truce` in which it is known to have run; or 0. */
 	bool awaits_recheck; /* It is on somebody's list for code_cache_recheck. */
 	const char *name; /* Of a stub. */
 
@@ -65,6 +68,17 @@ struct code_cache {
 	bool has_sought_counter;
 	uint64_t bookkeeping_hash;
 	uint32_t epoch; /* It changes whenever a blob may have been freed. */
+	/*
+	 * Code that runs in one truce is not freed before the next. From JDK 20 only a collection
+	 * that begins later can free it, so each ends a truce. Before, it takes two passes of the
+	 * sweeper, which publishes nothing; a truce is then a short time, unless `is_churning`.
+	 */
+	uint32_t truce;
+	uint64_t truce_since_ns;
+	struct memory_piece collection_counter;
+	uint32_t collections;
+	uint32_t truce_unload_epoch;
+	bool is_churning; /* A blob was freed soon after it ran. */
 	uint64_t polled_ns;
 	uint64_t last_new_ns; /* The time of the last sample that showed a new blob. */
 };
@@ -73,7 +87,7 @@ struct code_cache {
 bool code_cache_find_heaps(struct code_cache *cache, struct probe *probe);
 void code_cache_clear(struct code_cache *cache);
 
-/* Brings `epoch` up to date, and the count of unloaded classes too. */
+/* Brings `epoch` and `truce` up to date, and the counts of classes too. */
 void code_cache_poll(struct code_cache *cache);
 
 const struct code_heap *code_cache_heap_of(const struct code_cache *cache, uint64_t pc);
@@ -83,11 +97,14 @@ struct code_blob *code_cache_find(struct code_cache *cache, uint64_t pc, uint64_
 
 static inline bool blob_needs_recheck(const struct code_cache *cache, const struct code_blob *blob)
 {
-	return blob->seen_epoch != cache->epoch && !blob->missed_ns;
+	return blob->seen_epoch != cache->epoch && blob->safe_truce != cache->truce &&
+	       !blob->missed_ns;
 }
 
-/* Looks at up to JVM_MAX_PIECES blobs again. Returns whether any has been freed. */
-bool code_cache_recheck(struct code_cache *cache, struct code_blob **blobs, size_t count);
+/* Looks at up to JVM_MAX_PIECES blobs again, which ran at the time. Returns whether any is freed.
+ */
+bool code_cache_recheck(struct code_cache *cache, struct code_blob **blobs, size_t count,
+			uint64_t time_ns);
 
 /* For a blob's contents, which do not change while it lives. */
 static inline struct probe blob_probe(const struct code_cache *cache, const struct code_blob *blob)

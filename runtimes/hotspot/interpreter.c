@@ -126,7 +126,7 @@ enum unwind_stop step_interpreted(const struct step *step, const struct site *si
 	bool is_new = step->arrival == ARRIVAL_INTERRUPTED &&
 		      frame->fp - frame->sp < machine->whole_frame_bytes;
 	if (!is_new && frame->fp > frame->sp && read_slot(step, CALLING_SP_SLOT, &calling_sp) &&
-	    !calling_sp && note_frame(step, false))
+	    !calling_sp && (note_frame(step, false) || step->jvm->memory.failure))
 		return leave_frame(step);
 
 	*step->note = (struct jvm_frame){ JVM_FRAME_STUB, .site = site };

@@ -1,6 +1,7 @@
 #include "runtimes/hotspot/memory.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/cursor.h"
@@ -8,6 +9,7 @@
 
 enum {
 	MAX_PAGES_AT_ONCE = MAX_PIECES_BYTES / JVM_PAGE_BYTES - 1,
+	MIN_CACHED_PAGES = 256,
 	LOWEST_ADDRESS = 0x10000, /* Linux maps nothing below, so that is not worth a request. */
 
 	/* A read and what is done with it take up to 50 ns: at most 0.2 s, and half of the time. */
@@ -16,6 +18,13 @@ enum {
 	REQUEST_EFFORT = 400,
 	BYTES_PER_EFFORT = 64,
 };
+
+/*
+ * A class may be unloaded, and later loaded again at the same address. Two looks then show the same
+ * class, although another ran there in between. That takes two collections, which are taken not to
+ * fit in this time unless the JVM has been unloading just before, and so is watched more closely.
+ */
+#define BLIND_GAP_NS (300 * NS_PER_MS)
 
 void jvm_memory_rest(struct jvm_memory *memory)
 {
@@ -35,16 +44,39 @@ static bool spend(struct jvm_memory *memory, uint64_t effort)
 	return had_some;
 }
 
-static void note_unloads(struct jvm_memory *memory, const uint8_t *bytes)
+struct page_cache *page_cache_new(size_t bytes)
 {
-	struct cursor counter = cursor_over(bytes, memory->unload_counter.size);
-	uint64_t unloads = cursor_unsigned(&counter, counter.size);
+	size_t count = bytes / sizeof(struct cached_page);
 
-	if (unloads == memory->unloads)
-		return;
+	count = count > MIN_CACHED_PAGES ? count : MIN_CACHED_PAGES;
+
+	struct page_cache *cache = calloc(1, sizeof(*cache) + count * sizeof(*cache->pages));
+	if (cache)
+		cache->count = count;
+	return cache;
+}
+
+/* Call it before `answered_ns` moves on. */
+static void note_counts(struct jvm_memory *memory, struct cursor counts)
+{
+	uint64_t unloads = cursor_unsigned(&counts, memory->unload_counter.size);
+	uint64_t loads = counts.offset < counts.size ? cursor_le64(&counts) : unloads;
+	bool has_unloaded = unloads != memory->unloads, has_loaded = loads != memory->loads;
+
 	memory->unloads = unloads;
-	memory->unload_epoch++;
-	memory->no_unloads_since_ns = clock_ns(CLOCK_MONOTONIC);
+	memory->loads = loads;
+	memory->unload_epoch += has_unloaded;
+	if (has_unloaded)
+		memory->no_unloads_since_ns = clock_ns(CLOCK_MONOTONIC);
+	if (has_loaded)
+		memory->no_reuse_since_ns = memory->no_unloads_since_ns;
+	if (has_unloaded && has_loaded &&
+	    memory->no_unloads_since_ns - memory->answered_ns > BLIND_GAP_NS) {
+		/* Samples of an earlier gap may still be on their way. */
+		if (memory->answered_ns > memory->blind_until_ns + BLIND_GAP_NS)
+			memory->blind_from_ns = memory->answered_ns;
+		memory->blind_until_ns = memory->no_unloads_since_ns;
+	}
 }
 
 const struct piece_contents *jvm_memory_request(struct jvm_memory *memory,
@@ -52,25 +84,29 @@ const struct piece_contents *jvm_memory_request(struct jvm_memory *memory,
 {
 	struct piece_contents *answer = &memory->cache->answer;
 	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC), size = memory_pieces_size(pieces);
-	bool has_counter = memory->unload_counter.size;
+	uint32_t count = pieces->count;
 
 	if (memory->failure || !spend(memory, REQUEST_EFFORT + size / BYTES_PER_EFFORT))
 		return NULL;
 
-	pieces->items[pieces->count] = memory->unload_counter;
-	pieces->count += has_counter;
+	if (memory->unload_counter.size)
+		pieces->items[pieces->count++] = memory->unload_counter;
+	if (memory->load_counter.size)
+		pieces->items[pieces->count++] = memory->load_counter;
+
+	struct cursor counts = cursor_over(answer->bytes + size, memory_pieces_size(pieces) - size);
 	int rc = memory->reader.read(memory->reader.context, pieces, answer);
-	pieces->count -= has_counter;
+	pieces->count = count;
 	/* An exiting JVM unmaps its counters. */
-	if (rc == 0 && has_counter && !answer->is_read[pieces->count])
+	if (rc == 0 && counts.size && !answer->is_read[count])
 		rc = -ESRCH;
 	if (rc < 0) {
 		memory->failure = rc == -EAGAIN ? 0 : rc;
 		return NULL;
 	}
+	if (counts.size)
+		note_counts(memory, counts);
 	memory->answered_ns = start_ns;
-	if (has_counter)
-		note_unloads(memory, answer->bytes + size);
 	return answer;
 }
 
@@ -80,7 +116,7 @@ static size_t slot_of(const struct jvm_memory *memory, uint64_t address)
 	uint64_t page = address / JVM_PAGE_BYTES;
 
 	return (page + hash_u64(page / MAX_MEMORY_PIECES ^ (uint64_t)memory->owner << 40)) %
-	       JVM_CACHED_PAGES;
+	       memory->cache->count;
 }
 
 static bool is_cached(const struct probe *probe, uint64_t page_address)
@@ -105,13 +141,14 @@ static void fetch_pages(struct jvm_memory *memory, struct memory_pieces *pages)
 	const struct piece_contents *answer = jvm_memory_request(memory, pages);
 
 	for (size_t i = 0; answer && i < pages->count; i++) {
-		size_t slot = slot_of(memory, pages->items[i].address);
+		struct cached_page *page =
+			&memory->cache->pages[slot_of(memory, pages->items[i].address)];
 
-		memory->cache->pages[slot] =
-			(struct cached_page){ pages->items[i].address, memory->answered_ns,
-					      memory->owner, answer->is_read[i] };
-		memcpy(memory->cache->bytes[slot], answer->bytes + i * JVM_PAGE_BYTES,
-		       JVM_PAGE_BYTES);
+		page->address = pages->items[i].address;
+		page->read_ns = memory->answered_ns;
+		page->owner = memory->owner;
+		page->is_readable = answer->is_read[i];
+		memcpy(page->bytes, answer->bytes + i * JVM_PAGE_BYTES, JVM_PAGE_BYTES);
 	}
 }
 
@@ -149,7 +186,7 @@ static struct cursor rest_of_page(struct probe *probe, uint64_t address, size_t 
 	if (!probe->failed && !is_cached(probe, address - offset))
 		probe_prefetch(probe, &(struct memory_piece){ address, wanted }, 1);
 	probe->failed |= !is_cached(probe, address - offset) || !cache->pages[slot].is_readable;
-	return cursor_over(cache->bytes[slot] + offset,
+	return cursor_over(cache->pages[slot].bytes + offset,
 			   probe->failed ? 0 : JVM_PAGE_BYTES - offset);
 }
 

@@ -2,8 +2,8 @@
  * A JVM's memory, read a page at a time through a cache.
  *
  * The JVM runs on while it is read, so each reader says how fresh the bytes must be. Every request
- * also ends by reading how many classes have been unloaded. If that number has not changed since
- * before a sample, no method that the sample ran can have been freed.
+ * also ends by reading how many classes have been unloaded and loaded. If the first number has not
+ * changed since before a sample, no method that the sample ran can have been freed.
  */
 #pragma once
 
@@ -13,22 +13,25 @@
 
 enum {
 	JVM_PAGE_BYTES = 2048,
-	JVM_CACHED_PAGES = 1024,
-	JVM_MAX_PIECES = MAX_MEMORY_PIECES - 1, /* One is for the count of unloaded classes. */
+	JVM_MAX_PIECES = MAX_MEMORY_PIECES - 2, /* Two are for the counts of classes. */
 };
 
-/* One serves all JVMs. A zeroed one is empty. */
+/* One serves all JVMs. */
 struct page_cache {
 	uint32_t last_owner;
+	size_t count;
+	struct piece_contents answer;
 	struct cached_page {
 		uint64_t address;
 		uint64_t read_ns;
 		uint32_t owner;
 		bool is_readable;
-	} pages[JVM_CACHED_PAGES];
-	uint8_t bytes[JVM_CACHED_PAGES][JVM_PAGE_BYTES];
-	struct piece_contents answer;
+		uint8_t bytes[JVM_PAGE_BYTES];
+	} pages[];
 };
+
+/* Returns one block from malloc, of about that size but never tiny; or NULL. */
+struct page_cache *page_cache_new(size_t bytes);
 
 struct piece_reader {
 	/* Returns 0, -EAGAIN if a later request may be served, or another -errno if none will. */
@@ -48,6 +51,13 @@ struct jvm_memory {
 	uint64_t unloads;
 	uint32_t unload_epoch; /* It changes with `unloads`. */
 	uint64_t no_unloads_since_ns;
+	struct memory_piece load_counter; /* Empty if the JVM keeps none. */
+	uint64_t loads;
+	/* From this time on, no class can have had the memory of one that was alive. */
+	uint64_t no_reuse_since_ns;
+	/* The last time in which classes came and went while nobody looked for long. */
+	uint64_t blind_from_ns;
+	uint64_t blind_until_ns;
 	uint64_t effort_left; /* In reads from the cache. At 0, all reads and requests fail. */
 	uint64_t rested_ns;
 };

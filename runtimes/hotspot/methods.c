@@ -113,7 +113,10 @@ static struct java_class *add_class(struct java_methods *methods, struct probe *
 	if (probe->failed)
 		return NULL;
 	java_class_name_make_lasting(name);
-	class.sighting.from_ns = methods->memory->no_unloads_since_ns;
+	/* A new class is counted only once it is whole, but one in another's place proves reuse. */
+	class.sighting.from_ns = hash_map_get(&methods->classes, pool).pointer ?
+					 methods->memory->no_unloads_since_ns :
+					 methods->memory->no_reuse_since_ns;
 	class.name = keep_text(methods, name);
 	class.file = keep_text(methods, file);
 	return class.name && class.file ?
@@ -229,6 +232,15 @@ struct java_method *java_method_find(struct java_methods *methods, uint64_t addr
 	if (method)
 		note_sighting(methods->memory, &method->sighting, time_ns);
 	return method;
+}
+
+bool java_method_was_there(const struct java_methods *methods, const struct java_method *method,
+			   uint64_t time_ns)
+{
+	const struct jvm_memory *memory = methods->memory;
+
+	return method && method->sighting.from_ns <= time_ns &&
+	       (time_ns <= memory->blind_from_ns || time_ns >= memory->blind_until_ns);
 }
 
 uint32_t java_method_line(const struct java_method *method, int32_t bci)

@@ -65,10 +65,8 @@ void java_methods_clear(struct java_methods *methods);
 struct java_method *java_method_find(struct java_methods *methods, uint64_t address,
 				     struct java_method *known, uint64_t time_ns);
 
-static inline bool java_method_was_there(const struct java_method *method, uint64_t time_ns)
-{
-	return method && method->sighting.from_ns <= time_ns;
-}
+bool java_method_was_there(const struct java_methods *methods, const struct java_method *method,
+			   uint64_t time_ns);
 
 /* Returns the line of a bytecode index, or 0 if that is unknown. */
 uint32_t java_method_line(const struct java_method *method, int32_t bci);

@@ -163,7 +163,7 @@ struct site *sites_find(struct sites *sites, uint64_t pc, enum arrival arrival, 
 
 	/* What made no sense may have been the bytes of a later blob. */
 	if (!site && blob && blob_needs_recheck(sites->code, blob) &&
-	    code_cache_recheck(sites->code, &blob, 1)) {
+	    code_cache_recheck(sites->code, &blob, 1, time_ns)) {
 		blob = code_cache_find(sites->code, pc, time_ns);
 		site = blob ? add_site(sites, blob, pc, arrival, time_ns) : NULL;
 	}

@@ -26,7 +26,7 @@ bool jvm_stack_confirm(struct jvm_stack *stack)
 {
 	if (stack->recheck_count)
 		stack->used_freed_blob |= code_cache_recheck(&stack->jvm->code, stack->rechecks,
-							     stack->recheck_count);
+							     stack->recheck_count, stack->time_ns);
 	while (stack->recheck_count)
 		stack->rechecks[--stack->recheck_count]->awaits_recheck = false;
 	return !stack->used_freed_blob;
@@ -165,12 +165,12 @@ bool jvm_stack_step(struct jvm_stack *stack, struct walk *walk, struct unwind_fr
 	return true;
 }
 
-/* A blob was surely there at the sample only if it was seen both before and after. */
+/* A blob is sure only if nothing can have been freed there between the sample and a look at it. */
 static bool is_in_doubt(const struct jvm_stack *stack, const struct jvm_frame *frame)
 {
 	const struct code_blob *blob = frame->site ? frame->site->blob : NULL;
 
-	return blob && (stack->time_ns < blob->first_seen_ns || blob->missed_ns ||
+	return blob && (stack->time_ns < blob->there_since_ns || blob->missed_ns ||
 			blob_needs_recheck(&stack->jvm->code, blob));
 }
 
@@ -200,7 +200,7 @@ static bool find_methods(const struct jvm_stack *stack, struct jvm_frame *frame)
 	for (struct java_call *call = calls; call < calls + jvm_frame_call_count(frame); call++) {
 		call->method = java_method_find(&stack->jvm->methods, call->address, call->method,
 						stack->time_ns);
-		if (!java_method_was_there(call->method, stack->time_ns))
+		if (!java_method_was_there(&stack->jvm->methods, call->method, stack->time_ns))
 			call->method = NULL;
 		are_named &= call->method != NULL;
 	}
@@ -232,6 +232,8 @@ void jvm_stack_name(struct jvm_stack *stack, const struct unwound_stack *unwound
 				is_named = false;
 			}
 		}
+		if (frame && frame->site && !frame->site->blob->missed_ns)
+			frame->site->blob->used_ns = stack->time_ns;
 		caller = frame && frame->kind == JVM_FRAME_JAVA ? frame : NULL;
 		is_suspect |= !is_named;
 		if (!is_named && stack->fault == JVM_FAULT_NONE &&

@@ -6,6 +6,7 @@
 
 enum {
 	MAX_JVMS = 256,
+	SHARE_OF_PAGES = 8, /* On top of the limit, the JVMs' own bytes may take this part of it. */
 	SAMPLES_PER_CHECK = 32,
 	/* The waits between two reads, in periods of sampling. */
 	PERIODS_WHILE_UNLOADING = 4,
@@ -47,7 +48,7 @@ static struct target_jvm *add(struct jvms *jvms, const struct task_ref *task,
 {
 	if (jvms->by_pid.count >= MAX_JVMS)
 		return NULL;
-	jvms->pages = jvms->pages ?: calloc(1, sizeof(*jvms->pages));
+	jvms->pages = jvms->pages ?: page_cache_new(jvms->max_bytes / SHARE_OF_PAGES);
 
 	SCOPED(heap) struct target_jvm *target = malloc(sizeof(*target));
 	if (!jvms->pages || !target ||
