@@ -235,7 +235,7 @@ clean:
 # Each folder of tests adds its own targets, and hangs those for every run on `test`.
 -include $(wildcard packaging/rules.mk) $(sort $(wildcard tests/*/rules.mk))
 -include $(shell find $(BUILD) \( -name deb -o -name sysroot -o -name newer-runtimes \
-	-o -name pythons -o -path '$(BUILD)/arm64' \) -prune \
+	-o -name pythons -o -name jdks -o -path '$(BUILD)/arm64' \) -prune \
 	-o -name '*.d' -type f -print 2>/dev/null)
 
 endif # No `deps` among the goals.

@@ -159,8 +159,8 @@ unless it was started with *nice*(1).
 	Leaves out inlined calls, and so reads no DWARF for them.
 
 *--no-runtimes*
-	Reads nothing from the targets' heaps, so Python shows its interpreter's C frames.
-	See *PYTHON*.
+	Reads nothing from the targets' heaps, so Python shows its interpreter's C frames,
+	and Java shows [jit] frames. See *PYTHON* and *JAVA*.
 
 *--debug-dir* _DIR_
 	Looks for debug files here too, by build ID and by name. May be repeated.
@@ -260,7 +260,7 @@ This capture has limits, and a stack that meets one is marked as incomplete:
 - It copies no red zone, where some assembly keeps its stack pointer, as OpenSSL's
   SHA-512 does.
 
-Python's frames are not read, so its stacks stay native, and the summary says so.
+Python's frames are not read, so its stacks stay native, and the summary says so. Java's are.
 Waits cannot be recorded: *--mode off-cpu* and *wall* fail, and the daemon stores only
 CPU time. A process or command is timed thread by thread, so threads that run for less
 than one period are missed, and before Linux 6.12 so is part of the time of a parent
@@ -438,7 +438,7 @@ each library that it needs, it shows:
   .eh_frame, .debug_frame, SFrame and Go's table;
 - whether it keeps frame pointers: yes, if 90% of the functions with a frame do;
 - where names and lines would come from;
-- the version of Python that it holds, if any, and whether cairn knows it;
+- whether it holds Python or the JVM, and whether cairn can read that one's frames;
 - the five largest functions with no unwind data;
 - the first five ranges in which SFrame and CFI disagree;
 - what mends each gap; see *REMEDIES*.
@@ -485,7 +485,7 @@ In JSON, each of *features* has *works* and *remedy*.
 # STACK
 
 Prints every thread's stack, innermost frame first, with lines, inlined calls, Python's
-frames and a verdict. Threads with the same stack are grouped, and a recursion is folded. An
+and Java's frames and a verdict. Threads with the same stack are grouped, and a recursion is folded. An
 incomplete stack gives its reason and remedy, and the exit status is still 0.
 The target's files are parsed in a sandbox. It has 4 GiB of memory, and is given up
 if it makes no progress for a minute, as on a file server that does not answer.
@@ -513,15 +513,16 @@ if it makes no progress for a minute, as on a file server that does not answer.
 
 *-v*, *--verbose*
 	Show how long each thread was paused at most, and what led from each frame to
-	its caller: *dwarf*, *sframe*, *go*, *fp*, *signal*, or *call* after a call to an
+	its caller: *dwarf*, *sframe*, *go*, *jvm*, *fp*, *signal*, or *call* after a call to an
 	address that holds no code.
 
 *--format* *text*|*json*
 	JSON has *pid*, *name* and *stacks*; a core adds *truncated* and *signal*. A stack
 	has *threads*, *verdict* and *frames*, and *reason* and *remedy* if it is incomplete.
 	A thread has *tid* and, if live, *name*, *state* and *paused_ns*. A frame has
-	*function*, *kind* (native, inlined, kernel, jit, language, unknown, or omitted with a
+	*function*, *kind* (native, inlined, kernel, jit, language, mark, unknown, or omitted with a
 	*count*) and, where known, *address*, *binary*, *build_id*, *file*, *line* and *method*.
+	A Java frame whose line is an estimate also has *estimated*.
 
 ## A running process
 
@@ -569,7 +570,7 @@ trust. Give *--exe*, and qemu's *-L* directory as *--sysroot*; the loader's own 
 then leads to the libraries.
 
 Of more than 4096 frames, the 3840 innermost and the 256 outermost are shown. Tail
-calls leave no frame, and JIT code has no names. A compressed core is held in
+calls leave no frame, and JIT code, Java's included, has no names. A compressed core is held in
 memory in compressed form. Past 4 GiB of that, or 256 GiB unpacked, run *zstd -d* first.
 
 # SYMBOLIZE
@@ -726,6 +727,12 @@ C++, Rust, D and Ada names are demangled, without parameter lists or hashes.
 :  Made by a JIT; [jit]\_[j] if it has no name
 |  name (app.py)\_[j]
 :  A script's function; name (app.py:12)\_[j] with *--lines*
+|  shop.Cart.total\_[j]
+:  A Java method; shop.Cart.total (Cart.java:12)\_[j] with *--lines*, or :~12 for an estimate
+|  [estimated]
+:  The inlined Java methods after it are an estimate
+|  [stub: NAME]
+:  Code that the JVM made for itself
 |  name [shared]
 :  One of several functions with the same code; see below
 |  [file+0x4b2a0]
@@ -753,7 +760,8 @@ and from *record* also addresses. The history has inlined calls and lines only w
 The labels are *process*, *thread*, *pid*, *cgroup*, *unit*, *container* (the ID),
 *container_name*, *pod* (the UID) and *pod_name*; *verdict* unless the stack is exact; and *command* with *--group-by
 command*. Kernel frames are in the mapping [kernel.kallsyms], JIT frames in
-one that begins with [jit], and a script's functions in one that begins with [language].
+one that begins with [jit], and Python's and Java's in one that begins with [language]
+or, where the line is an estimate, [estimate].
 
 ```
 go tool pprof -tagfocus process=postgres -list XLogFlush night.pb.gz
@@ -767,7 +775,7 @@ million frames.
 # VERDICTS
 
 *exact*
-	Every step came from an unwind table, and the stack reached a true outermost
+	Every step came from an unwind table, or from the JVM's own code and tables, and the stack reached a true outermost
 	frame: a thread's, or a coroutine's first. Samples with no user stack, such
 	as those of kernel threads and exiting tasks, count here too.
 
@@ -777,8 +785,8 @@ million frames.
 	assembly, the instructions up to the function's return.
 
 *incomplete*
-	The stack stopped early, and a caller may be missing; or Python's frames are missing
-	or have no sure place in it. The summary names the cause and the remedy.
+	The stack stopped early, and a caller may be missing; or Python's or Java's frames
+	are missing, or have no sure place or name. The summary names the cause and the remedy.
 
 # REMEDIES
 
@@ -831,7 +839,7 @@ host's copy of a binary, if that is the same build and is in a system directory 
 	Samples by verdict.
 
 *steps*
-	Steps from a frame to its caller, under *fp*, *dwarf*, *sframe* and *go*.
+	Steps from a frame to its caller, under *fp*, *dwarf*, *sframe*, *go* and *hotspot*.
 
 *incomplete_causes*, *unnamed_causes*
 	Lists of *reason*, *binary*, *samples* and *remedy*, the largest first. For unnamed
@@ -929,6 +937,57 @@ To do this, cairn reads code objects, with their names and tables of lines, from
 a target that has loaded CPython. It reads no variables, and keeps only names and lines.
 *--no-runtimes*, and *runtimes = no* in *cairn.conf*(5), turn that off.
 
+# JAVA
+
+*record*, the daemon and *stack -p* show Java's methods, in their places among the frames of
+C, of the JVM and of the kernel. The JVM needs no flag, no agent and no restart, and may be in
+a container. This holds for HotSpot of JDK 8 to 25, with any collector, and with either capture.
+
+```
+sudo cairn record -p "$(pgrep -o java)" -d 10 -o app.html
+java;clone3;start_thread;ThreadJavaMain;JavaMain;shop.Main.main_[j];shop.Cart.total_[j];java.util.HashMap.get_[j] 17
+```
+
+A method has one name, whether it is interpreted, compiled or inlined; overloads share it.
+*record --lines*, or *lines = yes* for the daemon, adds the file and line. Classes that the JDK
+generates lose the numbers that differ between runs, as in shop.Cart$$Lambda.apply and
+jdk.proxy.$Proxy.save. The functions that only lead from C into Java are left out. Adapters,
+barriers and intrinsics show as [stub: NAME]; up to JDK 24, most intrinsics have a name of their
+own there. The collector's and the compilers' threads are native code.
+
+## Estimates
+
+A compiler notes which line, and which inlined method, its code belongs to only at calls and
+safepoints. So all callers are exact, and so is the innermost method that has a frame. If a sample
+strikes in compiled code, its line and the methods inlined there are those of the next such place:
+
+```
+...;shop.Cart.total (Cart.java:~12)_[j];[estimated];shop.Item.price (Item.java:~7)_[j] 5
+```
+
+That mark does not make a stack incomplete, and has no row in a table. A small inlined method
+with no call or check in it is never noted, and its time goes to its caller. The summary gives
+the share of such samples, from 5% on. A JVM that runs with -XX:+UnlockDiagnosticVMOptions
+-XX:+DebugNonSafepoints notes nearly every instruction, and cairn uses that.
+
+## Marks
+
+[[ *Reason*
+:[ *Meaning*
+|  Java code was gone before it could be read
+:  The JVM exited, unloaded classes or freed compiled code just after the sample. A method that may have been replaced shows as [unknown].
+|  Java's stack is between two frames
+:  The JVM was passing an exception on, or moving a frame.
+|  Java is deoptimizing a frame
+:  It was replacing a compiled frame by interpreted ones.
+|  Java virtual thread's callers are in the heap
+:  A virtual thread that resumes gets only its innermost frames back on the stack.
+
+cairn reads the JVM's memory a moment after each sample: its generated code, its classes and its
+counters. That takes the right to *ptrace*(2) it, but stops nothing. It reads no Java objects,
+and keeps only names and lines. With *--no-runtimes* or *--unwind fp*, without that right, or
+with another version, the JVM is a JIT like those below, and the summary gives a remedy.
+
 # RUNTIMES
 
 Other interpreters show their C frames. Code from a JIT is named from a perf map or a
@@ -938,6 +997,7 @@ jitdump, which the runtime must be asked to write:
 	\--perf-basic-prof --interpreted-frames-native-stack
 
 *Java*
+	Only where cairn cannot read its frames; see *JAVA*.
 	\-XX:+PreserveFramePointer for stacks. For names, from JDK 16 on,
 	\-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or
 	*jcmd* _PID_ Compiler.perfmap before the run ends. Only *jcmd* serves the daemon.

@@ -53,8 +53,8 @@ difference. The limits are 4094 bytes a line and 10,000 lines.
 	keep their files without it, but not their lines.
 
 *runtimes* = yes
-	Whether Python's own functions are read, and shown in place of its interpreter's;
-	see PYTHON in *cairn*(1). With no, the service reads no process's heap.
+	Whether Python's functions and Java's methods are read from their processes, and shown;
+	see PYTHON and JAVA in *cairn*(1). With no, the service reads no process's heap.
 
 *waits* = no
 	Whether time spent waiting is recorded too, for *cairn query --mode*. That adds
@@ -71,7 +71,7 @@ Every sample keeps its process, cgroup and time, or counts as lost, so the total
 a query stay true. When memory runs out, the worker gives up these, in this order,
 and *cairn status* counts each:
 
-. Its caches. Binaries and their DWARF are read again when they are needed.
+. Its caches. Binaries, their DWARF and what it knows of JVMs are read again when they are needed.
 . Inlined calls and lines, of a binary whose DWARF does not fit, or of a few
   seconds of samples that are too large with them.
 . Mappings, first those that no sample has met in the processes that have the most.
@@ -81,7 +81,7 @@ and *cairn status* counts each:
 . Samples.
 
 Mappings, JIT names and stacks also have a quarter of the ceiling each as their own
-limit, so that one process cannot take the others' room. A stack that has lost
+limit, so that one process cannot take the others' room. All JVMs together have an eighth. A stack that has lost
 frames begins with [incomplete: cairn reached its memory ceiling].
 
 The processes that filled the profile lose their callers from half of that quarter on.

@@ -130,7 +130,11 @@ static void print_runtime(const struct elf_file *file)
 		return;
 	printf(ROW "%s%s%s", "Runtime", build.runtime->name, build.version[0] ? " " : "",
 	       build.version);
-	if (runtime_is_known(&build))
+	/* Such a runtime tells its version only when it runs. */
+	if (runtime_is_known(&build) && !runtime_is_walked(&build))
+		printf(", known: its own functions are shown, in versions %s\n",
+		       build.runtime->known_versions);
+	else if (runtime_is_known(&build))
 		puts(", known: its own functions are shown");
 	else
 		printf(", not known: stacks stay native; cairn reads %s\n",

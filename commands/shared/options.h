@@ -100,7 +100,7 @@ struct target_options {
 	"      --thread NAME       keep only threads of this name\n" \
 	"      --threads           put the thread's name after the process's\n" \
 	"      --no-kernel         leave out kernel frames\n" \
-	"      --language-only     leave out native frames where a stack has Python's or named JIT code\n"
+	"      --language-only     leave out native frames where a stack has a language's own\n"
 
 #define NORMALIZE_HELP \
 	"      --normalize HOW     time (the default, if both sides tell it), share or none\n"
