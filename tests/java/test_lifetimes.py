@@ -15,7 +15,7 @@ from verdicts import Tally
 
 pytest_plugins = ["java_fixtures"]
 
-# At this rate the ring holds all that is sampled while the worker is stopped.
+# At this rate the ring holds the stack bytes of most samples while the worker is stopped.
 SLOWLY = ["-F", 251, "--lines", "--threads"]
 
 
