@@ -968,7 +968,7 @@ strikes in compiled code, its line and the methods inlined there are those of th
 That mark does not make a stack incomplete, and has no row in a table. A small inlined method
 with no call or check in it is never noted, and its time goes to its caller. The summary gives
 the share of such samples, from 5% on. A JVM that runs with -XX:+UnlockDiagnosticVMOptions
--XX:+DebugNonSafepoints notes nearly every instruction, and cairn uses that.
+\-XX:+DebugNonSafepoints notes nearly every instruction, and cairn uses that.
 
 ## Marks
 
