@@ -21,6 +21,8 @@ struct search {
 	struct path path;
 	struct code_place place; /* The next that the path would meet if it went straight on. */
 	struct way way;
+	bool has_looped;
+	bool has_moved_sp; /* On any path. */
 	size_t waiting_count;
 	size_t target_count;
 	uint64_t targets[MAX_TARGETS];
@@ -162,7 +164,7 @@ static enum outcome follow_branch(struct search *search, uint64_t target)
 		search->way.scope = search->way.scope ?: scope;
 		return found_whole_frame(search);
 	}
-	if (search->waiting_count < MAX_WAITING && is_inside(search, target) && !is_java(search) &&
+	if (search->waiting_count < MAX_WAITING && is_inside(search, target) &&
 	    claim_target(search, target)) {
 		search->waiting[search->waiting_count] = search->path;
 		search->waiting[search->waiting_count++].pc = target;
@@ -189,8 +191,10 @@ static enum outcome follow_jump(struct search *search, uint64_t target)
 {
 	if (!is_inside(search, target))
 		return follow_jump_out(search);
-	if (!claim_target(search, target))
-		return is_java(search) ? found_whole_frame(search) : IS_DEAD_END;
+	if (!claim_target(search, target)) {
+		search->has_looped = true;
+		return IS_DEAD_END;
+	}
 	search->path.pc = target;
 	search->place = find_place(search, target + 1);
 	return GOES_ON;
@@ -268,6 +272,7 @@ static enum outcome follow_instruction(struct search *search, const struct jvm_i
 		return is_java(search) ? found_whole_frame(search) : IS_DEAD_END;
 	default:
 		search->path.has_just_moved_sp = next->moves_sp;
+		search->has_moved_sp |= next->moves_sp;
 		search->machine->run(&search->path.state, next);
 		return GOES_ON;
 	}
@@ -299,6 +304,7 @@ struct way follow_code(const struct follower *follower, uint64_t pc, bool is_ret
 	search.follower = follower;
 	search.machine = follower->machine;
 	search.way = (struct way){ 0 };
+	search.has_looped = search.has_moved_sp = false;
 	search.waiting_count = search.target_count = 0;
 	search.path.pc = pc;
 	search.path.has_just_moved_sp = false;
@@ -311,9 +317,16 @@ struct way follow_code(const struct follower *follower, uint64_t pc, bool is_ret
 
 		if (outcome == IS_FOUND || (outcome == IS_DEAD_END && !search.waiting_count))
 			break;
-		if (outcome == IS_DEAD_END)
+		if (outcome == IS_DEAD_END) {
 			search.path = search.waiting[--search.waiting_count];
+			search.place = find_place(&search, search.path.pc + 1);
+			is_after_call = false;
+		}
 	}
+	/* An endless loop that calls nothing can only be in the method's body. */
+	if (search.way.kind == WAY_UNKNOWN && is_java(&search) && search.has_looped &&
+	    !search.has_moved_sp)
+		found_whole_frame(&search);
 	return search.way;
 }
 
