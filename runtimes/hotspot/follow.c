@@ -241,6 +241,22 @@ static enum outcome follow_indirect_jump(struct search *search, const struct jvm
 	return found_as_called(search, WAY_OUT, 0);
 }
 
+/*
+ * A stub that takes SP from FP has a frame record there. That will do if no return is found, as in
+ * a stub that goes on to the handler of an exception.
+ */
+static void note_frame_record(struct search *search)
+{
+	struct origin_value fp = register_value(search, search->machine->arch->fp);
+	struct way *way = &search->way;
+
+	if (way->kind != WAY_UNKNOWN || !fp.is_known || fp.is_loaded || fp.is_address ||
+	    fp.base != search->machine->arch->fp || fp.offset)
+		return;
+	*way = way_out_of_frame(search->machine, 2 * WORD);
+	way->pc.base = way->sp.base = way->fp.base = fp.base;
+}
+
 static enum outcome follow_instruction(struct search *search, const struct jvm_instruction *next)
 {
 	if (search->follower->kind == BLOB_INTERPRETER && next->uses_frame) {
@@ -249,6 +265,8 @@ static enum outcome follow_instruction(struct search *search, const struct jvm_i
 	}
 	if (search->follower->kind == BLOB_INTERPRETER && next->sets_fp)
 		return found_with_sender_sp(search, WAY_INTO_METHOD, WORD);
+	if (search->follower->kind == BLOB_STUB && next->uses_frame && next->moves_sp)
+		note_frame_record(search);
 	/* An adapter has aligned the stack in order to call the JVM, and now undoes that. */
 	if (next->takes_sender_sp && is_named_like(search, "adapters")) {
 		search->machine->run(&search->path.state, next);
