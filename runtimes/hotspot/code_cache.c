@@ -261,11 +261,10 @@ static enum blob_kind kind_of_name(const char *name)
 static enum blob_kind read_kind(struct probe *probe, uint64_t text, char name[BLOB_NAME_SIZE])
 {
 	struct probe lasting = { probe->memory, 0, false };
-	enum blob_kind kind = kind_of_name(probe_text(&lasting, text, name, BLOB_NAME_SIZE));
 
-	if (kind == BLOB_STUB)
+	if (kind_of_name(probe_text(&lasting, text, name, BLOB_NAME_SIZE)) == BLOB_STUB)
 		probe->failed |= !*probe_text(probe, text, name, BLOB_NAME_SIZE);
-	return kind;
+	return kind_of_name(name);
 }
 
 static bool is_nmethod(const struct code_blob *blob)
