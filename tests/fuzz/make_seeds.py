@@ -225,6 +225,14 @@ def python_states():
     return [bytes([version]) + changes for version in versions for changes in (b"", cycle)]
 
 
+def hotspot_scripts():
+    """Each version and machine: sampled in each blob, and changed while that is being read."""
+    move_pc, unload, compile_, sample, sample_late, act_during_sample = 5, 7, 8, 10, 11, 12
+    changes = bytes([sample, unload, compile_, sample_late, act_during_sample, 2, sample, unload])
+    blobs = [bytes([sample, move_pc, 144, blob, compile_]) for blob in range(10)]
+    return [bytes([jvm]) + script for jvm in range(12) for script in (changes, *blobs)]
+
+
 def language_function(version, character_bytes, lines):
     text = "f/é.py".encode({1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}[character_bytes])
     sizes = [len(text), character_bytes, 0] * 2 + [len(lines), 1, 0]
@@ -269,6 +277,7 @@ def seeds(fixtures):
         ],
         "go_table": [go_table(0xFFFFFFF0, b""), go_table(0xFFFFFFF1, bytes(4))],
         "history_payload": [history_payload()],
+        "hotspot": hotspot_scripts(),
         "jitdump": [jitdump()],
         "opener": opener_requests(),
         "language_function": [

@@ -9,7 +9,8 @@ ALL_FUZZ_TARGETS := $(basename $(notdir $(wildcard tests/fuzz/targets/*.c)))
 FUZZ_TARGETS ?= $(ALL_FUZZ_TARGETS)
 FUZZ := $(BUILD)/fuzz
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
-FUZZED_SOURCES := $(LIBRARY_SOURCES) $(filter daemon/%,$(DAEMON_SOURCES)) tests/fuzz/fuzz.c
+FUZZED_SOURCES := $(LIBRARY_SOURCES) $(filter daemon/%,$(DAEMON_SOURCES)) tests/fuzz/fuzz.c \
+	$(wildcard tests/unit/support/mock_*.c)
 FUZZ_SEEDS := $(FUZZ)/seeds
 # The rules for sanitized/ and unit-fixtures/ are with the unit tests.
 PROPERTY_TESTS := $(ALL_FUZZ_TARGETS:%=$(BUILD)/sanitized/tests/fuzz/targets/%)
