@@ -121,7 +121,8 @@ static int open_function(void *context, const struct task_ref *task,
 static int read_runtime(void *context, const struct task_ref *task, uint64_t code_address,
 			const struct memory_pieces *pieces, struct piece_contents *out)
 {
-	struct request request = { .kind = REQUEST_PIECES, .pieces = { *task, code_address } };
+	struct request request = { .kind = REQUEST_PIECES,
+				   .pieces = { *task, .code_address = code_address } };
 	SCOPED(fd) int unwanted = -1;
 	int rc = 0;
 

@@ -18,10 +18,11 @@ void jvm_init(struct jvm *jvm, const struct jvm_setup *setup)
 		.recipe = *setup->recipe,
 		.bias = setup->bias,
 		.state = -EAGAIN,
-		.memory = { setup->reader, setup->cache, ++setup->cache->last_owner },
-		.code = { &jvm->memory, &jvm->layout, &jvm->arena },
-		.methods = { &jvm->memory, &jvm->layout, &jvm->arena, setup->wants_lines },
-		.sites = { &jvm->code, &jvm->machine },
+		.memory = { setup->reader, setup->cache, .owner = ++setup->cache->last_owner },
+		.code = { &jvm->memory, &jvm->layout, .arena = &jvm->arena },
+		.methods = { &jvm->memory, &jvm->layout, &jvm->arena,
+			     .wants_lines = setup->wants_lines },
+		.sites = { &jvm->code, .machine = &jvm->machine },
 	};
 }
 

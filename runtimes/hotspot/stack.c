@@ -149,7 +149,7 @@ bool jvm_stack_step(struct jvm_stack *stack, struct walk *walk, struct unwind_fr
 	if (callee && (callee->kind == JVM_FRAME_JAVA || callee->kind == JVM_FRAME_UNKNOWN))
 		step.arrival = ARRIVAL_FROM_JAVA;
 
-	*step.note = (struct jvm_frame){ JVM_FRAME_UNKNOWN };
+	*step.note = (struct jvm_frame){ .kind = JVM_FRAME_UNKNOWN };
 	frame->rule.method = METHOD_HOTSPOT;
 	*out = take_step(&step);
 
