@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/uio.h>
 
 #include "base/allowance.h"
 #include "base/scoped.h"
@@ -10,6 +9,7 @@
 
 /* In the long run: at most 50,000 requests a second, and 250 MB. */
 #define REQUEST_COST_NS 20000
+#define PIECE_COST_NS 1500
 #define BYTE_COST_NS 4
 #define BURST_NS (2 * NS_PER_SECOND)
 
@@ -50,42 +50,31 @@ static int admit(struct runtime_reader *reader, const struct task_ref *task, uin
 		       find_slot(reader, 0)	?:
 		       &reader->processes[reader->next_slot++ % READER_PROCESSES];
 	release_slot(*out);
-	**out = (struct read_process){ task->ids.pid, tid, code_address, fd_move(&fd) };
+	**out = (struct read_process){ task->ids.pid, code_address, fd_move(&fd) };
 	return 0;
 }
 
-/* One call reads all pieces up to the first that is not mapped, which is then passed over. */
-static int read_pieces(pid_t tid, const struct memory_pieces *pieces, struct piece_contents *out)
+/*
+ * The descriptor stays with the address space that it was opened on, and is empty once that ends.
+ * process_vm_readv goes by a thread's ID instead, which may have passed to another program while
+ * other tasks keep that address space alive.
+ */
+static int read_pieces(int memory_fd, const struct memory_pieces *pieces,
+		       struct piece_contents *out)
 {
-	struct iovec remote[MAX_MEMORY_PIECES];
-	size_t total = memory_pieces_size(pieces), offset = 0;
+	uint8_t *next = out->bytes;
 
-	for (uint32_t i = 0; i < pieces->count; i++)
-		remote[i] =
-			(struct iovec){ (void *)pieces->items[i].address, pieces->items[i].size };
-	memset(out, 0, offsetof(struct piece_contents, bytes) + total);
-	for (uint32_t i = 0; i < pieces->count;) {
-		struct iovec local = { out->bytes + offset, total - offset };
-		ssize_t done = process_vm_readv(tid, &local, 1, remote + i, pieces->count - i, 0);
-		size_t end = offset + (done > 0 ? done : 0);
+	memset(out, 0, offsetof(struct piece_contents, bytes) + memory_pieces_size(pieces));
+	for (uint32_t i = 0; i < pieces->count; i++) {
+		struct memory_piece piece = pieces->items[i];
+		ssize_t done = pread(memory_fd, next, piece.size, (off_t)piece.address);
 
-		if (done < 0 && errno != EFAULT)
-			return -errno;
-		for (bool is_read = true; is_read && i < pieces->count; i++) {
-			offset += remote[i].iov_len;
-			is_read = out->is_read[i] = offset <= end;
-		}
+		if (done == 0 && piece.size)
+			return -ESRCH;
+		out->is_read[i] = done == (ssize_t)piece.size;
+		next += piece.size;
 	}
 	return 0;
-}
-
-/* The descriptor stays with the address space that it was opened on, and is empty once that ends.
- */
-static bool runs_same_program(const struct read_process *process)
-{
-	char byte;
-
-	return pread(process->memory_fd, &byte, sizeof(byte), (off_t)process->code_address) == 1;
 }
 
 int runtime_reader_read(struct runtime_reader *reader, const struct task_ref *task,
@@ -95,7 +84,10 @@ int runtime_reader_read(struct runtime_reader *reader, const struct task_ref *ta
 	uint64_t size = memory_pieces_size(pieces);
 	if (size > MAX_PIECES_BYTES || !task->ids.pid)
 		return -EPERM;
-	if (!allowance_pay(&reader->paid_until_ns, REQUEST_COST_NS + size * BYTE_COST_NS, BURST_NS))
+
+	uint64_t cost_ns =
+		REQUEST_COST_NS + (uint64_t)pieces->count * PIECE_COST_NS + size * BYTE_COST_NS;
+	if (!allowance_pay(&reader->paid_until_ns, cost_ns, BURST_NS))
 		return -EAGAIN;
 
 	struct read_process *process = find_slot(reader, task->ids.pid);
@@ -105,9 +97,8 @@ int runtime_reader_read(struct runtime_reader *reader, const struct task_ref *ta
 	if (rc < 0)
 		return rc;
 
-	rc = read_pieces((pid_t)process->tid, pieces, out);
-	if (rc == 0 && runs_same_program(process))
-		return 0;
-	release_slot(process);
-	return rc ?: -ESRCH;
+	rc = read_pieces(process->memory_fd, pieces, out);
+	if (rc < 0)
+		release_slot(process);
+	return rc;
 }

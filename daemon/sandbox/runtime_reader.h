@@ -17,7 +17,6 @@ struct runtime_reader {
 	size_t next_slot; /* When all are in use, each in turn is given to another process. */
 	struct read_process {
 		uint32_t pid; /* Zero in a free slot. */
-		uint32_t tid;
 		uint64_t code_address;
 		int memory_fd;
 	} processes[READER_PROCESSES];
