@@ -45,8 +45,8 @@ static const struct way_case x86_64_ways[] = {
 	  X86_AS_CALLED },
 	{ "in the prologue", "nmethod", BYTES(SUB_RSP(16), CALL, EPILOGUE), 9,
 	  "[sp+8] sp+16 [sp]" },
-	{ "before a leaf saves FP", "nmethod",
-	  BYTES(0x48, 0x89, 0x6c, 0x24, 0x10, EPILOGUE), 0, "[sp+24] sp+32 fp" },
+	{ "before a leaf saves FP", "nmethod", BYTES(0x48, 0x89, 0x6c, 0x24, 0x10, EPILOGUE), 0,
+	  "[sp+24] sp+32 fp" },
 	{ "before a call that does not return", "nmethod", BYTES(CALL, HALT), 5, X86_WHOLE },
 	{ "in an endless loop", "nmethod", BYTES(0xff, 0xc0, 0xeb, 0xfc), 0, X86_WHOLE },
 	{ "at a switch", "nmethod", BYTES(0xff, 0xe0), 0, X86_WHOLE },
@@ -55,8 +55,8 @@ static const struct way_case x86_64_ways[] = {
 	{ "before a push", "nmethod", BYTES(PUSH_RAX, POP_RAX, CALL, EPILOGUE), 7, X86_WHOLE },
 	{ "with two registers pushed", "nmethod", BYTES(POP_RDX, POP_RAX, CALL, EPILOGUE), 7,
 	  "[sp+40] sp+48 [sp+32]" },
-	{ "with arguments pushed for a stub", "nmethod",
-	  BYTES(CALL, POP_RAX, POP_RAX, EPILOGUE), 5, "[sp+40] sp+48 [sp+32]" },
+	{ "with arguments pushed for a stub", "nmethod", BYTES(CALL, POP_RAX, POP_RAX, EPILOGUE), 5,
+	  "[sp+40] sp+48 [sp+32]" },
 	{ "at the epilogue", "nmethod", BYTES(EPILOGUE), 0, X86_WHOLE },
 	{ "in the epilogue", "nmethod", BYTES(POP_RBP, POLL, RET), 0, "[sp+8] sp+16 [sp]" },
 	{ "at the poll before the return", "nmethod", BYTES(POLL, RET), 0, X86_AS_CALLED },
@@ -205,7 +205,8 @@ static void check_way(const struct way_case *want, unsigned machine)
 	mock_image_init(&mock.image, 17, machine);
 	mock_jvm_init(&mock);
 	if (strcmp(blob.name, "nmethod") == 0) {
-		blob.method = mock_add_method(&mock.image, (struct mock_method){ "A", .name = "f" });
+		blob.method =
+			mock_add_method(&mock.image, (struct mock_method){ "A", .name = "f" });
 		blob.frame_bytes = FRAME_BYTES;
 	}
 

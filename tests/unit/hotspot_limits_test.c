@@ -49,7 +49,8 @@ static void sample_deep_stack(uint64_t pc, uint64_t stride)
 
 static void new_sites_with_the_longest_follow_are_found_a_few_at_a_time(void **state)
 {
-	struct mock_blob blob = { "calls", calls, sizeof(calls), .frame_bytes = FRAME_WORDS * WORD };
+	struct mock_blob blob = { "calls", calls, sizeof(calls),
+				  .frame_bytes = FRAME_WORDS * WORD };
 	uint64_t pc = mock_add_blob(image, blob) + CALL_BYTES;
 
 	sample_deep_stack(pc, CALL_BYTES);

@@ -170,10 +170,10 @@ static void add_tables(struct mock_image *image)
 	uint64_t types = allocate(image, ARRAY_LEN(rows) * type_words * WORD);
 	uint64_t u2 = add_text(image, "u2"), other = add_text(image, "address");
 	const uint64_t exports[HOTSPOT_EXPORT_COUNT] = {
-		[HOTSPOT_FIELDS] = fields,	    [HOTSPOT_FIELD_STRIDE] = field_words * word,
-		[HOTSPOT_FIELD_NAME] = word,	    [HOTSPOT_FIELD_TYPE] = 2 * word,
-		[HOTSPOT_FIELD_OFFSET] = 3 * word,  [HOTSPOT_FIELD_ADDRESS] = 4 * word,
-		[HOTSPOT_TYPES] = types,	    [HOTSPOT_TYPE_STRIDE] = type_words * word,
+		[HOTSPOT_FIELDS] = fields,	   [HOTSPOT_FIELD_STRIDE] = field_words * word,
+		[HOTSPOT_FIELD_NAME] = word,	   [HOTSPOT_FIELD_TYPE] = 2 * word,
+		[HOTSPOT_FIELD_OFFSET] = 3 * word, [HOTSPOT_FIELD_ADDRESS] = 4 * word,
+		[HOTSPOT_TYPES] = types,	   [HOTSPOT_TYPE_STRIDE] = type_words * word,
 		[HOTSPOT_TYPE_SIZE] = word,
 	};
 
@@ -182,12 +182,12 @@ static void add_tables(struct mock_image *image)
 		const char *colon = strrchr(row->name, ':');
 
 		if (has_row(image, row) && colon) {
-			uint64_t words[] = { mock_add_bytes(image, row->name, colon - 1 - row->name),
-					     add_text(image, colon + 1),
-					     row->size == 2 ? u2 : other,
-					     row->is_static ? 0 : row->offset,
-					     row->is_static ? MOCK_BASE + VARIABLES + row->offset :
-							      0 };
+			uint64_t words[] = {
+				mock_add_bytes(image, row->name, colon - 1 - row->name),
+				add_text(image, colon + 1), row->size == 2 ? u2 : other,
+				row->is_static ? 0 : row->offset,
+				row->is_static ? MOCK_BASE + VARIABLES + row->offset : 0
+			};
 
 			put_words(image, fields, words, field_words);
 			fields += sizeof(words);
@@ -358,8 +358,8 @@ static void put_debug_tables(struct mock_image *image, const struct mock_blob *b
 static void fill_nmethod(struct mock_image *image, const struct mock_blob *blob, uint64_t at,
 			 uint64_t data)
 {
-	uint64_t metadata = image->version >= 25 ? allocate(image, WORD + METADATA_BYTES) + WORD :
-						   data;
+	uint64_t metadata =
+		image->version >= 25 ? allocate(image, WORD + METADATA_BYTES) + WORD : data;
 	uint64_t scopes = data + METADATA_BYTES, places = scopes + SCOPES_BYTES, origin = at;
 	uint64_t deopt_handler = data - HANDLER_BYTES, stubs = deopt_handler - 2UL * HANDLER_BYTES;
 

@@ -80,8 +80,11 @@ static struct jvm_machine machine_of(const struct mock_image *image)
 }
 
 /* The thread is in none of these, but a fuzzer can send it there. */
-static void add_other_blobs(struct mock_image *image, uint64_t method)
+static void add_other_blobs(struct mock_image *image)
 {
+	uint64_t method = add_method(image, "jdk/proxy1/$Proxy2$$Lambda$3+0x00007f3c1c000a00",
+				     "\xed\xa0\xb5\xed\xbb\xbc", NULL);
+
 	add_stub(image, "I2C/C2I adapters", 0);
 	add_stub(image, "DeoptimizationBlob", COMPILED_FRAME_BYTES);
 	add_stub(image, "upcall stub", 0);
@@ -113,13 +116,14 @@ void mock_add_thread(struct mock_image *image)
 	words[MAIN_RECORD - 1] = stack + (MAIN_RECORD + 2) * word;
 	words[MAIN_RECORD - 2] = stack + (COMPILED_RECORD + 2) * word;
 	words[MAIN_RECORD - 3] = main;
-	words[MAIN_RECORD - machine.bytecode_slot / WORD] = constant_part + 2 * word + MOCK_CALL_BCI;
+	words[MAIN_RECORD - machine.bytecode_slot / WORD] =
+		constant_part + 2 * word + MOCK_CALL_BCI;
 	words[COMPILED_RECORD + 1] = add_stub(image, "Interpreter", 0);
 	words[COMPILED_RECORD] = stack + MAIN_RECORD * word;
 	registers[machine.arch->pc] = add_stub(image, "StubRoutines (2)", 0);
 	registers[machine.arch->sp] = registers[machine.arch->fp] = stack;
 	registers[machine.method_register] = price;
-	add_other_blobs(image, price);
+	add_other_blobs(image);
 	words[STUB_RECORD + 1] = add_routine(
 		image, (struct mock_blob){ "nmethod", .frame_bytes = COMPILED_FRAME_BYTES,
 					   .method = total, .inlined_method = price });

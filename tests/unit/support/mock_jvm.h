@@ -84,7 +84,8 @@ void mock_free_last_blob(struct mock_image *image, uint64_t code);
 
 /* Adds a thread that is in a stub, below a compiled and an interpreted frame. */
 void mock_add_thread(struct mock_image *image);
-#define MOCK_THREAD_STACK "native;entry;shop.Main.main:10;shop.Cart.total:10;shop.Item.price:10;arraycopy;"
+#define MOCK_THREAD_STACK \
+	"native;entry;shop.Main.main:10;shop.Cart.total:10;shop.Item.price:10;arraycopy;"
 
 /* It is large. Fill in the image, and then call mock_jvm_init. */
 struct mock_jvm {
