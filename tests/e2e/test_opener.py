@@ -30,12 +30,13 @@ def hostile(tmp_path_factory):
         wait_until(lambda: status(worker)["State"][0] == "T")
         return waits_for_samples(worker) or os.kill(worker, signal.SIGCONT)
 
-    def ask(cairn, request, **fields):
+    def ask(cairn, request, whole=False, **fields):
         worker, opener = child_named(cairn, "cairn-worker"), child_named(cairn, "cairn-opener")
         words = [f"{name}={value}" for name, value in fields.items()]
         wait_until(lambda: waits_for_samples(worker) and stop_between_requests(worker))
         try:
-            return run(program, worker, opener, request, *words).stdout.split()[0]
+            answer = run(program, worker, opener, request, *words).stdout.split()
+            return answer if whole else answer[0]
         finally:
             os.kill(worker, signal.SIGCONT)
 
@@ -155,6 +156,111 @@ def test_of_a_heap_it_serves_only_the_functions_of_a_targets_runtime(daemon, hos
         daemon.configure("runtimes = no")
         with daemon.running():
             assert answers(target, loop, code) == ["EPERM"] * 2
+
+
+MAX_PIECES, MAX_PIECES_BYTES, DATA_BYTES = 128, 48 << 10, 64 << 10
+
+
+@pytest.fixture(scope="module")
+def like_jvm(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("jvm") / "like_jvm", "like_jvm.c", "-rdynamic")
+
+
+def entry_and_data(process):
+    return [int(line, 16) for line in process.tell("where")]
+
+
+@pytest.fixture
+def jvm(daemon, hostile, like_jvm):
+    """A target that passes for a JVM. `read` asks for pieces, each an address and a size."""
+    with driven(*inside(daemon.cgroup / "open", like_jvm)) as target:
+        entry, data = entry_and_data(target)
+
+        def read(*pieces, pid=target.pid, start=entry, **fields):
+            fields["pieces"] = ",".join(f"{address}:{size}" for address, size in pieces)
+            return hostile(daemon.process.pid, "pieces", True, pid=pid, start=start, **fields)
+
+        yield types.SimpleNamespace(read=read, process=target, entry=entry, data=data)
+
+
+def test_pieces_are_served_only_from_a_targets_jvm(daemon, jvm, like_jvm, tmp_path):
+    daemon.configure(f"exclude_cgroups = /{daemon.cgroup.name}/secret")
+    with (
+        driven(like_jvm) as outsider,
+        driven(*inside(daemon.cgroup / "secret", like_jvm)) as excluded,
+        driven(*inside(daemon.cgroup / "open", named(tmp_path / "app", "work"))) as native,
+        driven(*inside(daemon.cgroup / "open", "/usr/bin/python3", "-c", PYTHON)) as python,
+        daemon.running(),
+    ):
+        assert jvm.read((jvm.data, 2)) == ["ok", "+abab"]
+        for wrong_entry in (jvm.entry + 1, jvm.data, 0):
+            assert jvm.read((jvm.data, 2), start=wrong_entry) == ["EPERM"]
+
+        for other in (outsider, excluded):
+            entry, data = entry_and_data(other)
+            for tid in (other.pid, jvm.process.pid):
+                assert jvm.read((data, 2), pid=other.pid, tid=tid, start=entry) == ["ESRCH"]
+            assert jvm.read((data, 2), tid=other.pid) == ["ok", "-0000"]
+
+        code = code_of(native.pid)["start"]
+        assert jvm.read((code, 2), pid=native.pid, start=code) == ["EPERM"]
+        loop, _, secret = map(int, python.tell(""))
+        assert jvm.read((secret, 2), pid=python.pid, start=loop) == ["EPERM"]
+
+        (daemon.cgroup / "secret/cgroup.procs").write_text(str(jvm.process.pid))
+        assert jvm.read((jvm.data, 2)) == ["ESRCH"]
+
+
+def test_no_pieces_are_served_without_runtimes(daemon, jvm, record, hostile):
+    daemon.configure("runtimes = no")
+    with daemon.running():
+        assert jvm.read((jvm.data, 2)) == ["EPERM"]
+
+    fields = {"pid": jvm.process.pid, "start": jvm.entry, "pieces": f"{jvm.data}:2"}
+    for options, answer in [([], "ok"), (["--no-runtimes"], "EPERM")]:
+        with recording(record, "-p", jvm.process.pid, *options) as cairn:
+            assert hostile(cairn.pid, "pieces", **fields) == answer
+
+
+def test_no_pieces_are_served_after_an_exec(daemon, jvm):
+    with daemon.running():
+        assert jvm.read((jvm.data, 2)) == ["ok", "+abab"]
+        jvm.process.tell("exec")
+        piece = (code_of(jvm.process.pid)["start"], 2)
+        assert jvm.read(piece) in (["ESRCH"], ["EPERM"])
+        assert jvm.read(piece) == ["EPERM"]
+
+
+def test_a_jvms_memory_that_outlives_an_exec_does_not_open_the_new_programs(daemon, jvm):
+    with daemon.running():
+        assert jvm.read((jvm.data, 2)) == ["ok", "+abab"]
+        jvm.process.tell("share", "exec")
+        answer = jvm.read((code_of(jvm.process.pid)["start"], 2))
+
+    assert answer in (["ESRCH"], ["EPERM"], ["ok", "-0000"])
+
+
+def test_pieces_are_limited_in_size_and_number(daemon, jvm):
+    most, half = [(jvm.data, 1)] * MAX_PIECES, (jvm.data, MAX_PIECES_BYTES // 2)
+    with daemon.running():
+        assert jvm.read(*most) == ["ok"] + ["+ab"] * MAX_PIECES
+        assert jvm.read(half, half) == ["ok"] + ["+" + "ab" * half[1]] * 2
+        for count in (MAX_PIECES + 1, 2**32 - 1):
+            assert jvm.read(*most, count=count) == ["EPERM"]
+        assert jvm.read(half, half, (jvm.data, 1)) == ["EPERM"]
+        assert jvm.read((jvm.data, 2**64 - 1), (jvm.data, 2)) == ["EPERM"]
+
+
+def test_a_piece_that_fails_shows_nothing_of_the_opener(daemon, jvm):
+    hole = jvm.data + DATA_BYTES
+    with daemon.running():
+        for address in (hole, 0, 2**63, 2**64 - 1):
+            # The first answer leaves its bytes where the opener makes the second.
+            assert jvm.read((jvm.data, MAX_PIECES_BYTES))[0] == "ok"
+            assert jvm.read((address, MAX_PIECES_BYTES)) == ["ok", "-" + "00" * MAX_PIECES_BYTES]
+
+        answer = jvm.read((hole, 2), (jvm.data, 1), (hole - 1, 3), (jvm.data, 2))
+        assert answer in [["ok", "-0000", "+ab", cut, "+abab"] for cut in ("-ab0000", "-000000")]
 
 
 def test_a_target_cannot_vouch_for_another_process(host):

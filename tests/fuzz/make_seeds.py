@@ -187,7 +187,7 @@ def pprof():
 
 
 def opener_requests():
-    """Each kind of file by each route, then reads at both ends of the code."""
+    """Each kind of file by each route, then reads at both ends of the code, and of pieces."""
 
     def request(kind, file_kind=0, route=0, offset=0, size=0, path=b""):
         # The last bytes give a build ID, so that no inode has to match.
@@ -198,11 +198,15 @@ def opener_requests():
             + b"\1" * 80
         )
 
+    def pieces(*numbers):
+        return struct.pack(f"<4BhHx{len(numbers)}Q", 1, 8, 0, 0, 0, len(numbers) // 2, *numbers)
+
     paths = (b"/usr/bin/true", b"/usr/bin/../../etc/passwd")
     files = [request(0, kind, path=path) for kind in range(12) for path in paths]
     files.append(request(0, 11, 1, path=b"/etc/os-release"))
     routes = [request(0, 2, route, path=paths[0]) for route in range(7)]
     reads = [request(1, offset=offset, size=256) for offset in (0, 3840, 3841)]
+    reads += [pieces(0, 48 << 10), pieces(65530, 9, 1 << 63, 8, 0, 0, 8, 100), pieces(*[1] * 256)]
     return files + routes + reads + [request(kind) for kind in range(2, 8)]
 
 
