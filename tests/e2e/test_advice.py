@@ -54,7 +54,8 @@ def spin_class(tmp_path_factory):
 def test_a_jvm_is_told_only_of_the_flags_that_it_lacks(
     record, spin_class, arguments, variable, advised
 ):
-    profile = record_running(record, "java", *arguments, *spin_class, JAVA_TOOL_OPTIONS=variable)
+    command, options = ["java", *arguments, *spin_class], ["--no-runtimes"]
+    profile = record_running(record, *command, options=options, JAVA_TOOL_OPTIONS=variable)
 
     assert re.findall(r"-XX:\+\w+", profile.log) == advised and "jcmd" in profile.log
 

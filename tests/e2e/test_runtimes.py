@@ -100,13 +100,13 @@ def java(bpf, tmp_path_factory):
     return [*compiled, "-cp", directory, "Chains", library]
 
 
-def test_java(java, tmp_path):
+def test_java_by_its_frame_pointers_and_perf_map(java, tmp_path):
     flags = [
         "-XX:+PreserveFramePointer",
         "-XX:+UnlockDiagnosticVMOptions",
         "-XX:+DumpPerfMapAtExit",
     ]
-    profile = sample_runtime(tmp_path, "java", *flags, *java)
+    profile = sample_runtime(tmp_path, "java", *flags, *java, options=["--no-runtimes"])
 
     def methods(*names):
         return "".join(re.escape(f"void Chains.{name}_[j];") for name in names)
@@ -127,7 +127,7 @@ def test_java(java, tmp_path):
 
 
 def test_java_without_its_flags_is_told_of_them(java, tmp_path):
-    profile = sample_runtime(tmp_path, "java", *java)
+    profile = sample_runtime(tmp_path, "java", *java, options=["--no-runtimes"])
 
     assert total(profile.through("[jit]_[j]")) >= 50
     assert "-XX:+DumpPerfMapAtExit" in profile.log and "-XX:+PreserveFramePointer" in profile.log
