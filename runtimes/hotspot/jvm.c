@@ -8,8 +8,8 @@
 
 enum {
 	EAGER_TRIES = 64, /* A JVM that is starting needs fewer. */
-	WAIT_PER_TRY =
-		50, /* After those, a wait is this many times as long as the try before it. */
+	/* After those, a wait is this many times as long as the try before it. */
+	WAIT_PER_TRY = 50,
 };
 
 void jvm_init(struct jvm *jvm, const struct jvm_setup *setup)

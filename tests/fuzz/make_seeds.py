@@ -231,9 +231,10 @@ def python_states():
 
 def hotspot_scripts():
     """Each version and machine: sampled in each blob, and changed while that is being read."""
-    move_pc, unload, compile_, sample, sample_late, act_during_sample = 5, 7, 8, 10, 11, 12
-    changes = bytes([sample, unload, compile_, sample_late, act_during_sample, 2, sample, unload])
-    blobs = [bytes([sample, move_pc, 144, blob, compile_]) for blob in range(10)]
+    move_pc, count_events, sample, sample_late, act_during_sample = 5, 7, 9, 10, 11
+    events = [count_events, 0b1111]
+    changes = bytes([sample, *events, sample_late, act_during_sample, 2, sample, *events])
+    blobs = [bytes([sample, move_pc, 144, blob, *events]) for blob in range(10)]
     return [bytes([jvm]) + script for jvm in range(12) for script in (changes, *blobs)]
 
 

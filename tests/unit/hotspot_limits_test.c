@@ -87,7 +87,7 @@ static uint64_t add_inlined_calls(uint64_t method, size_t depth)
 	code_cache_find(&mock.jvm.code, pc, time_ns)->scopes =
 		(struct memory_piece){ mock_add_bytes(image, scopes, sizeof(scopes)),
 				       sizeof(scopes) };
-	memset(mock.cache.pages, 0, sizeof(mock.cache.pages));
+	mock_jvm_forget_pages(&mock);
 	return pc + CALL_BYTES;
 }
 
@@ -115,18 +115,13 @@ static void the_lines_of_a_broken_method_are_not_read_for_every_frame(void **sta
 	assert_true(mock.jvm.memory.effort_left == 0);
 }
 
-static void forget_pages(struct mock_jvm *unused)
-{
-	memset(mock.cache.pages, 0, sizeof(mock.cache.pages));
-}
-
 static void pages_that_push_each_other_out_do_not_make_endless_requests(void **state)
 {
 	uint64_t method = mock_add_method(image, (struct mock_method){ "A", .name = "f" });
 	uint64_t pc = add_inlined_calls(method, 2);
 
 	mock_set(image, method, "Method::_constMethod", MOCK_BASE + MOCK_BYTES - JVM_PAGE_BYTES);
-	mock.before_request = forget_pages;
+	mock.before_request = mock_jvm_forget_pages;
 	sample_deep_stack(pc, 0);
 	assert_in_range(mock.request_count, 1000, MAX_REQUESTS);
 }

@@ -1,5 +1,6 @@
 /* The readers of HotSpot's memory, on a mock JVM. */
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/scoped.h"
@@ -246,7 +247,7 @@ static const char *name_at(uint64_t address, uint64_t time_ns)
 	const struct java_method *method =
 		java_method_find(&mock.jvm.methods, address, NULL, time_ns);
 
-	return java_method_was_there(method, time_ns) ? method->name : "?";
+	return java_method_was_there(&mock.jvm.methods, method, time_ns) ? method->name : "?";
 }
 
 static uint64_t add_method(const char *class_name, const char *name)
@@ -289,9 +290,38 @@ static void check_unloading(void **state)
 	uint64_t earlier_ns = now_ns();
 	replace_method(address, want->new_class, want->new_name);
 	catch_up();
+	mock.jvm.memory.blind_until_ns = 0; /* In case this test was kept waiting. */
 	assert_string_equal(name_at(address, earlier_ns), want->earlier_name);
 	assert_string_equal(name_at(address, catch_up()), want->new_name);
 	assert_string_equal(name_at(address, earlier_ns), want->earlier_name);
+}
+
+static void an_unloading_casts_no_doubt_until_a_class_is_loaded(void **state)
+{
+	start_jvm(17);
+
+	uint64_t first = add_method("A", "f"), second = add_method("B", "g");
+	uint64_t earlier_ns = catch_up();
+	mock_count(image, image->unloads);
+	catch_up();
+	assert_string_equal(name_at(first, earlier_ns), "f");
+	add_method("C", "h");
+	catch_up();
+	assert_string_equal(name_at(second, earlier_ns), "?");
+}
+
+static void a_class_that_came_back_in_a_long_gap_is_not_believed(void **state)
+{
+	start_jvm(17);
+
+	uint64_t address = add_method("A", "f");
+	assert_string_equal(name_at(address, catch_up()), "f");
+
+	uint64_t earlier_ns = now_ns();
+	usleep(350 * 1000);
+	replace_method(address, "A", "f");
+	catch_up();
+	assert_string_equal(name_at(address, earlier_ns), "?");
 }
 
 static void without_counters_each_collection_may_unload(void **state)
@@ -302,14 +332,14 @@ static void without_counters_each_collection_may_unload(void **state)
 	uint64_t address = add_method("A", "f");
 	assert_string_equal(name_at(address, catch_up()), "f");
 	replace_method(address, "B", "g");
-	mock_put(image, mock.jvm.memory.unload_counter.address, 4, 1);
+	mock_count(image, image->collections);
 	catch_up();
 	assert_string_equal(name_at(address, catch_up()), "g");
 }
 
-static void start_thread(void)
+static void start_thread(unsigned version)
 {
-	make_jvm(17, EM_X86_64);
+	make_jvm(version, EM_X86_64);
 	mock_add_thread(image);
 	catch_up();
 	assert_stack(now_ns(), MOCK_THREAD_STACK);
@@ -317,7 +347,7 @@ static void start_thread(void)
 
 static void a_known_stack_needs_only_the_poll(void **state)
 {
-	start_thread();
+	start_thread(17);
 	assert_stack(now_ns(), MOCK_THREAD_STACK);
 
 	size_t requests = mock.request_count;
@@ -327,17 +357,17 @@ static void a_known_stack_needs_only_the_poll(void **state)
 
 static void a_freed_blob_is_noticed(void **state)
 {
-	start_thread();
+	start_thread(17);
 
 	struct code_cache *code = &mock.jvm.code;
 	struct code_blob *blob = code_cache_find(code, image->compiled_code, catch_up());
-	assert_false(code_cache_recheck(code, &blob, 1));
+	assert_false(code_cache_recheck(code, &blob, 1, now_ns()));
 	assert_false(blob_needs_recheck(code, blob));
 	mock_free_last_blob(image, image->compiled_code);
 
 	uint64_t time_ns = catch_up();
 	assert_true(blob_needs_recheck(code, blob));
-	assert_true(code_cache_recheck(code, &blob, 1));
+	assert_true(code_cache_recheck(code, &blob, 1, time_ns));
 	assert_null(code_cache_find(code, image->compiled_code, time_ns));
 }
 
@@ -356,14 +386,22 @@ static void replace_compiled_method(const char *name)
 
 static void a_blob_in_anothers_place_has_its_own_name(void **state)
 {
-	start_thread();
+	start_thread(17);
+	replace_compiled_method("total");
+	assert_stack(now_ns(), "native;entry;shop.Main.main:10;New.total:0;arraycopy;");
+}
+
+static void without_a_sweeper_a_collection_shows_that_code_may_be_gone(void **state)
+{
+	start_thread(21);
+	mock_count(image, image->collections);
 	replace_compiled_method("total");
 	assert_stack(now_ns(), "native;entry;shop.Main.main:10;New.total:0;arraycopy;");
 }
 
 static void a_later_blob_is_not_lent_to_a_call_of_another_name(void **state)
 {
-	start_thread();
+	start_thread(17);
 
 	uint64_t earlier_ns = now_ns();
 	replace_compiled_method("other");
@@ -382,10 +420,13 @@ int main(void)
 		cmocka_unit_test(jvms_do_not_share_pages),
 		cmocka_unit_test(a_read_across_pages_is_whole_or_fails),
 		cmocka_unit_test(only_a_lasting_failure_ends_the_requests),
+		cmocka_unit_test(an_unloading_casts_no_doubt_until_a_class_is_loaded),
+		cmocka_unit_test(a_class_that_came_back_in_a_long_gap_is_not_believed),
 		cmocka_unit_test(without_counters_each_collection_may_unload),
 		cmocka_unit_test(a_known_stack_needs_only_the_poll),
 		cmocka_unit_test(a_freed_blob_is_noticed),
 		cmocka_unit_test(a_blob_in_anothers_place_has_its_own_name),
+		cmocka_unit_test(without_a_sweeper_a_collection_shows_that_code_may_be_gone),
 		cmocka_unit_test(a_later_blob_is_not_lent_to_a_call_of_another_name),
 	};
 

@@ -24,8 +24,7 @@ enum action {
 	WRITE_CODE,
 	MOVE_PC,
 	MOVE_RETURN_ADDRESS,
-	UNLOAD,
-	COMPILE,
+	COUNT_EVENTS,
 	FAIL_REQUESTS,
 	ACTION_ON_READER,
 	SAMPLE = ACTION_ON_READER,
@@ -78,6 +77,17 @@ static void put_code_address(uint64_t array, size_t index)
 	memcpy(mock_bytes(&mock.image, array + index * sizeof(address)), &address, sizeof(address));
 }
 
+static void count_events(uint8_t bits)
+{
+	struct mock_image *image = &mock.image;
+	const uint64_t counters[] = { image->compilations, image->collections, image->unloads,
+				      image->loads };
+
+	for (size_t i = 0; i < ARRAY_LEN(counters); i++)
+		if (bits >> i & 1)
+			mock_count(image, counters[i]);
+}
+
 static void act_as_jvm(enum action action)
 {
 	static const int failures[] = { 0, -EAGAIN, -ESRCH, -EPERM };
@@ -94,8 +104,8 @@ static void act_as_jvm(enum action action)
 		put_code_address(image->registers, arch->pc);
 	else if (action == MOVE_RETURN_ADDRESS)
 		put_code_address(image->stack, cursor_u8(&script) % (MOCK_STACK_BYTES / 8));
-	else if (action == UNLOAD || action == COMPILE)
-		mock_count(image, action == UNLOAD ? image->unloads : image->compilations);
+	else if (action == COUNT_EVENTS)
+		count_events(cursor_u8(&script));
 	else
 		mock.failure = failures[cursor_u8(&script) % ARRAY_LEN(failures)];
 }

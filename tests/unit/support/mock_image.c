@@ -37,7 +37,7 @@ static const struct row {
 	{ "Universe::_collectedHeap", 32, 8, 0, NOW, true },
 	{ "CodeCache::_heap", 40, 8, 0, 8, true },
 	{ "CodeCache::_heaps", 40, 8, 9, NOW, true },
-	{ "CollectedHeap::_total_collections", 4, 4, 0, NOW, false },
+	{ "CollectedHeap::_total_collections", 8, 4, 0, NOW, false },
 	{ "GenericGrowableArray::_len", 0, 4, 0, 14, false },
 	{ "GrowableArrayBase::_len", 0, 4, 15, NOW, false },
 	{ "GrowableArray<int>::_data", 8, 8, 0, NOW, false },
@@ -220,7 +220,8 @@ static void add_counters(struct mock_image *image)
 
 	mock_set(image, 0, "PerfMemory::_prologue", head);
 	mock_put(image, head + 24, 4, 32);
-	mock_put(image, head + 28, 4, 2);
+	mock_put(image, head + 28, 4, 3);
+	image->loads = add_counter(image, "java.cls.loadedClasses");
 	image->compilations = add_counter(image, "sun.ci.totalCompiles");
 	image->unloads = add_counter(image, "java.cls.unloadedClasses");
 }
@@ -258,7 +259,8 @@ void mock_image_init(struct mock_image *image, unsigned version, unsigned machin
 	/* JDK 7 had HotSpot 24, and JDK 8 had 25. */
 	mock_set(image, 0, "Abstract_VM_Version::_vm_major_version",
 		 version <= 8 ? version + 17 : version);
-	mock_set(image, 0, "Universe::_collectedHeap", allocate(image, WORD));
+	image->collections = allocate(image, 2UL * WORD) + WORD;
+	mock_set(image, 0, "Universe::_collectedHeap", image->collections - WORD);
 	mock_set(image, 0, "StubRoutines::_call_stub_return_address", 1);
 }
 
@@ -315,6 +317,7 @@ uint64_t mock_add_method(struct mock_image *image, struct mock_method method)
 	uint64_t next = part + CONSTANT_PART_BYTES;
 
 	fill_pool(image, pool, &method);
+	mock_count(image, image->loads);
 	mock_set(image, address, "Method::_constMethod", part);
 	mock_set(image, part, "ConstMethod::_constants", pool);
 	mock_set(image, part, "ConstMethod::_flags", method.lines != NULL);

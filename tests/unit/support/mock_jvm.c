@@ -163,6 +163,12 @@ static int read_pieces(void *context, const struct memory_pieces *pieces,
 	return mock->failure;
 }
 
+void mock_jvm_forget_pages(struct mock_jvm *mock)
+{
+	for (size_t i = 0; i < mock->cache->count; i++)
+		mock->cache->pages[i].owner = 0;
+}
+
 void mock_jvm_init(struct mock_jvm *mock)
 {
 	struct runtime_recipe recipe = { .kind = RUNTIME_HOTSPOT,
@@ -173,12 +179,14 @@ void mock_jvm_init(struct mock_jvm *mock)
 	mock->failure = 0;
 	mock->request_count = 0;
 	mock->before_request = NULL;
-	mock->cache.last_owner = 0;
-	memset(mock->cache.pages, 0, sizeof(mock->cache.pages));
+	mock->cache = mock->cache ?: page_cache_new(0);
+	assert(mock->cache);
+	mock->cache->last_owner = 0;
+	mock_jvm_forget_pages(mock);
 	jvm_init(&mock->jvm, &(struct jvm_setup){ .recipe = &recipe,
 						  .bias = MOCK_BASE,
 						  .reader = { read_pieces, mock },
-						  .cache = &mock->cache,
+						  .cache = mock->cache,
 						  .wants_lines = true });
 }
 

@@ -24,8 +24,11 @@ struct mock_image {
 	uint64_t next_data; /* Set either back to use addresses again. */
 	uint64_t next_block;
 	uint32_t compile_id;
-	uint64_t unloads; /* The address of the count of unloaded classes. */
-	uint64_t compilations; /* And that of the count of compilations. */
+	/* The addresses of its counters. */
+	uint64_t loads;
+	uint64_t unloads;
+	uint64_t compilations;
+	uint64_t collections;
 	uint64_t heap; /* Its `CodeHeap`. */
 	uint64_t segment_map;
 
@@ -87,20 +90,21 @@ void mock_add_thread(struct mock_image *image);
 #define MOCK_THREAD_STACK \
 	"native;entry;shop.Main.main:10;shop.Cart.total:10;shop.Item.price:10;arraycopy;"
 
-/* It is large. Fill in the image, and then call mock_jvm_init. */
+/* Make it static, as it is large and keeps its cache. Fill in the image, and call mock_jvm_init. */
 struct mock_jvm {
 	struct mock_image image;
 	int failure; /* What each request returns. */
 	size_t request_count;
 	void (*before_request)(struct mock_jvm *mock);
 
-	struct page_cache cache;
+	struct page_cache *cache;
 	struct jvm jvm;
 	struct jvm_stack stack;
 	struct unwound_stack unwound;
 };
 
 void mock_jvm_init(struct mock_jvm *mock);
+void mock_jvm_forget_pages(struct mock_jvm *mock);
 
 /* The snapshot borrows `stack`, which gets a copy of the thread's. */
 struct snapshot mock_snapshot(struct mock_image *image, uint8_t stack[MOCK_STACK_BYTES]);
