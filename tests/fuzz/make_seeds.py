@@ -229,13 +229,28 @@ def python_states():
     return [bytes([version]) + changes for version in versions for changes in (b"", cycle)]
 
 
-def hotspot_scripts():
-    """Each version and machine: sampled in each blob, and changed while that is being read."""
-    move_pc, count_events, sample, sample_late, act_during_sample = 5, 7, 9, 10, 11
+def hotspot_scripts(is_arm):
+    """Without their first byte. Each blob of mock_add_thread has 256 bytes, and code from 144."""
+    set_field, add_to_field, write_code, move_pc, move_return, count_events = 0, 1, 4, 5, 6, 7
+    sample, sample_late, act_during_sample = 9, 10, 11
+    interpreter, adapters, deoptimizer, compiled = 1, 3, 4, 8
     events = [count_events, 0b1111]
-    changes = bytes([sample, *events, sample_late, act_during_sample, 2, sample, *events])
-    blobs = [bytes([sample, move_pc, 144, blob, *events]) for blob in range(10)]
-    return [bytes([jvm]) + script for jvm in range(12) for script in (changes, *blobs)]
+    call_end, deopt_handler, fp_field = (156, 184, 3) if is_arm else (151, 173, 26)
+
+    yield [sample, *events, sample_late, act_during_sample, 2, sample, *events]
+    for blob in range(compiled + 1):
+        yield [sample, move_pc, 144, blob, *events]
+    # A frame that has been deoptimized, one that is about to be, and one that calls nothing.
+    yield [move_return, 1, deopt_handler, compiled, move_return, 3, call_end, compiled]
+    yield [move_return, 1, call_end, deoptimizer]
+    at_main = [add_to_field, fp_field, 0, 80] * 2
+    yield [*at_main, set_field, 78, 0, *bytes(8), move_pc, 144, interpreter]
+
+    # Branches to a call, and the ways in which stubs jump out.
+    arm = ["480000b4 000020d4 00013fd6", "08000090 08010091 00011fd6", "9fee7c92 00011fd6"]
+    for code in map(bytes.fromhex, arm if is_arm else ["74039090f4ffd0", "585affe2", "4c89ecffe0"]):
+        for blob in (interpreter, adapters, deoptimizer, compiled):
+            yield [write_code, 144, blob, len(code), *code, move_pc, 144, blob]
 
 
 def language_function(version, character_bytes, lines):
@@ -282,7 +297,7 @@ def seeds(fixtures):
         ],
         "go_table": [go_table(0xFFFFFFF0, b""), go_table(0xFFFFFFF1, bytes(4))],
         "history_payload": [history_payload()],
-        "hotspot": hotspot_scripts(),
+        "hotspot": [bytes([jvm, *s]) for jvm in range(12) for s in hotspot_scripts(jvm % 2)],
         "jitdump": [jitdump()],
         "opener": opener_requests(),
         "language_function": [

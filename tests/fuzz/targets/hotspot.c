@@ -57,7 +57,9 @@ static void write_bytes(uint64_t address)
 static void change_field(enum action action)
 {
 	struct mock_image *image = &mock.image;
-	struct memory_piece field = image->fields[cursor_le16(&script) % image->field_count];
+	/* From the end, so that the registers and the stack have the same numbers in each image. */
+	size_t index = image->field_count - 1 - cursor_le16(&script) % image->field_count;
+	struct memory_piece field = image->fields[index];
 	uint64_t value = 0;
 
 	memcpy(&value, mock_bytes(image, field.address), field.size);
