@@ -976,6 +976,8 @@ the share of such samples, from 5% on. A JVM that runs with -XX:+UnlockDiagnosti
 :[ *Meaning*
 |  Java code was gone before it could be read
 :  The JVM exited, unloaded classes or freed compiled code just after the sample. A method that may have been replaced shows as [unknown].
+|  Java code was too much to read
+:  cairn limits how fast it reads JVMs, and the samples showed new code faster than that.
 |  Java's stack is between two frames
 :  The JVM was passing an exception on, or moving a frame.
 |  Java is deoptimizing a frame

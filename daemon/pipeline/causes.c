@@ -53,6 +53,8 @@ static const struct {
 				   "it had no room for these frames, or for the tables or mappings that they need" },
 	[CAUSE_JAVA_GONE] = { "Java code was gone before it could be read",
 			      "the JVM exited, or unloaded classes or freed compiled code just after these samples; if they are many, give cairn CPU time, with nice -n -10 for one" },
+	[CAUSE_JAVA_HELD_BACK] = { "Java code was too much to read",
+				   "cairn limits how fast it reads JVMs, and these showed new code faster; take fewer samples" },
 	[CAUSE_JAVA_NO_CALLER] = { "Java's stack is between two frames",
 				   "a few samples strike while the JVM passes an exception on or moves a frame; nothing needs doing" },
 	[CAUSE_JAVA_DEOPTIMIZING] = { "Java is deoptimizing a frame",

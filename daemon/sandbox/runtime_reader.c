@@ -65,14 +65,22 @@ static int read_pieces(int memory_fd, const struct memory_pieces *pieces,
 	uint8_t *next = out->bytes;
 
 	memset(out, 0, offsetof(struct piece_contents, bytes) + memory_pieces_size(pieces));
-	for (uint32_t i = 0; i < pieces->count; i++) {
-		struct memory_piece piece = pieces->items[i];
-		ssize_t done = pread(memory_fd, next, piece.size, (off_t)piece.address);
+	for (uint32_t i = 0; i < pieces->count;) {
+		struct memory_piece run = pieces->items[i];
+		uint32_t end = i + 1;
 
-		if (done == 0 && piece.size)
+		/* Neighbours take one call, which ends at the first byte that is not mapped. */
+		while (end < pieces->count && pieces->items[end].address == run.address + run.size)
+			run.size += pieces->items[end++].size;
+
+		ssize_t done = pread(memory_fd, next, run.size, (off_t)run.address);
+		if (done == 0 && run.size)
 			return -ESRCH;
-		out->is_read[i] = done == (ssize_t)piece.size;
-		next += piece.size;
+		for (bool is_read = true; is_read && i < end; i++) {
+			done -= (ssize_t)pieces->items[i].size;
+			is_read = out->is_read[i] = done >= 0;
+			next += pieces->items[i].size;
+		}
 	}
 	return 0;
 }

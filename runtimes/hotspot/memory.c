@@ -41,6 +41,7 @@ static bool spend(struct jvm_memory *memory, uint64_t effort)
 	bool had_some = memory->effort_left;
 
 	memory->effort_left -= effort < memory->effort_left ? effort : memory->effort_left;
+	memory->was_held_back |= !had_some;
 	return had_some;
 }
 
@@ -101,6 +102,7 @@ const struct piece_contents *jvm_memory_request(struct jvm_memory *memory,
 	if (rc == 0 && counts.size && !answer->is_read[count])
 		rc = -ESRCH;
 	if (rc < 0) {
+		memory->was_held_back |= rc == -EAGAIN;
 		memory->failure = rc == -EAGAIN ? 0 : rc;
 		return NULL;
 	}

@@ -58,6 +58,7 @@ struct jvm_memory {
 	/* The last time in which classes came and went while nobody looked for long. */
 	uint64_t blind_from_ns;
 	uint64_t blind_until_ns;
+	bool was_held_back; /* A read failed for a limit on rate or effort. The owner clears it. */
 	uint64_t effort_left; /* In reads from the cache. At 0, all reads and requests fail. */
 	uint64_t rested_ns;
 };

@@ -240,4 +240,7 @@ void jvm_stack_name(struct jvm_stack *stack, const struct unwound_stack *unwound
 		    unwound->stop != STOP_NOT_CAPTURED)
 			stack->fault = JVM_FAULT_GONE;
 	}
+	if (stack->fault == JVM_FAULT_GONE && stack->jvm->memory.was_held_back)
+		stack->fault = JVM_FAULT_HELD_BACK;
+	stack->jvm->memory.was_held_back = false;
 }

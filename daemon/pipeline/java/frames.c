@@ -62,6 +62,7 @@ enum cause java_frames_unwind(struct java_frames *java, const struct snapshot *s
 	static const enum cause causes[] = {
 		[JVM_FAULT_NONE] = CAUSE_NONE,
 		[JVM_FAULT_GONE] = CAUSE_JAVA_GONE,
+		[JVM_FAULT_HELD_BACK] = CAUSE_JAVA_HELD_BACK,
 		[JVM_FAULT_NO_CALLER] = CAUSE_JAVA_NO_CALLER,
 		[JVM_FAULT_DEOPTIMIZING] = CAUSE_JAVA_DEOPTIMIZING,
 		[JVM_FAULT_VIRTUAL_THREAD] = CAUSE_JAVA_VIRTUAL_THREAD,

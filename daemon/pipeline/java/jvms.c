@@ -7,7 +7,6 @@
 enum {
 	MAX_JVMS = 256,
 	SHARE_OF_PAGES = 8, /* On top of the limit, the JVMs' own bytes may take this part of it. */
-	SAMPLES_PER_CHECK = 32,
 	/* The waits between two reads, in periods of sampling. */
 	PERIODS_WHILE_UNLOADING = 4,
 	PERIODS_WHILE_NEW = 20,
@@ -112,8 +111,11 @@ static const char *refusal_of(const struct target_jvm *target)
 		return "the JVM exited before cairn could read it";
 	case -ENOMEM:
 		return "cairn reads up to 256 JVMs at a time";
-	default:
+	case -EPERM:
+	case -EACCES:
 		return "cairn may not read the JVM's memory, so run it as root";
+	default:
+		return "the JVM's binary or its memory could not be opened";
 	}
 }
 
@@ -152,7 +154,7 @@ struct target_jvm *jvms_find(struct jvms *jvms, struct process_code *code, struc
 	if (target) {
 		target->task = process->task;
 		target->sampled_ns = code->time_ns;
-		jvms->unchecked_samples++;
+		jvms->sampled_pid = process->task.ids.pid;
 		jvm_catch_up(&target->jvm, code->time_ns);
 	}
 	process->java_refusal = refusal_of(target);
@@ -198,14 +200,15 @@ void jvms_empty(struct jvms *jvms)
 
 void jvms_trim(struct jvms *jvms)
 {
+	struct target_jvm *sampled = hash_map_get(&jvms->by_pid, jvms->sampled_pid).pointer;
 	struct census census = { 0 };
 
-	if (jvms->unchecked_samples < SAMPLES_PER_CHECK)
+	if (!sampled || jvm_memory_used(&sampled->jvm) == sampled->measured_bytes)
 		return;
-	jvms->unchecked_samples = 0;
 	hash_map_sweep(&jvms->by_pid, measure, &census);
 	if (census.bytes > jvms->max_bytes)
 		jvm_clear(census.largest);
+	sampled->measured_bytes = jvm_memory_used(&sampled->jvm);
 }
 
 struct watch {

@@ -12,6 +12,7 @@ struct target_jvm {
 	const struct target_access *access;
 	struct task_ref task;
 	uint64_t code_address; /* Where the process has its recipe's `code_vaddr`. */
+	size_t measured_bytes;
 	uint64_t added_ns;
 	uint64_t sampled_ns;
 };
@@ -24,7 +25,7 @@ struct jvms {
 
 	struct hash_map by_pid;
 	struct page_cache *pages;
-	size_t unchecked_samples; /* Since the caches were last measured. */
+	uint32_t sampled_pid; /* Only the last JVM that had a sample can have grown. */
 };
 
 /* Starts to follow a JVM before its first sample. Returns whether it is new, and can be read. */
