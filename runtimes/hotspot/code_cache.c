@@ -20,7 +20,8 @@ enum {
 	CRAMPED_HEAP_BYTES = 16 << 20,
 };
 
-#define LONGEST_TRUCE_NS (250 * NS_PER_MS)
+#define SWEEPER_TRUCE_NS (250 * NS_PER_MS)
+#define COLLECTOR_TRUCE_NS (10 * NS_PER_SECOND) /* In case a collector counts nothing. */
 #define CHURN_NS NS_PER_SECOND
 /* A blob that is read later than this after the last poll may be of another truce. */
 #define POLL_LASTS_NS (20 * NS_PER_MS)
@@ -65,7 +66,7 @@ bool code_cache_find_heaps(struct code_cache *cache, struct probe *probe)
 	} else {
 		add_heap(cache, probe, vm_read(probe, layout, 0, VM_ONLY_CODE_HEAP));
 	}
-	cache->collection_counter = jvm_collection_counter(probe, layout);
+	cache->collection_counters[0] = jvm_collection_counter(probe, layout);
 	if (probe->failed || head_size(layout) > MAX_HEAD_BYTES)
 		cache->heap_count = 0;
 	return cache->heap_count;
@@ -87,23 +88,22 @@ static bool may_sweep_quickly(const struct code_cache *cache)
 
 	for (size_t i = 0; i < cache->heap_count; i++)
 		bytes += cache->heaps[i].end - cache->heaps[i].start;
-	return has_sweeper(cache) && (cache->is_churning || bytes < CRAMPED_HEAP_BYTES);
+	return cache->is_churning || bytes < CRAMPED_HEAP_BYTES;
 }
 
-/* `collections` is NULL if they could not be read. */
-static void note_truce(struct code_cache *cache, const uint8_t *collections)
+/* `collections` is a hash of their counts, or 0 if those could not be read. */
+static void note_truce(struct code_cache *cache, uint64_t collections)
 {
-	struct cursor counter = cursor_over(collections, collections ? sizeof(uint32_t) : 0);
-	uint32_t count = cursor_le32(&counter);
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), age_ns = now_ns - cache->truce_since_ns;
+	bool holds = has_sweeper(cache) ?
+			     age_ns < SWEEPER_TRUCE_NS && !may_sweep_quickly(cache) :
+			     age_ns < COLLECTOR_TRUCE_NS && collections == cache->collections_hash;
 
-	if (collections && (has_sweeper(cache) || count == cache->collections) &&
-	    cache->truce_unload_epoch == cache->memory->unload_epoch && !may_sweep_quickly(cache) &&
-	    now_ns - cache->truce_since_ns < (has_sweeper(cache) ? 1 : 4) * LONGEST_TRUCE_NS)
+	if (holds && collections && cache->truce_unload_epoch == cache->memory->unload_epoch)
 		return;
 	cache->truce++;
 	cache->truce_since_ns = now_ns;
-	cache->collections = count;
+	cache->collections_hash = collections;
 	cache->truce_unload_epoch = cache->memory->unload_epoch;
 }
 
@@ -126,13 +126,17 @@ void code_cache_poll(struct code_cache *cache)
 			(struct memory_piece){ cache->compilation_counter, sizeof(uint64_t) };
 
 	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC), hashed_bytes = memory_pieces_size(&pieces);
-	pieces.items[pieces.count++] = cache->collection_counter;
+	for (size_t i = 0; i < ARRAY_LEN(cache->collection_counters); i++)
+		if (cache->collection_counters[i].size)
+			pieces.items[pieces.count++] = cache->collection_counters[i];
 
+	uint64_t collection_bytes = memory_pieces_size(&pieces) - hashed_bytes;
 	const struct piece_contents *answer = jvm_memory_request(cache->memory, &pieces);
 	uint64_t hash =
 		answer ? XXH3_64bits_withSeed(answer->bytes, hashed_bytes, cache->memory->unloads) :
 			 0;
-	note_truce(cache, answer ? answer->bytes + hashed_bytes : NULL);
+	note_truce(cache,
+		   answer ? XXH3_64bits(answer->bytes + hashed_bytes, collection_bytes) | 1 : 0);
 	cache->epoch += !answer || hash != cache->bookkeeping_hash;
 	cache->bookkeeping_hash = hash;
 	cache->polled_ns = start_ns;
@@ -325,14 +329,24 @@ static struct code_blob *add_blob(struct code_cache *cache, struct code_blob blo
 		       NULL;
 }
 
-/* The JVM makes that counter only when its compilers start. */
-static void seek_compilation_counter(struct code_cache *cache, uint64_t time_ns)
+/*
+ * The JVM has these counters once its compilers have started. Its collector 0 is that of the young
+ * generation, which frees no code; 1 makes full collections, and 2 the pauses of concurrent ones.
+ */
+static void seek_counters(struct code_cache *cache, uint64_t time_ns)
 {
+	const struct vm_layout *layout = cache->layout;
 	struct probe probe = { cache->memory, time_ns, false };
+	uint64_t full = jvm_counter_find(&probe, layout, "sun.gc.collector.1.invocations");
+	uint64_t concurrent = jvm_counter_find(&probe, layout, "sun.gc.collector.2.invocations");
 
-	cache->compilation_counter =
-		jvm_counter_find(&probe, cache->layout, "sun.ci.totalCompiles");
-	cache->has_sought_counter = !probe.failed;
+	cache->compilation_counter = jvm_counter_find(&probe, layout, "sun.ci.totalCompiles");
+	cache->has_sought_counters = !probe.failed;
+	if (probe.failed || !(full || concurrent))
+		return;
+	cache->collection_counters[0] = (struct memory_piece){ full, full ? sizeof(uint64_t) : 0 };
+	cache->collection_counters[1] =
+		(struct memory_piece){ concurrent, concurrent ? sizeof(uint64_t) : 0 };
 }
 
 /* Most blobs are small, so one request gets the map, and the blob that it will lead to. */
@@ -368,8 +382,8 @@ struct code_blob *code_cache_find(struct code_cache *cache, uint64_t pc, uint64_
 		return known;
 	if (known && !known->missed_ns)
 		note_missing(cache, known);
-	if (blob.kind == BLOB_COMPILED && !cache->has_sought_counter)
-		seek_compilation_counter(cache, time_ns);
+	if (blob.kind == BLOB_COMPILED && !cache->has_sought_counters)
+		seek_counters(cache, time_ns);
 	cache->last_new_ns = time_ns;
 	note_seen(cache, &blob, time_ns);
 	return add_blob(cache, blob, name);

@@ -65,18 +65,19 @@ struct code_cache {
 	} heaps[MAX_CODE_HEAPS];
 	struct hash_map blobs;
 	uint64_t compilation_counter; /* Its address; 0 if it has not been found. */
-	bool has_sought_counter;
+	bool has_sought_counters;
 	uint64_t bookkeeping_hash;
 	uint32_t epoch; /* It changes whenever a blob may have been freed. */
 	/*
-	 * Code that runs in one truce is not freed before the next. From JDK 20 only a collection
-	 * that begins later can free it, so each ends a truce. Before, it takes two passes of the
-	 * sweeper, which publishes nothing; a truce is then a short time, unless `is_churning`.
+	 * Code that runs in one truce is not freed before the next. From JDK 20 only a later
+	 * collection of the whole heap can free it, so each ends a truce. Before, it takes two
+	 * passes of the sweeper, which publishes nothing; a truce is then a short time, unless
+	 * `is_churning`.
 	 */
 	uint32_t truce;
 	uint64_t truce_since_ns;
-	struct memory_piece collection_counter;
-	uint32_t collections;
+	struct memory_piece collection_counters[2]; /* The second may be empty. */
+	uint64_t collections_hash;
 	uint32_t truce_unload_epoch;
 	bool is_churning; /* A blob was freed soon after it ran. */
 	uint64_t polled_ns;

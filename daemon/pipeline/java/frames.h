@@ -8,7 +8,7 @@
 #include "runtimes/hotspot/stack.h"
 
 enum {
-	RECENT_JAVA_LOCATIONS = 4096
+	RECENT_JAVA_LOCATIONS = 1 << 15
 };
 
 struct java_frames {

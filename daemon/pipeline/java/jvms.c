@@ -9,7 +9,7 @@ enum {
 	SHARE_OF_PAGES = 8, /* On top of the limit, the JVMs' own bytes may take this part of it. */
 	/* The waits between two reads, in periods of sampling. */
 	PERIODS_WHILE_UNLOADING = 4,
-	PERIODS_WHILE_NEW = 20,
+	PERIODS_WHILE_NEW = 50,
 };
 
 #define USUAL_WAIT_NS (250 * NS_PER_MS)
