@@ -25,6 +25,20 @@ struct code_place scopes_find_place(struct probe *probe, const struct vm_layout 
 				    vm_read(probe, layout, place, PLACE_SCOPE_OFFSET) };
 }
 
+bool scopes_ends_range(struct probe *probe, const struct vm_layout *layout,
+		       const struct code_blob *blob, struct code_place place)
+{
+	const int numbers_before_lists = 3, lists = 3; /* Of locals, operands and monitors. */
+	uint64_t at = blob->scopes.address + place.scope;
+
+	if (!place.scope || place.scope >= blob->scopes.size)
+		return false;
+	for (int i = 0; i < numbers_before_lists + lists; i++)
+		if (vm_read_packed(probe, layout, &at) && i >= numbers_before_lists)
+			return false;
+	return true;
+}
+
 size_t scopes_read(struct probe *probe, const struct vm_layout *layout,
 		   const struct code_blob *blob, uint32_t scope,
 		   struct scope_call out[MAX_INLINED_CALLS])

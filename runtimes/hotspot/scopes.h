@@ -19,6 +19,13 @@ struct code_place {
 struct code_place scopes_find_place(struct probe *probe, const struct vm_layout *layout,
 				    const struct code_blob *blob, uint64_t pc);
 
+/*
+ * Whether the place only ends a range of instructions that have its scope, as most do with
+ * DebugNonSafepoints. Such a scope lists no variables.
+ */
+bool scopes_ends_range(struct probe *probe, const struct vm_layout *layout,
+		       const struct code_blob *blob, struct code_place place);
+
 struct scope_call {
 	uint64_t method;
 	int32_t bci;

@@ -50,7 +50,7 @@ static void describe_compiled(struct follower *follower, uint64_t pc, enum arriv
 	site->way = arrival == ARRIVAL_FROM_JAVA ?
 			    whole :
 			    follow_code(follower, pc, arrival != ARRIVAL_INTERRUPTED);
-	if (is_exact)
+	if (is_exact || scopes_ends_range(follower->probe, follower->layout, blob, place))
 		site->way.scope = place.scope;
 	site->is_estimate = !is_exact;
 	site->is_false = !is_exact && (arrival == ARRIVAL_FROM_JAVA ||
