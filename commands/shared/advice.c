@@ -214,7 +214,7 @@ bool advice_on_estimates(const struct shortfalls *shortfalls, struct remedy_text
 		return false;
 	remedy_add(
 		out,
-		"%.1f%% of samples are in compiled Java code between safepoints, where the innermost line and inlined calls are estimates; -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints makes them finer",
+		"%.1f%% of samples are in compiled Java code between safepoints, where the innermost line and inlined calls are estimates; they are coarse unless the JVM runs with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints",
 		percent);
 	return true;
 }

@@ -41,7 +41,7 @@ struct jvm_instruction {
 	bool takes_sender_sp; /* It copies that register to SP. Only x86-64 says so. */
 	bool sets_fp; /* From SP, which makes a frame record. */
 	/* The register with a return address, if this returns by jumping to that; or else -1. */
-	int8_t returns_by;
+	int returns_by;
 	union {
 		struct x86_instruction x86;
 		struct a64_instruction a64;
@@ -57,7 +57,7 @@ struct jvm_machine {
 	uint8_t bytecode_slot;
 	uint8_t whole_frame_bytes; /* While SP is closer to FP, the frame is still being filled. */
 	/* A stub that passes an exception to the caller pops the return address into it; or -1. */
-	int8_t thrown_pc_register;
+	int thrown_pc_register;
 
 	bool (*decode)(struct probe *probe, uint64_t pc, struct jvm_instruction *out);
 	bool (*follows_call)(struct probe *probe, uint64_t pc);

@@ -56,7 +56,7 @@ static bool decode(struct probe *probe, uint64_t pc, struct jvm_instruction *out
 	};
 	if (out->flow == FLOW_INDIRECT_JUMP && x86_read_fields(code, sizeof(code), WORD, &fields) &&
 	    fields.rm != NO_REGISTER)
-		out->returns_by = (int8_t)x86_dwarf_number(&arch_x86_64, fields.rm);
+		out->returns_by = x86_dwarf_number(&arch_x86_64, fields.rm);
 	return true;
 }
 
