@@ -26,8 +26,15 @@ enum unwind_stop step_to_caller(const struct step *step, uint64_t pc, uint64_t s
 	struct walk *walk = step->walk;
 
 	/* SP stands still only in code without a frame, which has called nothing. */
-	if (sp && sp < step->frame->sp + (step->arrival != ARRIVAL_INTERRUPTED))
-		return step_fail(step, JVM_FAULT_NO_CALLER);
+	if (sp && sp < step->frame->sp + (step->arrival != ARRIVAL_INTERRUPTED)) {
+		if (!walk->snapshot->arch->link)
+			return step_fail(step, JVM_FAULT_NO_CALLER);
+		/*
+		 * AArch64's interpreter keeps SP below all that a method may push, and a callee
+		 * takes over what is unused. FP finds such a caller.
+		 */
+		sp = 0;
+	}
 	walk->next = (struct position){ .pc = pc & walk->address_bits,
 					.sp = sp ?: step->frame->sp,
 					.fp = fp,
