@@ -103,6 +103,12 @@ static bool is_deoptimizer(const struct jvm_frame *frame)
 	       (is_called_like(frame, "Deoptimization") || is_called_like(frame, "UncommonTrap"));
 }
 
+/* On AArch64 this stub is entered by a jump, and returns to an address that follows no call. */
+static bool is_unlocker(const struct step *step, const struct jvm_frame *frame)
+{
+	return frame && step->jvm->machine.arch->link && is_called_like(frame, "monitorexit");
+}
+
 static enum unwind_stop take_step(const struct step *step)
 {
 	const struct unwind_frame *frame = step->frame;
@@ -125,7 +131,7 @@ static enum unwind_stop take_step(const struct step *step)
 					  .is_estimate = site->is_estimate, .site = site };
 	if (site->stub_name && step->arrival == ARRIVAL_FROM_JAVA)
 		return step_from_java_into_stub(step, site);
-	if (site->is_false)
+	if (site->is_false && !is_unlocker(step, callee_of(step)))
 		return drop_frame(step, JVM_FAULT_NO_CALLER);
 	if (is_deoptimizer(step->note) && step->arrival == ARRIVAL_INTERRUPTED)
 		return step_fail(step, JVM_FAULT_DEOPTIMIZING);
