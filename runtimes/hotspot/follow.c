@@ -226,8 +226,9 @@ static enum outcome follow_indirect_jump(struct search *search, const struct jvm
 	    has_popped_into(search, thrown_pc))
 		return found(search, WAY_OUT, register_value(search, thrown_pc),
 			     sp_plus(search, 0));
-	/* Its other jumps go to the next bytecode, or to a method that it calls. */
-	if (search->follower->kind == BLOB_INTERPRETER)
+	/* The interpreter's other jumps go to the next bytecode, or to a method that it calls. */
+	if (search->follower->kind == BLOB_INTERPRETER ||
+	    (search->machine->arch->link && jump->returns_by >= 0))
 		return jump->returns_by < 0 ?
 			       IS_DEAD_END :
 			       found(search, WAY_OUT, register_value(search, jump->returns_by),
@@ -259,8 +260,8 @@ static void note_frame_record(struct search *search)
 
 static enum outcome follow_instruction(struct search *search, const struct jvm_instruction *next)
 {
-	if (search->follower->kind == BLOB_INTERPRETER && next->uses_frame) {
-		search->way.kind = WAY_USES_FRAME;
+	if (search->follower->kind == BLOB_INTERPRETER && (next->uses_frame || next->fills_frame)) {
+		search->way.kind = next->fills_frame ? WAY_FILLS_FRAME : WAY_USES_FRAME;
 		return IS_FOUND;
 	}
 	if (search->follower->kind == BLOB_INTERPRETER && next->sets_fp)

@@ -13,8 +13,9 @@
 enum way_kind {
 	WAY_UNKNOWN,
 	WAY_OUT, /* The three values are the caller's. */
-	/* These two are only of the interpreter. */
+	/* These are only of the interpreter. */
 	WAY_INTO_METHOD, /* As WAY_OUT, and a register has the method that is being entered. */
+	WAY_FILLS_FRAME, /* FP is that of the method being entered, but its slots are not set. */
 	WAY_USES_FRAME, /* FP is that of the method that it runs. */
 };
 

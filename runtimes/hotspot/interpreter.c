@@ -124,7 +124,8 @@ enum unwind_stop step_interpreted(const struct step *step, const struct site *si
 
 	/* An older frame would be in a call. */
 	bool is_new = step->arrival == ARRIVAL_INTERRUPTED &&
-		      frame->fp - frame->sp < machine->whole_frame_bytes;
+		      (frame->fp - frame->sp < machine->whole_frame_bytes ||
+		       site->way.kind == WAY_FILLS_FRAME);
 	if (!is_new && frame->fp > frame->sp && read_slot(step, CALLING_SP_SLOT, &calling_sp) &&
 	    !calling_sp && (note_frame(step, false) || step->jvm->memory.failure))
 		return leave_frame(step);

@@ -40,6 +40,7 @@ struct jvm_instruction {
 	bool uses_frame; /* It finds something through FP. */
 	bool takes_sender_sp; /* It copies that register to SP. Only x86-64 says so. */
 	bool sets_fp; /* From SP, which makes a frame record. */
+	bool fills_frame; /* It is the last store of an interpreted frame. Only AArch64 says so. */
 	/* The register with a return address, if this returns by jumping to that; or else -1. */
 	int returns_by;
 	union {
@@ -55,7 +56,8 @@ struct jvm_machine {
 	uint8_t bytecode_register;
 	uint8_t sender_sp_register;
 	uint8_t bytecode_slot;
-	uint8_t whole_frame_bytes; /* While SP is closer to FP, the frame is still being filled. */
+	/* While SP is closer to FP, the frame is still being filled. 0 if `fills_frame` tells. */
+	uint8_t whole_frame_bytes;
 	/* A stub that passes an exception to the caller pops the return address into it; or -1. */
 	int thrown_pc_register;
 
