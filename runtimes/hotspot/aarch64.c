@@ -1,3 +1,7 @@
+/*
+ * HotSpot's assembler has one way of writing each thing, so some instructions are known by their
+ * neighbours.
+ */
 #include "runtimes/hotspot/machine.h"
 
 #include "unwinders/aarch64/infer.h"
@@ -5,45 +9,49 @@
 enum {
 	WORD = sizeof(uint64_t),
 	FIRST_VERSION_WITH_SENDER_IN_X19 = 20,
+	FAR_JUMP_INSTRUCTIONS = 3,
+	MAX_THROW_INSTRUCTIONS = 6, /* From setting THROWN_PC to the jump. */
 };
 
-static uint32_t read_word(struct probe *probe, uint64_t pc)
+/* HotSpot's uses of registers. */
+enum {
+	THROWN_PC = 3,
+	METHOD = 12,
+	OLD_SENDER_SP = 13,
+	SENDER_SP = 19,
+	BYTECODE = 22,
+	THREAD = 28,
+};
+
+static uint32_t word_before(struct probe *probe, uint64_t pc, unsigned instructions)
 {
-	return probe_number(probe, pc, A64_LENGTH);
+	return probe_number(probe, pc - (uint64_t)instructions * A64_LENGTH, A64_LENGTH);
 }
 
-/* A branch reaches only 128 MiB, so one to another blob is: adrp xN; add xN, xN, #M; br xN. */
-static bool is_far_jump(struct probe *probe, uint64_t pc, unsigned base)
+static struct a64_instruction before(struct probe *probe, uint64_t pc, unsigned instructions)
 {
-	return (read_word(probe, pc - 2 * (uint64_t)A64_LENGTH) & 0x9f00001f) ==
-	       (0x90000000 | base);
+	return a64_decode(word_before(probe, pc, instructions));
 }
 
-static enum flow flow_of(struct probe *probe, uint64_t pc,
-			 const struct a64_instruction *instruction)
+static bool is_sender_sp(unsigned number)
 {
-	switch (instruction->operation) {
-	case A64_CALL:
-		return FLOW_CALL;
-	case A64_BRANCH:
-		return FLOW_BRANCH;
-	case A64_JUMP:
-		return FLOW_JUMP;
-	case A64_JUMP_REGISTER:
-		return is_far_jump(probe, pc, instruction->base) ? FLOW_FAR_JUMP :
-								   FLOW_INDIRECT_JUMP;
-	case A64_RETURN:
-		return instruction->base == AARCH64_LR ? FLOW_RETURN : FLOW_INDIRECT_JUMP;
-	case A64_TRAP:
-		return FLOW_TRAP;
-	default:
-		return FLOW_NEXT;
-	}
+	return number == SENDER_SP || number == OLD_SENDER_SP;
 }
 
-static bool decode(struct probe *probe, uint64_t pc, struct jvm_instruction *out)
+static bool is_copy(struct a64_instruction a64, unsigned target, unsigned source)
 {
-	uint32_t word = read_word(probe, pc);
+	return a64.operation == A64_ADD && !a64.operand && a64.target == target &&
+	       a64.base == source;
+}
+
+static bool is_load(struct a64_instruction a64, unsigned target, unsigned base)
+{
+	return a64.operation == A64_LOAD && a64.target == target && a64.base == base;
+}
+
+/* As a64_decode, but with what holds only in HotSpot's code. */
+static struct a64_instruction decode_word(uint32_t word)
+{
 	struct a64_instruction a64 = a64_decode(word);
 
 	/*
@@ -51,14 +59,113 @@ static bool decode(struct probe *probe, uint64_t pc, struct jvm_instruction *out
 	 * unaligned, and that frame is found by FP, so this counts as a plain copy.
 	 */
 	if ((word & 0xfffffc1f) == 0x927cec1f)
-		a64 = (struct a64_instruction){ .operation = A64_ADD,
-						.target = AARCH64_SP,
-						.base = a64.base,
-						.written = a64.written };
+		return (struct a64_instruction){ .operation = A64_ADD,
+						 .target = AARCH64_SP,
+						 .base = a64.base,
+						 .written = a64.written };
 
+	/* Four vector registers are pushed by "st1 {...}, [sp], xN", and popped by ld1. */
+	if ((word & 0xbfa0f3e0) == 0x0c8023e0) {
+		int32_t size = word >> 30 ? 64 : 32;
+		bool has_register = (word >> 16 & 0x1f) != 0x1f;
+
+		a64.writeback = has_register ? -size : size;
+	}
+
+	/* A stub that saves all registers gets back the FP that it has had all along. */
+	if (is_load(a64, THREAD, AARCH64_SP) && a64.is_pair && a64.second == AARCH64_FP) {
+		a64.is_pair = false;
+		a64.written &= ~(1U << AARCH64_FP);
+	}
+
+	if ((word & 0xff00001e) == 0x5400000e) /* b.al */
+		a64.operation = A64_JUMP;
+	return a64;
+}
+
+/* A branch reaches only 128 MiB. For more, the address is made by adrp and add, or ends in movk. */
+static bool is_far_jump(struct probe *probe, uint64_t pc, unsigned base)
+{
+	struct a64_instruction last = before(probe, pc, 1);
+
+	return last.target == base &&
+	       (last.operation == A64_INSERT ||
+		(last.operation == A64_ADD &&
+		 (word_before(probe, pc, 2) & 0x9f00001f) == (0x90000000 | base)));
+}
+
+/* The stub for a safepoint in a loop is entered from a signal, and only now learns its caller. */
+static bool sets_return_address(struct probe *probe, uint64_t pc, const struct a64_instruction *a64)
+{
+	return a64->base == AARCH64_FP && a64->operand == WORD &&
+	       is_load(before(probe, pc, 1), a64->target, THREAD);
+}
+
+static enum flow flow_of(struct probe *probe, uint64_t pc, const struct a64_instruction *a64)
+{
+	/* This replaces the first instruction of a retired method, and stands for a jump. */
+	const uint32_t retired_entry = 0xd4bbd5a1;
+
+	switch (a64->operation) {
+	case A64_STORE:
+		return sets_return_address(probe, pc, a64) ? FLOW_TRAP : FLOW_NEXT;
+	case A64_CALL:
+		return FLOW_CALL;
+	case A64_BRANCH:
+		return FLOW_BRANCH;
+	case A64_JUMP:
+		return FLOW_JUMP;
+	case A64_JUMP_REGISTER:
+		return is_far_jump(probe, pc, a64->base) ? FLOW_FAR_JUMP : FLOW_INDIRECT_JUMP;
+	case A64_RETURN:
+		return a64->base == AARCH64_LR ? FLOW_RETURN : FLOW_INDIRECT_JUMP;
+	case A64_TRAP:
+		return word_before(probe, pc, 0) == retired_entry ? FLOW_FAR_JUMP : FLOW_TRAP;
+	default:
+		return FLOW_NEXT;
+	}
+}
+
+/* For an indirect jump: the register that has the caller's PC, or -1 if the jump goes onwards. */
+static int8_t returns_by(struct probe *probe, uint64_t pc, unsigned base)
+{
+	/* The interpreter calls sin and its kin without a frame, and keeps LR in this one. */
+	if (base >= SENDER_SP && before(probe, pc, 1).operation == A64_CALL)
+		return (int8_t)base;
+
+	/* An exception goes to a handler of the caller's, which is told where it was thrown. */
+	for (unsigned i = 1; i <= MAX_THROW_INSTRUCTIONS; i++) {
+		struct a64_instruction a64 = before(probe, pc, i);
+
+		if (is_copy(a64, THROWN_PC, AARCH64_LR) || is_copy(a64, AARCH64_LR, SENDER_SP) ||
+		    (is_load(a64, AARCH64_FP, AARCH64_SP) && a64.is_pair &&
+		     a64.second == THROWN_PC))
+			return THROWN_PC;
+		if (a64_changes_flow(&a64))
+			break;
+	}
+	return -1;
+}
+
+/* C1 calls the stub that unlocks a monitor by "adr lr, there" and a jump. That comes back there. */
+static void follow_made_call(struct probe *probe, uint64_t pc, struct jvm_instruction *jump)
+{
+	unsigned distance = jump->flow == FLOW_JUMP ? 1 : FAR_JUMP_INSTRUCTIONS;
+	uint32_t word = word_before(probe, pc, distance);
+
+	if ((word & 0xff00001f) != (0x10000000 | AARCH64_LR))
+		return;
+	jump->flow = FLOW_JUMP;
+	jump->target = pc + (((int32_t)(word << 8) >> 13) - (int64_t)distance) * A64_LENGTH;
+}
+
+static bool decode(struct probe *probe, uint64_t pc, struct jvm_instruction *out)
+{
+	struct a64_instruction a64 = decode_word(word_before(probe, pc, 0));
 	bool moves_sp = a64_writes(&a64, AARCH64_SP);
 	bool has_base =
 		a64.operation == A64_ADD || a64.operation == A64_LOAD || a64.operation == A64_STORE;
+
 	*out = (struct jvm_instruction){
 		.flow = flow_of(probe, pc, &a64),
 		.next = pc + A64_LENGTH,
@@ -68,15 +175,25 @@ static bool decode(struct probe *probe, uint64_t pc, struct jvm_instruction *out
 			moves_sp && (a64.operation == A64_ADD ? a64.operand : a64.writeback) > 0,
 		.uses_frame = has_base && a64.base == AARCH64_FP,
 		.sets_fp = a64_makes_record(&a64),
+		.fills_frame = a64.operation == A64_STORE && a64.is_pair &&
+			       a64.base == AARCH64_SP && a64.target == A64_ZERO &&
+			       is_sender_sp(a64.second),
 		.returns_by = -1,
 		.a64 = a64,
 	};
+	if (out->flow == FLOW_INDIRECT_JUMP) {
+		out->returns_by = returns_by(probe, pc, a64.base);
+		/* The interpreter calls a method by a jump, with its own frame at FP. */
+		out->uses_frame = is_load(before(probe, pc, 1), a64.base, METHOD);
+	} else if (out->flow == FLOW_JUMP || out->flow == FLOW_FAR_JUMP) {
+		follow_made_call(probe, pc, out);
+	}
 	return !probe->failed;
 }
 
 static bool follows_call(struct probe *probe, uint64_t pc)
 {
-	return a64_decode(read_word(probe, pc - A64_LENGTH)).operation == A64_CALL;
+	return before(probe, pc, 1).operation == A64_CALL;
 }
 
 static void start(union path_state *state)
@@ -113,24 +230,32 @@ static struct origin_value stack_word(const union path_state *state, int32_t off
 
 struct jvm_machine jvm_machine_aarch64(unsigned version)
 {
-	/* JDK 9 added the class's mirror to the interpreter's frame, and a word to keep it aligned.
-	 */
+	/* JDK 9 added the class's mirror to the interpreter's frame, and a word to align it. */
 	uint8_t bytecode_slot = (version > 8 ? 9 : 7) * WORD;
 
-	return (struct jvm_machine){
-		.arch = &arch_aarch64,
-		.method_register = 12,
-		.bytecode_register = 22,
-		.sender_sp_register = version >= FIRST_VERSION_WITH_SENDER_IN_X19 ? 19 : 13,
-		.bytecode_slot = bytecode_slot,
-		/* SP goes to its last slot before the first two are written. */
-		.whole_frame_bytes = bytecode_slot + 2 * WORD,
-		.thrown_pc_register = -1,
-		.decode = decode,
-		.follows_call = follows_call,
-		.start = start,
-		.run = run,
-		.register_value = register_value,
-		.stack_word = stack_word
-	};
+	return (struct jvm_machine){ .arch = &arch_aarch64,
+				     .method_register = METHOD,
+				     .bytecode_register = BYTECODE,
+				     .sender_sp_register =
+					     version >= FIRST_VERSION_WITH_SENDER_IN_X19 ?
+						     SENDER_SP :
+						     OLD_SENDER_SP,
+				     .bytecode_slot = bytecode_slot,
+				     .thrown_pc_register = -1,
+				     .decode = decode,
+				     .follows_call = follows_call,
+				     .start = start,
+				     .run = run,
+				     .register_value = register_value,
+				     .stack_word = stack_word };
+}
+
+void jvm_machine_aarch64_adapt(struct jvm_machine *machine, struct probe probe,
+			       uint64_t call_stub_return)
+{
+	/* The stub through which C++ calls Java has: mov xN, sp; blr. */
+	struct a64_instruction a64 = before(&probe, call_stub_return, 2);
+
+	if (is_sender_sp(a64.target) && is_copy(a64, a64.target, AARCH64_SP))
+		machine->sender_sp_register = a64.target;
 }

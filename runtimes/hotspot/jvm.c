@@ -53,6 +53,8 @@ static int read_tables(struct jvm *jvm)
 	jvm->machine = jvm->recipe.hotspot.machine == EM_AARCH64 ?
 			       jvm_machine_aarch64(jvm->layout.version) :
 			       jvm_machine_x86_64(jvm->layout.version);
+	if (jvm->machine.arch == &arch_aarch64)
+		jvm_machine_aarch64_adapt(&jvm->machine, probe, jvm->call_stub_return);
 	return code_cache_find_heaps(&jvm->code, &probe) &&
 			       jvm_watch_unloading(&probe, &jvm->layout) ?
 		       0 :

@@ -72,3 +72,6 @@ struct jvm_machine {
 /* `version` is the JDK's. */
 struct jvm_machine jvm_machine_x86_64(unsigned version);
 struct jvm_machine jvm_machine_aarch64(unsigned version);
+/* Takes from the JVM's own code what an update of its version may have changed. */
+void jvm_machine_aarch64_adapt(struct jvm_machine *machine, struct probe probe,
+			       uint64_t call_stub_return);
