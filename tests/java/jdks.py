@@ -29,7 +29,9 @@ class Jdk:
         classes.mkdir(parents=True, exist_ok=True)
         # javac runs for a second or two, which is too brief for C2 to pay.
         quick = ["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC"]
-        run(self.tool("javac"), *quick, "-proc:none", "-d", classes, *arguments)
+        # An emulated guest has only a runtime, and its host compiles for that.
+        javac = [self.tool("javac")] if self.tool("javac").exists() else ["javac", "--release=11"]
+        run(*javac, *quick, "-proc:none", "-d", classes, *arguments)
 
     def build(self, directory, *sources):
         """Builds the sources with the bridge to C. Returns the options that java needs for them."""

@@ -81,7 +81,7 @@ def cross_tool(name, machine):
     if name == "go":
         compiler = " ".join(cross_tool("gcc", machine))
         return ["env", f"GOARCH={os.environ['VM_ARCH']}", "CGO_ENABLED=1", f"CC={compiler}", name]
-    return [name if name.startswith(("llvm-", "eu-", "dwz")) else f"{prefix}-{name}"]
+    return [name if name.startswith(("llvm-", "eu-", "dwz", "javac")) else f"{prefix}-{name}"]
 
 
 def serve_one(stream, mirror):

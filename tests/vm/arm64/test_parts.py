@@ -11,7 +11,7 @@ import pytest
 
 from checkout import BUILD, PYTEST, WITH_NEW_CLANG, run_in_checkout
 from guest import ONE_STEADY_CPU
-from harness import run
+from harness import ROOT, run
 
 # A file, and what pytest's -k is to choose from it.
 PARTS = {
@@ -58,7 +58,17 @@ WITH_ORACLE = (
     f"mkdir $TMPDIR/oracle; cp {os.environ['ORACLE_BUILD']}/oracle* $TMPDIR/oracle\n"
     "export ORACLE_BUILD=$TMPDIR/oracle\n"
 )
+JAVA_HOME = BUILD / "java"
+JAVA_TESTS = [
+    "test_oracle.py::test_no_stack_is_wrong_and_nearly_all_are_right[interpreter]",
+    "test_oracle.py::test_no_stack_is_wrong_and_nearly_all_are_right[C1]",
+    "test_oracle.py::test_no_stack_is_wrong_and_nearly_all_are_right[mixed]",
+    "test_modes.py::test_stack_shows_threads_that_sleep_and_run[interpreted-as it is]",
+    "test_modes.py::test_stack_shows_threads_that_sleep_and_run[C2-as it is]",
+]
 SCRIPTS = {
+    "java": f"CAIRN_TEST_JDK={JAVA_HOME} {PYTEST} "
+    + shlex.join(f"tests/java/{test}" for test in JAVA_TESTS),
     "whole oracle": f"{WITH_ORACLE}python3 -B -m host_tools tests/oracle/run.py",
     "short oracle": f"{WITH_ORACLE}{PYTEST} tests/oracle",
     "short with a new clang": WITH_NEW_CLANG,
@@ -70,6 +80,8 @@ if chosen := os.environ.get("VM_E2E"):
 
 @pytest.mark.parametrize("part", SCRIPTS)
 def test_in_the_guest(kernel, part):
+    if part == "java" and not JAVA_HOME.exists():
+        run(ROOT / "tests/vm/arm64/fetch-java", JAVA_HOME, timeout=None)
     # Stepping through a process is far slower with the steady clock.
     cpus = [("-smp", 1)] if "oracle" in part else ONE_STEADY_CPU
     if run_in_checkout(kernel, SCRIPTS[part], cpus) != 0:
