@@ -10,6 +10,7 @@ enum {
 	WORD = sizeof(uint64_t),
 	FIRST_VERSION_WITH_SENDER_IN_X19 = 20,
 	FAR_JUMP_INSTRUCTIONS = 3,
+	MAX_EXIT_INSTRUCTIONS = 10,
 	MAX_THROW_INSTRUCTIONS = 6, /* From setting THROWN_PC to the jump. */
 };
 
@@ -19,6 +20,7 @@ enum {
 	METHOD = 12,
 	OLD_SENDER_SP = 13,
 	SENDER_SP = 19,
+	EXPRESSION_SP = 20,
 	BYTECODE = 22,
 	THREAD = 28,
 };
@@ -159,6 +161,19 @@ static void follow_made_call(struct probe *probe, uint64_t pc, struct jvm_instru
 	jump->target = pc + (((int32_t)(word << 8) >> 13) - (int64_t)distance) * A64_LENGTH;
 }
 
+/* Just after it leaves a method's frame, the interpreter gives the caller its SP back. */
+static bool restores_sender_sp(struct probe probe, uint64_t pc)
+{
+	for (uint64_t i = 1; i <= MAX_EXIT_INSTRUCTIONS; i++) {
+		struct a64_instruction a64 =
+			decode_word(word_before(&probe, pc + i * A64_LENGTH, 0));
+
+		if (is_copy(a64, AARCH64_SP, EXPRESSION_SP))
+			return true;
+	}
+	return false;
+}
+
 static bool decode(struct probe *probe, uint64_t pc, struct jvm_instruction *out)
 {
 	struct a64_instruction a64 = decode_word(word_before(probe, pc, 0));
@@ -178,6 +193,8 @@ static bool decode(struct probe *probe, uint64_t pc, struct jvm_instruction *out
 		.fills_frame = a64.operation == A64_STORE && a64.is_pair &&
 			       a64.base == AARCH64_SP && a64.target == A64_ZERO &&
 			       is_sender_sp(a64.second),
+		.leaves_barrier =
+			is_copy(a64, AARCH64_SP, AARCH64_FP) && !restores_sender_sp(*probe, pc),
 		.returns_by = -1,
 		.a64 = a64,
 	};

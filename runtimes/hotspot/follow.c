@@ -260,6 +260,10 @@ static void note_frame_record(struct search *search)
 
 static enum outcome follow_instruction(struct search *search, const struct jvm_instruction *next)
 {
+	if (search->follower->kind == BLOB_INTERPRETER && next->leaves_barrier) {
+		search->way.kind = WAY_IN_BARRIER;
+		return IS_FOUND;
+	}
 	if (search->follower->kind == BLOB_INTERPRETER && (next->uses_frame || next->fills_frame)) {
 		search->way.kind = next->fills_frame ? WAY_FILLS_FRAME : WAY_USES_FRAME;
 		return IS_FOUND;

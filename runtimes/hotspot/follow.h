@@ -16,6 +16,7 @@ enum way_kind {
 	/* These are only of the interpreter. */
 	WAY_INTO_METHOD, /* As WAY_OUT, and a register has the method that is being entered. */
 	WAY_FILLS_FRAME, /* FP is that of the method being entered, but its slots are not set. */
+	WAY_IN_BARRIER, /* FP is that of a frame for a collector's barrier, which has no slots. */
 	WAY_USES_FRAME, /* FP is that of the method that it runs. */
 };
 

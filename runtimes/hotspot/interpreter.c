@@ -122,6 +122,11 @@ enum unwind_stop step_interpreted(const struct step *step, const struct site *si
 	if (step->arrival == ARRIVAL_FROM_JAVA)
 		return step_by_frame(step);
 
+	if (site->way.kind == WAY_IN_BARRIER) {
+		*step->note = (struct jvm_frame){ JVM_FRAME_STUB, .site = site };
+		return step_fail(step, JVM_FAULT_NO_CALLER);
+	}
+
 	/* An older frame would be in a call. */
 	bool is_new = step->arrival == ARRIVAL_INTERRUPTED &&
 		      (frame->fp - frame->sp < machine->whole_frame_bytes ||

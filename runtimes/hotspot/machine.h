@@ -41,6 +41,7 @@ struct jvm_instruction {
 	bool takes_sender_sp; /* It copies that register to SP. Only x86-64 says so. */
 	bool sets_fp; /* From SP, which makes a frame record. */
 	bool fills_frame; /* It is the last store of an interpreted frame. Only AArch64 says so. */
+	bool leaves_barrier; /* In the interpreter: it ends a frame that is no method's. */
 	/* The register with a return address, if this returns by jumping to that; or else -1. */
 	int returns_by;
 	union {
