@@ -730,7 +730,7 @@ C++, Rust, D and Ada names are demangled, without parameter lists or hashes.
 |  shop.Cart.total\_[j]
 :  A Java method; shop.Cart.total (Cart.java:12)\_[j] with *--lines*, or :~12 for an estimate
 |  [estimated]
-:  The inlined Java methods after it are an estimate
+:  The inlined Java methods after it are an estimate, or may be missing
 |  [stub: NAME]
 :  Code that the JVM made for itself
 |  name [shared]
@@ -957,16 +957,20 @@ own there. The collector's and the compilers' threads are native code.
 
 ## Estimates
 
-A compiler notes which line, and which inlined method, its code belongs to only at calls and
-safepoints. So all callers are exact, and so is the innermost method that has a frame. If a sample
-strikes in compiled code, its line and the methods inlined there are those of the next such place:
+A compiler notes which line, and which inlined method, its code belongs to only at calls of
+Java methods and at safepoints. So the innermost method that has a frame is exact, and so are its
+callers. If a sample strikes in compiled code, the line and the methods inlined there are those of
+the next such place, and may be a neighbour's. If it strikes in an intrinsic or a barrier, the inlined
+methods that lead there are left out:
 
 ```
 ...;shop.Cart.total (Cart.java:~12)_[j];[estimated];shop.Item.price (Item.java:~7)_[j] 5
+...;shop.Cart.total_[j];[estimated];[stub: dpow] 9
 ```
 
-That mark does not make a stack incomplete, and has no row in a table. A small inlined method
-with no call or check in it is never noted, and its time goes to its caller. The summary gives
+That mark does not make a stack incomplete, and has no row in a table. An inlined method
+with no call, check or safepoint in it is never noted, even if it is a hot loop. Its time goes to its
+caller, and only the ~ of *--lines* shows that this is an estimate. The summary gives
 the share of such samples, from 5% on. A JVM that runs with -XX:+UnlockDiagnosticVMOptions
 \-XX:+DebugNonSafepoints notes nearly every instruction, and cairn uses that.
 
@@ -976,7 +980,7 @@ the share of such samples, from 5% on. A JVM that runs with -XX:+UnlockDiagnosti
 :[ *Meaning*
 |  Java code was gone before it could be read
 :  The JVM exited, unloaded classes or freed compiled code just after the sample. A method that may have been replaced shows as [unknown].
-|  Java code was too much to read
+|  Java code came faster than cairn may read it
 :  cairn limits how fast it reads JVMs, and the samples showed new code faster than that.
 |  Java's stack is between two frames
 :  The JVM was passing an exception on, or moving a frame.

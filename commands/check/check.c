@@ -15,6 +15,7 @@
 #include "commands/shared/options.h"
 #include "daemon/host/proc_access.h"
 #include "daemon/sandbox/opener.h"
+#include "runtimes/runtime.h"
 
 static const char help[] =
 	"Usage: cairn check [OPTION]... [FILE... | -p PID]\n"
@@ -80,6 +81,7 @@ struct checking {
 	json_t *results; /* Of files, or of functions. NULL for text. */
 	json_t *notes;
 	json_t *errors;
+	bool has_jvm; /* The process being checked has one, whose generated code cairn reads. */
 	size_t result_count;
 	size_t below_count;
 };
@@ -202,6 +204,7 @@ static void check_binary(void *context, struct binary *binary, const char *path,
 	struct subject subject = { path, debug_path, .is_mendable = strcmp(path, VDSO_PATH) != 0 };
 	struct error err;
 
+	run->has_jvm |= runtime_recognize(binary->file).recipe.kind == RUNTIME_HOTSPOT;
 	if (!is_new(run, binary->file, !subject.is_mendable))
 		return;
 
@@ -281,9 +284,10 @@ static void check_process(struct checking *run, const struct target_access *acce
 
 	run->packages.access = access;
 	run->packages.task = *task;
+	run->has_jvm = false;
 	if (mapped_visit(access, task, &visitor, &generated_bytes, &err) < 0) {
 		tell(run->errors, &err);
-	} else if (generated_bytes && !run->function) {
+	} else if (generated_bytes && !run->function && !run->has_jvm) {
 		error_set(
 			&err, 0,
 			"process %u has %s for code made at run time, which needs frame pointers, and a perf map or jitdump for names; see RUNTIMES in cairn(1)",

@@ -132,7 +132,7 @@ static void print_runtime(const struct elf_file *file)
 	       build.version);
 	/* Such a runtime tells its version only when it runs. */
 	if (runtime_is_known(&build) && !runtime_is_walked(&build))
-		printf(", known: its own functions are shown, in versions %s\n",
+		printf(", known: its own functions are shown if its version is one of %s\n",
 		       build.runtime->known_versions);
 	else if (runtime_is_known(&build))
 		puts(", known: its own functions are shown");

@@ -53,7 +53,7 @@ static const struct {
 				   "it had no room for these frames, or for the tables or mappings that they need" },
 	[CAUSE_JAVA_GONE] = { "Java code was gone before it could be read",
 			      "the JVM exited, or unloaded classes or freed compiled code just after these samples; if they are many, give cairn CPU time, with nice -n -10 for one" },
-	[CAUSE_JAVA_HELD_BACK] = { "Java code was too much to read",
+	[CAUSE_JAVA_HELD_BACK] = { "Java code came faster than cairn may read it",
 				   "cairn limits how fast it reads JVMs, and these showed new code faster; take fewer samples" },
 	[CAUSE_JAVA_NO_CALLER] = { "Java's stack is between two frames",
 				   "a few samples strike while the JVM passes an exception on or moves a frame; nothing needs doing" },
@@ -119,6 +119,11 @@ enum cause cause_of_stop(const struct unwound_stack *stack, const struct sample_
 	enum cause cause = by_stop[stack->stop];
 	bool needed_fp = cause == CAUSE_NO_UNWIND_DATA || cause == CAUSE_NO_FRAME_POINTER;
 
+	/* Java's frames are all on the thread's stack, so a step that led off it has gone astray.
+	 */
+	if (stack->stop == STOP_NOT_CAPTURED && last->rule.method == METHOD_HOTSPOT &&
+	    cause_of_missing_bytes(view, last->sp) == CAUSE_OTHER_STACK)
+		return CAUSE_JAVA_NO_CALLER;
 	if (stack->stop == STOP_NOT_CAPTURED ||
 	    (needed_fp &&
 	     (sample->flags & (SAMPLE_BYTES_DROPPED | SAMPLE_CHAIN_CUT | SAMPLE_CHAIN_MISSING))))

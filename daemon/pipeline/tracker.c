@@ -39,6 +39,7 @@ static void end_program(struct tracker *tracker, struct process *process)
 {
 	tracker->listener.program_ended(tracker->listener.context, process);
 	address_space_deinit(&process->space);
+	process->is_fork = false;
 }
 
 static bool free_process(void *process, void *tracker)
@@ -248,7 +249,7 @@ static void apply_fork(struct tracker *tracker, struct side_band_record record)
 	child->task.ancestors[0] = record.parent_pid;
 	memcpy(child->task.ancestors + 1, parent->task.ancestors,
 	       (MAX_ANCESTORS - 1) * sizeof(*parent->task.ancestors));
-	child->is_single_threaded = true;
+	child->is_single_threaded = child->is_fork = true;
 	child->is_partial = parent->is_partial;
 	child->is_slow_to_read = parent->is_slow_to_read;
 	child->last_seen_ns = record.time_ns;

@@ -29,8 +29,9 @@ struct process {
 	/* The pipeline's own, for the program that is running. */
 	struct jit_process *jit;
 	uint64_t announced_ns; /* When the capture was last told of its interpreter; or 0. */
+	bool is_fork; /* It still runs its parent's program. */
 	bool has_sought_jvm;
-	const char *java_refusal; /* Why its JVM cannot be read; or NULL. */
+	int java_refusal; /* Why its JVM cannot be read, as -errno; or 0. */
 	struct profile_task labels;
 	size_t profile_rows; /* How many its samples have added since the profile was last empty. */
 };

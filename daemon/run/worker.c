@@ -133,6 +133,7 @@ static struct advice_setting advice_setting_of(const struct worker_start *start)
 		.has_debug_directory = naming->debug_directories.paths.count,
 		.downloads = naming->downloads,
 		.skips_runtimes = naming->skips_runtimes,
+		.unwinds_by_fp_alone = naming->preference == PREFER_FP,
 		.reads_runtimes = sampler_reads_runtimes(start->sampler),
 		.hides_kernel_from_root = host_sysctl("kptr_restrict", 0) >= 2,
 	};

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "base/arena.h"
 #include "base/hash_map.h"
 #include "runtimes/hotspot/layout.h"
@@ -69,10 +71,11 @@ struct code_cache {
 	uint64_t bookkeeping_hash;
 	uint32_t epoch; /* It changes whenever a blob may have been freed. */
 	/*
-	 * Code that runs in one truce is not freed before the next. From JDK 20 only a later
-	 * collection of the whole heap can free it, so each ends a truce. Before, it takes two
-	 * passes of the sweeper, which publishes nothing; a truce is then a short time, unless
-	 * `is_churning`.
+	 * A truce is a time in which the JVM cannot free code that has run in it. So a blob that
+	 * is checked for one sample needs no check for the next, until `truce` changes. From JDK 20
+	 * only a later collection of the whole heap can free it, so each ends a truce. Before, it
+	 * takes two passes of the sweeper, which publishes nothing; a truce is then a short time,
+	 * unless `is_churning`.
 	 */
 	uint32_t truce;
 	uint64_t truce_since_ns;
@@ -106,6 +109,12 @@ static inline bool blob_needs_recheck(const struct code_cache *cache, const stru
  */
 bool code_cache_recheck(struct code_cache *cache, struct code_blob **blobs, size_t count,
 			uint64_t time_ns);
+
+/* Stubs are known by their names, whose spelling changes a little with the version. */
+static inline bool blob_is_named_like(const struct code_blob *blob, const char *part)
+{
+	return strcasestr(blob->name, part);
+}
 
 /* For a blob's contents, which do not change while it lives. */
 static inline struct probe blob_probe(const struct code_cache *cache, const struct code_blob *blob)

@@ -57,12 +57,15 @@ static struct origin_value sp_plus(const struct search *search, int32_t distance
 static enum outcome found(struct search *search, enum way_kind kind, struct origin_value pc,
 			  struct origin_value sp)
 {
-	if (!pc.is_known)
+	const struct arch *arch = search->machine->arch;
+
+	/* Only the stack was copied. A path that takes SP from elsewhere switches stacks. */
+	if (!pc.is_known || (pc.is_loaded && pc.base != arch->sp && pc.base != arch->fp))
 		return IS_DEAD_END;
 	search->way.kind = kind;
 	search->way.pc = pc;
 	search->way.sp = sp;
-	search->way.fp = register_value(search, search->machine->arch->fp);
+	search->way.fp = register_value(search, arch->fp);
 	return IS_FOUND;
 }
 
@@ -211,18 +214,14 @@ static bool has_popped_into(const struct search *search, unsigned number)
 	       (distance == WORD || distance == 2 * WORD);
 }
 
-static bool is_named_like(const struct search *search, const char *part)
-{
-	return strcasestr(search->follower->blob->name, part);
-}
-
 static enum outcome follow_indirect_jump(struct search *search, const struct jvm_instruction *jump)
 {
 	int thrown_pc = search->machine->thrown_pc_register;
 
 	if (is_java(search))
 		return found_whole_frame(search); /* A switch. */
-	if (thrown_pc >= 0 && jump->returns_by >= 0 && !is_named_like(search, "adapters") &&
+	if (thrown_pc >= 0 && jump->returns_by >= 0 &&
+	    !blob_is_named_like(search->follower->blob, "adapters") &&
 	    has_popped_into(search, thrown_pc))
 		return found(search, WAY_OUT, register_value(search, thrown_pc),
 			     sp_plus(search, 0));
@@ -233,11 +232,12 @@ static enum outcome follow_indirect_jump(struct search *search, const struct jvm
 			       IS_DEAD_END :
 			       found(search, WAY_OUT, register_value(search, jump->returns_by),
 				     sp_plus(search, 0));
-	if (is_named_like(search, "adapters"))
+	if (blob_is_named_like(search->follower->blob, "adapters"))
 		return found_with_sender_sp(search, WAY_OUT, 0);
 	/* These jump through tables, or to a handler with the return address gone. */
-	if (is_named_like(search, "StubRoutines") || is_named_like(search, "exception") ||
-	    is_named_like(search, "throw"))
+	if (blob_is_named_like(search->follower->blob, "StubRoutines") ||
+	    blob_is_named_like(search->follower->blob, "exception") ||
+	    blob_is_named_like(search->follower->blob, "throw"))
 		return IS_DEAD_END;
 	return found_as_called(search, WAY_OUT, 0);
 }
@@ -273,7 +273,7 @@ static enum outcome follow_instruction(struct search *search, const struct jvm_i
 	if (search->follower->kind == BLOB_STUB && next->uses_frame && next->moves_sp)
 		note_frame_record(search);
 	/* An adapter has aligned the stack in order to call the JVM, and now undoes that. */
-	if (next->takes_sender_sp && is_named_like(search, "adapters")) {
+	if (next->takes_sender_sp && blob_is_named_like(search->follower->blob, "adapters")) {
 		search->machine->run(&search->path.state, next);
 		return found_as_called(search, WAY_OUT, 0);
 	}

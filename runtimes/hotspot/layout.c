@@ -92,6 +92,12 @@ static const struct item_name {
 	{ SIZE_OF_CACHE_ENTRY, 1, "ResolvedMethodEntry", NULL },
 	{ CLASS_NAME, 8, "Klass", "_name" },
 	{ CLASS_FILE_INDEX, 2, "InstanceKlass", "_source_file_name_index" },
+	{ CLASS_LOADER, 8, "InstanceKlass", "_class_loader_data" },
+	{ CLASS_LOADER, 8, "Klass", "_class_loader_data" },
+	{ LOADER_NEXT, 8, "ClassLoaderData", "_next" },
+	{ LOADER_IS_FOR_ONE_CLASS, 1, "ClassLoaderData", "_is_anonymous" },
+	{ LOADER_IS_FOR_ONE_CLASS, 1, "ClassLoaderData", "_is_unsafe_anonymous" },
+	{ LOADER_IS_FOR_ONE_CLASS, 1, "ClassLoaderData", "_has_class_mirror_holder" },
 	{ SYMBOL_LENGTH, 2, "Symbol", "_length" },
 	{ SYMBOL_TEXT, 1, "Symbol", "_body" },
 };

@@ -19,13 +19,6 @@ enum {
 	BYTES_PER_EFFORT = 64,
 };
 
-/*
- * A class may be unloaded, and later loaded again at the same address. Two looks then show the same
- * class, although another ran there in between. That takes two collections, which are taken not to
- * fit in this time unless the JVM has been unloading just before, and so is watched more closely.
- */
-#define BLIND_GAP_NS (300 * NS_PER_MS)
-
 void jvm_memory_rest(struct jvm_memory *memory)
 {
 	uint64_t gained = (clock_ns(CLOCK_MONOTONIC) - memory->rested_ns) / REST_NS_PER_EFFORT;
@@ -57,7 +50,6 @@ struct page_cache *page_cache_new(size_t bytes)
 	return cache;
 }
 
-/* Call it before `answered_ns` moves on. */
 static void note_counts(struct jvm_memory *memory, struct cursor counts)
 {
 	uint64_t unloads = cursor_unsigned(&counts, memory->unload_counter.size);
@@ -71,13 +63,6 @@ static void note_counts(struct jvm_memory *memory, struct cursor counts)
 		memory->no_unloads_since_ns = clock_ns(CLOCK_MONOTONIC);
 	if (has_loaded)
 		memory->no_reuse_since_ns = memory->no_unloads_since_ns;
-	if (has_unloaded && has_loaded &&
-	    memory->no_unloads_since_ns - memory->answered_ns > BLIND_GAP_NS) {
-		/* Samples of an earlier gap may still be on their way. */
-		if (memory->answered_ns > memory->blind_until_ns + BLIND_GAP_NS)
-			memory->blind_from_ns = memory->answered_ns;
-		memory->blind_until_ns = memory->no_unloads_since_ns;
-	}
 }
 
 const struct piece_contents *jvm_memory_request(struct jvm_memory *memory,

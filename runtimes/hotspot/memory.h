@@ -55,9 +55,6 @@ struct jvm_memory {
 	uint64_t loads;
 	/* From this time on, no class can have had the memory of one that was alive. */
 	uint64_t no_reuse_since_ns;
-	/* The last time in which classes came and went while nobody looked for long. */
-	uint64_t blind_from_ns;
-	uint64_t blind_until_ns;
 	bool was_held_back; /* A read failed for a limit on rate or effort. The owner clears it. */
 	uint64_t effort_left; /* In reads from the cache. At 0, all reads and requests fail. */
 	uint64_t rested_ns;

@@ -10,6 +10,7 @@
 enum {
 	TEXT_SIZE = 512,
 	MAX_LINES = 16384, /* A method has at most 64 KiB of bytecode. */
+	WORDS_TO_LOADER_CLASS = 2,
 	HAS_LINE_TABLE = 1, /* Among the flags of a `ConstMethod`. */
 	FIRST_INVOKE = 182, /* invokevirtual, invokespecial, invokestatic and invokeinterface. */
 	LAST_INVOKE = 185,
@@ -124,6 +125,67 @@ static struct java_class *add_class(struct java_methods *methods, struct probe *
 		       NULL;
 }
 
+/* From JDK 11, a loader's class is in one of the words after the link. No table says in which. */
+static bool is_builtin_loader(const struct probe *fresh, const struct vm_layout *layout,
+			      uint64_t loader)
+{
+	char name[TEXT_SIZE];
+
+	for (uint64_t word = 1; word <= WORDS_TO_LOADER_CLASS; word++) {
+		struct probe probe = *fresh;
+		uint64_t class =
+			vm_read(&probe, layout, loader + word * sizeof(uint64_t), LOADER_NEXT);
+
+		read_symbol(&probe, layout, vm_read(&probe, layout, class, CLASS_NAME), name);
+		if (!probe.failed && after_prefix(name, "jdk/internal/loader/ClassLoaders$"))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The JVM's own loaders, for itself, the platform and the class path, are never unloaded. A hidden
+ * class may be, since it can have an entry of its own in the list of loaders.
+ */
+static bool is_lasting_loader(struct probe probe, const struct vm_layout *layout, uint64_t loader)
+{
+	uint64_t older = vm_read(&probe, layout, loader, LOADER_NEXT);
+	if (vm_read(&probe, layout, loader, LOADER_IS_FOR_ONE_CLASS) || probe.failed)
+		return false;
+	/* The oldest loads the JVM's own classes. In JDK 8, the next is that of the class path. */
+	if (!older)
+		return true;
+	if (layout->version == 8)
+		return !vm_read(&probe, layout, older, LOADER_NEXT) && !probe.failed;
+	return is_builtin_loader(&probe, layout, loader);
+}
+
+/* The entry of a loader that has been unloaded may look like any, so only a live one is judged. */
+static void judge_loader(struct java_methods *methods, struct probe probe, struct java_class *class,
+			 uint64_t holder)
+{
+	const struct vm_layout *layout = methods->layout;
+	uint64_t *lasting = methods->lasting_loaders;
+
+	if (class->is_loader_judged || !vm_has(layout, CLASS_LOADER) ||
+	    !vm_has(layout, LOADER_NEXT))
+		return;
+
+	uint64_t loader = vm_read(&probe, layout, holder, CLASS_LOADER);
+	size_t i = 0;
+	while (i < LASTING_LOADERS - 1 && lasting[i] && lasting[i] != loader)
+		i++;
+
+	bool is_lasting =
+		loader && (lasting[i] == loader || is_lasting_loader(probe, layout, loader));
+	if (probe.not_before_ns < methods->memory->no_unloads_since_ns)
+		return;
+	class->is_loader_judged = true;
+	class->is_lasting = is_lasting;
+	if (is_lasting)
+		lasting[i] = loader;
+}
+
 /* The probe is as fresh as the sample. */
 static struct java_class *find_class(struct java_methods *methods, struct probe *probe,
 				     uint64_t pool)
@@ -141,8 +203,13 @@ static struct java_class *find_class(struct java_methods *methods, struct probe 
 		return NULL;
 	if (!class || class->identity != hash_text(name, 0))
 		class = add_class(methods, probe, pool, name);
-	if (class)
-		note_sighting(methods->memory, &class->sighting, probe->not_before_ns);
+	/* It is at its address as before, but another may have run there in between. */
+	else if (!class->is_lasting && class->sighting.from_ns < methods->memory->no_reuse_since_ns)
+		class->sighting.from_ns = methods->memory->no_reuse_since_ns;
+	if (!class)
+		return NULL;
+	judge_loader(methods, *probe, class, holder);
+	note_sighting(methods->memory, &class->sighting, probe->not_before_ns);
 	return class;
 }
 
@@ -207,10 +274,10 @@ static struct java_method *read_method(struct java_methods *methods, uint64_t ad
 		return former;
 
 	/* If another method of a class of this name was here, the class has been loaded anew. */
-	method.sighting.from_ns =
-		former ? methods->memory->no_unloads_since_ns : method.class->sighting.from_ns;
-	if (former)
+	if (former) {
+		method.sighting.from_ns = methods->memory->no_unloads_since_ns;
 		former->is_replaced = true;
+	}
 	method.name = keep_text(methods, name);
 	method.lines = arena_copy(methods->arena, lines, line_bytes);
 	methods->last_new_ns = time_ns;
@@ -232,15 +299,6 @@ struct java_method *java_method_find(struct java_methods *methods, uint64_t addr
 	if (method)
 		note_sighting(methods->memory, &method->sighting, time_ns);
 	return method;
-}
-
-bool java_method_was_there(const struct java_methods *methods, const struct java_method *method,
-			   uint64_t time_ns)
-{
-	const struct jvm_memory *memory = methods->memory;
-
-	return method && method->sighting.from_ns <= time_ns &&
-	       (time_ns <= memory->blind_from_ns || time_ns >= memory->blind_until_ns);
 }
 
 uint32_t java_method_line(const struct java_method *method, int32_t bci)

@@ -1,15 +1,19 @@
 /*
  * Java methods, by the address of their `Method`.
  *
- * When a class is unloaded, another may soon get its addresses. So what is read about a method
- * holds only for a span of time in which no class was unloaded, or at both ends of which the same
- * method was found there.
+ * When a class is unloaded, another may soon get its addresses, and later the first may come back.
+ * So what is read about a method holds only for a span of time in which no class was replaced,
+ * unless its class is one that is never unloaded.
  */
 #pragma once
 
 #include "base/arena.h"
 #include "base/hash_map.h"
 #include "runtimes/hotspot/layout.h"
+
+enum {
+	LASTING_LOADERS = 3
+};
 
 /* When something was at its address. */
 struct sighting {
@@ -22,6 +26,8 @@ struct java_class {
 	struct sighting sighting;
 	uint64_t pool; /* Its `ConstantPool`. */
 	uint64_t identity; /* A hash of its name as the JVM has it. */
+	bool is_loader_judged;
+	bool is_lasting; /* Its loader lasts as long as the JVM. */
 	const char *name;
 	const char *file; /* "" if it was compiled without that. */
 };
@@ -53,6 +59,7 @@ struct java_methods {
 
 	struct hash_map methods;
 	struct hash_map classes;
+	uint64_t lasting_loaders[LASTING_LOADERS]; /* Those that have been met. */
 	uint64_t last_new_ns; /* The time of the last sample that showed a new method. */
 };
 
@@ -65,8 +72,11 @@ void java_methods_clear(struct java_methods *methods);
 struct java_method *java_method_find(struct java_methods *methods, uint64_t address,
 				     struct java_method *known, uint64_t time_ns);
 
-bool java_method_was_there(const struct java_methods *methods, const struct java_method *method,
-			   uint64_t time_ns);
+static inline bool java_method_was_there(const struct java_method *method, uint64_t time_ns)
+{
+	return method && method->sighting.from_ns <= time_ns &&
+	       method->class->sighting.from_ns <= time_ns;
+}
 
 /* Returns the line of a bytecode index, or 0 if that is unknown. */
 uint32_t java_method_line(const struct java_method *method, int32_t bci);

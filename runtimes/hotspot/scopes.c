@@ -53,7 +53,9 @@ size_t scopes_read(struct probe *probe, const struct vm_layout *layout,
 		 */
 		scope = vm_read_packed(probe, layout, &at);
 		uint64_t index = vm_read_packed(probe, layout, &at);
-		out[count].bci = (int32_t)(vm_read_packed(probe, layout, &at) - 1);
+		/* A method that is taking its lock has an index of -1, and counts as at its first.
+		 */
+		out[count].bci = (int32_t)((vm_read_packed(probe, layout, &at) ?: 1) - 1);
 		out[count].method =
 			probe_word(probe, blob->metadata + (index - 1) * sizeof(uint64_t));
 	}

@@ -45,17 +45,26 @@ static void describe_compiled(struct follower *follower, uint64_t pc, enum arriv
 
 	read_ahead(follower, pc, arrival);
 	struct code_place place = scopes_find_place(follower->probe, follower->layout, blob, pc);
-	bool is_exact = arrival != ARRIVAL_INTERRUPTED && place.pc == pc && place.scope;
+	bool has_place = arrival != ARRIVAL_INTERRUPTED && place.pc == pc && place.scope;
+	bool ends_range = arrival != ARRIVAL_FROM_JAVA &&
+			  scopes_ends_range(follower->probe, follower->layout, blob, place);
 	follower->end = blob->call_stubs;
 	site->way = arrival == ARRIVAL_FROM_JAVA ?
 			    whole :
 			    follow_code(follower, pc, arrival != ARRIVAL_INTERRUPTED);
-	if (is_exact || scopes_ends_range(follower->probe, follower->layout, blob, place))
+	site->is_estimate = !has_place || ends_range;
+	/*
+	 * The call of an intrinsic or a barrier is not noted. The next place is often in another
+	 * inlined method, which would then seem to make a call that it does not have.
+	 */
+	site->may_hide_callers = site->is_estimate && arrival == ARRIVAL_FROM_OTHER;
+	if (has_place || ends_range)
 		site->way.scope = place.scope;
-	site->is_estimate = !is_exact;
-	site->is_false = !is_exact && (arrival == ARRIVAL_FROM_JAVA ||
-				       (arrival == ARRIVAL_FROM_OTHER &&
-					!follower->machine->follows_call(follower->probe, pc)));
+	else if (site->may_hide_callers)
+		site->way.scope = 0;
+	site->is_false = !has_place && (arrival == ARRIVAL_FROM_JAVA ||
+					(arrival == ARRIVAL_FROM_OTHER &&
+					 !follower->machine->follows_call(follower->probe, pc)));
 }
 
 /* Intrinsics share a few blobs. Up to JDK 24, the JVM publishes where many of them begin. */

@@ -24,6 +24,7 @@ struct site {
 	uint32_t epoch; /* Of the code cache, when it was read. */
 	bool is_false; /* No call returns to it. */
 	bool is_estimate; /* Its calls are those of a place nearby. */
+	bool may_hide_callers; /* Inlined methods may be missing between it and its callee. */
 	const char *stub_name; /* Set unless it is in a method's own code. */
 	size_t call_count;
 	struct java_call *calls; /* The innermost first. */

@@ -9,9 +9,11 @@ enum {
 	MAX_CALLS = 2 * UNWIND_MAX_FRAMES, /* Of a stack, with those that are inlined. */
 };
 
-/* Code that ran is freed only by a later collection or two sweeps, and so seldom within this time.
+/*
+ * If no caller can confirm a blob that is in doubt, it is believed only for a sample this recent.
+ * Code that ran is freed only by a later collection or two sweeps, which seldom come so soon.
  */
-#define SHORT_WHILE_NS NS_PER_SECOND
+#define MAX_UNCONFIRMED_AGE_NS NS_PER_SECOND
 
 void jvm_stack_begin(struct jvm_stack *stack, struct jvm *jvm, uint64_t time_ns)
 {
@@ -70,15 +72,15 @@ static enum unwind_stop drop_frame(const struct step *step, enum jvm_fault fault
 	return step_fail(step, fault);
 }
 
-static bool is_called_like(const struct jvm_frame *frame, const char *part)
+static bool is_stub_like(const struct jvm_frame *frame, const char *part)
 {
-	return frame->kind == JVM_FRAME_STUB && strcasestr(frame->site->blob->name, part);
+	return frame->kind == JVM_FRAME_STUB && blob_is_named_like(frame->site->blob, part);
 }
 
 /* Only these two call Java without being Java. */
 static enum unwind_stop step_from_java_into_stub(const struct step *step, const struct site *site)
 {
-	if (is_called_like(step->note, "upcall"))
+	if (is_stub_like(step->note, "upcall"))
 		return step_by_way(step, &site->way);
 
 	/* The oldest frame that a virtual thread has on the stack returns to a stub for the next.
@@ -100,13 +102,13 @@ static const struct jvm_frame *callee_of(const struct step *step)
 static bool is_deoptimizer(const struct jvm_frame *frame)
 {
 	return frame && frame->kind == JVM_FRAME_STUB && frame->site->blob->frame_bytes &&
-	       (is_called_like(frame, "Deoptimization") || is_called_like(frame, "UncommonTrap"));
+	       (is_stub_like(frame, "Deoptimization") || is_stub_like(frame, "UncommonTrap"));
 }
 
 /* On AArch64 this stub is entered by a jump, and returns to an address that follows no call. */
 static bool is_unlocker(const struct step *step, const struct jvm_frame *frame)
 {
-	return frame && step->jvm->machine.arch->link && is_called_like(frame, "monitorexit");
+	return frame && step->jvm->machine.arch->link && is_stub_like(frame, "monitorexit");
 }
 
 static enum unwind_stop take_step(const struct step *step)
@@ -181,7 +183,7 @@ static bool is_in_doubt(const struct jvm_stack *stack, const struct jvm_frame *f
 }
 
 /* `caller` is NULL unless it is a Java frame. Its bytecode says which method this one must be. */
-static bool is_borne_out(const struct jvm_stack *stack, struct jvm_frame *frame,
+static bool is_confirmed(const struct jvm_stack *stack, struct jvm_frame *frame,
 			 struct jvm_frame *caller)
 {
 	const struct java_method *method =
@@ -194,7 +196,7 @@ static bool is_borne_out(const struct jvm_stack *stack, struct jvm_frame *frame,
 
 	if (check != CALL_IS_UNKNOWN)
 		return check == CALL_MATCHES;
-	return stack->jvm->code.polled_ns - stack->time_ns < SHORT_WHILE_NS;
+	return stack->jvm->code.polled_ns - stack->time_ns < MAX_UNCONFIRMED_AGE_NS;
 }
 
 /* Returns whether all have names. */
@@ -206,7 +208,7 @@ static bool find_methods(const struct jvm_stack *stack, struct jvm_frame *frame)
 	for (struct java_call *call = calls; call < calls + jvm_frame_call_count(frame); call++) {
 		call->method = java_method_find(&stack->jvm->methods, call->address, call->method,
 						stack->time_ns);
-		if (!java_method_was_there(&stack->jvm->methods, call->method, stack->time_ns))
+		if (!java_method_was_there(call->method, stack->time_ns))
 			call->method = NULL;
 		are_named &= call->method != NULL;
 	}
@@ -233,7 +235,7 @@ void jvm_stack_name(struct jvm_stack *stack, const struct unwound_stack *unwound
 		if (frame && frame->kind == JVM_FRAME_JAVA) {
 			is_named = find_methods(stack, frame);
 			if (is_in_doubt(stack, frame) &&
-			    (is_suspect || !is_borne_out(stack, frame, caller))) {
+			    (is_suspect || !is_confirmed(stack, frame, caller))) {
 				frame->kind = JVM_FRAME_UNKNOWN;
 				is_named = false;
 			}

@@ -89,3 +89,10 @@ def test_check_names_the_runtime():
     text = run(CAIRN, "check", libjvm(), check=False).stdout
 
     assert re.search(r"Runtime +Java \(HotSpot\), known", text), text
+
+
+def test_check_asks_nothing_of_a_jvms_generated_code(spin):
+    with spinning(spin) as pid:
+        result = run(CAIRN, "check", "-p", pid, check=False)
+
+    assert "Java (HotSpot)" in result.stdout and "perf map" not in result.stdout + result.stderr

@@ -38,15 +38,19 @@ def parse(frames):
             natives.append(native_name(frame))
     if not javas:
         raise Wrong("a thread of the graph has no Java frames")
-    check_estimates(javas, certain)
+    check_estimates(javas, certain, natives)
     return javas, natives
 
 
-def check_estimates(javas, certain):
+def check_estimates(javas, certain, natives):
     """Only the innermost compiled frame can be estimated. `certain` frames come before the mark."""
     if certain is None:
         certain = len(javas)
-    elif certain == len(javas) or any(frame.before for frame in javas[certain:]):
+    elif certain == len(javas):
+        # Before an intrinsic, it stands for inlined methods that are not known.
+        if not natives or (javas[-1].line and not javas[-1].is_estimate):
+            raise Wrong("the mark of an estimate stands for nothing")
+    elif any(frame.before for frame in javas[certain:]):
         raise Wrong("what is estimated is not the inlined calls of one frame")
     for frame in javas[: certain - 1]:
         if frame.is_estimate:

@@ -99,6 +99,29 @@ def test_inlined_calls_between_safepoints_are_shown_as_estimates(record, scenes)
             assert shown == [*callers, *inlined][: len(shown)], stack
 
 
+def test_an_intrinsic_is_not_put_below_a_neighbour_of_its_caller(record, scenes):
+    command = scenes("-Xbatch", "-XX:-TieredCompilation")
+    profile, _ = play(record, command, "powers", before=["powers"] * 3)
+    stacks = [s for s in through(profile, frame(".raises")) if s.calls[-1].startswith("[stub: ")]
+
+    if jdk().version == 8:
+        pytest.skip("JDK 8 computes a power in line")
+    assert total(stacks) >= 20, profile.text
+    for stack in stacks:
+        assert frame(".count") not in plain_calls(stack), stack
+        assert ESTIMATED in stack.frames or frame(".power") in plain_calls(stack), stack
+
+
+def test_a_child_has_its_parents_frames_until_it_calls_exec(record, scenes):
+    command = scenes("-Djdk.lang.Process.launchMechanism=FORK")
+    profile, _ = play(record, command, "spawns", before=["plain"], options=["--group-by", "pid"])
+    children = {stack.process for stack in through(profile, "childProcess", at_least=5)}
+
+    assert len(children) > 1 and "[jit]" not in profile.text, profile.log
+    for stack in through(profile, "childProcess"):
+        assert stack.is_marked or frame(".spawns") in plain_calls(stack), stack
+
+
 def test_the_interpreter_needs_no_estimates(record, scenes):
     profile, _ = play(record, scenes("-Xint"), "computes")
 

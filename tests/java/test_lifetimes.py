@@ -6,7 +6,7 @@ from driving import NEW_PID_NAMESPACE, driven, in_mount_namespace, recording, yo
 from generator import GENERATIONS
 from harness import total
 from java_app import OBSERVED, assert_as_said, callers_of_observed, is_marked_for_java, java_frames
-from java_app import through
+from java_app import frame, plain_calls, play, through
 from jdks import jdk
 from python_app import wait_for_worker
 from service import inside
@@ -57,6 +57,20 @@ def test_flushed_code_lends_no_names_to_a_worker_that_is_late(record, graphs):
                     work(app)
 
     assert assert_none_wrong(graph, of_graph(session.profile)).right >= 20
+
+
+def test_a_class_that_comes_back_to_its_address_lends_no_names(record, scenes):
+    """At this rate, several classes come and go between two of the worker's looks."""
+    command = scenes("-Xmx32m", "-XX:+UseSerialGC")
+    profile, _ = play(record, command, "twins", before=["plain"], options=["-F", 99])
+    stacks = through(profile, "bridge_spin", at_least=50)
+
+    for stack in stacks:
+        calls = plain_calls(stack)
+        assert not {frame(".callsTwinA"), frame("$TwinB.run")} <= set(calls), stack
+        assert not {frame(".callsTwinB"), frame("$TwinA.run")} <= set(calls), stack
+    # The classes of the class path are never unloaded, and so keep their names.
+    assert total(s for s in stacks if frame(".twins") in plain_calls(s)) >= 0.5 * total(stacks)
 
 
 def test_a_command_is_named(record, scenes):

@@ -157,8 +157,8 @@ def test_stack_agrees_with_jcmd_on_every_java_thread(scenes):
         before, report = jcmd_stacks(), report_of("-p", app.pid)
         return before == jcmd_stacks() and (before, report)
 
-    with driven(*scenes()) as app:
-        app.tell("stuck")
+    with driven(*scenes("-Xbatch")) as app:
+        app.tell("stuck", "blocks")
         wait_until_parked(app.pid)
         theirs, report = wait_until(settled)
 

@@ -155,7 +155,10 @@ def estimate_spans_c(frames):
 
 
 def estimate_of_nothing(frames):
-    yield replaced(frames, javas(frames)[-1], frames[javas(frames)[-1]], ESTIMATED)
+    """It is true only before an intrinsic, and after a frame that has no exact line."""
+    last = javas(frames)[-1]
+    if last == len(frames) - 1 or re.search(r":\d+\)", frames[last]):
+        yield replaced(frames, last, frames[last], ESTIMATED)
 
 
 def estimate_off_the_graph(frames):

@@ -108,8 +108,8 @@ static void the_lines_of_a_broken_method_are_not_read_for_every_frame(void **sta
 
 	memset(lines, 1, sizeof(lines));
 
-	uint64_t method =
-		mock_add_method(image, (struct mock_method){ "", "f", NULL, lines, sizeof(lines) });
+	uint64_t method = mock_add_method(
+		image, (struct mock_method){ "", "f", NULL, lines, .line_bytes = sizeof(lines) });
 	sample_deep_stack(add_inlined_calls(method, 1), 0);
 	assert_int_equal(mock.unwound.count, UNWIND_MAX_FRAMES);
 	assert_true(mock.jvm.memory.effort_left == 0);

@@ -158,8 +158,9 @@ static void check_line(void **state)
 
 	start_jvm(want->version);
 
-	uint64_t address = mock_add_method(
-		image, (struct mock_method){ "A", "f", NULL, want->table.data, want->table.size });
+	uint64_t address =
+		mock_add_method(image, (struct mock_method){ "A", "f", NULL, want->table.data,
+							     .line_bytes = want->table.size });
 	const struct java_method *method =
 		java_method_find(&mock.jvm.methods, address, NULL, catch_up());
 	assert_non_null(method);
@@ -247,7 +248,7 @@ static const char *name_at(uint64_t address, uint64_t time_ns)
 	const struct java_method *method =
 		java_method_find(&mock.jvm.methods, address, NULL, time_ns);
 
-	return java_method_was_there(&mock.jvm.methods, method, time_ns) ? method->name : "?";
+	return java_method_was_there(method, time_ns) ? method->name : "?";
 }
 
 static uint64_t add_method(const char *class_name, const char *name)
@@ -274,7 +275,7 @@ static const struct unloading_case {
 	{ "one first seen after it that may have stayed", false, "A", "f", "?" },
 	{ "another class in a known one's place", true, "B", "g", "?" },
 	{ "a class of the same name in its place", true, "A", "g", "?" },
-	{ "a method seen before and after it", true, "A", "f", "f" },
+	{ "one seen before and after it, which may have come back", true, "A", "f", "?" },
 };
 
 static void check_unloading(void **state)
@@ -290,7 +291,6 @@ static void check_unloading(void **state)
 	uint64_t earlier_ns = now_ns();
 	replace_method(address, want->new_class, want->new_name);
 	catch_up();
-	mock.jvm.memory.blind_until_ns = 0; /* In case this test was kept waiting. */
 	assert_string_equal(name_at(address, earlier_ns), want->earlier_name);
 	assert_string_equal(name_at(address, catch_up()), want->new_name);
 	assert_string_equal(name_at(address, earlier_ns), want->earlier_name);
@@ -310,18 +310,34 @@ static void an_unloading_casts_no_doubt_until_a_class_is_loaded(void **state)
 	assert_string_equal(name_at(second, earlier_ns), "?");
 }
 
-static void a_class_that_came_back_in_a_long_gap_is_not_believed(void **state)
+static const struct loader_case {
+	const char *name;
+	const char *class_name;
+	bool is_for_one_class;
+	const char *earlier_name;
+} loaders[] = {
+	{ "the JVM's own loader", NULL, false, "f" },
+	{ "that of the class path", "jdk/internal/loader/ClassLoaders$AppClassLoader", false, "f" },
+	{ "a hidden class's", "jdk/internal/loader/ClassLoaders$AppClassLoader", true, "?" },
+	{ "a program's own", "java/net/URLClassLoader", false, "?" },
+};
+
+static void check_loader(void **state)
 {
+	const struct loader_case *want = *state;
+
 	start_jvm(17);
 
-	uint64_t address = add_method("A", "f");
+	uint64_t loader = mock_add_loader(image, want->class_name, want->is_for_one_class);
+	uint64_t address =
+		mock_add_method(image, (struct mock_method){ "A", "f", .loader = loader });
 	assert_string_equal(name_at(address, catch_up()), "f");
 
 	uint64_t earlier_ns = now_ns();
-	usleep(350 * 1000);
-	replace_method(address, "A", "f");
+	mock_count(image, image->unloads);
+	add_method("B", "g");
 	catch_up();
-	assert_string_equal(name_at(address, earlier_ns), "?");
+	assert_string_equal(name_at(address, earlier_ns), want->earlier_name);
 }
 
 static void without_counters_each_collection_may_unload(void **state)
@@ -421,7 +437,6 @@ int main(void)
 		cmocka_unit_test(a_read_across_pages_is_whole_or_fails),
 		cmocka_unit_test(only_a_lasting_failure_ends_the_requests),
 		cmocka_unit_test(an_unloading_casts_no_doubt_until_a_class_is_loaded),
-		cmocka_unit_test(a_class_that_came_back_in_a_long_gap_is_not_believed),
 		cmocka_unit_test(without_counters_each_collection_may_unload),
 		cmocka_unit_test(a_known_stack_needs_only_the_poll),
 		cmocka_unit_test(a_freed_blob_is_noticed),
@@ -432,5 +447,5 @@ int main(void)
 
 	return RUN_TABLE(versions, check_version) + RUN_TABLE(packed_numbers, check_packed) +
 	       RUN_TABLE(lines, check_line) + RUN_TABLE(unloadings, check_unloading) +
-	       RUN_TESTS(tests);
+	       RUN_TABLE(loaders, check_loader) + RUN_TESTS(tests);
 }

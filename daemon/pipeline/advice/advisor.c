@@ -142,7 +142,9 @@ static struct runtime_facts find_runtime_facts(struct advisor *advisor,
 static uint32_t advise_on_runtime(struct advisor *advisor, unsigned question,
 				  const struct process_code *code, uint32_t path)
 {
-	uint64_t key = key_of(question, subject_of_process(code->process) ^ hash_u64(path));
+	int refusal = code->process->java_refusal;
+	uint64_t key =
+		key_of(question, subject_of_process(code->process) ^ hash_u64(path) ^ -refusal);
 	uint32_t answer;
 
 	if (recall(advisor, key, &answer))
@@ -151,7 +153,8 @@ static uint32_t advise_on_runtime(struct advisor *advisor, unsigned question,
 	struct runtime_facts facts = find_runtime_facts(
 		advisor, code, profile_string(advisor->locations->profile, path));
 	struct remedy_text remedy = { 0 };
-	remedy_for_unread_java(&facts, code->process->java_refusal, &advisor->setting, &remedy);
+	if (remedy_for_unread_java(&facts, refusal, &advisor->setting, &remedy))
+		return remember_remedy(advisor, key, &remedy);
 	if (question == QUESTION_JIT_NAMES)
 		remedy_for_jit_names(&facts, &advisor->setting, &remedy);
 	else

@@ -27,6 +27,7 @@ struct advice_setting {
 	bool has_debug_directory;
 	bool downloads;
 	bool skips_runtimes; /* The user has turned off the reading of interpreters' frames. */
+	bool unwinds_by_fp_alone;
 	bool reads_runtimes; /* It is on, and the capture can do it. */
 	bool hides_kernel_from_root; /* kernel.kptr_restrict is 2. */
 };

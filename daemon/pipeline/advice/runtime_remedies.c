@@ -1,5 +1,7 @@
 #include "daemon/pipeline/advice/runtime_remedies.h"
 
+#include <errno.h>
+
 #define JCMD "run 'jcmd PID Compiler.perfmap'"
 
 /* Adds those of the wanted options that are off. What is not known of them becomes a condition. */
@@ -51,13 +53,41 @@ static const char *way_to_read_runtimes(const struct advice_setting *setting)
 						     "leave out --no-runtimes";
 }
 
-void remedy_for_unread_java(const struct runtime_facts *facts, const char *refusal,
+static const char *reason_of_refusal(int refusal)
+{
+	switch (refusal) {
+	case -ENOTSUP:
+		return "this version of HotSpot is not known, and cairn reads only JDK 8 to 25";
+	case -EAGAIN:
+		return "the JVM was still starting";
+	case -ESRCH:
+		return "the JVM exited before cairn could read it";
+	case -ENOMEM:
+		return "cairn reads up to 256 JVMs at a time";
+	case -EPERM:
+	case -EACCES:
+		return "cairn may not read the JVM's memory, so run it as root";
+	default:
+		return "the JVM's binary or its memory could not be opened";
+	}
+}
+
+bool remedy_for_unread_java(const struct runtime_facts *facts, int refusal,
 			    const struct advice_setting *setting, struct remedy_text *out)
 {
-	if (facts->runtime && facts->runtime->names.flag == FLAG_JVM_MAP && setting->skips_runtimes)
+	bool is_java = facts->runtime && facts->runtime->names.flag == FLAG_JVM_MAP;
+	/* A JVM lists its code at its exit at the latest, and only `record` waits for that. */
+	bool has_no_remedy =
+		refusal == -EAGAIN || (refusal == -ESRCH && setting->command != ADVISING_RECORD);
+
+	if (is_java && setting->skips_runtimes)
 		remedy_add(out, "%s; or else ", way_to_read_runtimes(setting));
+	else if (is_java && setting->unwinds_by_fp_alone)
+		remedy_add(out, "leave out --unwind fp; or else ");
 	else if (refusal)
-		remedy_add(out, "%s; as it is, ", refusal);
+		remedy_add(out, "%s; %s", reason_of_refusal(refusal),
+			   has_no_remedy ? "nothing needs doing" : "another way is this: ");
+	return has_no_remedy;
 }
 
 void remedy_for_jit_names(const struct runtime_facts *facts, const struct advice_setting *setting,

@@ -13,8 +13,11 @@ struct runtime_facts {
 	struct runtime_version version;
 };
 
-/* Comes before either of the next two. `refusal` is why the JVM could not be read, or NULL. */
-void remedy_for_unread_java(const struct runtime_facts *facts, const char *refusal,
+/*
+ * Comes before either of the next two, unless it returns true: then nothing needs adding. `refusal`
+ * is why the process's JVM could not be read, as -errno; or 0.
+ */
+bool remedy_for_unread_java(const struct runtime_facts *facts, int refusal,
 			    const struct advice_setting *setting, struct remedy_text *out);
 void remedy_for_jit_names(const struct runtime_facts *facts, const struct advice_setting *setting,
 			  struct remedy_text *out);

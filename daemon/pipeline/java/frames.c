@@ -134,12 +134,14 @@ static void stage_methods(struct java_frames *java, struct frame_stage *stage,
 {
 	const struct java_call *calls = jvm_frame_calls(frame);
 	size_t count = jvm_frame_call_count(frame);
+	bool has_mark =
+		frame->site && frame->is_estimate && (count > 1 || frame->site->may_hide_callers);
 
 	for (size_t i = count; i-- > 0;) {
 		frame_stage_add(
 			stage, native,
 			locate_call(java, stage->input.code, &calls[i], frame->is_estimate));
-		if (frame->is_estimate && i > 0 && i == count - 1)
+		if (has_mark && i == count - 1)
 			frame_stage_add(stage, native,
 					locations_mark(&java->namer->locations, ESTIMATED_MARK));
 	}

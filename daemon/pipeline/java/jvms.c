@@ -98,27 +98,6 @@ static struct interpreter seek_binary(struct process_code *code)
 	return found;
 }
 
-static const char *refusal_of(const struct target_jvm *target)
-{
-	switch (target ? target->jvm.state : -ENOMEM) {
-	case 0:
-		return NULL;
-	case -ENOTSUP:
-		return "this version of HotSpot is not known, and cairn reads only JDK 8 to 25";
-	case -EAGAIN:
-		return "the JVM was still starting";
-	case -ESRCH:
-		return "the JVM exited before cairn could read it";
-	case -ENOMEM:
-		return "cairn reads up to 256 JVMs at a time";
-	case -EPERM:
-	case -EACCES:
-		return "cairn may not read the JVM's memory, so run it as root";
-	default:
-		return "the JVM's binary or its memory could not be opened";
-	}
-}
-
 /* One that has left the target's cgroups for a while was refused as if it had exited. */
 static bool has_come_back(const struct target_jvm *target, uint64_t time_ns)
 {
@@ -128,11 +107,23 @@ static bool has_come_back(const struct target_jvm *target, uint64_t time_ns)
 	       time_ns > (memory->answered_ns ?: target->added_ns) + STAYS_RUNNING_NS;
 }
 
+/* A JVM's child has its parent's frames until it calls exec, which is too soon to read it. */
+static struct target_jvm *find_parent(const struct jvms *jvms, const struct process *child)
+{
+	struct target_jvm *parent = hash_map_get(&jvms->by_pid, child->task.ancestors[0]).pointer;
+
+	return parent && parent->jvm.state == 0 ? parent : NULL;
+}
+
 struct target_jvm *jvms_find(struct jvms *jvms, struct process_code *code, struct interpreter seen)
 {
 	struct process *process = code->process;
 	struct target_jvm *target = hash_map_get(&jvms->by_pid, process->task.ids.pid).pointer;
 
+	if (!target && process->is_fork && (target = find_parent(jvms, process))) {
+		jvm_catch_up(&target->jvm, code->time_ns);
+		return target;
+	}
 	if (target && has_come_back(target, code->time_ns)) {
 		jvms_end_program(jvms, process);
 		target = NULL;
@@ -157,7 +148,7 @@ struct target_jvm *jvms_find(struct jvms *jvms, struct process_code *code, struc
 		jvms->sampled_pid = process->task.ids.pid;
 		jvm_catch_up(&target->jvm, code->time_ns);
 	}
-	process->java_refusal = refusal_of(target);
+	process->java_refusal = target ? target->jvm.state : -ENOMEM;
 	return process->java_refusal ? NULL : target;
 }
 
@@ -167,7 +158,7 @@ void jvms_end_program(struct jvms *jvms, struct process *process)
 	if (process->has_sought_jvm)
 		forget(jvms, process->task.ids.pid);
 	process->has_sought_jvm = false;
-	process->java_refusal = NULL;
+	process->java_refusal = 0;
 }
 
 struct census {

@@ -92,6 +92,9 @@ static const struct row {
 	{ "ConstantPoolCache::_resolved_method_entries", 8, 8, 22, NOW, false },
 	{ "ResolvedMethodEntry::_cpool_index", 0, 2, 22, NOW, false },
 	{ "Klass::_name", 8, 8, 0, NOW, false },
+	{ "Klass::_class_loader_data", 24, 8, 9, NOW, false },
+	{ "ClassLoaderData::_next", 8, 8, 0, NOW, false },
+	{ "ClassLoaderData::_has_class_mirror_holder", 0, 1, 15, NOW, false },
 	{ "Symbol::_length", 4, 2, 0, NOW, false },
 	{ "Symbol::_body", 6, 1, 0, NOW, false },
 
@@ -284,7 +287,7 @@ enum constant {
 
 static void fill_pool(struct mock_image *image, uint64_t pool, const struct mock_method *method)
 {
-	uint64_t class = allocate(image, 24);
+	uint64_t class = allocate(image, 32);
 	uint64_t cache = allocate(image, CACHE_BYTES + CACHE_ENTRY_BYTES);
 	const uint64_t constants[CONSTANT_COUNT] = {
 		[FILE_NAME] = add_symbol(image, "Shop.java"),
@@ -300,11 +303,26 @@ static void fill_pool(struct mock_image *image, uint64_t pool, const struct mock
 	mock_set(image, pool, "ConstantPool::_source_file_name_index", FILE_NAME);
 	mock_set(image, class, "InstanceKlass::_source_file_name_index", FILE_NAME);
 	mock_set(image, class, "Klass::_name", add_symbol(image, method->class_name));
+	mock_set(image, class, "Klass::_class_loader_data", method->loader);
 	/* That is an array, whose length comes first. */
 	mock_set(image, cache, "ConstantPoolCache::_resolved_method_entries",
 		 cache + CACHE_BYTES - WORD);
 	mock_set(image, cache + CACHE_BYTES, "ResolvedMethodEntry::_cpool_index", CALLEE);
 	mock_set(image, cache + CACHE_BYTES, "ConstantPoolCacheEntry::_indices", CALLEE);
+}
+
+uint64_t mock_add_loader(struct mock_image *image, const char *class_name, bool is_for_one_class)
+{
+	uint64_t oldest = allocate(image, 3UL * WORD), loader = allocate(image, 3UL * WORD);
+	uint64_t class = allocate(image, 2UL * WORD);
+
+	if (!class_name)
+		return oldest;
+	mock_set(image, loader, "ClassLoaderData::_next", oldest);
+	mock_set(image, loader, "ClassLoaderData::_has_class_mirror_holder", is_for_one_class);
+	mock_set(image, class, "Klass::_name", add_symbol(image, class_name));
+	mock_put(image, loader + 2UL * WORD, WORD, class);
+	return loader;
 }
 
 uint64_t mock_add_method(struct mock_image *image, struct mock_method method)

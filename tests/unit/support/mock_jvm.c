@@ -69,8 +69,8 @@ static uint64_t add_method(struct mock_image *image, const char *class_name, con
 	uint8_t bias = image->version >= 20;
 	const uint8_t lines[] = { 0xff, bias, 18 + bias, 2 << 3 | 1, 3 << 3 | 1 };
 
-	return mock_add_method(
-		image, (struct mock_method){ class_name, name, callee, lines, sizeof(lines) });
+	return mock_add_method(image, (struct mock_method){ class_name, name, callee, lines,
+							    .line_bytes = sizeof(lines) });
 }
 
 static struct jvm_machine machine_of(const struct mock_image *image)

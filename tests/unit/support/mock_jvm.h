@@ -64,7 +64,11 @@ struct mock_method {
 	const char *callee; /* The name of the method that it calls; or NULL. */
 	const uint8_t *lines; /* In HotSpot's form, without the last zero; or NULL. */
 	size_t line_bytes;
+	uint64_t loader;
 };
+
+/* Takes the name of the loader's own class, or NULL for the JVM's first loader. */
+uint64_t mock_add_loader(struct mock_image *image, const char *class_name, bool is_for_one_class);
 
 /* Returns the address of its `Method`. Each has a class of its own. */
 uint64_t mock_add_method(struct mock_image *image, struct mock_method method);
