@@ -5,7 +5,7 @@
 
 enum {
 	CODE_AHEAD_BYTES = 512,
-	MAX_AHEAD_BYTES = 8 << 10, /* Of a table. A larger one is read only where it is needed. */
+	MAX_AHEAD_BYTES = 14 << 10, /* Of a table. A larger one is read only where it is needed. */
 };
 
 static struct memory_piece if_small(uint64_t address, uint64_t size)

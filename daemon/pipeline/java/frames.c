@@ -4,7 +4,11 @@
 #include "runtimes/hotspot/hotspot.h"
 
 enum {
-	SHARE_OF_JVMS = 2, /* They may take this part of what the binaries' tables may. */
+	/* Each may take this part of what the binaries' tables may. */
+	SHARE_OF_JVMS = 2,
+	SHARE_OF_PAGES = 4,
+	SHARE_OF_PAGES_UNDER_CEILING = 16,
+
 	MAX_WALKS = 3, /* Of one stack. Each finds blobs that have been freed. */
 	MAX_PLUMBING_FRAMES = 8,
 	LABEL_SIZE = 1024,
@@ -18,7 +22,11 @@ void java_frames_init(struct java_frames *java, struct namer *namer)
 
 	java->namer = namer;
 	java->jvms = (struct jvms){ is_wanted ? namer->images.access : NULL, options->lines,
-				    .max_bytes = options->max_cache_bytes / SHARE_OF_JVMS };
+				    options->max_cache_bytes / SHARE_OF_JVMS,
+				    .page_bytes = options->max_cache_bytes /
+						  (options->has_memory_ceiling ?
+							   SHARE_OF_PAGES_UNDER_CEILING :
+							   SHARE_OF_PAGES) };
 }
 
 static const struct code_region *find_code(void *context, uint64_t runtime_addr)

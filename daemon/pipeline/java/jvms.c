@@ -6,7 +6,6 @@
 
 enum {
 	MAX_JVMS = 256,
-	SHARE_OF_PAGES = 8, /* On top of the limit, the JVMs' own bytes may take this part of it. */
 	/* The waits between two reads, in periods of sampling. */
 	PERIODS_WHILE_UNLOADING = 4,
 	PERIODS_WHILE_NEW = 50,
@@ -47,7 +46,7 @@ static struct target_jvm *add(struct jvms *jvms, const struct task_ref *task,
 {
 	if (jvms->by_pid.count >= MAX_JVMS)
 		return NULL;
-	jvms->pages = jvms->pages ?: page_cache_new(jvms->max_bytes / SHARE_OF_PAGES);
+	jvms->pages = jvms->pages ?: page_cache_new(jvms->page_bytes);
 
 	SCOPED(heap) struct target_jvm *target = malloc(sizeof(*target));
 	if (!jvms->pages || !target ||

@@ -17,11 +17,12 @@ struct target_jvm {
 	uint64_t sampled_ns;
 };
 
-/* Set the first three fields, and zero the rest. */
+/* Set the first four fields, and zero the rest. */
 struct jvms {
 	const struct target_access *access; /* NULL if Java's frames are not wanted. */
 	bool wants_lines;
-	size_t max_bytes;
+	size_t max_bytes; /* For what has been worked out of them. */
+	size_t page_bytes; /* For the copies of their pages. */
 
 	struct hash_map by_pid;
 	struct page_cache *pages;
