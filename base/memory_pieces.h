@@ -19,8 +19,8 @@ struct memory_pieces {
 
 struct piece_contents {
 	bool is_read[MAX_MEMORY_PIECES];
-	uint8_t bytes[MAX_PIECES_BYTES]; /* Each piece follows the last, whether that was read or
-					    not. */
+	/* Each piece follows the last, whether that was read or not. */
+	uint8_t bytes[MAX_PIECES_BYTES];
 };
 
 /* Returns their total size, or more than MAX_PIECES_BYTES if they are beyond the limits. */

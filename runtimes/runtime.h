@@ -39,8 +39,7 @@ struct runtime {
 	const char *known_versions;
 	/* The usual names of its files. They only let it be found before its first sample. */
 	const char *file_pattern;
-	/* Its frames are in its heap, where BPF walks them. Otherwise they are on the native stack.
-	 */
+	/* BPF walks its frames in its heap. Otherwise they are on the native stack. */
 	bool is_walked;
 
 	/* Returns whether the binary holds this runtime. If so, fills in what is its own. */

@@ -119,8 +119,7 @@ enum cause cause_of_stop(const struct unwound_stack *stack, const struct sample_
 	enum cause cause = by_stop[stack->stop];
 	bool needed_fp = cause == CAUSE_NO_UNWIND_DATA || cause == CAUSE_NO_FRAME_POINTER;
 
-	/* Java's frames are all on the thread's stack, so a step that led off it has gone astray.
-	 */
+	/* Java's frames are all on the thread's stack, so a step that left it went astray. */
 	if (stack->stop == STOP_NOT_CAPTURED && last->rule.method == METHOD_HOTSPOT &&
 	    cause_of_missing_bytes(view, last->sp) == CAUSE_OTHER_STACK)
 		return CAUSE_JAVA_NO_CALLER;

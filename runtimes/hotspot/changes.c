@@ -53,8 +53,7 @@ bool jvm_watch_unloading(struct probe *probe, const struct vm_layout *layout)
 
 	if (probe->failed || !collections.size)
 		return false;
-	/* With -XX:-UsePerfData there is no such counter, so any collection may have unloaded some.
-	 */
+	/* -XX:-UsePerfData leaves no such counter. Any collection may then have unloaded some. */
 	memory->unload_counter =
 		counter ? (struct memory_piece){ counter, sizeof(uint64_t) } : collections;
 	memory->load_counter =

@@ -105,8 +105,7 @@ static inline bool blob_needs_recheck(const struct code_cache *cache, const stru
 	       !blob->missed_ns;
 }
 
-/* Looks at up to JVM_MAX_PIECES blobs again, which ran at the time. Returns whether any is freed.
- */
+/* Looks again at up to JVM_MAX_PIECES blobs that ran then. Returns whether any was freed. */
 bool code_cache_recheck(struct code_cache *cache, struct code_blob **blobs, size_t count,
 			uint64_t time_ns);
 

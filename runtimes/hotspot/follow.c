@@ -89,8 +89,7 @@ static enum outcome found_as_called(struct search *search, enum way_kind kind, i
 			    sp_plus(search, pushed + WORD));
 }
 
-/* The interpreter and its adapters move SP for the arguments, and keep the caller's in a register.
- */
+/* The interpreter and its adapters move SP for arguments. A register keeps the caller's. */
 static enum outcome found_with_sender_sp(struct search *search, enum way_kind kind, int32_t pushed)
 {
 	enum outcome outcome = found_as_called(search, kind, pushed);

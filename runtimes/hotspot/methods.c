@@ -16,8 +16,7 @@ enum {
 	LAST_INVOKE = 185,
 };
 
-/* How long a JVM that has exited is taken to have unloaded nothing, if it had not done so lately.
- */
+/* For this long after the last look, a JVM that exits is taken to have unloaded nothing. */
 #define LAST_MOMENTS_NS NS_PER_SECOND
 
 void java_methods_clear(struct java_methods *methods)
@@ -307,8 +306,7 @@ uint32_t java_method_line(const struct java_method *method, int32_t bci)
 
 	if (bci < 0)
 		return 0;
-	/* The rows are in no order. Of several at one index, the JVM shows the first for that
-	 * index. */
+	/* The rows are in no order. This picks among equal ones as the JVM does. */
 	for (const struct java_line *row = method->lines; row < method->lines + method->line_count;
 	     row++) {
 		if (row->bci == bci)
@@ -349,8 +347,7 @@ enum call_check java_method_check_call(struct java_methods *methods,
 	if (opcode < FIRST_INVOKE || opcode > LAST_INVOKE)
 		return CALL_IS_UNKNOWN;
 
-	/* A method's constant has that of its name and type in its high half; that has the name's.
-	 */
+	/* Its high half is the index of a name and type, whose low half is the name's. */
 	uint16_t operand = probe_number(&probe, caller->bytecode + bci + 1, sizeof(operand));
 	uint16_t called = read_called_constant(&probe, layout, pool, operand);
 	uint16_t name_and_type = read_constant(&probe, layout, pool, called) >> 16;

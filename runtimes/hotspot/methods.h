@@ -15,7 +15,12 @@ enum {
 	LASTING_LOADERS = 3
 };
 
-/* When something was at its address. */
+/*
+ * When something was at its address. Say that a look at 10 ms finds class A, and that the count of
+ * unloaded classes is next seen to change at 50 ms, with classes loaded too. Until then, A needs no
+ * second look. A sample at 45 ms that is read after 50 ms may have run A, or its successor: if A's
+ * loader can be unloaded, `from_ns` moves to 50 ms, and that sample gets no name.
+ */
 struct sighting {
 	uint64_t from_ns;
 	uint64_t until_ns;

@@ -49,12 +49,10 @@ size_t scopes_read(struct probe *probe, const struct vm_layout *layout,
 	     count++) {
 		uint64_t at = blob->scopes.address + scope;
 
-		/* The inliner's scope, the method's index from 1, and the bytecode's index plus 1.
-		 */
+		/* It has the inliner's scope, the method's index, and the bytecode's. */
 		scope = vm_read_packed(probe, layout, &at);
 		uint64_t index = vm_read_packed(probe, layout, &at);
-		/* A method that is taking its lock has an index of -1, and counts as at its first.
-		 */
+		/* That is stored plus 1. It is -1 while a method takes its lock, at its start. */
 		out[count].bci = (int32_t)((vm_read_packed(probe, layout, &at) ?: 1) - 1);
 		out[count].method =
 			probe_word(probe, blob->metadata + (index - 1) * sizeof(uint64_t));

@@ -83,8 +83,7 @@ static enum unwind_stop step_from_java_into_stub(const struct step *step, const 
 	if (is_stub_like(step->note, "upcall"))
 		return step_by_way(step, &site->way);
 
-	/* The oldest frame that a virtual thread has on the stack returns to a stub for the next.
-	 */
+	/* A virtual thread's oldest frame on the stack returns to a stub that fetches the next. */
 	bool is_barrier = step->jvm->layout.version >= FIRST_VERSION_WITH_VIRTUAL_THREADS &&
 			  after_prefix(site->blob->name, "StubRoutines");
 	return drop_frame(step, is_barrier ? JVM_FAULT_VIRTUAL_THREAD : JVM_FAULT_NO_CALLER);

@@ -98,8 +98,7 @@ static struct origin_value register_value(const union path_state *state, unsigne
 	while (x86_dwarf_number(&arch_x86_64, number) != dwarf_number)
 		number++;
 
-	/* A register that was loaded through a loaded pointer has lost its value, but not its
-	 * source. */
+	/* After two loads in a row, only the address that the value came from is known. */
 	struct origin_value value = origin_value_of(state->x86.registers[number]);
 	if (value.is_known)
 		return value;

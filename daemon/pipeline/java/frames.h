@@ -1,5 +1,4 @@
-/* Unwinds a stack through HotSpot's code, and has the frame stage put Java's methods in its place.
- */
+/* Unwinds a stack through HotSpot's code, and has the frame stage show Java's methods. */
 #pragma once
 
 #include "daemon/pipeline/causes.h"
