@@ -129,11 +129,11 @@ static enum flow flow_of(struct probe *probe, uint64_t pc, const struct a64_inst
 }
 
 /* For an indirect jump: the register that has the caller's PC, or -1 if the jump goes onwards. */
-static int8_t returns_by(struct probe *probe, uint64_t pc, unsigned base)
+static int returns_by(struct probe *probe, uint64_t pc, unsigned base)
 {
 	/* The interpreter calls sin and its kin without a frame, and keeps LR in this one. */
 	if (base >= SENDER_SP && before(probe, pc, 1).operation == A64_CALL)
-		return (int8_t)base;
+		return (int)base;
 
 	/* An exception goes to a handler of the caller's, which is told where it was thrown. */
 	for (unsigned i = 1; i <= MAX_THROW_INSTRUCTIONS; i++) {
