@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "runtimes/hotspot/hotspot.h"
+#include "runtimes/hotspot/names.h"
 
 enum {
 	MAX_TABLE_ROWS = 4096,
@@ -25,6 +26,8 @@ static const struct item_name {
 	{ VM_CALL_STUB_RETURN, 8, "StubRoutines", "_call_stub_return_address" },
 	{ VM_PERF_DATA, 8, "PerfMemory", "_prologue" },
 	{ VM_JAVA_HEAP, 8, "Universe", "_collectedHeap" },
+	{ VM_HAS_AGENT, 1, "JvmtiExport", "_can_hotswap_or_post_breakpoint" },
+	{ VM_NEWEST_LOADER, 8, "ClassLoaderDataGraph", "_head" },
 	{ JAVA_HEAP_COLLECTIONS, 4, "CollectedHeap", "_total_collections" },
 
 	{ VM_ONLY_CODE_HEAP, 8, "CodeCache", "_heap" },
@@ -235,6 +238,19 @@ int vm_layout_read(struct probe *probe, const struct runtime_recipe *recipe, uin
 			       out->version <= HOTSPOT_NEWEST_VERSION ?
 		       0 :
 		       -ENOTSUP;
+}
+
+char *vm_read_symbol(struct probe *probe, const struct vm_layout *layout, uint64_t symbol,
+		     char out[VM_SYMBOL_SIZE])
+{
+	size_t length = vm_read(probe, layout, symbol, SYMBOL_LENGTH);
+
+	length = length < VM_SYMBOL_SIZE ? length : VM_SYMBOL_SIZE - 1;
+	probe_copy(probe, symbol + vm_at(layout, SYMBOL_TEXT), out, length);
+	out[length] = '\0';
+	probe->failed |= !length || strlen(out) < length;
+	java_text_to_utf8(out);
+	return out;
 }
 
 uint32_t vm_read_packed(struct probe *probe, const struct vm_layout *layout, uint64_t *address)

@@ -14,6 +14,8 @@ enum vm_item {
 	VM_CALL_STUB_RETURN,
 	VM_PERF_DATA,
 	VM_JAVA_HEAP,
+	VM_HAS_AGENT,
+	VM_NEWEST_LOADER,
 	JAVA_HEAP_COLLECTIONS,
 	ARRAY_LENGTH,
 	ARRAY_ITEMS,
@@ -50,6 +52,8 @@ enum vm_item {
 	CACHE_ENTRY_POOL_INDEX,
 	SIZE_OF_CACHE_ENTRY,
 	CLASS_NAME,
+	CLASS_LOADER,
+	LOADER_NEXT,
 	SYMBOL_LENGTH,
 	SYMBOL_TEXT,
 
@@ -75,8 +79,6 @@ enum vm_item {
 	POOL_FILE_INDEX,
 	CLASS_FILE_INDEX,
 	POOL_CACHE_METHOD_ENTRIES,
-	CLASS_LOADER,
-	LOADER_NEXT,
 	LOADER_IS_FOR_ONE_CLASS,
 	VM_ITEM_COUNT,
 };
@@ -84,6 +86,7 @@ enum vm_item {
 enum {
 	MAX_NAMED_STUBS = 96,
 	STUB_NAME_SIZE = 48,
+	VM_SYMBOL_SIZE = 512,
 };
 
 struct vm_layout {
@@ -123,6 +126,10 @@ static inline uint64_t vm_read(struct probe *probe, const struct vm_layout *layo
 {
 	return probe_number(probe, object + layout->items[item].at, layout->items[item].size);
 }
+
+/* Reads the text of a `Symbol` as UTF-8, and cuts it to the size. */
+char *vm_read_symbol(struct probe *probe, const struct vm_layout *layout, uint64_t symbol,
+		     char out[VM_SYMBOL_SIZE]);
 
 /* Reads a number in HotSpot's form of one to five bytes (UNSIGNED5), and moves past it. */
 uint32_t vm_read_packed(struct probe *probe, const struct vm_layout *layout, uint64_t *address);

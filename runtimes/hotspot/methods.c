@@ -8,9 +8,7 @@
 #include "runtimes/hotspot/names.h"
 
 enum {
-	TEXT_SIZE = 512,
 	MAX_LINES = 16384, /* A method has at most 64 KiB of bytecode. */
-	WORDS_TO_LOADER_CLASS = 2,
 	HAS_LINE_TABLE = 1, /* Among the flags of a `ConstMethod`. */
 	FIRST_INVOKE = 182, /* invokevirtual, invokespecial, invokestatic and invokeinterface. */
 	LAST_INVOKE = 185,
@@ -51,19 +49,6 @@ static void note_sighting(const struct jvm_memory *memory, struct sighting *sigh
 		sighting->open_epoch = memory->unload_epoch;
 }
 
-static char *read_symbol(struct probe *probe, const struct vm_layout *layout, uint64_t symbol,
-			 char out[TEXT_SIZE])
-{
-	size_t length = vm_read(probe, layout, symbol, SYMBOL_LENGTH);
-
-	length = length < TEXT_SIZE ? length : TEXT_SIZE - 1;
-	probe_copy(probe, symbol + vm_at(layout, SYMBOL_TEXT), out, length);
-	out[length] = '\0';
-	probe->failed |= !length || strlen(out) < length;
-	java_text_to_utf8(out);
-	return out;
-}
-
 static uint64_t read_constant(struct probe *probe, const struct vm_layout *layout, uint64_t pool,
 			      uint16_t index)
 {
@@ -71,9 +56,9 @@ static uint64_t read_constant(struct probe *probe, const struct vm_layout *layou
 }
 
 static char *read_constant_text(struct probe *probe, const struct vm_layout *layout, uint64_t pool,
-				uint16_t index, char out[TEXT_SIZE])
+				uint16_t index, char out[VM_SYMBOL_SIZE])
 {
-	return read_symbol(probe, layout, read_constant(probe, layout, pool, index), out);
+	return vm_read_symbol(probe, layout, read_constant(probe, layout, pool, index), out);
 }
 
 static const char *keep_text(struct java_methods *methods, const char *text)
@@ -97,7 +82,7 @@ static void *keep(struct java_methods *methods, struct hash_map *map, uint64_t a
 }
 
 static struct java_class *add_class(struct java_methods *methods, struct probe *probe,
-				    uint64_t pool, char name[TEXT_SIZE])
+				    uint64_t pool, char name[VM_SYMBOL_SIZE])
 {
 	const struct vm_layout *layout = methods->layout;
 	struct java_class class = { .pool = pool, .identity = hash_text(name, 0) };
@@ -106,7 +91,7 @@ static struct java_class *add_class(struct java_methods *methods, struct probe *
 			vm_read(probe, layout, pool, POOL_FILE_INDEX) :
 			vm_read(probe, layout, vm_read(probe, layout, pool, POOL_HOLDER),
 				CLASS_FILE_INDEX);
-	char file[TEXT_SIZE] = "";
+	char file[VM_SYMBOL_SIZE] = "";
 
 	if (file_index)
 		read_constant_text(probe, layout, pool, file_index, file);
@@ -124,65 +109,26 @@ static struct java_class *add_class(struct java_methods *methods, struct probe *
 		       NULL;
 }
 
-/* From JDK 11, a loader's class is in one of the words after the link. No table says in which. */
-static bool is_builtin_loader(const struct probe *fresh, const struct vm_layout *layout,
-			      uint64_t loader)
-{
-	char name[TEXT_SIZE];
-
-	for (uint64_t word = 1; word <= WORDS_TO_LOADER_CLASS; word++) {
-		struct probe probe = *fresh;
-		uint64_t class =
-			vm_read(&probe, layout, loader + word * sizeof(uint64_t), LOADER_NEXT);
-
-		read_symbol(&probe, layout, vm_read(&probe, layout, class, CLASS_NAME), name);
-		if (!probe.failed && after_prefix(name, "jdk/internal/loader/ClassLoaders$"))
-			return true;
-	}
-	return false;
-}
-
-/*
- * The JVM's own loaders, for itself, the platform and the class path, are never unloaded. A hidden
- * class may be, since it can have an entry of its own in the list of loaders.
- */
-static bool is_lasting_loader(struct probe probe, const struct vm_layout *layout, uint64_t loader)
-{
-	uint64_t older = vm_read(&probe, layout, loader, LOADER_NEXT);
-	if (vm_read(&probe, layout, loader, LOADER_IS_FOR_ONE_CLASS) || probe.failed)
-		return false;
-	/* The oldest loads the JVM's own classes. In JDK 8, the next is that of the class path. */
-	if (!older)
-		return true;
-	if (layout->version == 8)
-		return !vm_read(&probe, layout, older, LOADER_NEXT) && !probe.failed;
-	return is_builtin_loader(&probe, layout, loader);
-}
-
-/* The entry of a loader that has been unloaded may look like any, so only a live one is judged. */
+/* A freed loader may look like any, so a verdict counts only if the loader is known to be alive. */
 static void judge_loader(struct java_methods *methods, struct probe probe, struct java_class *class,
 			 uint64_t holder)
 {
-	const struct vm_layout *layout = methods->layout;
-	uint64_t *lasting = methods->lasting_loaders;
+	const struct jvm_memory *memory = methods->memory;
+	struct lasting_loaders *loaders = &methods->loaders;
 
-	if (class->is_loader_judged || !vm_has(layout, CLASS_LOADER) ||
-	    !vm_has(layout, LOADER_NEXT))
+	if (class->is_loader_judged)
 		return;
 
-	uint64_t loader = vm_read(&probe, layout, holder, CLASS_LOADER);
-	size_t i = 0;
-	while (i < LASTING_LOADERS - 1 && lasting[i] && lasting[i] != loader)
-		i++;
+	uint64_t loader = vm_read(&probe, methods->layout, holder, CLASS_LOADER);
+	bool ran_since_unloading = probe.not_before_ns >= memory->no_unloads_since_ns;
+	bool would_lose_names = class->sighting.from_ns < memory->no_reuse_since_ns;
 
-	bool is_lasting =
-		loader && (lasting[i] == loader || is_lasting_loader(probe, layout, loader));
-	if (probe.not_before_ns < methods->memory->no_unloads_since_ns)
-		return;
-	class->is_loader_judged = true;
-	class->is_lasting = is_lasting;
-	if (is_lasting)
-		lasting[i] = loader;
+	if (ran_since_unloading)
+		loaders_note_live(loaders, probe, methods->layout, loader);
+	else if (would_lose_names)
+		loaders_seek(loaders, probe, methods->layout, loader);
+	class->is_lasting = loaders_include(loaders, loader);
+	class->is_loader_judged = class->is_lasting || ran_since_unloading;
 }
 
 /* The probe is as fresh as the sample. */
@@ -191,23 +137,23 @@ static struct java_class *find_class(struct java_methods *methods, struct probe 
 {
 	const struct vm_layout *layout = methods->layout;
 	struct java_class *class = hash_map_get(&methods->classes, pool).pointer;
-	char name[TEXT_SIZE];
+	char name[VM_SYMBOL_SIZE];
 
 	if (class && has_stayed(methods->memory, &class->sighting, probe->not_before_ns))
 		return class;
 
 	uint64_t holder = vm_read(probe, layout, pool, POOL_HOLDER);
-	read_symbol(probe, layout, vm_read(probe, layout, holder, CLASS_NAME), name);
+	vm_read_symbol(probe, layout, vm_read(probe, layout, holder, CLASS_NAME), name);
 	if (probe->failed)
 		return NULL;
 	if (!class || class->identity != hash_text(name, 0))
 		class = add_class(methods, probe, pool, name);
-	/* It is at its address as before, but another may have run there in between. */
-	else if (!class->is_lasting && class->sighting.from_ns < methods->memory->no_reuse_since_ns)
-		class->sighting.from_ns = methods->memory->no_reuse_since_ns;
 	if (!class)
 		return NULL;
 	judge_loader(methods, *probe, class, holder);
+	/* Even if it is at its address as before, another may have run there in between. */
+	if (!class->is_lasting && class->sighting.from_ns < methods->memory->no_reuse_since_ns)
+		class->sighting.from_ns = methods->memory->no_reuse_since_ns;
 	note_sighting(methods->memory, &class->sighting, probe->not_before_ns);
 	return class;
 }
@@ -248,7 +194,7 @@ static struct java_method *read_method(struct java_methods *methods, uint64_t ad
 	struct probe probe = { methods->memory, time_ns, false };
 	struct java_method method = { .address = address };
 	struct java_line lines[MAX_LINES];
-	char name[TEXT_SIZE];
+	char name[VM_SYMBOL_SIZE];
 
 	uint64_t constant_part = vm_read(&probe, layout, address, METHOD_CONSTANT_PART);
 	uint64_t pool = vm_read(&probe, layout, constant_part, CONSTANT_PART_POOL);
@@ -338,7 +284,7 @@ enum call_check java_method_check_call(struct java_methods *methods,
 	const struct vm_layout *layout = methods->layout;
 	struct probe probe = { methods->memory, caller->sighting.until_ns, false };
 	uint64_t pool = caller->class->pool;
-	char name[TEXT_SIZE];
+	char name[VM_SYMBOL_SIZE];
 
 	if (bci < 0 || bci >= caller->bytecode_size)
 		return CALL_IS_UNKNOWN;

@@ -9,11 +9,7 @@
 
 #include "base/arena.h"
 #include "base/hash_map.h"
-#include "runtimes/hotspot/layout.h"
-
-enum {
-	LASTING_LOADERS = 3
-};
+#include "runtimes/hotspot/loaders.h"
 
 /*
  * When something was at its address. Say that a look at 10 ms finds class A, and that the count of
@@ -64,7 +60,7 @@ struct java_methods {
 
 	struct hash_map methods;
 	struct hash_map classes;
-	uint64_t lasting_loaders[LASTING_LOADERS]; /* Those that have been met. */
+	struct lasting_loaders loaders;
 	uint64_t last_new_ns; /* The time of the last sample that showed a new method. */
 };
 

@@ -340,6 +340,36 @@ static void check_loader(void **state)
 	assert_string_equal(name_at(address, earlier_ns), want->earlier_name);
 }
 
+static const struct late_loader_case {
+	const char *name;
+	bool is_listed;
+	const char *earlier_name;
+} late_loaders[] = {
+	{ "a lasting loader that is met only after unloadings", true, "f" },
+	{ "a freed loader that looks like a lasting one", false, "?" },
+};
+
+static void check_late_loader(void **state)
+{
+	const struct late_loader_case *want = *state;
+
+	start_jvm(17);
+
+	uint64_t loader = mock_add_loader(image, NULL, false);
+	uint64_t address =
+		mock_add_method(image, (struct mock_method){ "A", "f", .loader = loader });
+	if (!want->is_listed)
+		mock_add_loader(image, NULL, false);
+	for (int look = 0; look < 2; look++) {
+		uint64_t earlier_ns = now_ns();
+
+		mock_count(image, image->unloads);
+		add_method("B", "g");
+		catch_up();
+		assert_string_equal(name_at(address, earlier_ns), look ? want->earlier_name : "?");
+	}
+}
+
 static void without_counters_each_collection_may_unload(void **state)
 {
 	make_jvm(17, EM_X86_64);
@@ -447,5 +477,6 @@ int main(void)
 
 	return RUN_TABLE(versions, check_version) + RUN_TABLE(packed_numbers, check_packed) +
 	       RUN_TABLE(lines, check_line) + RUN_TABLE(unloadings, check_unloading) +
-	       RUN_TABLE(loaders, check_loader) + RUN_TESTS(tests);
+	       RUN_TABLE(loaders, check_loader) + RUN_TABLE(late_loaders, check_late_loader) +
+	       RUN_TESTS(tests);
 }

@@ -37,6 +37,8 @@ static const struct row {
 	{ "Universe::_collectedHeap", 32, 8, 0, NOW, true },
 	{ "CodeCache::_heap", 40, 8, 0, 8, true },
 	{ "CodeCache::_heaps", 40, 8, 9, NOW, true },
+	{ "JvmtiExport::_can_hotswap_or_post_breakpoint", 48, 1, 0, NOW, true },
+	{ "ClassLoaderDataGraph::_head", 56, 8, 0, NOW, true },
 	{ "CollectedHeap::_total_collections", 8, 4, 0, NOW, false },
 	{ "GenericGrowableArray::_len", 0, 4, 0, 14, false },
 	{ "GrowableArrayBase::_len", 0, 4, 15, NOW, false },
@@ -92,6 +94,7 @@ static const struct row {
 	{ "ConstantPoolCache::_resolved_method_entries", 8, 8, 22, NOW, false },
 	{ "ResolvedMethodEntry::_cpool_index", 0, 2, 22, NOW, false },
 	{ "Klass::_name", 8, 8, 0, NOW, false },
+	{ "InstanceKlass::_class_loader_data", 24, 8, 0, 8, false },
 	{ "Klass::_class_loader_data", 24, 8, 9, NOW, false },
 	{ "ClassLoaderData::_next", 8, 8, 0, NOW, false },
 	{ "ClassLoaderData::_has_class_mirror_holder", 0, 1, 15, NOW, false },
@@ -316,9 +319,10 @@ uint64_t mock_add_loader(struct mock_image *image, const char *class_name, bool 
 	uint64_t oldest = allocate(image, 3UL * WORD), loader = allocate(image, 3UL * WORD);
 	uint64_t class = allocate(image, 2UL * WORD);
 
+	mock_set(image, 0, "ClassLoaderDataGraph::_head", loader);
+	mock_set(image, loader, "ClassLoaderData::_next", oldest);
 	if (!class_name)
 		return oldest;
-	mock_set(image, loader, "ClassLoaderData::_next", oldest);
 	mock_set(image, loader, "ClassLoaderData::_has_class_mirror_holder", is_for_one_class);
 	mock_set(image, class, "Klass::_name", add_symbol(image, class_name));
 	mock_put(image, loader + 2UL * WORD, WORD, class);

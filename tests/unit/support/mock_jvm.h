@@ -67,7 +67,10 @@ struct mock_method {
 	uint64_t loader;
 };
 
-/* Takes the name of the loader's own class, or NULL for the JVM's first loader. */
+/*
+ * Takes the name of the loader's own class, or NULL for the JVM's first loader. Those of earlier
+ * calls leave the JVM's list.
+ */
 uint64_t mock_add_loader(struct mock_image *image, const char *class_name, bool is_for_one_class);
 
 /* Returns the address of its `Method`. Each has a class of its own. */
