@@ -245,6 +245,15 @@ static struct origin_value stack_word(const union path_state *state, int32_t off
 	return origin_value_of(a64_path_stack_word(&state->a64, offset_from_sp));
 }
 
+static void adapt(struct jvm_machine *machine, struct probe probe, uint64_t call_stub_return)
+{
+	/* The stub through which C++ calls Java has: mov xN, sp; blr. */
+	struct a64_instruction a64 = before(&probe, call_stub_return, 2);
+
+	if (is_sender_sp(a64.target) && is_copy(a64, a64.target, AARCH64_SP))
+		machine->sender_sp_register = a64.target;
+}
+
 struct jvm_machine jvm_machine_aarch64(unsigned version)
 {
 	/* JDK 9 added the class's mirror to the interpreter's frame, and a word to align it. */
@@ -259,20 +268,13 @@ struct jvm_machine jvm_machine_aarch64(unsigned version)
 						     OLD_SENDER_SP,
 				     .bytecode_slot = bytecode_slot,
 				     .thrown_pc_register = -1,
+				     .jumps_to_unlocker = true,
+				     .lends_unused_stack = true,
+				     .adapt = adapt,
 				     .decode = decode,
 				     .follows_call = follows_call,
 				     .start = start,
 				     .run = run,
 				     .register_value = register_value,
 				     .stack_word = stack_word };
-}
-
-void jvm_machine_aarch64_adapt(struct jvm_machine *machine, struct probe probe,
-			       uint64_t call_stub_return)
-{
-	/* The stub through which C++ calls Java has: mov xN, sp; blr. */
-	struct a64_instruction a64 = before(&probe, call_stub_return, 2);
-
-	if (is_sender_sp(a64.target) && is_copy(a64, a64.target, AARCH64_SP))
-		machine->sender_sp_register = a64.target;
 }

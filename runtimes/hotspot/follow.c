@@ -215,12 +215,12 @@ static bool has_popped_into(const struct search *search, unsigned number)
 
 static enum outcome follow_indirect_jump(struct search *search, const struct jvm_instruction *jump)
 {
+	enum stub_role role = search->follower->blob->role;
 	int thrown_pc = search->machine->thrown_pc_register;
 
 	if (is_java(search))
 		return found_whole_frame(search); /* A switch. */
-	if (thrown_pc >= 0 && jump->returns_by >= 0 &&
-	    !blob_is_named_like(search->follower->blob, "adapters") &&
+	if (thrown_pc >= 0 && jump->returns_by >= 0 && role != STUB_ADAPTERS &&
 	    has_popped_into(search, thrown_pc))
 		return found(search, WAY_OUT, register_value(search, thrown_pc),
 			     sp_plus(search, 0));
@@ -231,12 +231,10 @@ static enum outcome follow_indirect_jump(struct search *search, const struct jvm
 			       IS_DEAD_END :
 			       found(search, WAY_OUT, register_value(search, jump->returns_by),
 				     sp_plus(search, 0));
-	if (blob_is_named_like(search->follower->blob, "adapters"))
+	if (role == STUB_ADAPTERS)
 		return found_with_sender_sp(search, WAY_OUT, 0);
 	/* These jump through tables, or to a handler with the return address gone. */
-	if (blob_is_named_like(search->follower->blob, "StubRoutines") ||
-	    blob_is_named_like(search->follower->blob, "exception") ||
-	    blob_is_named_like(search->follower->blob, "throw"))
+	if (role == STUB_ROUTINES || role == STUB_THROWER)
 		return IS_DEAD_END;
 	return found_as_called(search, WAY_OUT, 0);
 }
@@ -272,7 +270,7 @@ static enum outcome follow_instruction(struct search *search, const struct jvm_i
 	if (search->follower->kind == BLOB_STUB && next->uses_frame && next->moves_sp)
 		note_frame_record(search);
 	/* An adapter has aligned the stack in order to call the JVM, and now undoes that. */
-	if (next->takes_sender_sp && blob_is_named_like(search->follower->blob, "adapters")) {
+	if (next->takes_sender_sp && search->follower->blob->role == STUB_ADAPTERS) {
 		search->machine->run(&search->path.state, next);
 		return found_as_called(search, WAY_OUT, 0);
 	}

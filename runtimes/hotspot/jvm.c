@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "runtimes/hotspot/changes.h"
+#include "runtimes/hotspot/counters.h"
 
 enum {
 	EAGER_TRIES = 64, /* A JVM that is starting needs fewer. */
@@ -53,10 +53,9 @@ static int read_tables(struct jvm *jvm)
 	jvm->machine = jvm->recipe.hotspot.machine == EM_AARCH64 ?
 			       jvm_machine_aarch64(jvm->layout.version) :
 			       jvm_machine_x86_64(jvm->layout.version);
-	if (jvm->machine.arch == &arch_aarch64)
-		jvm_machine_aarch64_adapt(&jvm->machine, probe, jvm->call_stub_return);
-	return code_cache_find_heaps(&jvm->code, &probe) &&
-			       jvm_watch_unloading(&probe, &jvm->layout) ?
+	if (jvm->machine.adapt)
+		jvm->machine.adapt(&jvm->machine, probe, jvm->call_stub_return);
+	return code_cache_start(&jvm->code, &probe) && jvm_watch_unloading(&probe, &jvm->layout) ?
 		       0 :
 		       -EAGAIN;
 }
@@ -77,7 +76,7 @@ int jvm_catch_up(struct jvm *jvm, uint64_t time_ns)
 	jvm_memory_rest(&jvm->memory);
 	if (jvm->state == -EAGAIN && time_ns >= jvm->next_try_ns)
 		try_tables(jvm);
-	if (jvm->state == 0 && time_ns >= jvm->code.polled_ns)
-		code_cache_poll(&jvm->code);
+	if (jvm->state == 0 && time_ns >= jvm->code.watch.polled_ns)
+		code_watch_poll(&jvm->code.watch);
 	return jvm->state;
 }

@@ -61,7 +61,14 @@ struct jvm_machine {
 	uint8_t whole_frame_bytes;
 	/* A stub that passes an exception to the caller pops the return address into it; or -1. */
 	int thrown_pc_register;
+	/* C1 jumps to its stub for unlocking, which returns to an address that follows no call. */
+	bool jumps_to_unlocker;
+	/* The interpreter keeps SP below all that a method may push, and callees take what is
+	 * unused. */
+	bool lends_unused_stack;
 
+	/* Takes from the JVM's own code what an update of its version may have changed; or NULL. */
+	void (*adapt)(struct jvm_machine *machine, struct probe probe, uint64_t call_stub_return);
 	bool (*decode)(struct probe *probe, uint64_t pc, struct jvm_instruction *out);
 	bool (*follows_call)(struct probe *probe, uint64_t pc);
 	void (*start)(union path_state *state);
@@ -73,6 +80,3 @@ struct jvm_machine {
 /* `version` is the JDK's. */
 struct jvm_machine jvm_machine_x86_64(unsigned version);
 struct jvm_machine jvm_machine_aarch64(unsigned version);
-/* Takes from the JVM's own code what an update of its version may have changed. */
-void jvm_machine_aarch64_adapt(struct jvm_machine *machine, struct probe probe,
-			       uint64_t call_stub_return);

@@ -50,19 +50,23 @@ struct page_cache *page_cache_new(size_t bytes)
 	return cache;
 }
 
-static void note_counts(struct jvm_memory *memory, struct cursor counts)
+void jvm_memory_note_changes(struct jvm_memory *memory, bool has_unloaded, bool has_loaded)
 {
-	uint64_t unloads = cursor_unsigned(&counts, memory->unload_counter.size);
-	uint64_t loads = counts.offset < counts.size ? cursor_le64(&counts) : unloads;
-	bool has_unloaded = unloads != memory->unloads, has_loaded = loads != memory->loads;
-
-	memory->unloads = unloads;
-	memory->loads = loads;
 	memory->unload_epoch += has_unloaded;
 	if (has_unloaded)
 		memory->no_unloads_since_ns = clock_ns(CLOCK_MONOTONIC);
 	if (has_loaded)
 		memory->no_reuse_since_ns = memory->no_unloads_since_ns;
+}
+
+static void note_counts(struct jvm_memory *memory, struct cursor counts)
+{
+	uint64_t unloads = cursor_unsigned(&counts, memory->unload_counter.size);
+	uint64_t loads = counts.offset < counts.size ? cursor_le64(&counts) : unloads;
+
+	jvm_memory_note_changes(memory, unloads != memory->unloads, loads != memory->loads);
+	memory->unloads = unloads;
+	memory->loads = loads;
 }
 
 const struct piece_contents *jvm_memory_request(struct jvm_memory *memory,

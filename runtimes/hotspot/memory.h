@@ -49,7 +49,7 @@ struct jvm_memory {
 	uint64_t answered_ns; /* When the last request that was served began. */
 	struct memory_piece unload_counter; /* Empty until it has been found. */
 	uint64_t unloads;
-	uint32_t unload_epoch; /* It changes with `unloads`. */
+	uint32_t unload_epoch; /* It changes when methods may have been freed. */
 	uint64_t no_unloads_since_ns;
 	struct memory_piece load_counter; /* Empty if the JVM keeps none. */
 	uint64_t loads;
@@ -65,6 +65,9 @@ struct jvm_memory {
  * So reading uses up effort, and this call gives some back for the time since the last.
  */
 void jvm_memory_rest(struct jvm_memory *memory);
+
+/* Each request does this for the counts of classes. It is also for what those do not show. */
+void jvm_memory_note_changes(struct jvm_memory *memory, bool has_unloaded, bool has_loaded);
 
 /* Bypasses the cache. Returns the contents, which last until the next read; or NULL. */
 const struct piece_contents *jvm_memory_request(struct jvm_memory *memory,

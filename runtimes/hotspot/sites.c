@@ -1,7 +1,6 @@
 #include "runtimes/hotspot/sites.h"
 
 #include "base/array.h"
-#include "base/prefix.h"
 
 enum {
 	CODE_AHEAD_BYTES = 512,
@@ -113,7 +112,7 @@ static void describe(struct follower *follower, uint64_t pc, enum arrival arriva
 	} else if (blob->kind == BLOB_NATIVE_WRAPPER && !blob->frame_bytes) {
 		follower->kind = BLOB_STUB;
 		site->stub_name = "method handle";
-	} else if (after_prefix(blob->name, "StubRoutines")) {
+	} else if (blob->role == STUB_ROUTINES) {
 		site->stub_name = name_routine(follower, pc, time_ns);
 	} else if (blob->kind == BLOB_STUB || blob->kind == BLOB_INTERPRETER) {
 		site->stub_name = blob->name;
@@ -145,7 +144,7 @@ static struct site *add_site(struct sites *sites, struct code_blob *blob, uint64
 {
 	struct code_cache *code = sites->code;
 	struct probe probe = blob_probe(code, blob);
-	struct site site = { .blob = blob, .epoch = code->epoch };
+	struct site site = { .blob = blob, .epoch = code->watch.epoch };
 	struct follower follower = { sites->machine, code->layout, &probe,    blob,
 				     blob->code,     blob->end,	   blob->kind };
 

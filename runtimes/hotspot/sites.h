@@ -21,7 +21,7 @@ struct java_call {
 struct site {
 	struct code_blob *blob;
 	struct way way;
-	uint32_t epoch; /* Of the code cache, when it was read. */
+	uint32_t epoch; /* Of the code watch, when it was read. */
 	bool is_false; /* No call returns to it. */
 	bool is_estimate; /* Its calls are those of a place nearby. */
 	bool may_hide_callers; /* Inlined methods may be missing between it and its callee. */

@@ -1,7 +1,6 @@
 #include "runtimes/hotspot/stack.h"
 
 #include "base/clock.h"
-#include "base/prefix.h"
 #include "runtimes/hotspot/step.h"
 
 enum {
@@ -72,20 +71,20 @@ static enum unwind_stop drop_frame(const struct step *step, enum jvm_fault fault
 	return step_fail(step, fault);
 }
 
-static bool is_stub_like(const struct jvm_frame *frame, const char *part)
+static bool is_stub(const struct jvm_frame *frame, enum stub_role role)
 {
-	return frame->kind == JVM_FRAME_STUB && blob_is_named_like(frame->site->blob, part);
+	return frame && frame->kind == JVM_FRAME_STUB && frame->site->blob->role == role;
 }
 
 /* Only these two call Java without being Java. */
 static enum unwind_stop step_from_java_into_stub(const struct step *step, const struct site *site)
 {
-	if (is_stub_like(step->note, "upcall"))
+	if (site->blob->role == STUB_UPCALL)
 		return step_by_way(step, &site->way);
 
 	/* A virtual thread's oldest frame on the stack returns to a stub that fetches the next. */
 	bool is_barrier = step->jvm->layout.version >= FIRST_VERSION_WITH_VIRTUAL_THREADS &&
-			  after_prefix(site->blob->name, "StubRoutines");
+			  site->blob->role == STUB_ROUTINES;
 	return drop_frame(step, is_barrier ? JVM_FAULT_VIRTUAL_THREAD : JVM_FAULT_NO_CALLER);
 }
 
@@ -100,14 +99,12 @@ static const struct jvm_frame *callee_of(const struct step *step)
 /* Such a stub replaces its caller by interpreted frames, and fills them in only later. */
 static bool is_deoptimizer(const struct jvm_frame *frame)
 {
-	return frame && frame->kind == JVM_FRAME_STUB && frame->site->blob->frame_bytes &&
-	       (is_stub_like(frame, "Deoptimization") || is_stub_like(frame, "UncommonTrap"));
+	return is_stub(frame, STUB_DEOPTIMIZER) && frame->site->blob->frame_bytes;
 }
 
-/* On AArch64 this stub is entered by a jump, and returns to an address that follows no call. */
-static bool is_unlocker(const struct step *step, const struct jvm_frame *frame)
+static bool was_left_by_jump(const struct step *step)
 {
-	return frame && step->jvm->machine.arch->link && is_stub_like(frame, "monitorexit");
+	return step->jvm->machine.jumps_to_unlocker && is_stub(callee_of(step), STUB_UNLOCKER);
 }
 
 static enum unwind_stop take_step(const struct step *step)
@@ -132,7 +129,7 @@ static enum unwind_stop take_step(const struct step *step)
 					  .is_estimate = site->is_estimate, .site = site };
 	if (site->stub_name && step->arrival == ARRIVAL_FROM_JAVA)
 		return step_from_java_into_stub(step, site);
-	if (site->is_false && !is_unlocker(step, callee_of(step)))
+	if (site->is_false && !was_left_by_jump(step))
 		return drop_frame(step, JVM_FAULT_NO_CALLER);
 	if (is_deoptimizer(step->note) && step->arrival == ARRIVAL_INTERRUPTED)
 		return step_fail(step, JVM_FAULT_DEOPTIMIZING);
@@ -142,8 +139,8 @@ static enum unwind_stop take_step(const struct step *step)
 bool jvm_stack_step(struct jvm_stack *stack, struct walk *walk, struct unwind_frame *frame,
 		    enum unwind_stop *out)
 {
-	const struct code_cache *code = &stack->jvm->code;
-	if (!code_cache_heap_of(code, frame->pc))
+	const struct code_heaps *heaps = &stack->jvm->code.heaps;
+	if (!code_heaps_find(heaps, frame->pc))
 		return false;
 
 	struct step step = { stack,
@@ -162,7 +159,7 @@ bool jvm_stack_step(struct jvm_stack *stack, struct walk *walk, struct unwind_fr
 
 	/* Only a stub returns to native code. */
 	bool is_java = step.note->kind == JVM_FRAME_JAVA;
-	if (*out == STOP_NONE && is_java && !code_cache_heap_of(code, walk->next.pc))
+	if (*out == STOP_NONE && is_java && !code_heaps_find(heaps, walk->next.pc))
 		*out = step_fail(&step, JVM_FAULT_NO_CALLER);
 	stack->has_met_java |= is_java;
 	stack->inlined_count += is_java ? jvm_frame_call_count(step.note) - 1 : 0;
@@ -195,7 +192,7 @@ static bool is_confirmed(const struct jvm_stack *stack, struct jvm_frame *frame,
 
 	if (check != CALL_IS_UNKNOWN)
 		return check == CALL_MATCHES;
-	return stack->jvm->code.polled_ns - stack->time_ns < MAX_UNCONFIRMED_AGE_NS;
+	return stack->jvm->code.watch.polled_ns - stack->time_ns < MAX_UNCONFIRMED_AGE_NS;
 }
 
 /* Returns whether all have names. */

@@ -27,13 +27,9 @@ enum unwind_stop step_to_caller(const struct step *step, uint64_t pc, uint64_t s
 
 	/* SP stands still only in code without a frame, which has called nothing. */
 	if (sp && sp < step->frame->sp + (step->arrival != ARRIVAL_INTERRUPTED)) {
-		if (!walk->snapshot->arch->link)
+		if (!step->jvm->machine.lends_unused_stack)
 			return step_fail(step, JVM_FAULT_NO_CALLER);
-		/*
-		 * AArch64's interpreter keeps SP below all that a method may push, and a callee
-		 * takes over what is unused. FP finds such a caller.
-		 */
-		sp = 0;
+		sp = 0; /* The caller is interpreted, so FP finds it. */
 	}
 	walk->next = (struct position){ .pc = pc & walk->address_bits,
 					.sp = sp ?: step->frame->sp,

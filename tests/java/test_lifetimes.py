@@ -1,5 +1,8 @@
 """JVMs that start, exit, unload their classes, or run in a container."""
 
+import contextlib
+import zipfile
+
 import pytest
 
 from driving import NEW_PID_NAMESPACE, driven, in_mount_namespace, recording, youngest
@@ -59,18 +62,47 @@ def test_flushed_code_lends_no_names_to_a_worker_that_is_late(record, graphs):
     assert assert_none_wrong(graph, of_graph(session.profile)).right >= 20
 
 
-def test_a_class_that_comes_back_to_its_address_lends_no_names(record, scenes):
-    """At this rate, several classes come and go between two of the worker's looks."""
-    command = scenes("-Xmx32m", "-XX:+UseSerialGC")
-    profile, _ = play(record, command, "twins", before=["plain"], options=["-F", 99])
-    stacks = through(profile, "bridge_spin", at_least=50)
-
+def assert_twins_are_told_apart(stacks, caller):
+    """Each twin has a caller of its own, whose name ends in the same letter."""
     for stack in stacks:
-        calls = plain_calls(stack)
-        assert not {frame(".callsTwinA"), frame("$TwinB.run")} <= set(calls), stack
-        assert not {frame(".callsTwinB"), frame("$TwinA.run")} <= set(calls), stack
-    # The classes of the class path are never unloaded, and so keep their names.
+        calls = set(plain_calls(stack))
+        assert not {frame(f".{caller}A"), frame("$TwinB.run")} <= calls, stack
+        assert not {frame(f".{caller}B"), frame("$TwinA.run")} <= calls, stack
+
+
+@pytest.mark.parametrize("is_late", [False, True], ids=["in time", "late"])
+def test_a_class_that_comes_back_to_its_address_lends_no_names(record, scenes, is_late):
+    """At this rate, several classes come and go between two of the worker's looks."""
+    with driven(*scenes("-Xmx32m", "-XX:+UseSerialGC")) as app:
+        with recording(record, "-F", 99, "-p", app.pid) as session:
+            # The worker meets each class only after others have been unloaded.
+            for _ in range(2):
+                with session.stopped():
+                    app.tell("few_twins")
+                session.catch_up()
+            with session.stopped() if is_late else contextlib.nullcontext():
+                app.tell("twins")
+    stacks = through(session.profile, "bridge_spin", at_least=50)
+
+    assert_twins_are_told_apart(stacks, "callsTwin")
+    # The class path's classes are never unloaded, and keep their names once they have been met.
     assert total(s for s in stacks if frame(".twins") in plain_calls(s)) >= 0.5 * total(stacks)
+
+
+@pytest.mark.parametrize("options", [["-Xint", "-XX:+UseSerialGC"], ["-XX:+UseG1GC"]], ids=" ".join)
+def test_a_class_that_an_agent_redefines_lends_no_names(record, scenes, tmp_path, options):
+    agent = tmp_path / "agent.jar"
+    with zipfile.ZipFile(agent, "w") as jar:
+        manifest = "Premain-Class: fixture.Scenes\nCan-Redefine-Classes: true\n"
+        jar.writestr("META-INF/MANIFEST.MF", manifest)
+    command = scenes(f"-javaagent:{agent}", "-Xmx32m", *options)
+    profile, _ = play(record, command, "plain", "patches", *["calls_patched"] * 3, options=())
+    stacks = through(profile, "bridge_spin", at_least=200)
+    afterwards = [s for s in stacks if frame(".patches") not in s.calls]
+
+    assert_twins_are_told_apart(stacks, "callsPatched")
+    for twin in ("$TwinA.run", "$TwinB.run"):
+        assert total(s for s in afterwards if frame(twin) in s.calls) >= 20, profile.text
 
 
 def test_a_command_is_named(record, scenes):

@@ -383,6 +383,24 @@ static void without_counters_each_collection_may_unload(void **state)
 	assert_string_equal(name_at(address, catch_up()), "g");
 }
 
+static void with_an_agent_a_collection_may_free_methods(void **state)
+{
+	make_jvm(17, EM_X86_64);
+	mock_set(image, 0, "JvmtiExport::_can_hotswap_or_post_breakpoint", true);
+
+	uint64_t address = add_method("A", "f");
+	catch_up();
+	assert_string_equal(name_at(address, catch_up()), "f");
+
+	uint64_t earlier_ns = now_ns();
+	mock_count(image, image->collections);
+	image->next_data = address;
+	add_method("B", "g");
+	catch_up();
+	assert_string_equal(name_at(address, earlier_ns), "?");
+	assert_string_equal(name_at(address, catch_up()), "g");
+}
+
 static void start_thread(unsigned version)
 {
 	make_jvm(version, EM_X86_64);
@@ -468,6 +486,7 @@ int main(void)
 		cmocka_unit_test(only_a_lasting_failure_ends_the_requests),
 		cmocka_unit_test(an_unloading_casts_no_doubt_until_a_class_is_loaded),
 		cmocka_unit_test(without_counters_each_collection_may_unload),
+		cmocka_unit_test(with_an_agent_a_collection_may_free_methods),
 		cmocka_unit_test(a_known_stack_needs_only_the_poll),
 		cmocka_unit_test(a_freed_blob_is_noticed),
 		cmocka_unit_test(a_blob_in_anothers_place_has_its_own_name),

@@ -7,15 +7,15 @@
 enum {
 	MAX_JVMS = 256,
 	/* The waits between two reads, in periods of sampling. */
-	PERIODS_WHILE_UNLOADING = 4,
+	PERIODS_WHILE_REPLACING = 4,
 	PERIODS_WHILE_NEW = 50,
 };
 
 #define USUAL_WAIT_NS (250 * NS_PER_MS)
 #define SHORTEST_WAIT_NS (2 * NS_PER_MS)
-/* How long a JVM counts as new, as unloading classes, or as running after it last did so. */
+/* How long a JVM counts as new, as replacing classes, or as running after it last did so. */
 #define STAYS_NEW_NS NS_PER_SECOND
-#define STAYS_UNLOADING_NS (3 * NS_PER_SECOND)
+#define STAYS_REPLACING_NS (3 * NS_PER_SECOND)
 #define STAYS_RUNNING_NS (4 * NS_PER_SECOND)
 #define IDLE_POLL_NS (2 * NS_PER_SECOND)
 
@@ -215,8 +215,8 @@ static uint64_t wait_for(const struct target_jvm *target, const struct watch *wa
 	if (now_ns > target->sampled_ns + STAYS_RUNNING_NS || (jvm->state && jvm->state != -EAGAIN))
 		return UINT64_MAX;
 	if (jvm->memory.unload_epoch > 2 &&
-	    now_ns < jvm->memory.no_unloads_since_ns + STAYS_UNLOADING_NS)
-		periods = PERIODS_WHILE_UNLOADING;
+	    now_ns < jvm->memory.no_reuse_since_ns + STAYS_REPLACING_NS)
+		periods = PERIODS_WHILE_REPLACING;
 	else if (jvm->state || now_ns < jvm->code.last_new_ns + STAYS_NEW_NS ||
 		 now_ns < jvm->methods.last_new_ns + STAYS_NEW_NS)
 		periods = PERIODS_WHILE_NEW;

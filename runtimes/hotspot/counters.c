@@ -1,4 +1,4 @@
-#include "runtimes/hotspot/changes.h"
+#include "runtimes/hotspot/counters.h"
 
 #include "base/cursor.h"
 
@@ -17,11 +17,12 @@ static uint32_t read_u32(struct probe *probe, uint64_t address)
 	return probe_number(probe, address, sizeof(uint32_t));
 }
 
-uint64_t jvm_counter_find(struct probe *probe, const struct vm_layout *layout, const char *name)
+struct memory_piece jvm_counter_find(struct probe *probe, const struct vm_layout *layout,
+				     const char *name)
 {
 	uint64_t head = vm_read(probe, layout, 0, VM_PERF_DATA);
 	if (!head)
-		return 0;
+		return (struct memory_piece){ 0 };
 
 	uint64_t entry = head + read_u32(probe, head + HEAD_FIRST_ENTRY);
 	uint32_t count = read_u32(probe, head + HEAD_ENTRY_COUNT);
@@ -30,10 +31,11 @@ uint64_t jvm_counter_find(struct probe *probe, const struct vm_layout *layout, c
 
 		probe_text(probe, entry + read_u32(probe, entry + ENTRY_NAME), text, sizeof(text));
 		if (strcmp(text, name) == 0)
-			return entry + read_u32(probe, entry + ENTRY_VALUE);
+			return (struct memory_piece){ entry + read_u32(probe, entry + ENTRY_VALUE),
+						      sizeof(uint64_t) };
 		entry += read_u32(probe, entry + ENTRY_LENGTH);
 	}
-	return 0;
+	return (struct memory_piece){ 0 };
 }
 
 struct memory_piece jvm_collection_counter(struct probe *probe, const struct vm_layout *layout)
@@ -47,17 +49,15 @@ struct memory_piece jvm_collection_counter(struct probe *probe, const struct vm_
 bool jvm_watch_unloading(struct probe *probe, const struct vm_layout *layout)
 {
 	struct jvm_memory *memory = probe->memory;
-	uint64_t counter = jvm_counter_find(probe, layout, "java.cls.unloadedClasses");
-	uint64_t loads = jvm_counter_find(probe, layout, "java.cls.loadedClasses");
+	struct memory_piece unloads = jvm_counter_find(probe, layout, "java.cls.unloadedClasses");
+	struct memory_piece loads = jvm_counter_find(probe, layout, "java.cls.loadedClasses");
 	struct memory_piece collections = jvm_collection_counter(probe, layout);
 
 	if (probe->failed || !collections.size)
 		return false;
 	/* -XX:-UsePerfData leaves no such counter. Any collection may then have unloaded some. */
-	memory->unload_counter =
-		counter ? (struct memory_piece){ counter, sizeof(uint64_t) } : collections;
-	memory->load_counter =
-		(struct memory_piece){ loads, counter && loads ? sizeof(uint64_t) : 0 };
+	memory->unload_counter = unloads.size ? unloads : collections;
+	memory->load_counter = unloads.size ? loads : (struct memory_piece){ 0 };
 	memory->unload_epoch = 1;
 	return true;
 }
