@@ -97,15 +97,6 @@ static void add_bookkeeping(const struct code_watch *watch, struct memory_pieces
 	add_piece(pieces, watch->compilation_counter);
 }
 
-/*
- * An agent may redefine a class. The next collection of the whole heap frees its old methods, and
- * a class that is loaded later can get their addresses. No counter shows that as an unloading.
- */
-static void allow_for_redefinition(struct code_watch *watch)
-{
-	jvm_memory_note_changes(watch->memory, true, watch->memory->loads != watch->loads);
-}
-
 void code_watch_poll(struct code_watch *watch)
 {
 	struct memory_pieces pieces;
@@ -135,8 +126,9 @@ void code_watch_poll(struct code_watch *watch)
 	bool has_collected = collections != watch->collections_hash;
 	bool has_agent = answer->bytes[collections_end];
 
+	/* An agent may redefine a class, and the next such collection frees its old methods. */
 	if (has_collected && has_agent)
-		allow_for_redefinition(watch);
+		jvm_memory_note_uncounted_freeing(watch->memory, watch->loads);
 	if (!truce_holds(watch, has_collected))
 		end_truce(watch);
 	watch->epoch += bookkeeping != watch->bookkeeping_hash;

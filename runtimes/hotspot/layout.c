@@ -26,7 +26,8 @@ static const struct item_name {
 	{ VM_CALL_STUB_RETURN, 8, "StubRoutines", "_call_stub_return_address" },
 	{ VM_PERF_DATA, 8, "PerfMemory", "_prologue" },
 	{ VM_JAVA_HEAP, 8, "Universe", "_collectedHeap" },
-	{ VM_HAS_AGENT, 1, "JvmtiExport", "_can_hotswap_or_post_breakpoint" },
+	/* Any agent sets this. The flag for redefinition itself is always on in newer versions. */
+	{ VM_HAS_AGENT, 1, "JvmtiExport", "_can_walk_any_space" },
 	{ VM_NEWEST_LOADER, 8, "ClassLoaderDataGraph", "_head" },
 	{ JAVA_HEAP_COLLECTIONS, 4, "CollectedHeap", "_total_collections" },
 

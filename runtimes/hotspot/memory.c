@@ -50,13 +50,19 @@ struct page_cache *page_cache_new(size_t bytes)
 	return cache;
 }
 
-void jvm_memory_note_changes(struct jvm_memory *memory, bool has_unloaded, bool has_loaded)
+static void note_loading(struct jvm_memory *memory)
 {
-	memory->unload_epoch += has_unloaded;
-	if (has_unloaded)
-		memory->no_unloads_since_ns = clock_ns(CLOCK_MONOTONIC);
-	if (has_loaded)
-		memory->no_reuse_since_ns = memory->no_unloads_since_ns;
+	memory->unload_epoch += memory->may_have_freed_methods;
+	memory->may_have_freed_methods = false;
+	memory->no_reuse_since_ns = memory->no_unloads_since_ns;
+}
+
+void jvm_memory_note_uncounted_freeing(struct jvm_memory *memory, uint64_t earlier_loads)
+{
+	memory->may_have_freed_methods = true;
+	memory->no_unloads_since_ns = clock_ns(CLOCK_MONOTONIC);
+	if (memory->loads != earlier_loads)
+		note_loading(memory);
 }
 
 static void note_counts(struct jvm_memory *memory, struct cursor counts)
@@ -64,7 +70,12 @@ static void note_counts(struct jvm_memory *memory, struct cursor counts)
 	uint64_t unloads = cursor_unsigned(&counts, memory->unload_counter.size);
 	uint64_t loads = counts.offset < counts.size ? cursor_le64(&counts) : unloads;
 
-	jvm_memory_note_changes(memory, unloads != memory->unloads, loads != memory->loads);
+	if (unloads != memory->unloads) {
+		memory->unload_epoch++;
+		memory->no_unloads_since_ns = clock_ns(CLOCK_MONOTONIC);
+	}
+	if (loads != memory->loads)
+		note_loading(memory);
 	memory->unloads = unloads;
 	memory->loads = loads;
 }

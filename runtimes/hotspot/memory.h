@@ -49,12 +49,14 @@ struct jvm_memory {
 	uint64_t answered_ns; /* When the last request that was served began. */
 	struct memory_piece unload_counter; /* Empty until it has been found. */
 	uint64_t unloads;
-	uint32_t unload_epoch; /* It changes when methods may have been freed. */
+	uint32_t unload_epoch; /* When it changes, methods need another look. */
 	uint64_t no_unloads_since_ns;
 	struct memory_piece load_counter; /* Empty if the JVM keeps none. */
 	uint64_t loads;
 	/* From this time on, no class can have had the memory of one that was alive. */
 	uint64_t no_reuse_since_ns;
+	bool may_have_freed_methods; /* No unloading has counted them, and no class has been loaded
+					since. */
 	bool was_held_back; /* A read failed for a limit on rate or effort. The owner clears it. */
 	uint64_t effort_left; /* In reads from the cache. At 0, all reads and requests fail. */
 	uint64_t rested_ns;
@@ -66,8 +68,11 @@ struct jvm_memory {
  */
 void jvm_memory_rest(struct jvm_memory *memory);
 
-/* Each request does this for the counts of classes. It is also for what those do not show. */
-void jvm_memory_note_changes(struct jvm_memory *memory, bool has_unloaded, bool has_loaded);
+/*
+ * Methods may have been freed with no class unloaded, at some time since `loads` had that value.
+ * What is known of them holds until a class is loaded, which may take their addresses.
+ */
+void jvm_memory_note_uncounted_freeing(struct jvm_memory *memory, uint64_t earlier_loads);
 
 /* Bypasses the cache. Returns the contents, which last until the next read; or NULL. */
 const struct piece_contents *jvm_memory_request(struct jvm_memory *memory,

@@ -386,7 +386,7 @@ static void without_counters_each_collection_may_unload(void **state)
 static void with_an_agent_a_collection_may_free_methods(void **state)
 {
 	make_jvm(17, EM_X86_64);
-	mock_set(image, 0, "JvmtiExport::_can_hotswap_or_post_breakpoint", true);
+	mock_set(image, 0, "JvmtiExport::_can_walk_any_space", true);
 
 	uint64_t address = add_method("A", "f");
 	catch_up();

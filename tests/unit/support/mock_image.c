@@ -37,7 +37,7 @@ static const struct row {
 	{ "Universe::_collectedHeap", 32, 8, 0, NOW, true },
 	{ "CodeCache::_heap", 40, 8, 0, 8, true },
 	{ "CodeCache::_heaps", 40, 8, 9, NOW, true },
-	{ "JvmtiExport::_can_hotswap_or_post_breakpoint", 48, 1, 0, NOW, true },
+	{ "JvmtiExport::_can_walk_any_space", 48, 1, 0, NOW, true },
 	{ "ClassLoaderDataGraph::_head", 56, 8, 0, NOW, true },
 	{ "CollectedHeap::_total_collections", 8, 4, 0, NOW, false },
 	{ "GenericGrowableArray::_len", 0, 4, 0, 14, false },
