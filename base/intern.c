@@ -55,6 +55,16 @@ static uint32_t *find_slot(const struct intern_table *table, const void *key)
 	}
 }
 
+static uint32_t *find_free_slot(const struct intern_table *table, const void *key)
+{
+	size_t mask = table->slot_count - 1;
+	size_t index = XXH3_64bits(key, size_of_key(table, key)) & mask;
+
+	while (table->slots[index])
+		index = (index + 1) & mask;
+	return &table->slots[index];
+}
+
 static bool grow(struct intern_table *table)
 {
 	size_t slot_count = table->slot_count ? table->slot_count * 2 : 64;
@@ -63,18 +73,17 @@ static bool grow(struct intern_table *table)
 		return false;
 
 	prefer_huge_pages(slots, slot_count * sizeof(*slots));
-	for (uint32_t id = 1; id <= table->count; id++) {
-		const void *key = stored_key(table, id);
-		size_t index = XXH3_64bits(key, size_of_key(table, key)) & (slot_count - 1);
-
-		while (slots[index])
-			index = (index + 1) & (slot_count - 1);
-		slots[index] = id;
-	}
 	free(table->slots);
 	table->slots = slots;
 	table->slot_count = slot_count;
+	for (uint32_t id = 1; id <= table->count; id++)
+		*find_free_slot(table, stored_key(table, id)) = id;
 	return true;
+}
+
+static bool make_room(struct intern_table *table)
+{
+	return table->count < table->slot_count / 2 || grow(table);
 }
 
 void intern_deinit(struct intern_table *table)
@@ -147,13 +156,18 @@ void *intern_extend(struct intern_table *table, uint32_t count)
 
 uint32_t intern_add(struct intern_table *table, const void *key)
 {
-	if (table->count >= table->slot_count / 2 && !grow(table))
+	if (!make_room(table))
 		return 0;
 
 	uint32_t *slot = find_slot(table, key);
 	if (!*slot)
 		*slot = intern_append(table, key);
 	return *slot;
+}
+
+uint32_t intern_add_absent(struct intern_table *table, const void *key)
+{
+	return make_room(table) ? *find_free_slot(table, key) = intern_append(table, key) : 0;
 }
 
 size_t intern_memory(const struct intern_table *table)

@@ -26,6 +26,9 @@ void intern_deinit(struct intern_table *table);
 /* Returns the key's number, or 0 when memory runs out. */
 uint32_t intern_add(struct intern_table *table, const void *key);
 
+/* The same for a key that is known not to be there, which is quicker. */
+uint32_t intern_add_absent(struct intern_table *table, const void *key);
+
 /* For a caller that tests only once, at the end, whether memory ran out. */
 static inline uint32_t intern_or_fail(struct intern_table *table, const void *key, bool *failed)
 {

@@ -83,9 +83,22 @@ uint32_t profile_add_location(struct profile *profile, struct profile_location l
 
 uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t location)
 {
-	return location ?
-		       intern_add(&profile->stacks, &(struct profile_stack){ caller, location }) :
-		       0;
+	struct intern_table *stacks = &profile->stacks;
+	struct profile_stack stack = { caller, location };
+
+	if (!location)
+		return 0;
+	/*
+	 * A search of this large table waits for memory twice, and two cases need none. A stack is
+	 * added after its caller, so the newest has no callees yet. And a chain of calls is usually
+	 * added at once, so the stack after the caller is often the one.
+	 */
+	if (caller == stacks->count)
+		return intern_add_absent(stacks, &stack);
+	if (caller < stacks->count &&
+	    memcmp(intern_key(stacks, caller + 1), &stack, sizeof(stack)) == 0)
+		return caller + 1;
+	return intern_add(stacks, &stack);
 }
 
 uint32_t profile_add_task(struct profile *profile, struct profile_task task)
