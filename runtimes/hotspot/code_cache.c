@@ -9,7 +9,7 @@
 /* A blob that is read later than this after the last poll may be of another truce. */
 #define POLL_LASTS_NS (20 * NS_PER_MS)
 
-_Static_assert(JVM_MAX_PIECES *MAX_BLOB_HEAD_BYTES + 2 * sizeof(uint64_t) <= MAX_PIECES_BYTES,
+_Static_assert(JVM_MAX_PIECES *MAX_BLOB_HEAD_BYTES + MAX_CLASS_COUNTS_BYTES <= MAX_PIECES_BYTES,
 	       "the heads of that many blobs fit in one request");
 
 bool code_cache_start(struct code_cache *cache, struct probe *probe)

@@ -55,9 +55,14 @@ bool jvm_watch_unloading(struct probe *probe, const struct vm_layout *layout)
 
 	if (probe->failed || !collections.size)
 		return false;
-	/* -XX:-UsePerfData leaves no such counter. Any collection may then have unloaded some. */
-	memory->unload_counter = unloads.size ? unloads : collections;
-	memory->load_counter = unloads.size ? loads : (struct memory_piece){ 0 };
+	/* -XX:-UsePerfData leaves no such counters. Any collection may then have unloaded some. */
+	memory->class_counts = unloads.size ? unloads : collections;
+	/* The JVM makes the two one after the other, so that one read gets both. */
+	if (loads.size && unloads.size &&
+	    unloads.address - loads.address <= MAX_CLASS_COUNTS_BYTES - unloads.size)
+		memory->class_counts =
+			(struct memory_piece){ loads.address,
+					       unloads.address + unloads.size - loads.address };
 	memory->unload_epoch = 1;
 	return true;
 }

@@ -113,7 +113,7 @@ static bool is_at_call(const struct step *step, uint64_t calling_sp)
 	return !step->jvm->machine.arch->link && calling_sp - step->frame->sp <= WORD;
 }
 
-enum unwind_stop step_interpreted(const struct step *step, const struct site *site)
+enum unwind_stop step_interpreted(const struct step *step, struct site *site)
 {
 	const struct unwind_frame *frame = step->frame;
 	const struct jvm_machine *machine = &step->jvm->machine;

@@ -67,8 +67,12 @@ void jvm_memory_note_uncounted_freeing(struct jvm_memory *memory, uint64_t earli
 
 static void note_counts(struct jvm_memory *memory, struct cursor counts)
 {
-	uint64_t unloads = cursor_unsigned(&counts, memory->unload_counter.size);
-	uint64_t loads = counts.offset < counts.size ? cursor_le64(&counts) : unloads;
+	size_t count_size = counts.size < sizeof(uint64_t) ? counts.size : sizeof(uint64_t);
+	uint64_t loads = cursor_unsigned(&counts, count_size);
+
+	cursor_seek(&counts, counts.size - count_size);
+
+	uint64_t unloads = cursor_unsigned(&counts, count_size);
 
 	if (unloads != memory->unloads) {
 		memory->unload_epoch++;
@@ -90,10 +94,8 @@ const struct piece_contents *jvm_memory_request(struct jvm_memory *memory,
 	if (memory->failure || !spend(memory, REQUEST_EFFORT + size / BYTES_PER_EFFORT))
 		return NULL;
 
-	if (memory->unload_counter.size)
-		pieces->items[pieces->count++] = memory->unload_counter;
-	if (memory->load_counter.size)
-		pieces->items[pieces->count++] = memory->load_counter;
+	if (memory->class_counts.size)
+		pieces->items[pieces->count++] = memory->class_counts;
 
 	struct cursor counts = cursor_over(answer->bytes + size, memory_pieces_size(pieces) - size);
 	int rc = memory->reader.read(memory->reader.context, pieces, answer);

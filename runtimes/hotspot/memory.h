@@ -13,7 +13,8 @@
 
 enum {
 	JVM_PAGE_BYTES = 2048,
-	JVM_MAX_PIECES = MAX_MEMORY_PIECES - 2, /* Two are for the counts of classes. */
+	JVM_MAX_PIECES = MAX_MEMORY_PIECES - 1, /* One is for the counts of classes. */
+	MAX_CLASS_COUNTS_BYTES = 256,
 };
 
 /* One serves all JVMs. */
@@ -47,11 +48,14 @@ struct jvm_memory {
 
 	int failure; /* Why no more can be read, as -errno; or 0. */
 	uint64_t answered_ns; /* When the last request that was served began. */
-	struct memory_piece unload_counter; /* Empty until it has been found. */
+	/*
+	 * It begins with the count of loaded classes, and ends with that of unloaded ones; or it is
+	 * one count that stands for both. It is empty until that has been found.
+	 */
+	struct memory_piece class_counts;
 	uint64_t unloads;
 	uint32_t unload_epoch; /* When it changes, methods need another look. */
 	uint64_t no_unloads_since_ns;
-	struct memory_piece load_counter; /* Empty if the JVM keeps none. */
 	uint64_t loads;
 	/* From this time on, no class can have had the memory of one that was alive. */
 	uint64_t no_reuse_since_ns;

@@ -23,6 +23,8 @@ static void read_ahead(const struct follower *follower, uint64_t pc, enum arriva
 		if_small(blob->places, blob->place_count * vm_at(follower->layout, SIZE_OF_PLACE)),
 		if_small(blob->scopes.address, blob->scopes.size),
 		{ blob->metadata, 1 },
+		/* For the samples to come, which will strike elsewhere in the method. */
+		if_small(blob->code, needs_code ? pc - blob->code : 0),
 	};
 
 	probe_prefetch(follower->probe, ranges, ARRAY_LEN(ranges));
@@ -139,12 +141,17 @@ static bool list_calls(const struct follower *follower, struct arena *arena, str
 	return site->calls && site->call_count;
 }
 
+static uint64_t key_of(uint64_t pc, enum arrival arrival)
+{
+	return pc * ARRIVAL_KINDS + arrival;
+}
+
 static struct site *add_site(struct sites *sites, struct code_blob *blob, uint64_t pc,
 			     enum arrival arrival, uint64_t time_ns)
 {
 	struct code_cache *code = sites->code;
 	struct probe probe = blob_probe(code, blob);
-	struct site site = { .blob = blob, .epoch = code->watch.epoch };
+	struct site site = { .key = key_of(pc, arrival), .blob = blob, .epoch = code->watch.epoch };
 	struct follower follower = { sites->machine, code->layout, &probe,    blob,
 				     blob->code,     blob->end,	   blob->kind };
 
@@ -156,13 +163,14 @@ static struct site *add_site(struct sites *sites, struct code_blob *blob, uint64
 		return NULL;
 
 	struct site *kept = arena_copy(code->arena, &site, sizeof(site));
-	struct hash_slot entry = { pc * ARRIVAL_KINDS + arrival, .pointer = kept };
+	struct hash_slot entry = { site.key, .pointer = kept };
 	return kept && hash_map_put(&sites->by_address, entry) ? kept : NULL;
 }
 
-struct site *sites_find(struct sites *sites, uint64_t pc, enum arrival arrival, uint64_t time_ns)
+static struct site *find_or_add(struct sites *sites, uint64_t pc, enum arrival arrival,
+				uint64_t time_ns)
 {
-	struct site *known = hash_map_get(&sites->by_address, pc * ARRIVAL_KINDS + arrival).pointer;
+	struct site *known = hash_map_get(&sites->by_address, key_of(pc, arrival)).pointer;
 	if (known && !known->blob->missed_ns)
 		return known;
 
@@ -180,4 +188,23 @@ struct site *sites_find(struct sites *sites, uint64_t pc, enum arrival arrival, 
 	/* Nothing has taken the freed blob's place. The site counts if it was read before that. */
 	return time_ns < known->blob->missed_ns && known->epoch <= known->blob->seen_epoch ? known :
 											     NULL;
+}
+
+/* A large program has more sites than the CPU's caches hold, so a walk mostly waits for memory. */
+struct site *sites_find(struct sites *sites, uint64_t pc, enum arrival arrival, uint64_t time_ns,
+			struct site *callee)
+{
+	struct site *site = callee ? callee->last_caller : NULL;
+
+	if (!site || site->key != key_of(pc, arrival) || site->blob->missed_ns)
+		site = find_or_add(sites, pc, arrival, time_ns);
+	if (callee)
+		callee->last_caller = site;
+	if (site)
+		__builtin_prefetch(site->calls);
+	if (site && site->last_caller) {
+		__builtin_prefetch(&site->last_caller->key);
+		__builtin_prefetch(&site->last_caller->calls);
+	}
+	return site;
 }

@@ -19,6 +19,8 @@ struct java_call {
 };
 
 struct site {
+	uint64_t key; /* Of its address and arrival. */
+	struct site *last_caller; /* It is usually the next one too; or NULL. */
 	struct code_blob *blob;
 	struct way way;
 	uint32_t epoch; /* Of the code watch, when it was read. */
@@ -37,5 +39,6 @@ struct sites {
 	struct hash_map by_address;
 };
 
-/* Returns NULL if the code cannot be read, or no blob is there. */
-struct site *sites_find(struct sites *sites, uint64_t pc, enum arrival arrival, uint64_t time_ns);
+/* Returns NULL if the code cannot be read, or no blob is there. `callee` may be NULL. */
+struct site *sites_find(struct sites *sites, uint64_t pc, enum arrival arrival, uint64_t time_ns,
+			struct site *callee);

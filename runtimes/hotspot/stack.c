@@ -33,10 +33,20 @@ bool jvm_stack_confirm(struct jvm_stack *stack)
 	return !stack->used_freed_blob;
 }
 
-static const struct site *find_site(const struct step *step, uint64_t pc)
+static const struct jvm_frame *callee_of(const struct step *step)
+{
+	return step->arrival != ARRIVAL_INTERRUPTED && step->frame > step->walk->out->frames &&
+			       step->frame[-1].rule.method == METHOD_HOTSPOT ?
+		       step->note - 1 :
+		       NULL;
+}
+
+static struct site *find_site(const struct step *step, uint64_t pc)
 {
 	struct jvm_stack *stack = step->stack;
-	const struct site *site = sites_find(&step->jvm->sites, pc, step->arrival, stack->time_ns);
+	const struct jvm_frame *callee = callee_of(step);
+	struct site *site = sites_find(&step->jvm->sites, pc, step->arrival, stack->time_ns,
+				       callee ? callee->site : NULL);
 
 	if (!site || site->blob->kind == BLOB_INTERPRETER || site->blob->awaits_recheck ||
 	    !blob_needs_recheck(&step->jvm->code, site->blob))
@@ -49,10 +59,10 @@ static const struct site *find_site(const struct step *step, uint64_t pc)
 }
 
 /* The frame of an nmethod that is no longer valid returns to a handler, and keeps its true PC. */
-static const struct site *find_true_site(const struct step *step)
+static struct site *find_true_site(const struct step *step)
 {
 	const struct unwind_frame *frame = step->frame;
-	const struct site *site = find_site(step, frame->pc);
+	struct site *site = find_site(step, frame->pc);
 	uint64_t pc;
 
 	if (!site || step->arrival == ARRIVAL_INTERRUPTED ||
@@ -88,14 +98,6 @@ static enum unwind_stop step_from_java_into_stub(const struct step *step, const 
 	return drop_frame(step, is_barrier ? JVM_FAULT_VIRTUAL_THREAD : JVM_FAULT_NO_CALLER);
 }
 
-static const struct jvm_frame *callee_of(const struct step *step)
-{
-	return step->arrival != ARRIVAL_INTERRUPTED && step->frame > step->walk->out->frames &&
-			       step->frame[-1].rule.method == METHOD_HOTSPOT ?
-		       step->note - 1 :
-		       NULL;
-}
-
 /* Such a stub replaces its caller by interpreted frames, and fills them in only later. */
 static bool is_deoptimizer(const struct jvm_frame *frame)
 {
@@ -116,7 +118,7 @@ static enum unwind_stop take_step(const struct step *step)
 		return step_by_frame_record(step, frame->fp + 2 * sizeof(uint64_t));
 	}
 
-	const struct site *site = find_true_site(step);
+	struct site *site = find_true_site(step);
 	bool was_deoptimizing = is_deoptimizer(callee_of(step));
 	if (was_deoptimizing && (!site || site->is_false || site->blob->kind != BLOB_COMPILED))
 		return drop_frame(step, JVM_FAULT_DEOPTIMIZING);
@@ -211,6 +213,20 @@ static bool find_methods(const struct jvm_stack *stack, struct jvm_frame *frame)
 	return are_named;
 }
 
+/* Waits for memory once for all the methods, and not for each in turn. */
+static void prefetch_methods(struct jvm_stack *stack, const struct unwound_stack *unwound)
+{
+	for (size_t i = 0; i < unwound->count; i++) {
+		struct jvm_frame *frame = &stack->frames[i];
+
+		if (unwound->frames[i].rule.method != METHOD_HOTSPOT ||
+		    frame->kind != JVM_FRAME_JAVA)
+			continue;
+		for (size_t call = 0; call < jvm_frame_call_count(frame); call++)
+			__builtin_prefetch(jvm_frame_calls(frame)[call].method);
+	}
+}
+
 void jvm_stack_name(struct jvm_stack *stack, const struct unwound_stack *unwound)
 {
 	struct jvm_frame *caller = NULL;
@@ -223,6 +239,7 @@ void jvm_stack_name(struct jvm_stack *stack, const struct unwound_stack *unwound
 	/* A stack that breaks off in Java's code may have done so since that was replaced. */
 	bool is_suspect = stack->fault == JVM_FAULT_NO_CALLER || stack->fault == JVM_FAULT_GONE;
 
+	prefetch_methods(stack, unwound);
 	for (size_t i = unwound->count; i-- > 0;) {
 		struct jvm_frame *frame =
 			unwound->frames[i].rule.method == METHOD_HOTSPOT ? &stack->frames[i] : NULL;

@@ -17,7 +17,7 @@ enum jvm_frame_kind {
 struct jvm_frame {
 	enum jvm_frame_kind kind;
 	bool is_estimate; /* Its line is, and so are the calls that are inlined into it. */
-	const struct site *site; /* NULL for an interpreted method. */
+	struct site *site; /* NULL for an interpreted method. */
 	struct java_call interpreted;
 };
 

@@ -26,4 +26,4 @@ enum unwind_stop step_to_caller(const struct step *step, uint64_t pc, uint64_t s
 enum unwind_stop step_by_frame_record(const struct step *step, uint64_t sp);
 enum unwind_stop step_by_way(const struct step *step, const struct way *way);
 
-enum unwind_stop step_interpreted(const struct step *step, const struct site *site);
+enum unwind_stop step_interpreted(const struct step *step, struct site *site);

@@ -213,7 +213,8 @@ static void check_way(const struct way_case *want, unsigned machine)
 	uint64_t pc = mock_add_blob(&mock.image, blob), time_ns = clock_ns(CLOCK_MONOTONIC);
 	assert_int_equal(jvm_catch_up(&mock.jvm, time_ns), 0);
 
-	const struct site *site = sites_find(&mock.jvm.sites, pc, ARRIVAL_INTERRUPTED, time_ns);
+	const struct site *site =
+		sites_find(&mock.jvm.sites, pc, ARRIVAL_INTERRUPTED, time_ns, NULL);
 	assert_non_null(site);
 
 	FILE *stream = fmemopen(text, sizeof(text), "w");
