@@ -23,8 +23,6 @@ static void read_ahead(const struct follower *follower, uint64_t pc, enum arriva
 		if_small(blob->places, blob->place_count * vm_at(follower->layout, SIZE_OF_PLACE)),
 		if_small(blob->scopes.address, blob->scopes.size),
 		{ blob->metadata, 1 },
-		/* For the samples to come, which will strike elsewhere in the method. */
-		if_small(blob->code, needs_code ? pc - blob->code : 0),
 	};
 
 	probe_prefetch(follower->probe, ranges, ARRAY_LEN(ranges));
