@@ -39,7 +39,7 @@ static void end_program(struct tracker *tracker, struct process *process)
 {
 	tracker->listener.program_ended(tracker->listener.context, process);
 	address_space_deinit(&process->space);
-	process->is_fork = false;
+	process->forked_ns = 0;
 }
 
 static bool free_process(void *process, void *tracker)
@@ -249,10 +249,10 @@ static void apply_fork(struct tracker *tracker, struct side_band_record record)
 	child->task.ancestors[0] = record.parent_pid;
 	memcpy(child->task.ancestors + 1, parent->task.ancestors,
 	       (MAX_ANCESTORS - 1) * sizeof(*parent->task.ancestors));
-	child->is_single_threaded = child->is_fork = true;
+	child->is_single_threaded = true;
 	child->is_partial = parent->is_partial;
 	child->is_slow_to_read = parent->is_slow_to_read;
-	child->last_seen_ns = record.time_ns;
+	child->forked_ns = child->last_seen_ns = record.time_ns;
 	tracker->added_mappings += parent->space.count;
 	child->needs_reading = !address_space_copy(&child->space, &parent->space) ||
 			       parent->needs_reading || parent->space.count == 0 ||

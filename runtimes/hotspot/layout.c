@@ -102,6 +102,8 @@ static const struct item_name {
 	{ LOADER_IS_FOR_ONE_CLASS, 1, "ClassLoaderData", "_is_anonymous" },
 	{ LOADER_IS_FOR_ONE_CLASS, 1, "ClassLoaderData", "_is_unsafe_anonymous" },
 	{ LOADER_IS_FOR_ONE_CLASS, 1, "ClassLoaderData", "_has_class_mirror_holder" },
+	{ LOADER_OBJECT, 8, "ClassLoaderData", "_class_loader" },
+	{ VM_CLASS_PATH_LOADER, 8, "SystemDictionary", "_java_system_loader" },
 	{ SYMBOL_LENGTH, 2, "Symbol", "_length" },
 	{ SYMBOL_TEXT, 1, "Symbol", "_body" },
 };

@@ -35,17 +35,25 @@ static bool has_builtin_class(const struct probe *fresh, const struct vm_layout 
 	return false;
 }
 
+/* Only in JDK 8 do both hold the address of the Java object itself. */
+static bool is_of_class_path(struct probe probe, const struct vm_layout *layout, uint64_t loader)
+{
+	uint64_t object = vm_read(&probe, layout, loader, LOADER_OBJECT);
+
+	return object && object == vm_read(&probe, layout, 0, VM_CLASS_PATH_LOADER);
+}
+
 /* A hidden class can have an entry of its own in the list of loaders, and be unloaded with that. */
 static bool looks_lasting(struct probe probe, const struct vm_layout *layout, uint64_t loader)
 {
 	uint64_t older = vm_read(&probe, layout, loader, LOADER_NEXT);
 	if (vm_read(&probe, layout, loader, LOADER_IS_FOR_ONE_CLASS) || probe.failed)
 		return false;
-	/* The oldest loads the JVM's own classes. In JDK 8, the next is that of the class path. */
+	/* The oldest loads the JVM's own classes. */
 	if (!older)
 		return true;
 	if (layout->version == 8)
-		return !vm_read(&probe, layout, older, LOADER_NEXT) && !probe.failed;
+		return is_of_class_path(probe, layout, loader);
 	return has_builtin_class(&probe, layout, loader);
 }
 

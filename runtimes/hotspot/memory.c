@@ -52,7 +52,10 @@ struct page_cache *page_cache_new(size_t bytes)
 
 static void note_loading(struct jvm_memory *memory)
 {
-	memory->unload_epoch += memory->may_have_freed_methods;
+	if (memory->may_have_freed_methods) {
+		memory->unload_epoch++;
+		memory->no_uncounted_reuse_since_ns = memory->no_unloads_since_ns;
+	}
 	memory->may_have_freed_methods = false;
 	memory->no_reuse_since_ns = memory->no_unloads_since_ns;
 }

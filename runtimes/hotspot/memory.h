@@ -59,6 +59,8 @@ struct jvm_memory {
 	uint64_t loads;
 	/* From this time on, no class can have had the memory of one that was alive. */
 	uint64_t no_reuse_since_ns;
+	/* The same for memory that was freed with no unloading, as that of any class can be. */
+	uint64_t no_uncounted_reuse_since_ns;
 	bool may_have_freed_methods; /* No unloading has counted them, and no class has been loaded
 					since. */
 	bool was_held_back; /* A read failed for a limit on rate or effort. The owner clears it. */
@@ -77,6 +79,12 @@ void jvm_memory_rest(struct jvm_memory *memory);
  * What is known of them holds until a class is loaded, which may take their addresses.
  */
 void jvm_memory_note_uncounted_freeing(struct jvm_memory *memory, uint64_t earlier_loads);
+
+/* Without them, each collection is taken for an unloading, and for a loading too. */
+static inline bool jvm_memory_has_class_counters(const struct jvm_memory *memory)
+{
+	return memory->class_counts.size >= sizeof(uint64_t);
+}
 
 /* Bypasses the cache. Returns the contents, which last until the next read; or NULL. */
 const struct piece_contents *jvm_memory_request(struct jvm_memory *memory,

@@ -98,7 +98,10 @@ static struct java_class *add_class(struct java_methods *methods, struct probe *
 	if (probe->failed)
 		return NULL;
 	java_class_name_make_lasting(name);
-	/* A new class is counted only once it is whole, but one in another's place proves reuse. */
+	/*
+	 * The JVM counts a class as loaded only when it has built all of it, so the count may not
+	 * show this one yet. But a class in another's place proves that memory has been reused.
+	 */
 	class.sighting.from_ns = hash_map_get(&methods->classes, pool).pointer ?
 					 methods->memory->no_unloads_since_ns :
 					 methods->memory->no_reuse_since_ns;
@@ -151,9 +154,12 @@ static struct java_class *find_class(struct java_methods *methods, struct probe 
 	if (!class)
 		return NULL;
 	judge_loader(methods, *probe, class, holder);
+
 	/* Even if it is at its address as before, another may have run there in between. */
-	if (!class->is_lasting && class->sighting.from_ns < methods->memory->no_reuse_since_ns)
-		class->sighting.from_ns = methods->memory->no_reuse_since_ns;
+	uint64_t sure_from_ns = class->is_lasting ? methods->memory->no_uncounted_reuse_since_ns :
+						    methods->memory->no_reuse_since_ns;
+	if (class->sighting.from_ns < sure_from_ns)
+		class->sighting.from_ns = sure_from_ns;
 	note_sighting(methods->memory, &class->sighting, probe->not_before_ns);
 	return class;
 }

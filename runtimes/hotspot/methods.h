@@ -3,7 +3,7 @@
  *
  * When a class is unloaded, another may soon get its addresses, and later the first may come back.
  * So what is read about a method holds only for a span of time in which no class was replaced,
- * unless its class is one that is never unloaded.
+ * unless its class is one that is never unloaded, and no agent can have redefined it.
  */
 #pragma once
 

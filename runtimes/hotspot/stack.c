@@ -227,6 +227,14 @@ static void prefetch_methods(struct jvm_stack *stack, const struct unwound_stack
 	}
 }
 
+static enum jvm_fault why_unread(const struct jvm_memory *memory)
+{
+	if (memory->was_held_back)
+		return JVM_FAULT_HELD_BACK;
+	return memory->failure || jvm_memory_has_class_counters(memory) ? JVM_FAULT_GONE :
+									  JVM_FAULT_UNCOUNTED;
+}
+
 void jvm_stack_name(struct jvm_stack *stack, const struct unwound_stack *unwound)
 {
 	struct jvm_frame *caller = NULL;
@@ -261,7 +269,7 @@ void jvm_stack_name(struct jvm_stack *stack, const struct unwound_stack *unwound
 		    unwound->stop != STOP_NOT_CAPTURED)
 			stack->fault = JVM_FAULT_GONE;
 	}
-	if (stack->fault == JVM_FAULT_GONE && stack->jvm->memory.was_held_back)
-		stack->fault = JVM_FAULT_HELD_BACK;
+	if (stack->fault == JVM_FAULT_GONE)
+		stack->fault = why_unread(&stack->jvm->memory);
 	stack->jvm->memory.was_held_back = false;
 }

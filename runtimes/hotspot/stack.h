@@ -35,6 +35,7 @@ static inline struct java_call *jvm_frame_calls(struct jvm_frame *frame)
 enum jvm_fault {
 	JVM_FAULT_NONE,
 	JVM_FAULT_GONE, /* Code or a method was freed before it could be read. */
+	JVM_FAULT_UNCOUNTED, /* Or may have been, in a JVM that does not count its classes. */
 	JVM_FAULT_HELD_BACK, /* It was not read, because too much had been. */
 	JVM_FAULT_NO_CALLER,
 	JVM_FAULT_DEOPTIMIZING,

@@ -2,7 +2,7 @@
 
 The methods are tiny, so that many samples strike in prologues, stubs and inlined code. For each
 line on its standard input, the program works for `batch_seconds` of CPU time. It then prints how
-many generations have been unloaded, and "ready".
+many generations have been unloaded, and "ready". With generations, a batch takes two such lines.
 """
 
 import collections
@@ -348,8 +348,7 @@ class Program:
         entry = source.emit(".accept", Line("public void accept(int n) {"), body)
         calls = [*library("fixture.Support.load"), Call(f"generation {number}", entry)]
         caller = self.app.static(guarded([Line(f"Support.load({number}).accept(n);", calls)]))
-        collect = Line("System.gc();", library("java.lang.System.gc"))
-        return block(f"if (Support.batch % {GENERATIONS} == {number})", [*caller, collect])
+        return block(f"if (Support.batch % {GENERATIONS} == {number})", caller)
 
     def write_main(self):
         app = self.app
@@ -359,7 +358,12 @@ class Program:
             *(self.java_thread() for _ in range(THREADS - 2)),
             self.foreign_thread(),
         ]
-        batch = [support("Support.awaitBatch();"), MEET, *app.witnesses(THREAD_SECONDS), MEET]
+        wait = support("Support.awaitLine();")
+        batch = [wait, Line("Support.batch++;"), MEET, *app.witnesses(THREAD_SECONDS), MEET]
+        if self.generations:
+            # One line of input unloads the last generation, and a second runs the next.
+            batch.insert(1, Line("System.gc();", library("java.lang.System.gc")))
+            batch.append(support("Support.awaitLine();"))
         for number, source in enumerate(self.generations):
             batch += self.generation(number, source)
         head = Line("public static void main(String[] arguments) throws Exception {")

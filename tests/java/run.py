@@ -29,7 +29,8 @@ def run_trials(options, top):
                 directory.mkdir(parents=True, exist_ok=True)
                 seed = f"{options.seed} {each.name} {name}"
                 graph = Graph(each, seed, variant.has_generations, directory)
-                yield f"{each.name}, {name}", Trial(graph, variant, options.samples, directory)
+                trial = Trial(graph, variant, options.samples, directory, races=True)
+                yield f"{each.name}, {name}", trial
 
 
 if __name__ == "__main__":

@@ -20,8 +20,10 @@ VIRTUAL_LEVELS = 21
 @pytest.mark.parametrize("tier", TIERS)
 def test_names_files_and_lines_are_those_of_a_stack_trace(record, scenes, tier):
     played = ["plain", "initializer", "callbacks", "recursion", "thread_of_c"]
+    # At this rate the ring holds all the deep stacks of a scene, however late the worker is.
+    options = ["--lines", "-F", 499]
 
-    assert_as_said(*play(record, scenes(*TIERS[tier]), *played))
+    assert_as_said(*play(record, scenes(*TIERS[tier]), *played, options=options))
 
 
 @pytest.mark.parametrize("tier", TIERS)
@@ -82,7 +84,7 @@ def test_generated_classes_have_the_same_names_in_each_run(record, scenes):
 def test_inlined_calls_between_safepoints_are_shown_as_estimates(record, scenes):
     commands = compile_commands("dontinline,*Scenes::outer", "inline,*Scenes::inner")
     command = scenes("-Xbatch", "-XX:-TieredCompilation", *commands)
-    profile, _ = play(record, command, "computes", before=["warm_up"])
+    profile, _ = play(record, command, "computes", before=["warm_up", "computes"])
     callers = [frame(f".{name}") for name in ("main", "play", "computes", "inlined", "outer")]
     inlined = [frame(".middle"), frame(".inner")]
     stacks = through(profile, ESTIMATED)

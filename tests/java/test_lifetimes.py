@@ -13,7 +13,7 @@ from java_app import frame, plain_calls, play, through
 from jdks import jdk
 from python_app import wait_for_worker
 from service import inside
-from trial import VARIANTS, of_graph, with_lent_names, work
+from trial import VARIANTS, of_graph, with_lent_names
 from verdicts import Tally
 
 pytest_plugins = ["java_fixtures"]
@@ -36,12 +36,12 @@ def test_an_unloaded_class_lends_no_names_to_a_worker_that_is_late(record, graph
     with driven(*graph.command(*options)) as app:
         with recording(record, *SLOWLY, "-p", app.pid) as session:
             # The worker learns one generation. Those after it come and go unseen.
-            work(app)
+            graph.work(app)
             session.catch_up()
             with session.stopped():
-                unloaded = max(work(app) for _ in range(GENERATIONS - 2))
+                unloaded = max(graph.work(app) for _ in range(GENERATIONS - 2))
             session.catch_up()
-            work(app)
+            graph.work(app, session.catch_up)
     stacks = of_graph(session.profile)
 
     assert unloaded > 0
@@ -53,11 +53,11 @@ def test_flushed_code_lends_no_names_to_a_worker_that_is_late(record, graphs):
     graph = graphs(has_generations=True)
     with driven(*graph.command(*VARIANTS["flushing"].java)) as app:
         with recording(record, *SLOWLY, "-p", app.pid) as session:
-            work(app)
+            graph.work(app)
             session.catch_up()
             with session.stopped():
                 for _ in range(GENERATIONS):
-                    work(app)
+                    graph.work(app)
 
     assert assert_none_wrong(graph, of_graph(session.profile)).right >= 20
 
@@ -89,20 +89,56 @@ def test_a_class_that_comes_back_to_its_address_lends_no_names(record, scenes, i
     assert total(s for s in stacks if frame(".twins") in plain_calls(s)) >= 0.5 * total(stacks)
 
 
-@pytest.mark.parametrize("options", [["-Xint", "-XX:+UseSerialGC"], ["-XX:+UseG1GC"]], ids=" ".join)
-def test_a_class_that_an_agent_redefines_lends_no_names(record, scenes, tmp_path, options):
+@pytest.mark.parametrize(
+    ("is_late", "options"),
+    [(False, ["-XX:+UseG1GC"]), (True, ["-Xint", "-XX:+UseSerialGC"])],
+    ids=["in time", "late"],
+)
+def test_a_class_that_an_agent_redefines_lends_no_names(record, scenes, tmp_path, is_late, options):
     agent = tmp_path / "agent.jar"
     with zipfile.ZipFile(agent, "w") as jar:
         manifest = "Premain-Class: fixture.Scenes\nCan-Redefine-Classes: true\n"
         jar.writestr("META-INF/MANIFEST.MF", manifest)
-    command = scenes(f"-javaagent:{agent}", "-Xmx32m", *options)
-    profile, _ = play(record, command, "plain", "patches", *["calls_patched"] * 3, options=())
-    stacks = through(profile, "bridge_spin", at_least=200)
-    afterwards = [s for s in stacks if frame(".patches") not in s.calls]
+
+    with driven(*scenes(f"-javaagent:{agent}", "-Xmx32m", *options)) as app:
+        with recording(record, *SLOWLY, "-p", app.pid) as session:
+            # A late worker may find a class back at its address, after its twin has run there.
+            for _ in range(20 if is_late else 3):
+                with session.stopped() if is_late else contextlib.nullcontext():
+                    app.tell("patches")
+                session.catch_up()
+            for _ in range(2):
+                app.tell(*["calls_patched"] * 10)
+                session.catch_up()
+    stacks = through(session.profile, "bridge_spin", at_least=100)
+    calls = [(s, plain_calls(s)) for s in stacks if not s.is_marked]
 
     assert_twins_are_told_apart(stacks, "callsPatched")
-    for twin in ("$TwinA.run", "$TwinB.run"):
-        assert total(s for s in afterwards if frame(twin) in s.calls) >= 20, profile.text
+    for twin in (frame("$TwinA.run"), frame("$TwinB.run")):
+        afterwards = [s for s, names in calls if twin in names and frame(".patches") not in names]
+        assert total(afterwards) >= 10, session.profile.text
+
+
+@pytest.mark.parametrize("is_late", [False, True], ids=["in time", "late"])
+def test_a_child_gets_no_names_from_its_parents_later_classes(record, scenes, is_late):
+    with driven(*scenes("-Xint", "-Xmx32m", "-XX:+UseSerialGC")) as app:
+        with recording(record, *SLOWLY, "-p", app.pid) as session:
+            app.tell("plain")
+            session.catch_up()
+            with session.stopped() if is_late else contextlib.nullcontext():
+                app.tell("forks", "few_twins", "stays_in_twin", "reaps")
+
+    for stack in through(session.profile, "Java_fixture_Bridge_spinInChild", at_least=50):
+        assert "Twin" not in stack.line, stack
+        assert stack.is_marked or frame("$Forker.run") in plain_calls(stack), stack
+
+
+def test_without_counters_the_remedy_names_the_flag(record, scenes):
+    with driven(*scenes("-XX:-UsePerfData", "-Xmx32m")) as app:
+        with recording(record, "-p", app.pid) as session, session.stopped():
+            app.tell("few_twins")
+
+    assert "-XX:+PerfDisableSharedMem instead" in session.profile.log
 
 
 def test_a_command_is_named(record, scenes):

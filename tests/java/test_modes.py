@@ -28,7 +28,11 @@ def wait_until_parked(pid):
     """Until the thread of the scene "stuck" has come to rest. It inherits the name of main's."""
 
     def states():
-        threads = [status(f"{pid}/task/{tid}") for tid in os.listdir(f"/proc/{pid}/task")]
+        threads = []
+        for tid in os.listdir(f"/proc/{pid}/task"):
+            # A compiler's thread exits when it has been idle for a while.
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                threads.append(status(f"{pid}/task/{tid}"))
         return {each["State"][0] for each in threads if re.match("scenes|Thread-", each["Name"])}
 
     wait_until(lambda: states() == {"S"})

@@ -57,11 +57,17 @@ class Graph:
     def command(self, *options):
         return [self.jdk.java, *self.options, *options, "graph.App"]
 
+    def work(self, target, midway=lambda: None):
+        """Runs one batch. Returns how many generations have been unloaded so far.
 
-def work(target):
-    """Runs one batch. Returns how many generations have been unloaded so far."""
-    # The JVM prints its warnings to the same stream, such as that the code cache is full.
-    return next(int(line) for line in target.tell("work") if line.isdigit())
+        It calls `midway` after the last generation is unloaded, and before the next is loaded.
+        """
+        # The JVM prints its warnings to the same stream, such as that the code cache is full.
+        unloaded = next(int(line) for line in target.tell("work") if line.isdigit())
+        midway()
+        if self.program.generations:
+            target.tell("work")
+        return unloaded
 
 
 def of_graph(profile):
@@ -82,18 +88,23 @@ def with_lent_names(judge, stacks):
 
 
 class Trial:
-    """The profile is left in the directory."""
+    """The profile is left in the directory.
 
-    def __init__(self, graph, variant, samples, directory):
+    With `races`, a generation may be unloaded before the worker has read its last samples. How many
+    are marked then depends on the machine.
+    """
+
+    def __init__(self, graph, variant, samples, directory, races=False):
         rate = allowed_rate()
         batches = max(GENERATIONS, math.ceil(samples / rate / graph.program.batch_seconds))
         options = ["-F", rate, "--lines", "--threads", *variant.cairn]
         with driven(*graph.command(*variant.java)) as target:
             with recording(Recorder(directory), *options, "-p", target.pid) as session:
                 for _ in range(batches):
-                    self.unloaded = work(target)
                     # On a busy machine the ring would otherwise fill, and stacks be cut for that.
-                    session.catch_up()
+                    self.unloaded = graph.work(target, session.catch_up)
+                    if variant.has_generations and not races:
+                        session.catch_up()
             target.end()
         self.variant = variant
         self.judge = graph.judge

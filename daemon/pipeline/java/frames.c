@@ -4,7 +4,8 @@
 #include "runtimes/hotspot/hotspot.h"
 
 enum {
-	/* Each may take this part of what the binaries' tables may. */
+	/* The limit on the binaries' tables is divided by these, to give the limits on Java's
+	 * caches. */
 	SHARE_OF_JVMS = 2,
 	SHARE_OF_PAGES = 4,
 	SHARE_OF_PAGES_UNDER_CEILING = 16,
@@ -36,18 +37,28 @@ static const struct code_region *find_code(void *context, uint64_t runtime_addr)
 	return map->find(map->context, runtime_addr);
 }
 
+static void seek_jvm(struct java_frames *java, const struct unwound_stack *unwound)
+{
+	uint64_t time_ns = java->code->time_ns;
+
+	java->has_sought_jvm = true;
+	java->target =
+		jvms_find(&java->jvms, java->code, interpreter_in_stack(unwound, &hotspot_runtime));
+	if (!java->target) {
+		java->target = jvms_find_parent(&java->jvms, java->code);
+		time_ns = java->code->process->forked_ns;
+	}
+	if (java->target)
+		jvm_stack_begin(&java->stack, &java->target->jvm, time_ns);
+}
+
 static bool step_generated(void *context, struct walk *walk, struct unwind_frame *frame,
 			   enum unwind_stop *out)
 {
 	struct java_frames *java = context;
 
-	if (!java->has_sought_jvm) {
-		java->has_sought_jvm = true;
-		java->target = jvms_find(&java->jvms, java->code,
-					 interpreter_in_stack(walk->out, &hotspot_runtime));
-		if (java->target)
-			jvm_stack_begin(&java->stack, &java->target->jvm, java->code->time_ns);
-	}
+	if (!java->has_sought_jvm)
+		seek_jvm(java, walk->out);
 	return java->target && java->target->jvm.machine.arch == walk->snapshot->arch &&
 	       jvm_stack_step(&java->stack, walk, frame, out);
 }
@@ -70,6 +81,7 @@ enum cause java_frames_unwind(struct java_frames *java, const struct snapshot *s
 	static const enum cause causes[] = {
 		[JVM_FAULT_NONE] = CAUSE_NONE,
 		[JVM_FAULT_GONE] = CAUSE_JAVA_GONE,
+		[JVM_FAULT_UNCOUNTED] = CAUSE_JAVA_UNCOUNTED,
 		[JVM_FAULT_HELD_BACK] = CAUSE_JAVA_HELD_BACK,
 		[JVM_FAULT_NO_CALLER] = CAUSE_JAVA_NO_CALLER,
 		[JVM_FAULT_DEOPTIMIZING] = CAUSE_JAVA_DEOPTIMIZING,

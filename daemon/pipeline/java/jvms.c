@@ -9,6 +9,9 @@ enum {
 	/* The waits between two reads, in periods of sampling. */
 	PERIODS_WHILE_REPLACING = 4,
 	PERIODS_WHILE_NEW = 50,
+	/* The first look takes all earlier unloadings for a new one, which is no reason to hurry.
+	 */
+	EPOCH_AFTER_FIRST_LOOK = 2,
 };
 
 #define USUAL_WAIT_NS (250 * NS_PER_MS)
@@ -106,23 +109,11 @@ static bool has_come_back(const struct target_jvm *target, uint64_t time_ns)
 	       time_ns > (memory->answered_ns ?: target->added_ns) + STAYS_RUNNING_NS;
 }
 
-/* A JVM's child has its parent's frames until it calls exec, which is too soon to read it. */
-static struct target_jvm *find_parent(const struct jvms *jvms, const struct process *child)
-{
-	struct target_jvm *parent = hash_map_get(&jvms->by_pid, child->task.ancestors[0]).pointer;
-
-	return parent && parent->jvm.state == 0 ? parent : NULL;
-}
-
 struct target_jvm *jvms_find(struct jvms *jvms, struct process_code *code, struct interpreter seen)
 {
 	struct process *process = code->process;
 	struct target_jvm *target = hash_map_get(&jvms->by_pid, process->task.ids.pid).pointer;
 
-	if (!target && process->is_fork && (target = find_parent(jvms, process))) {
-		jvm_catch_up(&target->jvm, code->time_ns);
-		return target;
-	}
 	if (target && has_come_back(target, code->time_ns)) {
 		jvms_end_program(jvms, process);
 		target = NULL;
@@ -149,6 +140,16 @@ struct target_jvm *jvms_find(struct jvms *jvms, struct process_code *code, struc
 	}
 	process->java_refusal = target ? target->jvm.state : -ENOMEM;
 	return process->java_refusal ? NULL : target;
+}
+
+struct target_jvm *jvms_find_parent(struct jvms *jvms, const struct process_code *code)
+{
+	const struct process *child = code->process;
+	struct target_jvm *parent = hash_map_get(&jvms->by_pid, child->task.ancestors[0]).pointer;
+
+	return child->forked_ns && parent && jvm_catch_up(&parent->jvm, code->time_ns) == 0 ?
+		       parent :
+		       NULL;
 }
 
 void jvms_end_program(struct jvms *jvms, struct process *process)
@@ -214,7 +215,7 @@ static uint64_t wait_for(const struct target_jvm *target, const struct watch *wa
 
 	if (now_ns > target->sampled_ns + STAYS_RUNNING_NS || (jvm->state && jvm->state != -EAGAIN))
 		return UINT64_MAX;
-	if (jvm->memory.unload_epoch > 2 &&
+	if (jvm->memory.unload_epoch > EPOCH_AFTER_FIRST_LOOK &&
 	    now_ns < jvm->memory.no_reuse_since_ns + STAYS_REPLACING_NS)
 		periods = PERIODS_WHILE_REPLACING;
 	else if (jvm->state || now_ns < jvm->code.last_new_ns + STAYS_NEW_NS ||

@@ -40,6 +40,12 @@ bool jvms_expect(struct jvms *jvms, const struct task_ref *task,
  */
 struct target_jvm *jvms_find(struct jvms *jvms, struct process_code *code, struct interpreter seen);
 
+/*
+ * A JVM's child has usually called exec before it can be read. Its frames are then those that its
+ * parent had at the fork, and are to be judged by that time. Returns NULL if it is no such child.
+ */
+struct target_jvm *jvms_find_parent(struct jvms *jvms, const struct process_code *code);
+
 void jvms_end_program(struct jvms *jvms, struct process *process);
 
 /* Both only between samples. The first keeps within the limit, and the second frees all caches. */
