@@ -9,7 +9,7 @@ from driving import NEW_PID_NAMESPACE, driven, in_mount_namespace, recording, yo
 from generator import GENERATIONS
 from harness import total
 from java_app import OBSERVED, assert_as_said, callers_of_observed, is_marked_for_java, java_frames
-from java_app import frame, plain_calls, play, through
+from java_app import frame, plain_calls, through
 from jdks import jdk
 from python_app import wait_for_worker
 from service import inside
