@@ -981,7 +981,7 @@ the share of such samples, from 5% on. A JVM that runs with -XX:+UnlockDiagnosti
 |  Java code was gone before it could be read
 :  The JVM exited, unloaded classes or freed compiled code just after the sample; or it has an agent, which may have redefined classes. A method that may have been replaced shows as [unknown].
 |  Java's collector may have unloaded classes
-:  With -XX:-UsePerfData, any collection may have. That can mark a fifth of the samples of a program with class loaders of its own. -XX:+PerfDisableSharedMem writes no file either, and does no such harm.
+:  With -XX:-UsePerfData, cairn must take each collection for an unloading. That marks many samples of a program that has class loaders of its own. -XX:+PerfDisableSharedMem writes no file either, and does no such harm.
 |  Java code came faster than cairn may read it
 :  cairn limits how fast it reads JVMs, and the samples showed new code faster than that.
 |  Java's stack is between two frames

@@ -54,7 +54,7 @@ static const struct {
 	[CAUSE_JAVA_GONE] = { "Java code was gone before it could be read",
 			      "just after these samples, the JVM exited or may have freed classes or compiled code; if they are many, give cairn CPU time, with nice -n -10 for one" },
 	[CAUSE_JAVA_UNCOUNTED] = { "Java's collector may have unloaded classes",
-				   "with -XX:-UsePerfData, the JVM does not show which collections do; start it with -XX:+PerfDisableSharedMem instead, which writes no file either" },
+				   "with -XX:-UsePerfData, the JVM does not show which collections unload classes; start it with -XX:+PerfDisableSharedMem instead, which writes no file either" },
 	[CAUSE_JAVA_HELD_BACK] = { "Java code came faster than cairn may read it",
 				   "cairn limits how fast it reads JVMs, and these showed new code faster; take fewer samples" },
 	[CAUSE_JAVA_NO_CALLER] = { "Java's stack is between two frames",

@@ -35,7 +35,7 @@ static bool has_builtin_class(const struct probe *fresh, const struct vm_layout 
 	return false;
 }
 
-/* Only in JDK 8 do both hold the address of the Java object itself. */
+/* For JDK 8, whose entry of a loader and whose variable both point straight to the Java object. */
 static bool is_of_class_path(struct probe probe, const struct vm_layout *layout, uint64_t loader)
 {
 	uint64_t object = vm_read(&probe, layout, loader, LOADER_OBJECT);

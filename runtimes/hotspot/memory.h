@@ -59,7 +59,7 @@ struct jvm_memory {
 	uint64_t loads;
 	/* From this time on, no class can have had the memory of one that was alive. */
 	uint64_t no_reuse_since_ns;
-	/* The same for memory that was freed with no unloading, as that of any class can be. */
+	/* The same for redefinition, which frees methods of any class and counts no unloading. */
 	uint64_t no_uncounted_reuse_since_ns;
 	bool may_have_freed_methods; /* No unloading has counted them, and no class has been loaded
 					since. */
@@ -80,7 +80,7 @@ void jvm_memory_rest(struct jvm_memory *memory);
  */
 void jvm_memory_note_uncounted_freeing(struct jvm_memory *memory, uint64_t earlier_loads);
 
-/* Without them, each collection is taken for an unloading, and for a loading too. */
+/* If the JVM does not count its classes, each collection is taken to have replaced some. */
 static inline bool jvm_memory_has_class_counters(const struct jvm_memory *memory)
 {
 	return memory->class_counts.size >= sizeof(uint64_t);

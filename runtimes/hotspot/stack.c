@@ -227,17 +227,19 @@ static void prefetch_methods(struct jvm_stack *stack, const struct unwound_stack
 	}
 }
 
-static enum jvm_fault why_unread(const struct jvm_memory *memory)
+static enum jvm_fault why_unread(const struct jvm_memory *memory, bool lacks_method)
 {
 	if (memory->was_held_back)
 		return JVM_FAULT_HELD_BACK;
-	return memory->failure || jvm_memory_has_class_counters(memory) ? JVM_FAULT_GONE :
-									  JVM_FAULT_UNCOUNTED;
+	return !lacks_method || memory->failure || jvm_memory_has_class_counters(memory) ?
+		       JVM_FAULT_GONE :
+		       JVM_FAULT_UNCOUNTED;
 }
 
 void jvm_stack_name(struct jvm_stack *stack, const struct unwound_stack *unwound)
 {
 	struct jvm_frame *caller = NULL;
+	bool lacks_method = false;
 	bool has_broken_off = unwound->stop == STOP_BAD_RETURN_ADDRESS &&
 			      unwound->frames[unwound->count - 1].rule.method == METHOD_HOTSPOT;
 
@@ -255,6 +257,7 @@ void jvm_stack_name(struct jvm_stack *stack, const struct unwound_stack *unwound
 
 		if (frame && frame->kind == JVM_FRAME_JAVA) {
 			is_named = find_methods(stack, frame);
+			lacks_method |= !is_named;
 			if (is_in_doubt(stack, frame) &&
 			    (is_suspect || !is_confirmed(stack, frame, caller))) {
 				frame->kind = JVM_FRAME_UNKNOWN;
@@ -270,6 +273,6 @@ void jvm_stack_name(struct jvm_stack *stack, const struct unwound_stack *unwound
 			stack->fault = JVM_FAULT_GONE;
 	}
 	if (stack->fault == JVM_FAULT_GONE)
-		stack->fault = why_unread(&stack->jvm->memory);
+		stack->fault = why_unread(&stack->jvm->memory, lacks_method);
 	stack->jvm->memory.was_held_back = false;
 }

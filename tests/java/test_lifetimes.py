@@ -1,6 +1,7 @@
 """JVMs that start, exit, unload their classes, or run in a container."""
 
 import contextlib
+import re
 import zipfile
 
 import pytest
@@ -9,7 +10,7 @@ from driving import NEW_PID_NAMESPACE, driven, in_mount_namespace, recording, yo
 from generator import GENERATIONS
 from harness import total
 from java_app import OBSERVED, assert_as_said, callers_of_observed, is_marked_for_java, java_frames
-from java_app import frame, plain_calls, through
+from java_app import frame, plain_calls, play, through
 from jdks import jdk
 from python_app import wait_for_worker
 from service import inside
@@ -130,7 +131,18 @@ def test_a_child_gets_no_names_from_its_parents_later_classes(record, scenes, is
 
     for stack in through(session.profile, "Java_fixture_Bridge_spinInChild", at_least=50):
         assert "Twin" not in stack.line, stack
-        assert stack.is_marked or frame("$Forker.run") in plain_calls(stack), stack
+        # After its first second, a child that exits before it is read has no names at all.
+        assert stack.is_marked or re.search(r"Forker\.run|\[jit\]", stack.line), stack
+
+
+def test_a_child_has_names_although_its_parent_has_unloaded_classes(record, scenes):
+    command = scenes("-Xint", "-Xmx32m", "-XX:+UseSerialGC")
+    played = ["plain", "forks_briefly", "reaps"]
+    profile, _ = play(record, command, *played, options=(), before=["few_twins"])
+
+    for stack in through(profile, "Java_fixture_Bridge_spinInChild", at_least=20):
+        assert not is_marked_for_java(stack), stack
+        assert stack.is_marked or frame(".play") in stack.calls, stack
 
 
 def test_without_counters_the_remedy_names_the_flag(record, scenes):

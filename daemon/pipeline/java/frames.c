@@ -39,17 +39,16 @@ static const struct code_region *find_code(void *context, uint64_t runtime_addr)
 
 static void seek_jvm(struct java_frames *java, const struct unwound_stack *unwound)
 {
-	uint64_t time_ns = java->code->time_ns;
+	struct process_code *code = java->code;
+	struct target_jvm *parent = jvms_find_parent(&java->jvms, code);
 
 	java->has_sought_jvm = true;
-	java->target =
-		jvms_find(&java->jvms, java->code, interpreter_in_stack(unwound, &hotspot_runtime));
-	if (!java->target) {
-		java->target = jvms_find_parent(&java->jvms, java->code);
-		time_ns = java->code->process->forked_ns;
-	}
+	java->target = parent ?:
+				jvms_find(&java->jvms, code,
+					  interpreter_in_stack(unwound, &hotspot_runtime));
 	if (java->target)
-		jvm_stack_begin(&java->stack, &java->target->jvm, time_ns);
+		jvm_stack_begin(&java->stack, &java->target->jvm,
+				parent ? code->process->forked_ns : code->time_ns);
 }
 
 static bool step_generated(void *context, struct walk *walk, struct unwind_frame *frame,
@@ -70,7 +69,7 @@ static void notice_jvm(struct java_frames *java, const struct unwound_stack *unw
 		return;
 
 	struct interpreter seen = interpreter_in_stack(unwound, &hotspot_runtime);
-	if (seen.image)
+	if (seen.image && !jvms_find_parent(&java->jvms, java->code))
 		jvms_find(&java->jvms, java->code, seen);
 }
 

@@ -21,6 +21,8 @@ enum {
 #define STAYS_REPLACING_NS (3 * NS_PER_SECOND)
 #define STAYS_RUNNING_NS (4 * NS_PER_SECOND)
 #define IDLE_POLL_NS (2 * NS_PER_SECOND)
+/* A child that has not called exec by then may run Java code of its own. */
+#define STAYS_LIKE_PARENT_NS NS_PER_SECOND
 
 static int read_pieces(void *context, const struct memory_pieces *pieces,
 		       struct piece_contents *out)
@@ -145,11 +147,11 @@ struct target_jvm *jvms_find(struct jvms *jvms, struct process_code *code, struc
 struct target_jvm *jvms_find_parent(struct jvms *jvms, const struct process_code *code)
 {
 	const struct process *child = code->process;
-	struct target_jvm *parent = hash_map_get(&jvms->by_pid, child->task.ancestors[0]).pointer;
+	if (!child->forked_ns || code->time_ns > child->forked_ns + STAYS_LIKE_PARENT_NS)
+		return NULL;
 
-	return child->forked_ns && parent && jvm_catch_up(&parent->jvm, code->time_ns) == 0 ?
-		       parent :
-		       NULL;
+	struct target_jvm *parent = hash_map_get(&jvms->by_pid, child->task.ancestors[0]).pointer;
+	return parent && jvm_catch_up(&parent->jvm, code->time_ns) == 0 ? parent : NULL;
 }
 
 void jvms_end_program(struct jvms *jvms, struct process *process)

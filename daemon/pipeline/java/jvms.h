@@ -41,8 +41,9 @@ bool jvms_expect(struct jvms *jvms, const struct task_ref *task,
 struct target_jvm *jvms_find(struct jvms *jvms, struct process_code *code, struct interpreter seen);
 
 /*
- * A JVM's child has usually called exec before it can be read. Its frames are then those that its
- * parent had at the fork, and are to be judged by that time. Returns NULL if it is no such child.
+ * A JVM's child usually calls exec too soon to be read. Until that call, it has the frames that its
+ * parent had at the fork, so they can be looked up in the parent, as of that time. Returns the
+ * parent; or NULL if the process is not a young child of a JVM that can be read.
  */
 struct target_jvm *jvms_find_parent(struct jvms *jvms, const struct process_code *code);
 
