@@ -8,7 +8,7 @@ import re
 import pytest
 
 from driving import driven, recording, status
-from harness import CAIRN, run, total, wait_until
+from harness import CAIRN, IS_ARM, run, total, wait_until
 from java_app import HIDDEN, OBSERVED, TIERS, assert_as_said, callers_of_observed, frame, play
 from java_app import through, without_lines
 from jdks import jdk
@@ -143,7 +143,9 @@ def test_stack_shows_threads_that_sleep_and_run(scenes, tier, prefix):
                 "Java_fixture_Bridge_through",
                 "fixture.Bridge.through",
             ]
-            assert group["verdict"] == "exact", group
+            # AArch64's vDSO has no unwind table.
+            is_in_vdso = IS_ARM and group["frames"][0].get("binary") == "vdso"
+            assert group["verdict"] in ["exact", *["frame_pointer"] * is_in_vdso], group
     assert sorted(found) == sorted(said)
 
 
