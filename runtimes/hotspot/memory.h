@@ -61,8 +61,7 @@ struct jvm_memory {
 	uint64_t no_reuse_since_ns;
 	/* The same for redefinition, which frees methods of any class and counts no unloading. */
 	uint64_t no_uncounted_reuse_since_ns;
-	bool may_have_freed_methods; /* No unloading has counted them, and no class has been loaded
-					since. */
+	bool may_have_freed_methods; /* By redefinition, and since a class was last loaded. */
 	bool was_held_back; /* A read failed for a limit on rate or effort. The owner clears it. */
 	uint64_t effort_left; /* In reads from the cache. At 0, all reads and requests fail. */
 	uint64_t rested_ns;

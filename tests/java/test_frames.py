@@ -19,11 +19,17 @@ VIRTUAL_LEVELS = 21
 
 @pytest.mark.parametrize("tier", TIERS)
 def test_names_files_and_lines_are_those_of_a_stack_trace(record, scenes, tier):
-    played = ["plain", "initializer", "callbacks", "recursion", "thread_of_c"]
-    # At this rate the ring holds all the deep stacks of a scene, however late the worker is.
+    played = ["plain", "initializer", "callbacks", "thread_of_c"]
+
+    assert_as_said(*play(record, scenes(*TIERS[tier]), *played))
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_a_deep_recursion_is_whole(record, scenes, tier):
+    # At this rate the ring holds all stacks of one scene, however late the worker is.
     options = ["--lines", "-F", 499]
 
-    assert_as_said(*play(record, scenes(*TIERS[tier]), *played, options=options))
+    assert_as_said(*play(record, scenes(*TIERS[tier]), *["recursion"] * 5, options=options))
 
 
 @pytest.mark.parametrize("tier", TIERS)

@@ -108,8 +108,8 @@ def test_a_class_that_an_agent_redefines_lends_no_names(record, scenes, tmp_path
                 with session.stopped() if is_late else contextlib.nullcontext():
                     app.tell("patches")
                 session.catch_up()
-            for _ in range(2):
-                app.tell(*["calls_patched"] * 10)
+            for _ in range(3):
+                app.tell(*["calls_patched"] * 20)
                 session.catch_up()
     stacks = through(session.profile, "bridge_spin", at_least=100)
     calls = [(s, plain_calls(s)) for s in stacks if not s.is_marked]
@@ -137,7 +137,7 @@ def test_a_child_gets_no_names_from_its_parents_later_classes(record, scenes, is
 
 def test_a_child_has_names_although_its_parent_has_unloaded_classes(record, scenes):
     command = scenes("-Xint", "-Xmx32m", "-XX:+UseSerialGC")
-    played = ["plain", "forks_briefly", "reaps"]
+    played = ["plain", *["forks_briefly", "reaps"] * 3]
     profile, _ = play(record, command, *played, options=(), before=["few_twins"])
 
     for stack in through(profile, "Java_fixture_Bridge_spinInChild", at_least=20):

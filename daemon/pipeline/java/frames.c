@@ -4,8 +4,7 @@
 #include "runtimes/hotspot/hotspot.h"
 
 enum {
-	/* The limit on the binaries' tables is divided by these, to give the limits on Java's
-	 * caches. */
+	/* The limit on the binaries' tables, divided by each, limits one of Java's caches. */
 	SHARE_OF_JVMS = 2,
 	SHARE_OF_PAGES = 4,
 	SHARE_OF_PAGES_UNDER_CEILING = 16,
@@ -43,9 +42,10 @@ static void seek_jvm(struct java_frames *java, const struct unwound_stack *unwou
 	struct target_jvm *parent = jvms_find_parent(&java->jvms, code);
 
 	java->has_sought_jvm = true;
-	java->target = parent ?:
-				jvms_find(&java->jvms, code,
-					  interpreter_in_stack(unwound, &hotspot_runtime));
+	java->target = parent;
+	if (!parent)
+		java->target = jvms_find(&java->jvms, code,
+					 interpreter_in_stack(unwound, &hotspot_runtime));
 	if (java->target)
 		jvm_stack_begin(&java->stack, &java->target->jvm,
 				parent ? code->process->forked_ns : code->time_ns);

@@ -9,8 +9,7 @@ enum {
 	/* The waits between two reads, in periods of sampling. */
 	PERIODS_WHILE_REPLACING = 4,
 	PERIODS_WHILE_NEW = 50,
-	/* The first look takes all earlier unloadings for a new one, which is no reason to hurry.
-	 */
+	/* The first look takes earlier unloadings for a new one. That is no reason to hurry. */
 	EPOCH_AFTER_FIRST_LOOK = 2,
 };
 
