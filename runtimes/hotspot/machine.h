@@ -63,8 +63,7 @@ struct jvm_machine {
 	int thrown_pc_register;
 	/* C1 jumps to its stub for unlocking, which returns to an address that follows no call. */
 	bool jumps_to_unlocker;
-	/* The interpreter keeps SP below all that a method may push, and callees take what is
-	 * unused. */
+	/* An interpreted method reserves stack for all its operands, and callees take the rest. */
 	bool lends_unused_stack;
 
 	/* Takes from the JVM's own code what an update of its version may have changed; or NULL. */
