@@ -16,7 +16,9 @@ THREADS = 4
 THREAD_SECONDS = 0.05
 GENERATIONS = 4
 GENERATION_SECONDS = 0.3
-RECURSION_DEPTH = 20
+# The compilers inline a method into itself once, so a frame holds two levels. With an odd number of
+# levels, the last frame's estimate can show one that never ran; docs/accuracy.md has that limit.
+RECURSION_DEPTH = 21  # Below the first level.
 # A method's name begins with one of these, so that options can keep some from being inlined or
 # compiled at all.
 PREFIXES = ["m"] * 5 + ["apart"] * 2 + ["interpreted"]
