@@ -29,7 +29,7 @@ struct process {
 	/* The pipeline's own, for the program that is running. */
 	struct jit_process *jit;
 	uint64_t announced_ns; /* When the capture was last told of its interpreter; or 0. */
-	uint64_t forked_ns; /* While it still runs its parent's program; or else 0. */
+	uint64_t forked_ns; /* When it was forked; or 0 if that is unknown, or after exec. */
 	bool has_sought_jvm;
 	int java_refusal; /* Why its JVM cannot be read, as -errno; or 0. */
 	struct profile_task labels;

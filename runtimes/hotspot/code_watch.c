@@ -126,7 +126,7 @@ void code_watch_poll(struct code_watch *watch)
 	bool has_collected = collections != watch->collections_hash;
 	bool has_agent = answer->bytes[collections_end];
 
-	/* An agent may redefine a class, and the next such collection frees its old methods. */
+	/* An agent may redefine a class, and a later collection frees its old methods. */
 	if (has_collected && has_agent)
 		jvm_memory_note_uncounted_freeing(watch->memory, watch->loads);
 	if (!truce_holds(watch, has_collected))

@@ -35,7 +35,10 @@ static bool has_builtin_class(const struct probe *fresh, const struct vm_layout 
 	return false;
 }
 
-/* For JDK 8, whose entry of a loader and whose variable both point straight to the Java object. */
+/*
+ * For JDK 8. A loader's entry points to its Java object, and a variable of the JVM's points to the
+ * object that loads the class path.
+ */
 static bool is_of_class_path(struct probe probe, const struct vm_layout *layout, uint64_t loader)
 {
 	uint64_t object = vm_read(&probe, layout, loader, LOADER_OBJECT);

@@ -299,7 +299,10 @@ enum call_check java_method_check_call(struct java_methods *methods,
 	if (opcode < FIRST_INVOKE || opcode > LAST_INVOKE)
 		return CALL_IS_UNKNOWN;
 
-	/* Its high half is the index of a name and type, whose low half is the name's. */
+	/*
+	 * The pool's constant for the called method has, in its high half, the index of a second
+	 * constant: a name and type. The low half of that one is the index of the name.
+	 */
 	uint16_t operand = probe_number(&probe, caller->bytecode + bci + 1, sizeof(operand));
 	uint16_t called = read_called_constant(&probe, layout, pool, operand);
 	uint16_t name_and_type = read_constant(&probe, layout, pool, called) >> 16;

@@ -104,6 +104,7 @@ static bool is_deoptimizer(const struct jvm_frame *frame)
 	return is_stub(frame, STUB_DEOPTIMIZER) && frame->site->blob->frame_bytes;
 }
 
+/* Whether the frame jumped to its callee. Its return address then follows no call, yet is true. */
 static bool was_left_by_jump(const struct step *step)
 {
 	return step->jvm->machine.jumps_to_unlocker && is_stub(callee_of(step), STUB_UNLOCKER);

@@ -108,7 +108,7 @@ def test_inlined_calls_between_safepoints_are_shown_as_estimates(record, scenes)
 
 
 def test_an_intrinsic_is_not_put_below_a_neighbour_of_its_caller(record, scenes):
-    # On a fast machine its caller gets hot too, and would take its frame.
+    # On a fast machine powers() is compiled too, and raises() would be inlined into it.
     keeps_frame = compile_commands("dontinline,*Scenes::raises")
     command = scenes("-Xbatch", "-XX:-TieredCompilation", *keeps_frame)
     profile, _ = play(record, command, "powers", before=["powers"] * 3)

@@ -4,7 +4,7 @@
 #include "runtimes/hotspot/hotspot.h"
 
 enum {
-	/* The limit on the binaries' tables, divided by each, limits one of Java's caches. */
+	/* Divisors of `max_cache_bytes`. Each gives the limit on one of Java's caches. */
 	SHARE_OF_JVMS = 2,
 	SHARE_OF_PAGES = 4,
 	SHARE_OF_PAGES_UNDER_CEILING = 16,
