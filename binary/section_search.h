@@ -23,3 +23,6 @@ enum presence {
 /* Looks for any of the patterns, in the first few MiB. */
 enum presence section_search(const struct elf_file *file, const char *section_name,
 			     const struct byte_pattern *patterns, size_t count);
+/* Returns the pattern's first offset in the file, or 0 if it is not in the first `max_bytes`. */
+uint64_t section_locate(const struct elf_file *file, const char *section_name,
+			const struct byte_pattern *pattern, uint64_t max_bytes);

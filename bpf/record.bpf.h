@@ -238,7 +238,7 @@ static __always_inline void finish_sample(void *context, struct sample_draft *dr
 		is_urgent |= settings.reads_runtimes && may_show_runtime(program);
 		if (settings.reads_runtimes && state.knows_runtime &&
 		    !(sample->flags & SAMPLE_IS_32_BIT))
-			append_runtime_frames();
+			is_urgent |= append_runtime_frames();
 		note_change_of_stacks(program, append_user_context(may_change_stacks(program)));
 	}
 	if (settings.copy_arguments)

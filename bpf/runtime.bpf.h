@@ -12,6 +12,7 @@
 enum {
 	SENT_FUNCTION_SLOTS = 1 << 16,
 	THREAD_HINT_SLOTS = 1 << 12,
+	CODE_HINT_SLOTS = 1 << 16,
 	MAX_SENT_BYTES =
 		256 << 10, /* In one sample. The worker reads any other functions itself. */
 };
@@ -35,6 +36,7 @@ struct {
 struct runtime_caches {
 	__u32 sent_functions[SENT_FUNCTION_SLOTS];
 	__u64 thread_hints[THREAD_HINT_SLOTS];
+	__u32 code_hints[CODE_HINT_SLOTS];
 };
 
 struct {
@@ -47,6 +49,7 @@ struct {
 struct cpu_walk {
 	struct runtime_walk walk;
 	__s64 sendable_bytes;
+	__u64 is_urgent; /* The reader has to read the process, which may not live long. */
 };
 
 /* One for each CPU. Only whoever has that CPU's draft uses it. */
@@ -82,33 +85,85 @@ INLINED struct runtime_frame *walk_frame_at(struct runtime_walk *walk, __u64 ind
 	return draft ? section_room(draft, offset, sizeof(struct runtime_frame)) : NULL;
 }
 
-/* Returns false if it is worth trying again in a later sample. */
-GLOBAL_FUNCTION int send_function(void)
+INLINED __u32 *walk_code_hint(struct runtime_walk *walk, __u64 hash)
+{
+	struct runtime_caches *caches = find_caches();
+
+	return caches ? &caches->code_hints[hash % CODE_HINT_SLOTS] : NULL;
+}
+
+INLINED void walk_copy_own(void *out, const void *from, __u64 size)
+{
+	bpf_probe_read_kernel(out, size, from);
+}
+
+static __always_inline __u32 tag_of_key(__u64 key)
+{
+	return (key >> 32) + state.function_wishes.epoch;
+}
+
+INLINED bool walk_is_new(struct runtime_walk *walk, __u64 key)
+{
+	struct runtime_caches *caches = find_caches();
+
+	return caches && caches->sent_functions[key % SENT_FUNCTION_SLOTS] != tag_of_key(key);
+}
+
+static __always_inline void note_as_sent(__u64 key)
+{
+	struct runtime_caches *caches = find_caches();
+
+	if (caches)
+		caches->sent_functions[key % SENT_FUNCTION_SLOTS] = tag_of_key(key);
+}
+
+/* Sends the record of the CPU's walk. If there is no room for it, a later sample tries again. */
+GLOBAL_FUNCTION int send_record(__u64 key, int is_copied)
 {
 	struct cpu_walk *own = current_walk();
 	void *ring = current_ring();
 	if (!own || !ring || own->sendable_bytes <= 0)
-		return false;
+		return 0;
 
 	struct function_record *record = &own->walk.record;
-	bool is_copied = runtime_walk_copy_function(&own->walk);
 	__u64 size = function_record_size(record);
 	own->sendable_bytes -= (__s64)size;
-	if (!is_copied)
-		return true; /* A page is absent, and only the opener can wait for it. */
 	barrier_var(size);
-	return size <= sizeof(*record) &&
-	       bpf_ringbuf_output(ring, record, size, BPF_RB_NO_WAKEUP) == 0;
+	/* If it was not copied, a page is absent, and only the opener can wait for that. */
+	if (!is_copied || (size <= sizeof(*record) &&
+			   bpf_ringbuf_output(ring, record, size, BPF_RB_NO_WAKEUP) == 0))
+		note_as_sent(key);
+	return 0;
+}
+
+INLINED void walk_send_record(struct runtime_walk *walk)
+{
+	send_record(walk->record.function.key, !walk->has_failed_read);
+}
+
+GLOBAL_FUNCTION int send_function(void)
+{
+	struct cpu_walk *own = current_walk();
+
+	if (own && own->sendable_bytes > 0)
+		send_record(own->walk.key, runtime_walk_copy_function(&own->walk));
+	return 0;
 }
 
 INLINED void walk_meet_function(struct runtime_walk *walk)
 {
-	struct runtime_caches *caches = find_caches();
-	__u32 slot = walk->key % SENT_FUNCTION_SLOTS;
-	__u32 tag = (walk->key >> 32) + state.function_wishes.epoch;
+	if (walk_is_new(walk, walk->key))
+		send_function();
+}
 
-	if (caches && caches->sent_functions[slot] != tag && send_function())
-		caches->sent_functions[slot] = tag;
+INLINED void walk_will_need(struct runtime_walk *walk, __u64 key)
+{
+	struct cpu_walk *own = current_walk();
+
+	if (own && walk_is_new(walk, key)) {
+		own->is_urgent = true;
+		note_as_sent(key);
+	}
 }
 
 /* Returns whether the current process runs a known runtime. If so, puts it in the CPU's walk. */
@@ -141,6 +196,7 @@ GLOBAL_FUNCTION int find_runtime(void)
 	return true;
 }
 
+/* Returns whether the reader should be woken. */
 GLOBAL_FUNCTION int append_runtime_frames(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -160,6 +216,8 @@ GLOBAL_FUNCTION int append_runtime_frames(void)
 	own->sendable_bytes = allowance < MAX_SENT_BYTES ? (__s64)allowance : MAX_SENT_BYTES;
 	walk->record.sample.time_ns = sample->time_ns;
 	walk->thread_block = thread_pointer(task);
+	walk->registers = walk_registers_of(sample, &HOST_ABI);
+	own->is_urgent = false;
 	walk->max_frames = max_frames < RUNTIME_MAX_FRAMES ? max_frames : RUNTIME_MAX_FRAMES;
 	walk->head.keying.has_lines = state.function_wishes.wants_lines;
 	walk->head.keying.seed =
@@ -170,5 +228,9 @@ GLOBAL_FUNCTION int append_runtime_frames(void)
 	*hint = walk->thread_hint;
 	add_section(draft, SECTION_RUNTIME, &walk->head, sizeof(walk->head),
 		    walk->frame_count * sizeof(struct runtime_frame));
-	return 0;
+	if (walk->wants_leaf_code)
+		copy_section(draft, SECTION_LEAF_CODE, bpf_probe_read_user,
+			     (void *)walk->registers.pc, RUNTIME_LEAF_CODE_BYTES,
+			     RUNTIME_LEAF_CODE_BYTES);
+	return own->is_urgent != 0;
 }

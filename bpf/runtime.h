@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/python_layout.h"
+#include "bpf/v8_layout.h"
 
 enum {
 	RUNTIME_MAX_FRAMES = 2048,
@@ -9,12 +10,14 @@ enum {
 	/* Of a function's table of lines: as BPF copies it, and as user space does. */
 	RUNTIME_EARLY_LINE_BYTES = 64 << 10,
 	RUNTIME_MAX_LINE_BYTES = 1 << 20,
+	RUNTIME_LEAF_CODE_BYTES = 96,
 };
 
 enum runtime_kind {
 	RUNTIME_NONE,
 	RUNTIME_PYTHON,
 	RUNTIME_HOTSPOT, /* BPF is never given its recipe: the worker unwinds its frames. */
+	RUNTIME_V8,
 };
 
 /* The variables that lead to HotSpot's tables of its own fields and types, and to their columns. */
@@ -49,6 +52,7 @@ struct runtime_recipe {
 	union {
 		struct python_layout python;
 		struct hotspot_recipe hotspot;
+		struct v8_layout v8;
 	};
 };
 
@@ -127,6 +131,7 @@ struct sample_runtime {
 
 #define NO_POSITION (-0x7fffffff - 1)
 
+/* v8_layout.h says what the fields mean for V8. */
 struct runtime_frame {
 	/* Stands for its function's names and lines. An address alone is soon used again. */
 	__u64 key;
@@ -138,9 +143,11 @@ struct runtime_frame {
 	 */
 	__u64 entry_address;
 	__s32 position; /* In bytes from the start of the bytecode. */
-	/* No loop runs it: it is a generator through which an exception passes to the one within.
-	 */
-	__u32 is_suspended;
+	union {
+		/* No loop runs it: it is a generator that passes an exception to the one within. */
+		__u32 is_suspended;
+		__u32 v8_flags;
+	};
 };
 
 enum function_piece {
@@ -149,6 +156,11 @@ enum function_piece {
 	PIECE_LINES,
 	PIECE_COUNT,
 	PIECE_STRIDE = RUNTIME_MAX_TEXT_BYTES,
+	/*
+	 * If a text's `character_bytes` is 0, it comes in segments. Each begins with its own size
+	 * and `character_bytes`, in 16 bits each.
+	 */
+	SEGMENT_HEAD_BYTES = 4,
 };
 
 /* The payload of SECTION_FUNCTION is this, and then each piece at its multiple of PIECE_STRIDE. */

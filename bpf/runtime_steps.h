@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/python_walk.h"
+#include "bpf/v8_walk.h"
 
 enum {
 	/*
@@ -12,11 +13,16 @@ enum {
 	WALK_STEPS_PER_ROUND = 96,
 };
 
+INLINED bool walks_v8(const struct runtime_walk *walk)
+{
+	return walk->runtime.recipe.kind == RUNTIME_V8;
+}
+
 /* Returns whether the walk goes on. */
 WALK_STEP int runtime_walk_round(struct runtime_walk *walk)
 {
 	for (int i = 0; i < WALK_STEPS_PER_ROUND; i++)
-		if (!python_step(walk))
+		if (!walk || !(walks_v8(walk) ? v8_step(walk) : python_step(walk)))
 			return false;
 	return true;
 }
@@ -37,14 +43,20 @@ INLINED void runtime_walk_run(struct runtime_walk *walk)
 	walk->head.code_address = runtime->bias + runtime->recipe.code_vaddr;
 	walk->head.recipe_id = runtime->recipe_id;
 	walk->head.ending = WALK_FOUND_NO_THREAD;
-	python_begin(walk);
+	if (walks_v8(walk))
+		v8_begin(walk);
+	else
+		python_begin(walk);
 	for (int i = 0; i < WALK_STEPS_PER_ROUND; i++)
 		if (!runtime_walk_round(walk))
 			return;
 	walk_end(walk, WALK_IS_BROKEN);
 }
 
-/* Makes the function at the address the one that was met last. Returns false if none is there. */
+/*
+ * This and the next are not for V8, whose steps fill in their records themselves. It makes the
+ * function at the address the one that was met last, or returns false if none is there.
+ */
 INLINED bool runtime_walk_load_function(struct runtime_walk *walk, __u64 address)
 {
 	runtime_walk_clear(walk);

@@ -10,6 +10,7 @@
 
 #include "bpf/runtime.h"
 #include "bpf/stack_layout.h"
+#include "bpf/v8_state.h"
 
 #ifdef __bpf__
 #include "bpf/portable.bpf.h"
@@ -37,6 +38,8 @@ enum {
 	OBJECT_ROOM_BYTES = 512,
 	/* A thread's control block is smaller than this, and no two are as close. */
 	THREAD_BLOCK_BYTES = 4096,
+	FUNCTION_SLACK_BYTES = 4096, /* Behind a record, for the verifier. */
+	AARCH64_LINK_REGISTER = 30,
 };
 
 /* A record that describes one function. */
@@ -44,7 +47,8 @@ struct function_record {
 	struct sample sample;
 	struct section_header section;
 	struct runtime_function function;
-	__u64 words[(PIECE_LINES * PIECE_STRIDE + WALK_LINE_BYTES) / sizeof(__u64)];
+	__u64 words[(PIECE_LINES * PIECE_STRIDE + WALK_LINE_BYTES + FUNCTION_SLACK_BYTES) /
+		    sizeof(__u64)];
 };
 
 struct python_walk {
@@ -74,17 +78,30 @@ struct python_walk {
 	__u64 code; /* The one that is in `code_bytes`. */
 };
 
-/* To begin, set the first three fields and the head's `keying`, and call runtime_walk_run. */
+struct walk_registers {
+	__u64 pc;
+	__u64 sp;
+	__u64 fp;
+	__u64 link; /* Zero where calls push the return address. */
+	__u64 initial_sp;
+	__u64 tid;
+};
+
+/* To begin, set the first four fields and the head's `keying`, and call runtime_walk_run. */
 struct runtime_walk {
 	struct loaded_runtime runtime;
 	__u64 thread_block; /* An address in the thread's control block, or just above it. */
+	struct walk_registers registers;
 	__u64 max_frames;
 	struct sample_runtime head;
-	__u64 thread_hint; /* Where the last walk found the thread's state; or 0. It is renewed. */
+	/* Where the last walk found the thread's state or, for V8, any code; or 0. It is renewed.
+	 */
+	__u64 thread_hint;
 
 	__u64 frame_count;
 	__u64 is_group_open; /* The last frame has no entry address yet. */
 	__u64 has_failed_read; /* So a word that came as 0 may be anything. */
+	__u64 wants_leaf_code; /* The record should get a SECTION_LEAF_CODE. */
 	__u64 frame_offset; /* Where the frame that was read last is in `frame_bytes`. */
 	__u64 window_address;
 	__u64 window_size;
@@ -94,16 +111,18 @@ struct runtime_walk {
 	__u64 hashes[PIECE_COUNT];
 	union {
 		struct python_walk python;
+		struct v8_walk v8;
 	};
 
 	/* The rest need not be cleared between walks. Each has a word to spare for the verifier. */
 	__u8 frame_bytes[FRAME_ROOM_BYTES + 8];
 	__u8 code_bytes[PYTHON_MAX_CODE_BYTES + 8];
 	__u8 object_bytes[OBJECT_ROOM_BYTES + 8];
+	struct v8_reference v8_functions[V8_MAX_INLINED_FUNCTIONS + 1];
 	struct function_record record;
 };
 
-/* Whoever includes this file defines these three. */
+/* Whoever includes this file defines these. */
 
 /* Reads the target's memory. Returns whether all of it could be read. */
 INLINED bool walk_read(struct runtime_walk *walk, __u64 address, void *out, __u64 size);
@@ -111,6 +130,25 @@ INLINED bool walk_read(struct runtime_walk *walk, __u64 address, void *out, __u6
 INLINED struct runtime_frame *walk_frame_at(struct runtime_walk *walk, __u64 index);
 /* Told that a frame has another function than the last, once `key` and `piece_objects` are set. */
 INLINED void walk_meet_function(struct runtime_walk *walk);
+/* For steps that fill in the record themselves: whether to do so for this key, and what follows. */
+INLINED bool walk_is_new(struct runtime_walk *walk, __u64 key);
+INLINED void walk_send_record(struct runtime_walk *walk);
+/* Told that the reader will have to read the object with this key from the process. */
+INLINED void walk_will_need(struct runtime_walk *walk, __u64 key);
+/* Returns a word that may still hold what an earlier walk stored under the hash; or NULL. */
+INLINED __u32 *walk_code_hint(struct runtime_walk *walk, __u64 hash);
+/* As memcpy, which BPF has only for a constant size. */
+INLINED void walk_copy_own(void *out, const void *from, __u64 size);
+
+INLINED struct walk_registers walk_registers_of(const struct sample *sample,
+						const struct stack_abi *abi)
+{
+	const __u64 *values = sample->registers;
+	__u64 link = abi->machine == EM_AARCH64 ? values[AARCH64_LINK_REGISTER] : 0;
+
+	return (struct walk_registers){ values[abi->pc],    values[abi->sp], values[abi->fp], link,
+					sample->initial_sp, sample->task.tid };
+}
 
 /* Returns 0 if the word cannot be read. */
 INLINED __u64 walk_read_word(struct runtime_walk *walk, __u64 address)
@@ -177,14 +215,14 @@ INLINED bool walk_end(struct runtime_walk *walk, enum walk_ending ending)
 
 /* Adds a frame of the function that was met last. Returns whether the walk goes on. */
 INLINED bool walk_add_frame(struct runtime_walk *walk, __u64 function_address, __s32 position,
-			    bool is_suspended)
+			    __u32 flags)
 {
 	struct runtime_frame *frame = walk_frame_at(walk, walk->frame_count);
 
 	if (!frame || walk->frame_count >= walk->max_frames)
 		return walk_end(walk, walk->max_frames < RUNTIME_MAX_FRAMES ? WALK_HAD_NO_ROOM :
 									      WALK_IS_TOO_DEEP);
-	*frame = (struct runtime_frame){ walk->key, function_address, 0, position, is_suspended };
+	*frame = (struct runtime_frame){ walk->key, function_address, 0, position, { flags } };
 	walk->frame_count++;
 	walk->is_group_open = true;
 	return true;

@@ -4,28 +4,72 @@
 
 #define CUT_MARK "..."
 
+enum {
+	FIRST_HIGH_SURROGATE = 0xd800,
+	FIRST_LOW_SURROGATE = 0xdc00,
+	SURROGATE_BITS = 10,
+	FIRST_PAIRED_CHARACTER = 0x10000,
+};
+
+/* In UTF-16, two units may make one character. */
+static uint32_t read_utf16(struct cursor *text)
+{
+	uint32_t unit = cursor_le16(text), high = unit - FIRST_HIGH_SURROGATE;
+	struct cursor ahead = *text;
+	uint32_t low = cursor_le16(&ahead) - FIRST_LOW_SURROGATE;
+
+	if (high >> SURROGATE_BITS || low >> SURROGATE_BITS)
+		return unit;
+	*text = ahead;
+	return FIRST_PAIRED_CHARACTER + (high << SURROGATE_BITS | low);
+}
+
+static bool put_characters(struct byte_buffer *out, struct cursor text, size_t character_bytes)
+{
+	if (character_bytes != 1 && character_bytes != 2 && character_bytes != 4)
+		return false;
+	while (cursor_remaining(&text)) {
+		uint32_t character = character_bytes == 2 ? read_utf16(&text) :
+							    cursor_unsigned(&text, character_bytes);
+
+		put_utf8(out, character && character <= LAST_CHARACTER ? character : '?');
+	}
+	return !text.failed;
+}
+
+static bool put_segments(struct byte_buffer *out, struct cursor text)
+{
+	while (cursor_remaining(&text)) {
+		size_t size = cursor_le16(&text), character_bytes = cursor_le16(&text);
+
+		if (!put_characters(out, cursor_take(&text, size), character_bytes))
+			return false;
+	}
+	return !text.failed;
+}
+
 static bool put_text(struct byte_buffer *out, const struct runtime_function *head,
 		     struct cursor pieces, enum function_piece piece)
 {
+	const char *anonymous = runtime_of_kind(head->kind)->anonymous;
 	size_t character_bytes = head->pieces[piece].character_bytes;
 	bool is_cut = head->pieces[piece].is_cut;
 
 	cursor_seek(&pieces, (size_t)piece * PIECE_STRIDE);
 	struct cursor text = cursor_take(&pieces, head->pieces[piece].size);
-	if (text.size > RUNTIME_MAX_TEXT_BYTES ||
-	    (character_bytes != 1 && character_bytes != 2 && character_bytes != 4))
+	if (text.size > RUNTIME_MAX_TEXT_BYTES)
 		return false;
 
 	if (is_cut && piece == PIECE_FILE)
 		put_bytes(out, CUT_MARK, strlen(CUT_MARK));
-	while (cursor_remaining(&text)) {
-		uint32_t character = cursor_unsigned(&text, character_bytes);
-
-		put_utf8(out, character && character <= LAST_CHARACTER ? character : '?');
-	}
+	if (!(character_bytes ? put_characters(out, text, character_bytes) :
+				put_segments(out, text)))
+		return false;
 	if (is_cut && piece == PIECE_NAME)
 		put_bytes(out, CUT_MARK, strlen(CUT_MARK));
-	return !text.failed;
+	if (anonymous && !out->bytes.count)
+		put_bytes(out, anonymous, strlen(anonymous));
+	return true;
 }
 
 struct language_function *language_function_new(const void *payload, size_t size)
@@ -40,12 +84,13 @@ struct language_function *language_function_new(const void *payload, size_t size
 	SCOPED(byte_buffer) struct byte_buffer file = { 0 };
 	SCOPED(byte_buffer) struct byte_buffer name = { 0 };
 	struct cursor pieces = cursor_take(&cur, cursor_remaining(&cur));
-	if (!put_text(&file, &head, pieces, PIECE_FILE) ||
+	if (!runtime_of_kind(head.kind) || !put_text(&file, &head, pieces, PIECE_FILE) ||
 	    !put_text(&name, &head, pieces, PIECE_NAME))
 		return NULL;
 	put_bytes(&file, "", 1);
 
 	const char *base = file.failed ? "" : basename((const char *)file.bytes.items);
+	size_t own_name_bytes = name.bytes.count;
 	put_bytes(&name, " (", 2);
 	put_bytes(&name, base, strlen(base));
 	put_bytes(&name, ")", sizeof(")"));
@@ -53,7 +98,7 @@ struct language_function *language_function_new(const void *payload, size_t size
 	size_t line_bytes = head.pieces[PIECE_LINES].size;
 	cursor_seek(&pieces, (size_t)PIECE_LINES * PIECE_STRIDE);
 	const uint8_t *lines = cursor_bytes(&pieces, line_bytes);
-	if (!lines || name.failed || file.failed || !runtime_of_kind(head.kind))
+	if (!lines || name.failed || file.failed)
 		return NULL;
 
 	size_t total =
@@ -67,6 +112,7 @@ struct language_function *language_function_new(const void *payload, size_t size
 	function->head = head;
 	function->size = total;
 	function->was_read_late = false;
+	function->own_name_bytes = own_name_bytes;
 	function->name = memcpy(texts, name.bytes.items, name.bytes.count);
 	function->file = memcpy(texts + name.bytes.count, file.bytes.items, file.bytes.count);
 	return function;
@@ -74,9 +120,8 @@ struct language_function *language_function_new(const void *payload, size_t size
 
 uint32_t language_function_line(const struct language_function *function, int32_t position)
 {
-	struct cursor lines = cursor_over(function->lines, function->head.pieces[PIECE_LINES].size);
-
-	return position == NO_POSITION ?
+	return position == NO_POSITION || !function->runtime->line_at ?
 		       0 :
-		       function->runtime->line_at(&function->head, lines, position);
+		       function->runtime->line_at(&function->head,
+						  language_function_lines(function), position);
 }

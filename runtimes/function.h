@@ -10,12 +10,18 @@ struct language_function {
 	size_t size; /* Of the block. */
 	bool was_read_late; /* For its holder: the process has been asked for it. */
 	const char *name; /* As it is shown: "Report.build (app.py)". */
+	size_t own_name_bytes; /* Of `name`, without the file. */
 	const char *file;
 	uint8_t lines[];
 };
 
 /* Returns NULL if the payload is malformed, or memory runs out. */
 struct language_function *language_function_new(const void *payload, size_t size);
+
+static inline struct cursor language_function_lines(const struct language_function *function)
+{
+	return cursor_over(function->lines, function->head.pieces[PIECE_LINES].size);
+}
 
 /* Returns 0 if the position has no line. */
 uint32_t language_function_line(const struct language_function *function, int32_t position);

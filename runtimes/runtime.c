@@ -5,8 +5,9 @@
 #include "base/array.h"
 #include "runtimes/hotspot/hotspot.h"
 #include "runtimes/python/python.h"
+#include "runtimes/v8/v8.h"
 
-static const struct runtime *const runtimes[] = { &python_runtime, &hotspot_runtime };
+static const struct runtime *const runtimes[] = { &python_runtime, &hotspot_runtime, &v8_runtime };
 
 /* The parts of a recipe that are alike for all runtimes. */
 static bool locate_build(const struct elf_file *file, struct runtime_build *build)

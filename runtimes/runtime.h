@@ -25,7 +25,7 @@ enum frame_role {
 /* One binary that holds an interpreter. A zeroed one is a binary that holds none. */
 struct runtime_build {
 	const struct runtime *runtime;
-	char version[32];
+	char version[48];
 	struct runtime_recipe recipe; /* Its kind is RUNTIME_NONE if the version is not known. */
 	uint32_t recipe_id;
 	struct code_range loop;
@@ -39,14 +39,16 @@ struct runtime {
 	const char *known_versions;
 	/* The usual names of its files. They only let it be found before its first sample. */
 	const char *file_pattern;
-	/* BPF walks its frames in its heap. Otherwise they are on the native stack. */
+	/* BPF reads its frames in the interrupt. Otherwise the worker reads the process later. */
 	bool is_walked;
+	const char *anonymous; /* What it calls a function or a file that has no name; or NULL. */
 
 	/* Returns whether the binary holds this runtime. If so, fills in what is its own. */
 	bool (*recognize)(const struct elf_file *file, struct runtime_build *out);
 	/* For a function of that binary. */
 	enum frame_role (*role_of)(const char *symbol);
-	/* Of one that is walked: returns the line at a position in the bytecode, or 0. */
+	/* Of one whose frames are in its heap: returns the line at a position in the bytecode, or
+	 * 0. */
 	uint32_t (*line_at)(const struct runtime_function *function, struct cursor lines,
 			    int32_t position);
 };

@@ -9,6 +9,7 @@ enum unwind_method {
 	METHOD_SFRAME,
 	METHOD_GO,
 	METHOD_HOTSPOT, /* The JVM's own tables and instructions. */
+	METHOD_V8, /* Frame pointers, which all of V8's frames keep. */
 	METHOD_COUNT,
 };
 

@@ -26,6 +26,16 @@ static bool is_anonymous_trampoline(const struct walk *walk, const struct code_r
 	       (sp == at->sp || at->sp_is_loose);
 }
 
+static bool is_built_into_runtime(const struct walk *walk, const struct unwind_frame *frame)
+{
+	const struct runtime_code *runtime = &walk->code->runtime;
+	const struct code_region *region = frame->region;
+
+	return region->kind == REGION_BINARY && region->table == runtime->table &&
+	       frame->pc - region->bias - runtime->built_in.start <
+		       runtime->built_in.end - runtime->built_in.start;
+}
+
 /* Fills in a frame for the next position, or says why it is not a frame. */
 static enum unwind_stop locate(struct walk *walk, struct unwind_frame *frame)
 {
@@ -59,7 +69,7 @@ static enum unwind_stop locate(struct walk *walk, struct unwind_frame *frame)
 	}
 	if (region->trampolines.stride)
 		frame->rule = python_trampoline_rule(region->trampolines, pc - region->start);
-	if (region->kind != REGION_BINARY)
+	if (region->kind != REGION_BINARY || is_built_into_runtime(walk, frame))
 		return STOP_NONE;
 
 	if (!unwind_table_rule(region->table, at->pc - region->bias, at->is_return, &frame->rule))
@@ -140,11 +150,11 @@ static bool has_left_fiber(const struct walk *walk)
 static bool is_stepped_by_runtime(struct walk *walk, struct unwind_frame *frame,
 				  enum unwind_stop *out)
 {
-	const struct code_map *code = walk->code;
+	const struct runtime_code *runtime = &walk->code->runtime;
 
-	return code->step_generated && frame->region && frame->region->kind == REGION_GENERATED &&
-	       frame->rule.kind == RULE_FRAME_POINTER &&
-	       code->step_generated(code->context, walk, frame, out);
+	return runtime->step && frame->region && frame->rule.kind == RULE_FRAME_POINTER &&
+	       (frame->region->kind == REGION_GENERATED || is_built_into_runtime(walk, frame)) &&
+	       runtime->step(runtime->context, walk, frame, out);
 }
 
 static enum unwind_stop walk_frames(struct walk *walk)
@@ -206,7 +216,7 @@ static enum unwind_stop drop_doubtful_frames(struct walk *walk, enum unwind_stop
 		return stop == STOP_UNKNOWN_CODE ? stop : STOP_NO_FRAME_POINTER;
 	if (last->region && last->region->kind == REGION_UNREADABLE)
 		return STOP_UNREADABLE;
-	if (!drops_frames && !last->followed_fp)
+	if (!drops_frames && (!last->followed_fp || last->rule.method == METHOD_V8))
 		return stop;
 
 	bool had_rule = last->followed_fp && last->rule.kind != RULE_FRAME_POINTER;

@@ -47,22 +47,28 @@ enum unwind_stop {
 	STOP_SWITCHING,
 	STOP_PROBED,
 	STOP_THUMB,
-	STOP_RUNTIME, /* The code map's `step_generated` knows why. */
+	STOP_RUNTIME, /* The code map's `runtime` knows why. */
 };
 
 struct unwind_frame;
 struct walk;
 
+/* A language runtime that knows how to step over its own code. A zeroed one is none. */
+struct runtime_code {
+	/* It may take walk_step's place for a frame, or return false to leave the frame to that. */
+	bool (*step)(void *context, struct walk *walk, struct unwind_frame *frame,
+		     enum unwind_stop *out);
+	void *context;
+	/* It is offered all generated code, and this range of the binary with this table. */
+	const struct unwind_table *table;
+	struct code_range built_in;
+};
+
 struct code_map {
 	/* Returns NULL outside all code. Regions must stay in place while the stack is in use. */
 	const struct code_region *(*find)(void *context, uint64_t runtime_addr);
 	void *context;
-	/*
-	 * If set, it may take walk_step's place for a frame in generated code. It returns false to
-	 * leave the frame to walk_step.
-	 */
-	bool (*step_generated)(void *context, struct walk *walk, struct unwind_frame *frame,
-			       enum unwind_stop *out);
+	struct runtime_code runtime;
 };
 
 /* Where a walk is about to go. */

@@ -272,6 +272,7 @@ int summary_write_json(const struct summary *summary, FILE *stream)
 	set_count(steps, "sframe", tally->counts.steps[METHOD_SFRAME]);
 	set_count(steps, "go", tally->counts.steps[METHOD_GO]);
 	set_count(steps, "hotspot", tally->counts.steps[METHOD_HOTSPOT]);
+	set_count(steps, "v8", tally->counts.steps[METHOD_V8]);
 	json_object_set_new(root, "steps", steps);
 
 	json_object_set_new(root, "capture", json_string(summary->sampler->operations->name));

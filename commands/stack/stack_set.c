@@ -109,9 +109,11 @@ bool stack_set_unwind(struct stack_set *set, const struct still_thread *thread)
 	snapshot->elsewhere = set;
 
 	struct process_code code = code_of(set);
+	if (set->language)
+		script_frames_begin(&set->language->script, &set->view, &code, &map);
 	set->java_cause = java_frames_unwind(set->java, snapshot, &map, &code, unwound);
 	set->stage->expander = java_frames_rewriter(set->java);
-	if (unwound->stop == STOP_TOO_DEEP && !set->stage->expander.rewrite)
+	if (unwound->stop == STOP_TOO_DEEP && !set->stage->expander.rewrite && !map.runtime.step)
 		set->omitted_frames = deep_stack_finish(snapshot, &map, &set->deep_steps, unwound);
 	if (set->language) {
 		jit_bridge_mend(&set->view, &code, unwound, &set->language->bridged);
@@ -215,11 +217,10 @@ static bool add_kernel_frames(struct stack_set *set, const char *text)
 
 static const char *method_of(const struct unwind_frame *frame)
 {
-	static const char *const names[METHOD_COUNT] = { [METHOD_FP] = "fp",
-							 [METHOD_DWARF] = "dwarf",
-							 [METHOD_SFRAME] = "sframe",
-							 [METHOD_GO] = "go",
-							 [METHOD_HOTSPOT] = "jvm" };
+	static const char *const names[METHOD_COUNT] = {
+		[METHOD_FP] = "fp", [METHOD_DWARF] = "dwarf", [METHOD_SFRAME] = "sframe",
+		[METHOD_GO] = "go", [METHOD_HOTSPOT] = "jvm", [METHOD_V8] = "v8"
+	};
 
 	if (!frame->region)
 		return "call";
@@ -292,7 +293,8 @@ static void judge(struct stack_set *set, const struct still_thread *thread, stru
 		key->verdict = VERDICT_INCOMPLETE;
 		fault.remedy = cause_remedy(set->java_cause);
 		cause_describe(set->java_cause, "", fault.reason);
-	} else if (key->verdict != VERDICT_INCOMPLETE) {
+	} else if (key->verdict != VERDICT_INCOMPLETE ||
+		   (has_all_registers && unwound->stop == STOP_RUNTIME && set->language_cause)) {
 		if (set->language_cause == CAUSE_NONE)
 			return;
 		key->verdict = VERDICT_INCOMPLETE;

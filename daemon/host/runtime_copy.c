@@ -2,15 +2,19 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "base/scoped.h"
 #include "base/whole_io.h"
 #include "bpf/runtime_steps.h"
+#include "daemon/host/v8_describe.h"
 
 struct outside_walk {
 	struct runtime_walk walk; /* First, so that a walk leads back to this. */
 	struct memory_reader memory;
 	struct runtime_frame *frames;
+	uint32_t code_hint;
 };
 
 INLINED bool walk_read(struct runtime_walk *walk, __u64 address, void *out, __u64 size)
@@ -31,6 +35,33 @@ INLINED void walk_meet_function(struct runtime_walk *walk)
 	(void)walk;
 }
 
+INLINED bool walk_is_new(struct runtime_walk *walk, __u64 key)
+{
+	(void)walk, (void)key;
+	return false;
+}
+
+INLINED void walk_send_record(struct runtime_walk *walk)
+{
+	(void)walk;
+}
+
+INLINED void walk_will_need(struct runtime_walk *walk, __u64 key)
+{
+	(void)walk, (void)key;
+}
+
+INLINED __u32 *walk_code_hint(struct runtime_walk *walk, __u64 hash)
+{
+	(void)hash;
+	return &((struct outside_walk *)walk)->code_hint;
+}
+
+INLINED void walk_copy_own(void *out, const void *from, __u64 size)
+{
+	memcpy(out, from, size);
+}
+
 /* Most of a walk is room for a table of lines, which is not cleared and so takes no memory. */
 static struct outside_walk *new_walk(const struct loaded_runtime *runtime,
 				     struct memory_reader memory, struct runtime_keying keying)
@@ -44,6 +75,7 @@ static struct outside_walk *new_walk(const struct loaded_runtime *runtime,
 	outside->walk.runtime = *runtime;
 	outside->walk.head.keying = keying;
 	outside->memory = memory;
+	outside->code_hint = 0;
 	return outside;
 }
 
@@ -60,10 +92,39 @@ void runtime_copy_frames(const struct loaded_runtime *runtime, struct memory_rea
 	struct runtime_walk *walk = &outside->walk;
 	outside->frames = record_room(record, sizeof(walk->head));
 	walk->thread_block = thread_block;
+	walk->registers = walk_registers_of(&record->sample, stack_abi_of(record->sample.machine));
 	walk->max_frames = RUNTIME_MAX_FRAMES;
 	runtime_walk_run(walk);
 	record_add_section(record, SECTION_RUNTIME, &walk->head, sizeof(walk->head),
 			   walk->frame_count * sizeof(struct runtime_frame));
+	if (walk->wants_leaf_code &&
+	    walk_read(walk, walk->registers.pc, record_room(record, 0), RUNTIME_LEAF_CODE_BYTES))
+		record_add_section(record, SECTION_LEAF_CODE, NULL, 0, RUNTIME_LEAF_CODE_BYTES);
+}
+
+/* Fills in the record. Returns the key of what is at the address, or 0 if that cannot be read. */
+static uint64_t describe(struct runtime_walk *walk, uint64_t address)
+{
+	if (!walks_v8(walk))
+		return runtime_walk_load_function(walk, address) &&
+				       runtime_walk_copy_function(walk) ?
+			       walk->key :
+			       0;
+
+	runtime_walk_clear(walk);
+	return v8_describe_any(walk, address) ? walk->record.function.key : 0;
+}
+
+/* The process runs on, and may have replaced or moved the function while it was being copied. */
+static bool is_unchanged(struct runtime_walk *walk, uint64_t address, uint64_t key)
+{
+	if (!walks_v8(walk))
+		return runtime_walk_load_function(walk, address) && walk->key == key;
+
+	/* V8 can move a function's name and leave the key as it is. */
+	uint64_t hash = XXH3_64bits(&walk->record, function_record_size(&walk->record));
+	return describe(walk, address) == key &&
+	       XXH3_64bits(&walk->record, function_record_size(&walk->record)) == hash;
 }
 
 int runtime_copy_function(const struct loaded_runtime *runtime, struct memory_reader memory,
@@ -74,8 +135,8 @@ int runtime_copy_function(const struct loaded_runtime *runtime, struct memory_re
 		return -ENOMEM;
 
 	struct runtime_walk *walk = &outside->walk;
-	if (!runtime_walk_load_function(walk, request->function_address) ||
-	    !runtime_walk_copy_function(walk))
+	uint64_t key = describe(walk, request->function_address);
+	if (!key)
 		return -ENOENT;
 
 	/* The record is padded to a whole word, which must not show this process's heap. */
@@ -88,10 +149,5 @@ int runtime_copy_function(const struct loaded_runtime *runtime, struct memory_re
 			  write_whole(fd, &walk->record, function_record_size(&walk->record));
 	if (rc < 0)
 		return rc;
-
-	/* The process runs on, and may have replaced the function while it was being copied. */
-	uint64_t key = walk->key;
-	return runtime_walk_load_function(walk, request->function_address) && walk->key == key ?
-		       fd_move(&fd) :
-		       -ENOENT;
+	return is_unchanged(walk, request->function_address, key) ? fd_move(&fd) : -ENOENT;
 }

@@ -74,7 +74,7 @@ static const struct {
 	[CAUSE_LANGUAGE_UNLINKED] = { " has unlinked the callers",
 				      "3.9 does so when it throws an exception into an await or a yield from, until that code next waits; from 3.10 on, such stacks are whole" },
 	[CAUSE_LANGUAGE_TOO_DEEP] = { " stack too deep",
-				      "the limit is 2048 of its frames; the innermost are kept" },
+				      "the limit is 2048 of its frames, of which one of V8's baseline code counts twice; the innermost are kept" },
 	[CAUSE_LANGUAGE_UNNAMED] = { " function could not be named",
 				     "its name was not in memory at the sample, or cairn fell behind, and it was gone when cairn looked again" },
 };
@@ -152,6 +152,20 @@ enum cause cause_of_stop(const struct unwound_stack *stack, const struct sample_
 	if (cause == CAUSE_NO_UNWIND_DATA && sample_own_abi(sample)->machine == EM_ARM)
 		return CAUSE_NO_ARM_DATA;
 	return cause;
+}
+
+enum cause cause_of_walk(enum walk_ending ending)
+{
+	switch (ending) {
+	case WALK_LOST_CALLERS:
+		return CAUSE_LANGUAGE_UNLINKED;
+	case WALK_IS_TOO_DEEP:
+		return CAUSE_LANGUAGE_TOO_DEEP;
+	case WALK_HAD_NO_ROOM:
+		return CAUSE_RING_FULL;
+	default:
+		return CAUSE_NONE;
+	}
 }
 
 static bool names_binary(enum cause cause)

@@ -1,6 +1,7 @@
 /* Why a stack is incomplete, in the words that the user sees, and what to do about it. */
 #pragma once
 
+#include "bpf/runtime.h"
 #include "daemon/pipeline/sample_view.h"
 #include "unwinders/unwind.h"
 
@@ -53,6 +54,8 @@ enum {
 };
 
 enum cause cause_of_stop(const struct unwound_stack *stack, const struct sample_view *view);
+/* Why the outer frames of a walk are missing, if they are. */
+enum cause cause_of_walk(enum walk_ending ending);
 
 static inline bool cause_names_runtime(enum cause cause)
 {

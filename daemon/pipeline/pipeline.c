@@ -451,7 +451,7 @@ void pipeline_forget_samples(struct pipeline *pipeline)
 	pipeline->has_dropped_detail = false;
 	jit_symbols_deinit(&pipeline->builder.kernel.added_code);
 	tally_deinit(&pipeline->tally);
-	language_functions_forget_locations(&pipeline->builder.language.functions);
+	language_frames_forget_locations(&pipeline->builder.language);
 	java_frames_forget_locations(&pipeline->builder.java);
 	advisor_forget(&pipeline->namer.advisor);
 	native_names_deinit(&pipeline->namer.native);

@@ -27,16 +27,20 @@ static enum cause unwind_sample(struct stack_builder *builder, const struct samp
 		return CAUSE_32_BIT;
 	}
 
-	enum cause of_java = java_frames_unwind(
-		&builder->java, &view->snapshot,
-		&(struct code_map){ process_code_find, .context = code }, code, unwound);
+	struct code_map map = { process_code_find, .context = code };
+	script_frames_begin(&builder->language.script, view, code, &map);
+
+	enum cause of_java =
+		java_frames_unwind(&builder->java, &view->snapshot, &map, code, unwound);
 	builder->stage.expander = java_frames_rewriter(&builder->java);
 	jit_bridge_mend(view, code, unwound, &builder->language.bridged);
 	for (size_t i = 0; i + 1 < unwound->count; i++)
 		builder->tally->counts.steps[unwound->frames[i].rule.method]++;
 	if (code->met_refused_binary)
 		return CAUSE_MEMORY_CEILING;
-	if (unwound->stop == STOP_NONE || of_java != CAUSE_NONE)
+	/* If V8's step has stopped the stack, the plan of its frames says why. */
+	if (unwound->stop == STOP_NONE || of_java != CAUSE_NONE ||
+	    (unwound->stop == STOP_RUNTIME && map.runtime.step))
 		return of_java;
 
 	if (code->met_doubtful_mapping)
@@ -111,6 +115,7 @@ static bool add_user_frames(struct stack_builder *builder, const struct sample_v
 
 	builder->stage.rewriter = builder->rewriter;
 	builder->stage.expander = (struct frame_rewriter){ 0 };
+	builder->language.script.image = NULL;
 	if (cause == CAUSE_NONE) {
 		cause = unwind_sample(builder, view, &code);
 
@@ -131,10 +136,9 @@ static bool add_user_frames(struct stack_builder *builder, const struct sample_v
 
 	out->verdict = unwound->verdict;
 	const struct unwind_frame *last = &unwound->frames[unwound->count - 1];
-	/* A frame of the JVM has no name by its address. */
-	if (cause != CAUSE_NONE &&
-	    !add_mark(builder, cause, &code, last->rule.method == METHOD_HOTSPOT ? NULL : last,
-		      out))
+	/* A frame of the JVM or of V8 has no name by its address. */
+	bool has_name = last->rule.method != METHOD_HOTSPOT && last->rule.method != METHOD_V8;
+	if (cause != CAUSE_NONE && !add_mark(builder, cause, &code, has_name ? last : NULL, out))
 		return false;
 	if (!frame_stage_run(&builder->stage, (struct native_stack){ view, &code, unwound,
 								     out->mark, unwound->count }))

@@ -58,7 +58,7 @@ struct jvm_stack {
 /* The JVM must have caught up with the time. */
 void jvm_stack_begin(struct jvm_stack *stack, struct jvm *jvm, uint64_t time_ns);
 
-/* As a code_map's `step_generated`. */
+/* As a runtime_code's `step`. */
 bool jvm_stack_step(struct jvm_stack *stack, struct walk *walk, struct unwind_frame *frame,
 		    enum unwind_stop *out);
 

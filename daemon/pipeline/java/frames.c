@@ -29,13 +29,6 @@ void java_frames_init(struct java_frames *java, struct namer *namer)
 							   SHARE_OF_PAGES) };
 }
 
-static const struct code_region *find_code(void *context, uint64_t runtime_addr)
-{
-	const struct code_map *map = ((struct java_frames *)context)->native_code;
-
-	return map->find(map->context, runtime_addr);
-}
-
 static void seek_jvm(struct java_frames *java, const struct unwound_stack *unwound)
 {
 	struct process_code *code = java->code;
@@ -86,16 +79,17 @@ enum cause java_frames_unwind(struct java_frames *java, const struct snapshot *s
 		[JVM_FAULT_DEOPTIMIZING] = CAUSE_JAVA_DEOPTIMIZING,
 		[JVM_FAULT_VIRTUAL_THREAD] = CAUSE_JAVA_VIRTUAL_THREAD,
 	};
-	struct code_map with_java = { find_code, java, step_generated };
+	struct code_map with_java = { map->find,
+				      map->context,
+				      { step_generated, .context = java } };
 	enum unwind_preference preference = code->images->options.preference;
 
 	java->target = NULL;
-	if (!java->jvms.access) {
+	if (!java->jvms.access || map->runtime.step) {
 		unwind_stack(snapshot, map, preference, out);
 		return CAUSE_NONE;
 	}
 
-	java->native_code = map;
 	java->code = code;
 	for (int walks = 0; walks < MAX_WALKS; walks++) {
 		java->has_sought_jvm = false;

@@ -19,7 +19,6 @@ struct java_frames {
 	} recent[RECENT_JAVA_LOCATIONS];
 
 	/* The rest is of the stack that was unwound last. */
-	const struct code_map *native_code;
 	struct process_code *code;
 	bool has_sought_jvm;
 	struct target_jvm *target; /* NULL if the stack has no frame of a JVM that can be read. */
@@ -31,7 +30,7 @@ void java_frames_init(struct java_frames *java, struct namer *namer);
 
 /*
  * As unwind_stack. Returns why the result needs one of Java's own marks, if it does. The time of
- * `code` must not be later than the snapshot's.
+ * `code` must not be later than the snapshot's. A map that has a runtime already keeps that.
  */
 enum cause java_frames_unwind(struct java_frames *java, const struct snapshot *snapshot,
 			      const struct code_map *map, struct process_code *code,

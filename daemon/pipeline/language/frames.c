@@ -1,6 +1,7 @@
 #include "daemon/pipeline/language/frames.h"
 
 #include "daemon/pipeline/language/roles.h"
+#include "runtimes/v8/v8.h"
 
 enum {
 	LOOP_PROLOGUE_BYTES = 320,
@@ -17,6 +18,8 @@ void language_frames_init(struct language_frames *language, struct namer *namer,
 	functions->wants_lines = namer->images.options.lines;
 	functions->max_bytes = namer->images.options.max_cache_bytes / SHARE_OF_FUNCTIONS;
 	functions->wishes = wishes;
+	language->namer = namer;
+	language->script.places.functions = functions;
 	if (wishes) {
 		wishes->wants_lines = functions->wants_lines;
 		wishes->epoch++; /* What BPF has described so far went to an earlier worker. */
@@ -63,21 +66,6 @@ static bool is_entering_loop(const struct image *image, const struct unwound_sta
 		       LOOP_PROLOGUE_BYTES;
 }
 
-/* Why the outer frames are missing, if they are. */
-static enum cause cause_of_cut(enum walk_ending ending)
-{
-	switch (ending) {
-	case WALK_LOST_CALLERS:
-		return CAUSE_LANGUAGE_UNLINKED;
-	case WALK_IS_TOO_DEEP:
-		return CAUSE_LANGUAGE_TOO_DEEP;
-	case WALK_HAD_NO_ROOM:
-		return CAUSE_RING_FULL;
-	default:
-		return CAUSE_NONE;
-	}
-}
-
 static enum cause splice_frames(struct language_frames *language, struct section section,
 				const struct process_code *code,
 				const struct unwound_stack *unwound)
@@ -90,7 +78,7 @@ static enum cause splice_frames(struct language_frames *language, struct section
 		.roles = language->roles,
 		.frames = (const struct runtime_frame *)(head + 1),
 		.frame_count = (section.size - sizeof(*head)) / sizeof(*input.frames),
-		.is_cut = cause_of_cut(head->ending) != CAUSE_NONE,
+		.is_cut = cause_of_walk(head->ending) != CAUSE_NONE,
 	};
 	bool fits = splice_stacks(&input, &language->splice);
 
@@ -99,7 +87,7 @@ static enum cause splice_frames(struct language_frames *language, struct section
 		language, &(struct function_source){ &code->process->task, head, image->path },
 		&input);
 	if (input.is_cut)
-		return cause_of_cut(head->ending);
+		return cause_of_walk(head->ending);
 	if (head->ending == WALK_LACKS_FIRST_GROUP && !is_entering_loop(image, unwound))
 		return CAUSE_LANGUAGE_BROKEN;
 	if (!fits)
@@ -115,6 +103,11 @@ enum cause language_frames_plan(struct language_frames *language, const struct s
 	const struct sample_runtime *head = section.payload;
 
 	language->is_spliced = false;
+	if (language->script.image) {
+		language->interpreter = interpreter_at(code, head->code_address);
+		language->was_read = language->is_spliced = true;
+		return script_frames_plan(&language->script, language->namer, code, unwound);
+	}
 	language->interpreter = interpreter_in_stack(unwound, NULL);
 	/* An incomplete stack may end before it reaches the interpreter. */
 	if (!language->interpreter.image && head)
@@ -124,6 +117,11 @@ enum cause language_frames_plan(struct language_frames *language, const struct s
 		return CAUSE_NONE;
 	language->was_read = head && head->code_address == language->interpreter.code_address &&
 			     head->recipe_id == language->interpreter.image->build.recipe_id;
+	if (language->interpreter.image->build.runtime == &v8_runtime)
+		return code->images->options.preference != PREFER_FP &&
+				       script_frames_are_in(language->interpreter.image, unwound) ?
+			       CAUSE_LANGUAGE_UNREAD :
+			       CAUSE_NONE;
 
 	bool runs_loop = find_roles(language, unwound);
 	if (!head || !language->was_read)
@@ -151,6 +149,14 @@ static void rewrite(void *context, struct frame_stage *stage, const struct unwin
 
 struct frame_rewriter language_frames_rewriter(struct language_frames *language)
 {
+	if (language->script.image)
+		return script_frames_rewriter(&language->script);
 	return language->is_spliced ? (struct frame_rewriter){ rewrite, language } :
 				      (struct frame_rewriter){ 0 };
+}
+
+void language_frames_forget_locations(struct language_frames *language)
+{
+	language_functions_forget_locations(&language->functions);
+	script_places_forget_locations(&language->script.places);
 }

@@ -3,13 +3,16 @@
 
 #include "daemon/pipeline/causes.h"
 #include "daemon/pipeline/frame_stage.h"
+#include "daemon/pipeline/javascript/frames.h"
 #include "daemon/pipeline/language/discovery.h"
 #include "daemon/pipeline/language/functions.h"
 #include "daemon/pipeline/language/jit_bridge.h"
 #include "runtimes/splice.h"
 
 struct language_frames {
+	struct namer *namer;
 	struct language_functions functions;
+	struct script_frames script; /* Begin it before each unwinding. */
 
 	/* The rest is of the sample that was planned last. */
 	struct interpreter interpreter;
@@ -36,3 +39,6 @@ enum cause language_frames_plan(struct language_frames *language, const struct s
 
 /* For one run of the stage. It is zeroed if the plan leaves the stack as it is. */
 struct frame_rewriter language_frames_rewriter(struct language_frames *language);
+
+/* Call it when the profile's locations are emptied. */
+void language_frames_forget_locations(struct language_frames *language);

@@ -86,19 +86,13 @@ static struct language_function *read_from_process(const struct target_access *a
 		       NULL;
 }
 
-/*
- * Each key is asked for once. If that fails, a function with no runtime takes its place, or one
- * whose lines were cut stays as it is.
- */
-static const struct language_function *find_or_read(struct language_functions *functions,
-						    const struct function_source *source,
-						    const struct runtime_frame *frame)
+const struct language_function *language_functions_find(struct language_functions *functions,
+							const struct function_source *source,
+							const struct runtime_frame *frame)
 {
 	struct language_function *known = (void *)find(functions, frame->key);
-	bool lacks_lines =
-		known && functions->wants_lines && known->head.pieces[PIECE_LINES].is_cut;
 
-	if (known && (!lacks_lines || known->was_read_late))
+	if (known && (!known->head.pieces[PIECE_LINES].is_cut || known->was_read_late))
 		return known;
 
 	int earlier_errno = errno;
@@ -122,6 +116,15 @@ static const struct language_function *find_or_read(struct language_functions *f
 	return keep(functions, frame->key, function);
 }
 
+uint32_t language_functions_locate_unknown(struct language_functions *functions,
+					   const struct function_source *source)
+{
+	uint32_t name = profile_add_string(functions->locations->profile, "[unknown]");
+
+	return locations_add_frame(functions->locations, source->path,
+				   (struct profile_frame){ .name = name, .kind = FRAME_LANGUAGE });
+}
+
 uint32_t language_functions_locate(struct language_functions *functions,
 				   const struct function_source *source, struct runtime_frame frame,
 				   bool *is_unknown)
@@ -135,15 +138,13 @@ uint32_t language_functions_locate(struct language_functions *functions,
 		return recent->location;
 
 	struct profile *profile = functions->locations->profile;
-	const struct language_function *function = find_or_read(functions, source, &frame);
+	const struct language_function *function =
+		language_functions_find(functions, source, &frame);
 	if (!function)
 		return 0;
 	if (!function->runtime) {
 		*is_unknown = true;
-		return locations_add_frame(
-			functions->locations, source->path,
-			(struct profile_frame){ .name = profile_add_string(profile, "[unknown]"),
-						.kind = FRAME_LANGUAGE });
+		return language_functions_locate_unknown(functions, source);
 	}
 
 	int32_t first_line = function->head.first_line;

@@ -47,6 +47,18 @@ struct function_source {
 };
 
 /*
+ * The result lasts until the next call, and is NULL if memory runs out. The process is asked once
+ * for each key. If that fails, a function with no runtime takes its place, or one whose lines were
+ * cut stays as it is.
+ */
+const struct language_function *language_functions_find(struct language_functions *functions,
+							const struct function_source *source,
+							const struct runtime_frame *frame);
+
+uint32_t language_functions_locate_unknown(struct language_functions *functions,
+					   const struct function_source *source);
+
+/*
  * Returns 0 if there is no room. If the function cannot be named, that is the location of
  * "[unknown]", and `*is_unknown` is set.
  */

@@ -222,7 +222,7 @@ static bool step_generated(void *stack, struct walk *walk, struct unwind_frame *
 
 int mock_jvm_sample(struct mock_jvm *mock, const struct snapshot *snapshot, uint64_t time_ns)
 {
-	struct code_map map = { find_code, &mock->stack, step_generated };
+	struct code_map map = { find_code, .runtime = { step_generated, .context = &mock->stack } };
 	int state = jvm_catch_up(&mock->jvm, time_ns);
 
 	mock->unwound.count = 0;

@@ -1,0 +1,426 @@
+/*
+ * V8's steps of a walk. Its frames are on the native stack and keep frame pointers, so the worker
+ * unwinds them. But what they point to may have moved or gone by then. So this follows the same
+ * chain in the interrupt, and notes the function and the code of each frame under its FP.
+ *
+ * Code that calls into V8, or that V8 calls, may use FP for data. The stack is then searched for
+ * the chain. A dead frame that is taken for a live one does no harm, since the worker's own
+ * unwinding decides which FPs count.
+ */
+#pragma once
+
+#include "bpf/v8_objects.h"
+
+enum {
+	V8_FRAME_BYTES_BELOW = 64, /* The slots that are read. */
+	V8_ENTRY_MARKER = 2,
+
+	V8_HEAP_PAGE_BYTES = 256 << 10,
+	V8_PAGE_HEADER_WORDS = 8,
+	V8_FIRST_WITH_PAGE_METADATA = 12,
+	V8_CODE_ALIGNMENT = 32,
+	V8_CODE_RANGE_BYTES = 512 << 20,
+
+	V8_SEARCHED_STACK_BYTES = 256 << 10,
+	V8_STACK_REACH = 64 << 20,
+	V8_WORDS_PER_SEARCH = 32,
+	V8_SEARCHED_RETURN_BYTES = 256,
+	V8_SEARCH_WINDOW_BYTES = 1024,
+};
+
+/* Brings a part of the stack into the window. Frames are mostly close, so it reads ahead. */
+WALK_STEP int v8_read_stack(struct runtime_walk *walk, __u64 start, __u64 end)
+{
+	if (!walk)
+		return false;
+
+	start = start > walk->registers.sp ? start : walk->registers.sp;
+	if (start >= walk->window_address && end <= walk->window_address + walk->window_size)
+		return true;
+
+	__u64 size = ((end - 1) | (SAMPLE_PAGE_SIZE - 1)) + 1 - start;
+	KEEP_AS_IS(size);
+	size = size < WINDOW_BYTES ? size : WINDOW_BYTES;
+	walk->window_address = start;
+	walk->window_size = v8_read(walk, start, walk->frame_bytes, size) ? size : 0;
+	return walk->window_size > 0;
+}
+
+/* Returns 0 outside the window, and so for a slot that has not been pushed yet. */
+INLINED __u64 v8_stack_word(const struct runtime_walk *walk, __u64 address)
+{
+	__u64 offset = address - walk->window_address;
+
+	return offset < walk->window_size ? copied_word(walk->frame_bytes, offset, WINDOW_BYTES) :
+					    0;
+}
+
+INLINED bool v8_has_function_slots(const struct runtime_walk *walk, __u64 fp)
+{
+	return v8_is_object(v8_stack_word(walk, fp - V8_SLOT_CONTEXT)) &&
+	       v8_is_object(v8_stack_word(walk, fp - V8_SLOT_CLOSURE));
+}
+
+INLINED bool v8_may_be_callers_fp(const struct runtime_walk *walk, __u64 link, __u64 fp)
+{
+	return link - fp - 1 < walk->v8.stack_top - fp - 1 && link % sizeof(__u64) == 0;
+}
+
+/* The header of one of the heap's pages holds addresses within that page. */
+WALK_STEP int v8_is_heap_page(struct runtime_walk *walk, __u64 page)
+{
+	if (!walk || page == walk->v8.other_page)
+		return false;
+	if (page == walk->v8.heap_page)
+		return true;
+
+	__u64 header = V8_LAYOUT(walk)->version < V8_FIRST_WITH_PAGE_METADATA ?
+			       page :
+			       v8_read_field(walk, page + 1, sizeof(__u64));
+	bool is_read = may_be_pointer(header) && v8_read(walk, header, walk->object_bytes,
+							 V8_PAGE_HEADER_WORDS * sizeof(__u64));
+	for (__u64 i = 0; is_read && i < V8_PAGE_HEADER_WORDS; i++) {
+		if (v8_word(walk, i * sizeof(__u64)) - page <= V8_HEAP_PAGE_BYTES) {
+			walk->v8.heap_page = page;
+			return true;
+		}
+	}
+	walk->v8.other_page = page;
+	return false;
+}
+
+/* Whether the code that was met last has an instruction at the address. */
+INLINED bool v8_code_holds(const struct runtime_walk *walk, __u64 address)
+{
+	return address - walk->v8.code.header - V8_LAYOUT(walk)->header_bytes < walk->v8.code.size;
+}
+
+/* `offset` is in the window that v8_seek_header has read. */
+WALK_STEP int v8_is_header(struct runtime_walk *walk, __u64 offset)
+{
+	return walk &&
+	       v8_type_of_map(walk, copied_word(walk->frame_bytes, WINDOW_BYTES + offset,
+						FRAME_ROOM_BYTES)) == V8_LAYOUT(walk)->header_type;
+}
+
+/*
+ * Looks for the last header of code at or below the address, in one window. Returns it; or 0 if
+ * there is none; or 1 if the window cannot be read.
+ */
+WALK_STEP __u64 v8_seek_header(struct runtime_walk *walk, __u64 address)
+{
+	if (!walk)
+		return 1;
+
+	__u64 start = address - address % V8_SEARCH_WINDOW_BYTES;
+	__u64 phase = -V8_LAYOUT(walk)->header_bytes & (V8_CODE_ALIGNMENT - 1);
+	if (!v8_read(walk, start, walk->frame_bytes + WINDOW_BYTES, V8_SEARCH_WINDOW_BYTES))
+		return 1;
+	for (__u64 end = V8_SEARCH_WINDOW_BYTES; end > 0; end -= V8_CODE_ALIGNMENT) {
+		__u64 offset = end - V8_CODE_ALIGNMENT + phase;
+		__u64 word =
+			copied_word(walk->frame_bytes, WINDOW_BYTES + offset, FRAME_ROOM_BYTES);
+
+		/* Few instructions have two zero bytes where a pointer has. */
+		if (word < USER_ADDRESS_END && start + offset <= address &&
+		    v8_is_header(walk, offset))
+			return start + offset;
+	}
+	return 0;
+}
+
+/* Makes the code that holds the address the one that was met last. Returns false if none does. */
+WALK_STEP int v8_find_code(struct runtime_walk *walk, __u64 address)
+{
+	if (!walk)
+		return false;
+
+	const struct v8_layout *layout = V8_LAYOUT(walk);
+	__u64 page = address - address % V8_HEAP_PAGE_BYTES;
+	if (address - walk->runtime.bias - layout->text_vaddr < layout->text_bytes ||
+	    !may_be_pointer(page))
+		return false;
+
+	/* The hint is how far back the header was the last time. It may be of other code. */
+	__u32 *hint = walk_code_hint(walk, mix_word(walk->head.keying.seed, address / 128));
+	if (!hint || !v8_is_heap_page(walk, page))
+		return false;
+	if (*hint && v8_load_code(walk, page + *hint) && v8_code_holds(walk, address))
+		return true;
+
+	__u64 below = address;
+	for (int i = 0; i < V8_HEAP_PAGE_BYTES / V8_SEARCH_WINDOW_BYTES; i++) {
+		__u64 header = v8_seek_header(walk, below);
+
+		if (header) {
+			*hint = header - page;
+			return v8_load_code(walk, header) && v8_code_holds(walk, address);
+		}
+		below = below - below % V8_SEARCH_WINDOW_BYTES - 1;
+		if (below < page)
+			break;
+	}
+	return false;
+}
+
+INLINED bool v8_add_entry(struct runtime_walk *walk, struct v8_reference object, __s32 position,
+			  __u32 flags)
+{
+	walk->key = object.key;
+	if (!walk_add_frame(walk, object.address, position, flags))
+		return false;
+	walk_close_group(walk, walk->v8.fp);
+	return true;
+}
+
+/* Whether the code that was met last is known to be that of the present frame's function. */
+INLINED bool v8_is_frames_own(struct runtime_walk *walk)
+{
+	const struct v8_code *code = &walk->v8.code;
+
+	if (!walk->v8.frame_function)
+		return false;
+	if (code->kind == V8_BASELINE)
+		return code->data == v8_stack_word(walk, walk->v8.fp - V8_SLOT_BYTECODE);
+	return v8_is_optimized(code->kind) && v8_function_of_code(walk) == walk->v8.frame_function;
+}
+
+/* Adds the code that was met last, and sends it ahead if need be. Returns whether there was room.
+ */
+INLINED bool v8_add_code(struct runtime_walk *walk, bool is_own)
+{
+	const struct v8_code *code = &walk->v8.code;
+	bool is_optimized = v8_is_optimized(code->kind);
+
+	if ((is_optimized || (code->kind == V8_BASELINE && walk->head.keying.has_lines)) &&
+	    walk_is_new(walk, code->key)) {
+		if (is_optimized)
+			v8_list_functions(walk);
+		v8_describe_code(walk);
+		walk_send_record(walk);
+	}
+	walk->thread_hint = code->header;
+	return v8_add_entry(walk, (struct v8_reference){ code->key, code->header },
+			    (__s32)code->size, code->kind | (is_own ? V8_IS_FRAMES_OWN : 0));
+}
+
+/* Adds the present frame's function, if it has one. Returns whether there was room. */
+WALK_STEP int v8_add_function(struct runtime_walk *walk)
+{
+	if (!walk)
+		return false;
+
+	__u64 fp = walk->v8.fp, closure = v8_stack_word(walk, fp - V8_SLOT_CLOSURE);
+	__u64 function = v8_read_field(walk, closure, V8_LAYOUT(walk)->closure_function);
+	if (!v8_meet_function(walk, function))
+		return true;
+
+	/* Only the PC tells whether this is an interpreted frame, and so whether it is an offset.
+	 */
+	__u64 offset = v8_stack_word(walk, fp - V8_SLOT_BYTECODE_OFFSET);
+	walk->v8.frame_function = function;
+	return v8_add_entry(
+		walk, (struct v8_reference){ walk->v8.function.key, walk->v8.function.address },
+		offset && !(__u32)offset ? v8_integer(offset) : NO_POSITION, V8_FUNCTION);
+}
+
+/*
+ * A leaf without a frame has left its caller's FP in place, so the chain does not have the caller's
+ * PC. This tries one place for it: the link register as number 0, and then the stack's words.
+ * Returns whether that leads into code of the present frame's function.
+ */
+WALK_STEP int v8_try_return_address(struct runtime_walk *walk, __u64 number)
+{
+	if (!walk)
+		return false;
+
+	__u64 word = number ? copied_word(walk->code_bytes, (number - 1) * sizeof(__u64),
+					  V8_SEARCHED_RETURN_BYTES) :
+			      walk->registers.link;
+	/* Finding code is dear. All of an isolate's is in one range, and the thread's hint is too.
+	 */
+	bool is_near = word - walk->thread_hint + V8_CODE_RANGE_BYTES < 2ULL * V8_CODE_RANGE_BYTES;
+	bool is_unlike_data = word % sizeof(__u64) > 1 || number == !walk->registers.link;
+
+	return (walk->thread_hint ? is_near : is_unlike_data) && v8_find_code(walk, word - 1) &&
+	       v8_is_frames_own(walk);
+}
+
+INLINED bool v8_find_calling_code(struct runtime_walk *walk, __u64 max_bytes)
+{
+	__u64 size = walk->v8.fp - walk->v8.callee_end;
+
+	size = size < max_bytes ? size : max_bytes;
+	KEEP_AS_IS(size);
+	if (size > V8_SEARCHED_RETURN_BYTES ||
+	    !v8_read(walk, walk->v8.callee_end, walk->code_bytes, size))
+		return false;
+	for (__u64 number = 0; number <= V8_SEARCHED_RETURN_BYTES / sizeof(__u64); number++) {
+		KEEP_AS_IS(size);
+		if (number * sizeof(__u64) > size)
+			break;
+		if (v8_try_return_address(walk, number))
+			return true;
+	}
+	return false;
+}
+
+/* Adds what is known of the present frame. Returns whether there was room. */
+INLINED bool v8_add_frame(struct runtime_walk *walk, bool has_function)
+{
+	struct v8_walk *v8 = &walk->v8;
+	bool is_leaf = v8->pc == walk->registers.pc;
+	bool is_innermost = has_function && !v8->has_added_function;
+	bool has_code = v8_find_code(walk, v8->pc - !is_leaf);
+
+	/* Optimized code knows its function, but the leaf's may not be running in this frame. */
+	v8->frame_function = 0;
+	if (has_function && (is_innermost || !has_code || !v8_is_optimized(v8->code.kind)) &&
+	    !v8_add_function(walk))
+		return false;
+	v8->has_added_function |= v8->frame_function;
+	walk->wants_leaf_code |= is_leaf && has_code;
+
+	/* The second turn is for the code that called a leaf without a frame. */
+	for (int turn = 0; turn < 2; turn++) {
+		if (has_code &&
+		    !v8_add_code(walk, turn || (is_innermost && v8_is_frames_own(walk))))
+			return false;
+		if (turn || !is_innermost || (has_code && !is_leaf))
+			break;
+		/* Generated code has pushed at most FP. A function of C may have a frame without.
+		 */
+		has_code = v8_find_calling_code(walk, has_code ? 2 * sizeof(__u64) :
+								 V8_SEARCHED_RETURN_BYTES);
+	}
+	return true;
+}
+
+INLINED void v8_start_chain(struct v8_walk *v8, __u64 fp, __u64 pc, __u64 callee_end)
+{
+	v8->fp = fp;
+	v8->pc = pc;
+	v8->callee_end = callee_end;
+	v8->has_passed_function = false;
+}
+
+/* Goes back to the start of a chain that has led to a call from C++, this time to add its frames.
+ */
+INLINED void v8_accept_trial(struct runtime_walk *walk)
+{
+	__u64 fp = walk->v8.trial_start, sp = walk->registers.sp;
+
+	walk->v8.trial_start = 0;
+	v8_start_chain(&walk->v8, fp, 0,
+		       fp - sp > V8_SEARCHED_RETURN_BYTES ? fp - V8_SEARCHED_RETURN_BYTES : sp);
+}
+
+/* Takes one frame of the chain. */
+WALK_STEP int v8_follow_chain(struct runtime_walk *walk)
+{
+	if (!walk)
+		return false;
+
+	struct v8_walk *v8 = &walk->v8;
+	__u64 fp = v8->fp;
+	v8_read_stack(walk, fp - V8_FRAME_BYTES_BELOW, fp + LINK_BYTES);
+
+	__u64 link = v8_stack_word(walk, fp), pc = v8_stack_word(walk, fp + sizeof(__u64));
+	bool has_function = v8_has_function_slots(walk, fp);
+	if (!v8->trial_start && !v8_add_frame(walk, has_function))
+		return false;
+	v8->has_passed_function |= has_function;
+
+	/* A frame of C++ may have the marker by chance, but it has not called JavaScript. */
+	if (v8->has_passed_function &&
+	    v8_stack_word(walk, fp - V8_SLOT_CONTEXT) == V8_ENTRY_MARKER) {
+		__u64 last_exit = v8_stack_word(walk, fp + V8_LAYOUT(walk)->entry_last_exit);
+
+		if (v8->trial_start) {
+			v8_accept_trial(walk);
+			return true;
+		}
+		v8->has_passed_function = false;
+		v8->has_passed_outermost_entry |= !last_exit;
+		/* This skips the C++ in between, which need not keep frame pointers. */
+		if (v8_may_be_callers_fp(walk, last_exit, fp)) {
+			link = last_exit;
+			pc = 0;
+		}
+	}
+	v8->fp = v8_may_be_callers_fp(walk, link, fp) ? link : 0;
+	v8->pc = pc & (USER_ADDRESS_END - 1);
+	v8->callee_end = fp + LINK_BYTES;
+	return v8->fp || !v8->has_passed_outermost_entry;
+}
+
+/* Returns whether the word may be the record of one of V8's frames, and so is worth following. */
+WALK_STEP int v8_start_trial(struct runtime_walk *walk, __u64 fp)
+{
+	if (!walk || !v8_may_be_callers_fp(walk, v8_stack_word(walk, fp), fp))
+		return false;
+
+	__u64 marker = v8_stack_word(walk, fp - V8_SLOT_CONTEXT);
+	bool has_type = marker % 2 == 0 && marker > V8_ENTRY_MARKER && marker < 2 * V8_FRAME_TYPES;
+	if (!has_type && !v8_has_function_slots(walk, fp))
+		return false;
+	v8_start_chain(&walk->v8, fp, 0, fp);
+	walk->v8.trial_start = fp;
+	walk->v8.searched_until = fp + sizeof(__u64);
+	return true;
+}
+
+/* Looks at a few words of the stack. */
+WALK_STEP int v8_search_stack(struct runtime_walk *walk)
+{
+	if (!walk)
+		return false;
+
+	struct v8_walk *v8 = &walk->v8;
+	__u64 start = v8->searched_until, end = start + V8_WORDS_PER_SEARCH * sizeof(__u64);
+	if (start >= v8->stack_top || start - walk->registers.sp > V8_SEARCHED_STACK_BYTES)
+		return false;
+
+	v8->searched_until = end;
+	if (!v8_read_stack(walk, start - V8_SLOT_CLOSURE, end)) {
+		/* The slots below it were in the page before, which may be the absent one. */
+		v8->searched_until = (start | (SAMPLE_PAGE_SIZE - 1)) + 1 + V8_SLOT_CLOSURE;
+		return true;
+	}
+	for (__u64 i = 0; i < V8_WORDS_PER_SEARCH; i++) {
+		__u64 fp = start + i * sizeof(__u64);
+		__u64 link =
+			copied_word(walk->frame_bytes, fp - walk->window_address, WINDOW_BYTES);
+
+		if (link - fp - 1 < V8_STACK_REACH && v8_start_trial(walk, fp))
+			break;
+	}
+	return true;
+}
+
+WALK_STEP int v8_begin(struct runtime_walk *walk)
+{
+	if (!walk)
+		return false;
+
+	const struct walk_registers *registers = &walk->registers;
+	struct v8_walk *v8 = &walk->v8;
+	__u64 sp = registers->sp, to_block = walk->thread_block - sp;
+	__u64 to_start = registers->initial_sp - sp;
+	__u64 reach = to_block < to_start ? to_block : to_start;
+
+	/* Each thread has an isolate of its own, whose serial numbers start afresh. */
+	walk->head.keying.seed = mix_word(walk->head.keying.seed, registers->tid);
+	walk->head.ending = WALK_IS_WHOLE;
+	v8->stack_top = sp + (reach < V8_STACK_REACH ? reach : SAMPLE_MAX_STACK_BYTES);
+	v8->searched_until = sp;
+	if (v8_may_be_callers_fp(walk, registers->fp, sp - 1))
+		v8_start_chain(v8, registers->fp, registers->pc, sp);
+	return true;
+}
+
+/* Returns whether the walk goes on. */
+INLINED bool v8_step(struct runtime_walk *walk)
+{
+	return walk->v8.fp ? v8_follow_chain(walk) : v8_search_stack(walk);
+}

@@ -1,0 +1,97 @@
+/*
+ * Describes one of V8's objects for a reader that asks for it by its address. It is a part of
+ * runtime_copy.c, which defines what the walk's steps need. A script is only ever described here,
+ * since finding its lines means reading all of its source.
+ */
+#pragma once
+
+#include <string.h>
+
+#include "bpf/v8_objects.h"
+
+enum {
+	V8_MAX_SOURCE_BYTES = 64 << 20,
+	V8_MAX_LINES = (WALK_LINE_BYTES - sizeof(struct v8_description)) / sizeof(__u32),
+	V8_SOURCE_STEP_BYTES = 64 << 10,
+	LINE_SEPARATOR = 0x2028,
+	PARAGRAPH_SEPARATOR = 0x2029,
+};
+
+struct line_counter {
+	__u32 *starts;
+	size_t count;
+	__u32 position;
+	unsigned last_character;
+};
+
+/* JavaScript has four characters that end a line, and CR LF counts once. */
+static inline void count_character(struct line_counter *lines, unsigned character)
+{
+	lines->position++;
+	if (character == '\n' && lines->last_character == '\r')
+		lines->starts[lines->count - 1]++;
+	else if (character == '\n' || character == '\r' || character == LINE_SEPARATOR ||
+		 character == PARAGRAPH_SEPARATOR)
+		lines->starts[lines->count++] = lines->position;
+	lines->last_character = character;
+}
+
+/* Of the segment that was found last. Stops when the table is full. */
+static inline bool count_segment(struct runtime_walk *walk, struct line_counter *lines)
+{
+	const struct v8_string *string = &walk->v8.string;
+	__u16 wide[V8_SOURCE_STEP_BYTES / sizeof(__u16)];
+	const __u8 *narrow = (const __u8 *)wide;
+
+	for (__u64 done = 0; done < string->size; done += sizeof(wide)) {
+		size_t size =
+			string->size - done < sizeof(wide) ? string->size - done : sizeof(wide);
+
+		if ((__u64)lines->position * string->character_bytes > V8_MAX_SOURCE_BYTES)
+			return true;
+		if (!walk_read(walk, string->address + done, wide, size))
+			return false;
+		for (size_t i = 0;
+		     i < size / string->character_bytes && lines->count < V8_MAX_LINES - 1; i++)
+			count_character(lines, string->character_bytes == 1 ? narrow[i] : wide[i]);
+	}
+	return true;
+}
+
+/* The table ends with the first position that it does not cover. */
+static inline bool v8_describe_script(struct runtime_walk *walk, __u64 address)
+{
+	struct v8_description *description = v8_description_of(walk);
+	struct line_counter lines = { (__u32 *)(description + 1), .count = 1 };
+
+	if (v8_read_object(walk, address + 1, V8_SCRIPT_ID + sizeof(__u64)) !=
+	    V8_LAYOUT(walk)->script_type)
+		return false;
+	v8_begin_record(walk, v8_script_key(walk, walk->v8.object, v8_word(walk, V8_SCRIPT_ID)),
+			V8_SCRIPT);
+	lines.starts[0] = 0;
+	v8_open_string(walk, v8_word(walk, V8_SCRIPT_SOURCE));
+	for (int i = 0; i < V8_MAX_STRING_STEPS && v8_next_segment(walk); i++)
+		if (!count_segment(walk, &lines))
+			return false;
+	lines.starts[lines.count] = lines.position + (lines.count < V8_MAX_LINES - 1);
+	description->part_sizes[V8_PART_POSITIONS] = ++lines.count * sizeof(__u32);
+	lines.starts[lines.count] = 0; /* The padding. */
+	walk->record.function.pieces[PIECE_LINES].size += (lines.count + 1) / 2 * sizeof(__u64);
+	return true;
+}
+
+/* Fills in the record. Returns false unless a function, code or a script is there, and was read. */
+static inline bool v8_describe_any(struct runtime_walk *walk, __u64 address)
+{
+	if (v8_load_function(walk, address + 1)) {
+		v8_describe_function(walk);
+	} else if (v8_load_code(walk, address)) {
+		if (v8_is_optimized(walk->v8.code.kind))
+			v8_list_functions(walk);
+		v8_describe_code(walk);
+	} else if (!v8_describe_script(walk, address)) {
+		return false;
+	}
+	return !walk->has_failed_read;
+}

@@ -1,0 +1,66 @@
+/*
+ * V8's prologues and epilogues are short, and a branch in them can always be passed by. So the
+ * first instruction ahead that makes a frame, ends one or needs one decides.
+ */
+#include "runtimes/v8/leaf.h"
+
+#include "unwinders/aarch64/aarch64.h"
+#include "unwinders/aarch64/decode.h"
+#include "unwinders/x86/decode.h"
+
+enum sign {
+	SIGN_NONE,
+	SIGN_HAS_FRAME,
+	SIGN_HAS_NO_FRAME,
+	SIGN_CALL,
+};
+
+static enum sign read_x86_64(struct cursor *code)
+{
+	struct x86_instruction instruction;
+
+	if (!x86_decode(code->data + code->offset, cursor_remaining(code), sizeof(uint64_t),
+			&instruction))
+		return SIGN_HAS_FRAME;
+	cursor_bytes(code, instruction.length);
+	switch (instruction.effect) {
+	case X86_PUSH_FP:
+	case X86_FP_FROM_SP:
+	case X86_RETURN:
+		return SIGN_HAS_NO_FRAME;
+	case X86_CALL:
+		return SIGN_CALL;
+	case X86_POP_FP:
+	case X86_SP_FROM_FP:
+	case X86_JUMP:
+	case X86_JUMP_GLOBAL:
+	case X86_TRAP:
+		return SIGN_HAS_FRAME;
+	default:
+		return SIGN_NONE;
+	}
+}
+
+static enum sign read_aarch64(struct cursor *code)
+{
+	struct a64_instruction instruction = a64_decode(cursor_le32(code));
+
+	if (instruction.operation == A64_RETURN)
+		return SIGN_HAS_NO_FRAME;
+	if (instruction.operation == A64_CALL)
+		return SIGN_CALL;
+	if (a64_writes(&instruction, arch_aarch64.fp))
+		return instruction.operation == A64_LOAD ? SIGN_HAS_FRAME : SIGN_HAS_NO_FRAME;
+	return a64_changes_flow(&instruction) && instruction.operation != A64_BRANCH ?
+		       SIGN_HAS_FRAME :
+		       SIGN_NONE;
+}
+
+bool v8_leaf_is_frameless(const struct arch *arch, struct cursor code, size_t prologue_bytes)
+{
+	enum sign sign = SIGN_NONE;
+
+	while (sign == SIGN_NONE && cursor_remaining(&code))
+		sign = arch == &arch_aarch64 ? read_aarch64(&code) : read_x86_64(&code);
+	return sign == SIGN_HAS_NO_FRAME || (sign == SIGN_CALL && code.offset <= prologue_bytes);
+}

@@ -1,0 +1,240 @@
+#include "runtimes/v8/stack.h"
+
+#include "runtimes/v8/leaf.h"
+
+enum {
+	WORD = sizeof(uint64_t),
+	/* Baseline code loads two registers, and calls a builtin that makes its frame. */
+	BASELINE_PROLOGUE_BYTES = 24,
+	/* AArch64 makes room for four slots, and stores the closure only with the next instruction.
+	 */
+	HALF_MADE_FRAME_BYTES = 4 * WORD,
+	/* The range of the builtins includes some padding, and a copy of them other padding. */
+	BUILTINS_PADDING_BYTES = 128 << 10,
+};
+
+/* The interpreter's registers, by DWARF number. */
+static const struct {
+	uint8_t bytecode;
+	uint8_t offset;
+} x86_64_interpreter = { 12, 9 }, aarch64_interpreter = { 20, 19 };
+
+struct step {
+	struct v8_stack *stack;
+	struct walk *walk;
+	const struct unwind_frame *frame;
+	bool is_interrupted;
+	/* The entries for the frame's FP. */
+	const struct runtime_frame *first;
+	const struct runtime_frame *end;
+};
+
+static enum v8_kind kind_of(const struct runtime_frame *entry)
+{
+	return entry->v8_flags & V8_KIND_MASK;
+}
+
+/* The entries are mostly in the order of the frames, so the search goes on where the last ended. */
+static void find_entries(struct step *step)
+{
+	struct v8_stack *stack = step->stack;
+	const struct runtime_frame *last = stack->entries + stack->entry_count;
+
+	for (size_t i = 0; i < stack->entry_count && !step->first; i++) {
+		const struct runtime_frame *entry =
+			&stack->entries[(stack->next_entry + i) % stack->entry_count];
+
+		if (entry->entry_address == step->frame->fp)
+			step->first = entry;
+	}
+	step->end = step->first;
+	while (step->end && step->end < last && step->end->entry_address == step->frame->fp)
+		step->end++;
+	if (step->end)
+		stack->next_entry = step->end - stack->entries;
+}
+
+/* `flags` are those that the code's entry must have. */
+static struct v8_place find_place(const struct step *step, uint64_t pc, bool is_return,
+				  uint32_t flags)
+{
+	for (const struct runtime_frame *entry = step->first; entry != step->end; entry++) {
+		uint64_t offset =
+			pc - entry->function_address - step->stack->recipe->v8.header_bytes;
+
+		if (kind_of(entry) != V8_FUNCTION && (entry->v8_flags & flags) == flags &&
+		    offset - is_return < (uint32_t)entry->position)
+			return (struct v8_place){ entry, offset, is_return };
+	}
+	return (struct v8_place){ 0 };
+}
+
+/* Returns 0 for a slot that has not been pushed. */
+static uint64_t read_slot(const struct step *step, uint64_t fp, uint64_t below)
+{
+	uint64_t word;
+
+	return fp - below >= step->frame->sp &&
+			       snapshot_read(step->walk->snapshot, fp - below, &word) ?
+		       word :
+		       0;
+}
+
+static bool has_function_slots(const struct step *step)
+{
+	return v8_is_object(read_slot(step, step->frame->fp, V8_SLOT_CONTEXT)) &&
+	       v8_is_object(read_slot(step, step->frame->fp, V8_SLOT_CLOSURE));
+}
+
+static bool is_in_wasm(const struct step *step)
+{
+	uint64_t fp = step->frame->fp;
+
+	/* Until a new frame has its marker, the caller's has to tell. */
+	if (fp == step->frame->sp)
+		fp = read_slot(step, fp, 0);
+
+	uint64_t marker = read_slot(step, fp, V8_SLOT_CONTEXT);
+	return marker % 2 == 0 && marker / 2 < V8_FRAME_TYPES &&
+	       (step->stack->recipe->v8.wasm_frame_types >> marker / 2 & 1);
+}
+
+/* V8 wants its builtins near the heap's code. Where it cannot map them there, it copies them. */
+static bool is_in_builtins(const struct step *step)
+{
+	const struct code_region *region = step->frame->region;
+	uint64_t excess = region->end - region->start - step->stack->recipe->v8.builtins_bytes;
+
+	return region->kind == REGION_BINARY ||
+	       (excess + BUILTINS_PADDING_BYTES < 2 * (uint64_t)BUILTINS_PADDING_BYTES &&
+		!is_in_wasm(step));
+}
+
+static enum v8_code_class classify(const struct step *step, const struct runtime_frame *code)
+{
+	if (code && kind_of(code) == V8_REGEXP)
+		return V8_CLASS_REGEXP;
+	if (code)
+		return kind_of(code) == V8_STUB ? V8_CLASS_BUILTIN : V8_CLASS_SCRIPT;
+	if (is_in_builtins(step))
+		return V8_CLASS_BUILTIN;
+	return is_in_wasm(step) ? V8_CLASS_WASM : V8_CLASS_OTHER;
+}
+
+/* For compiled JavaScript that was interrupted. */
+static bool is_frameless(const struct step *step, struct v8_place place)
+{
+	bool is_own = place.code->v8_flags & V8_IS_FRAMES_OWN;
+	bool is_baseline = kind_of(place.code) == V8_BASELINE;
+	size_t prologue_bytes = is_baseline && place.offset < BASELINE_PROLOGUE_BYTES ?
+					BASELINE_PROLOGUE_BYTES - place.offset :
+					0;
+
+	/* Being of the frame's function is no proof, since the function may have called itself. */
+	if (step->frame != step->walk->out->frames || !step->stack->leaf_code.size)
+		return !is_own;
+	return v8_leaf_is_frameless(step->walk->snapshot->arch, step->stack->leaf_code,
+				    prologue_bytes);
+}
+
+/* Code without a frame has its return address in the link register, or has pushed at most one word.
+ */
+static struct v8_place find_calling_place(const struct step *step)
+{
+	const struct walk *walk = step->walk;
+	struct v8_place place = { 0 };
+
+	if (walk->snapshot->arch->link)
+		return walk->link_frame == walk->out->count - 1 ?
+			       find_place(step, walk->link & walk->address_bits, true,
+					  V8_IS_FRAMES_OWN) :
+			       place;
+	for (uint64_t at = step->frame->sp; at <= step->frame->sp + WORD && !place.code; at += WORD)
+		place = find_place(step, read_slot(step, at, 0), true, V8_IS_FRAMES_OWN);
+	return place;
+}
+
+/* The interpreter stores its offset in the frame only before a call. */
+static int32_t find_bytecode_offset(const struct step *step, const struct runtime_frame *function)
+{
+	const struct snapshot *snapshot = step->walk->snapshot;
+	typeof(x86_64_interpreter) numbers =
+		snapshot->arch->link ? aarch64_interpreter : x86_64_interpreter;
+	const uint64_t *values = snapshot->registers.values;
+	/* It counts from the pointer to the array, which has its lowest bit set. */
+	int32_t first = step->stack->recipe->v8.bytecode_bytes - 1, offset = function->position;
+
+	if (offset == NO_POSITION)
+		return NO_POSITION;
+	if (step->frame - step->walk->out->frames <= 1 && values[numbers.offset] <= INT32_MAX &&
+	    (int32_t)values[numbers.offset] >= first &&
+	    values[numbers.bytecode] == read_slot(step, step->frame->fp, V8_SLOT_BYTECODE))
+		offset = (int32_t)values[numbers.offset];
+	return offset >= first - 1 ? offset - first : NO_POSITION;
+}
+
+static void describe_frame(const struct step *step, struct v8_place at_pc, struct v8_frame *out)
+{
+	const struct unwind_frame *frame = step->frame;
+
+	if (out->class == V8_CLASS_SCRIPT && (!step->is_interrupted || !is_frameless(step, at_pc)))
+		out->place = at_pc;
+	else if (step->is_interrupted)
+		out->place = find_calling_place(step);
+	if (out->class == V8_CLASS_SCRIPT && out->place.offset != at_pc.offset)
+		out->frameless = at_pc;
+
+	bool may_be_half_made = step->walk->snapshot->arch->link && step->is_interrupted &&
+				frame->fp - frame->sp == HALF_MADE_FRAME_BYTES;
+	out->has_function = out->place.code || (!may_be_half_made && has_function_slots(step));
+	if (!out->has_function || !step->first || kind_of(step->first) != V8_FUNCTION)
+		return;
+
+	out->function = step->first;
+	if (out->place.code)
+		return;
+	out->bytecode_offset = find_bytecode_offset(step, out->function);
+	out->is_interpreted = out->class == V8_CLASS_BUILTIN && !step->is_interrupted &&
+			      out->bytecode_offset != NO_POSITION;
+}
+
+static enum unwind_stop follow_record(const struct step *step)
+{
+	struct walk *walk = step->walk;
+	uint64_t record = step->frame->fp, pc, fp;
+
+	if (record < step->frame->sp || record % WORD != 0)
+		return STOP_RUNTIME;
+	if (!snapshot_read(walk->snapshot, record, &fp) ||
+	    !snapshot_read(walk->snapshot, record + WORD, &pc))
+		return STOP_NOT_CAPTURED;
+	walk->next = (struct position){ .pc = pc & walk->address_bits,
+					.sp = record + 2 * (uint64_t)WORD,
+					.fp = fp,
+					.is_return = true,
+					.sp_is_loose = walk->snapshot->arch->frame_record_floats };
+	return STOP_NONE;
+}
+
+bool v8_stack_step(void *context, struct walk *walk, struct unwind_frame *frame,
+		   enum unwind_stop *out)
+{
+	struct step step = { context, walk, frame, .is_interrupted = !walk->next.is_return };
+	struct v8_frame *described = &step.stack->frames[frame - walk->out->frames];
+
+	find_entries(&step);
+
+	struct v8_place at_pc = find_place(&step, frame->pc, !step.is_interrupted, 0);
+	*described =
+		(struct v8_frame){ classify(&step, at_pc.code), .bytecode_offset = NO_POSITION };
+	describe_frame(&step, at_pc, described);
+	/* An add-on may have a JIT of its own. */
+	if (described->class == V8_CLASS_OTHER && !described->has_function)
+		return false;
+
+	frame->rule.method = METHOD_V8;
+	frame->followed_fp = true;
+	*out = step.stack->is_cut && described->has_function && !step.first ? STOP_RUNTIME :
+									      follow_record(&step);
+	return true;
+}
