@@ -41,6 +41,7 @@ enum {
 	V8_SCOPE_VARIABLE_COUNT = 24,
 	V8_MAX_LISTED_VARIABLES = 75, /* With so many, a hash table takes the place of the names. */
 
+	V8_CODE_BYTES = 64,
 	V8_CODE_KIND_MASK = 15,
 	V8_CODE_HEADER = 32, /* From V8 11, the way back from a Code to its instructions. */
 	V8_OPTIMIZED_INLINED_COUNT = 24,
@@ -427,11 +428,11 @@ WALK_STEP int v8_load_code(struct runtime_walk *walk, __u64 header)
 	const struct v8_layout *layout = V8_LAYOUT(walk);
 	struct v8_code *code = &walk->v8.code;
 	bool is_apart = layout->header_type != layout->code_type;
-	__u64 code_bytes = layout->code_size + 2 * sizeof(__u32);
-	if (v8_read_object(walk, header + 1, is_apart ? 16 : code_bytes) != layout->header_type)
+	if (v8_read_object(walk, header + 1, is_apart ? 16 : V8_CODE_BYTES) != layout->header_type)
 		return false;
-	if (is_apart && (v8_read_object(walk, v8_word(walk, 8), code_bytes) != layout->code_type ||
-			 v8_word(walk, V8_CODE_HEADER) != header + 1))
+	if (is_apart &&
+	    (v8_read_object(walk, v8_word(walk, 8), V8_CODE_BYTES) != layout->code_type ||
+	     v8_word(walk, V8_CODE_HEADER) != header + 1))
 		return false;
 
 	__u64 sizes = v8_word(walk, layout->code_size);
