@@ -225,13 +225,14 @@ INLINED struct v8_description *v8_description_of(struct runtime_walk *walk)
 
 INLINED void v8_begin_record(struct runtime_walk *walk, __u64 key, enum v8_kind kind)
 {
+	struct runtime_function *head = &walk->record.function;
+
 	walk->has_failed_read = false;
-	walk->record.function = (struct runtime_function){
-		.key = key,
-		.weak_key = key,
-		.kind = RUNTIME_V8,
-		.pieces[PIECE_LINES].size = sizeof(struct v8_description),
-	};
+	/* Field by field: given one compound literal, clang 14 drops the stores before `pieces`. */
+	__builtin_memset(head, 0, sizeof(*head));
+	head->key = head->weak_key = key;
+	head->kind = RUNTIME_V8;
+	head->pieces[PIECE_LINES].size = sizeof(struct v8_description);
 	*v8_description_of(walk) = (struct v8_description){ .kind = kind };
 }
 
