@@ -81,7 +81,8 @@ struct checking {
 	json_t *results; /* Of files, or of functions. NULL for text. */
 	json_t *notes;
 	json_t *errors;
-	bool has_jvm; /* The process being checked has one, whose generated code cairn reads. */
+	bool has_known_jit; /* The process being checked has a JVM or a V8, whose code cairn reads.
+			     */
 	size_t result_count;
 	size_t below_count;
 };
@@ -203,8 +204,9 @@ static void check_binary(void *context, struct binary *binary, const char *path,
 	struct checking *run = context;
 	struct subject subject = { path, debug_path, .is_mendable = strcmp(path, VDSO_PATH) != 0 };
 	struct error err;
+	enum runtime_kind kind = runtime_recognize(binary->file).recipe.kind;
 
-	run->has_jvm |= runtime_recognize(binary->file).recipe.kind == RUNTIME_HOTSPOT;
+	run->has_known_jit |= kind == RUNTIME_HOTSPOT || kind == RUNTIME_V8;
 	if (!is_new(run, binary->file, !subject.is_mendable))
 		return;
 
@@ -284,10 +286,10 @@ static void check_process(struct checking *run, const struct target_access *acce
 
 	run->packages.access = access;
 	run->packages.task = *task;
-	run->has_jvm = false;
+	run->has_known_jit = false;
 	if (mapped_visit(access, task, &visitor, &generated_bytes, &err) < 0) {
 		tell(run->errors, &err);
-	} else if (generated_bytes && !run->function && !run->has_jvm) {
+	} else if (generated_bytes && !run->function && !run->has_known_jit) {
 		error_set(
 			&err, 0,
 			"process %u has %s for code made at run time, which needs frame pointers, and a perf map or jitdump for names; see RUNTIMES in cairn(1)",

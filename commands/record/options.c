@@ -43,7 +43,7 @@ static const char help[] =
 	"Names:\n"
 	"      --lines             add the file and line to each frame\n"
 	"      --no-inline         leave out inlined calls\n"
-	"      --no-runtimes       read no Python or Java frames; show only native ones\n"
+	"      --no-runtimes       read no Python, Java or JavaScript frames\n"
 	"      --debug-dir DIR     look for debug files here too; may be repeated\n"
 	"      --debuginfod        download debug files from DEBUGINFOD_URLS\n"
 	"\n"

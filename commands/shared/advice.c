@@ -183,7 +183,7 @@ static bool needs_no_advice(const struct shortfalls *shortfalls,
 			return true;
 		named_stacks += item->kind == SHORTFALL_NAMED_JIT ? item->stacks : 0;
 	}
-	return named_stacks > interpreter->stacks / 2;
+	return runtime && runtime->is_interpreter && named_stacks > interpreter->stacks / 2;
 }
 
 bool advice_on_interpreter(const struct shortfalls *shortfalls, struct remedy_text *out)
@@ -199,8 +199,12 @@ bool advice_on_interpreter(const struct shortfalls *shortfalls, struct remedy_te
 		const struct named_runtime *runtime = runtime_of_path(path);
 		struct remedy_text buffer;
 		const char *remedy = advice_remedy(shortfalls, item, &buffer);
-		remedy_add(out, "%s is an interpreter: its stacks show C frames%s%s",
-			   runtime ? runtime->name : basename(path), remedy[0] ? "; " : "", remedy);
+		if (runtime && !runtime->is_interpreter)
+			remedy_add(out, "%s: %s", runtime->name, remedy);
+		else
+			remedy_add(out, "%s is an interpreter: its stacks show C frames%s%s",
+				   runtime ? runtime->name : basename(path), remedy[0] ? "; " : "",
+				   remedy);
 		return true;
 	}
 	return false;

@@ -239,6 +239,17 @@ static void count_stacks(struct census *census)
 	}
 }
 
+/* Only Java has a flag that makes its estimates better, and so advice for them. */
+static bool is_estimate_of_java(const struct profile *profile, uint32_t location)
+{
+	if (function_at(profile, location)->kind != FRAME_ESTIMATE)
+		return false;
+
+	const struct named_runtime *runtime = runtime_of_path(
+		profile_string(profile, profile_location(profile, location)->binary));
+	return runtime && runtime->names.flag == FLAG_JVM_MAP;
+}
+
 /* A stack's samples count at its outermost estimate, and so only once. */
 static void count_estimates(struct census *census)
 {
@@ -248,9 +259,8 @@ static void count_estimates(struct census *census)
 	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
 		const struct profile_stack *stack = profile_stack(profile, id);
 
-		sums[id].has_estimate =
-			sums[stack->caller].has_estimate ||
-			function_at(profile, stack->location)->kind == FRAME_ESTIMATE;
+		sums[id].has_estimate = sums[stack->caller].has_estimate ||
+					is_estimate_of_java(profile, stack->location);
 		if (sums[id].has_estimate && !sums[stack->caller].has_estimate)
 			census->shortfalls->estimated += sums[id].through;
 	}

@@ -15,7 +15,7 @@ static const char help[] =
 	"      --exe FILE          the core's program, if it has moved\n"
 	"      --sysroot DIR       look for the core's binaries under this directory\n"
 	"      --debug-dir DIR     look for debug files and a core's binaries here too; may be repeated\n"
-	"      --no-runtimes       read no Python or Java frames; show only native ones\n"
+	"      --no-runtimes       read no Python, Java or JavaScript frames\n"
 	"      --format NAME       text (the default) or json\n"
 	"  -v, --verbose           show the method of each step, and how long threads were paused\n"
 	"\n"

@@ -3,7 +3,7 @@
 
 const LINES_LISTED = 4;
 const ESTIMATED_TEXT = "The inlined calls that this mark leads to are estimates, " +
-	"as the JVM records them exactly only at safepoints. Its callers are certain.";
+	"as the runtime has no exact record of this place. Its callers are certain.";
 
 /**
  * @param {BoxTree} tree

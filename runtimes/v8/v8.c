@@ -62,7 +62,7 @@ static bool recognize(const struct elf_file *file, struct runtime_build *out)
 	bool is_compressed =
 		v8_debug_number(file, "TaggedSize", sizeof(uint64_t)) != sizeof(uint64_t);
 
-	snprintf(out->version, sizeof(out->version), "V8 %u.%u%s", major % 1000, minor % 1000,
+	snprintf(out->version, sizeof(out->version), "(V8 %u.%u%s)", major % 1000, minor % 1000,
 		 is_compressed ? " with compressed pointers" : "");
 	if (!is_compressed && (file->machine == EM_X86_64 || file->machine == EM_AARCH64) &&
 	    v8_layout_read(file, major, minor, &out->recipe.v8) && locate_code(file, &out->recipe))

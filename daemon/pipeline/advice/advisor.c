@@ -127,8 +127,10 @@ static struct runtime_facts find_runtime_facts(struct advisor *advisor,
 		return facts;
 
 	struct mapped_file *file = find_runtime_file(code->process, facts.runtime);
-	if (file && images_open(code->images, task, file, &image) == 0)
+	if (file && images_open(code->images, task, file, &image) == 0) {
 		facts.version = version_of(image, facts.runtime);
+		facts.has_known_v8 = image->build.recipe.kind == RUNTIME_V8;
+	}
 	/* Reading them starts a process, so it is left out where they cannot change the remedy. */
 	if (access->read_runtime_flags &&
 	    (facts.runtime->stacks.flag || facts.runtime->older_option.flag ||
@@ -153,7 +155,8 @@ static uint32_t advise_on_runtime(struct advisor *advisor, unsigned question,
 	struct runtime_facts facts = find_runtime_facts(
 		advisor, code, profile_string(advisor->locations->profile, path));
 	struct remedy_text remedy = { 0 };
-	if (remedy_for_unread_java(&facts, refusal, &advisor->setting, &remedy))
+	if (remedy_for_unread_java(&facts, refusal, &advisor->setting, &remedy) ||
+	    remedy_for_unread_javascript(&facts, &advisor->setting, &remedy))
 		return remember_remedy(advisor, key, &remedy);
 	if (question == QUESTION_JIT_NAMES)
 		remedy_for_jit_names(&facts, &advisor->setting, &remedy);
@@ -217,7 +220,9 @@ void advisor_see_location(struct advisor *advisor, const struct process_code *co
 		remedy = advise_on_runtime(advisor, QUESTION_JIT_NAMES, code, path);
 	else if (gap == NAME_NO_SYMBOL && image)
 		remedy = advise_on_symbols(advisor, code, image);
-	else if (gap == NAME_KNOWN && image && runtime_is_walked(&image->build))
+	/* A V8 that is known but not read leaves JIT frames, and those have the remedy. */
+	else if (gap == NAME_KNOWN && image && runtime_is_walked(&image->build) &&
+		 image->build.recipe.kind != RUNTIME_V8)
 		remedy = advise_on_interpreter(advisor, code, image);
 	profile_location(profile, location)->remedy = remedy;
 }

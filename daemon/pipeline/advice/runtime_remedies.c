@@ -1,8 +1,11 @@
 #include "daemon/pipeline/advice/runtime_remedies.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 #define JCMD "run 'jcmd PID Compiler.perfmap'"
+#define NEEDS_BPF \
+	"the script's functions need BPF, so run cairn as root where cairn check says that BPF works"
 
 /* Adds those of the wanted options that are off. What is not known of them becomes a condition. */
 static void add_options(const struct runtime_facts *facts, uint32_t wanted,
@@ -90,6 +93,26 @@ bool remedy_for_unread_java(const struct runtime_facts *facts, int refusal,
 	return has_no_remedy;
 }
 
+bool remedy_for_unread_javascript(const struct runtime_facts *facts,
+				  const struct advice_setting *setting, struct remedy_text *out)
+{
+	if (!facts->has_known_v8)
+		return false;
+	if (setting->skips_runtimes) {
+		remedy_add(out, "%s; or else ", way_to_read_runtimes(setting));
+	} else if (!setting->reads_runtimes) {
+		remedy_add(out, "%s; or else ", NEEDS_BPF);
+	} else if (setting->unwinds_by_fp_alone) {
+		remedy_add(out, "leave out --unwind fp; or else ");
+	} else {
+		remedy_add(
+			out,
+			"this code is not JavaScript's, or these samples came before cairn had recognized Node; only a perf map could name it");
+		return true;
+	}
+	return false;
+}
+
 void remedy_for_jit_names(const struct runtime_facts *facts, const struct advice_setting *setting,
 			  struct remedy_text *out)
 {
@@ -155,15 +178,15 @@ void remedy_for_interpreter(const struct runtime_build *build, const struct runt
 	if (!runtime_is_known(build)) {
 		remedy_add(out,
 			   "this build%s%s is not known, and cairn reads only the frames of %s %s",
-			   build->version[0] ? " of version " : "", build->version,
-			   build->runtime->name, build->runtime->known_versions);
+			   isdigit(build->version[0]) ? " of version " :
+			   build->version[0]	      ? " " :
+							"",
+			   build->version, build->runtime->name, build->runtime->known_versions);
 		add_flag_for_scripts(facts, out);
 	} else if (setting->skips_runtimes) {
 		remedy_add(out, "for the script's functions, %s", way_to_read_runtimes(setting));
 	} else if (!setting->reads_runtimes) {
-		remedy_add(
-			out,
-			"the script's functions need BPF, so run cairn as root where cairn check says that BPF works");
+		remedy_add(out, NEEDS_BPF);
 		add_flag_for_scripts(facts, out);
 	} else {
 		remedy_add(

@@ -11,14 +11,18 @@ struct runtime_facts {
 	uint32_t flags;
 	bool has_map; /* A perf map or a jitdump. */
 	struct runtime_version version;
+	bool has_known_v8;
 };
 
 /*
- * Comes before either of the next two, unless it returns true: then nothing needs adding. `refusal`
+ * Comes before a remedy for JIT code, unless it returns true: then nothing needs adding. `refusal`
  * is why the process's JVM could not be read, as -errno; or 0.
  */
 bool remedy_for_unread_java(const struct runtime_facts *facts, int refusal,
 			    const struct advice_setting *setting, struct remedy_text *out);
+/* The same, for Node. */
+bool remedy_for_unread_javascript(const struct runtime_facts *facts,
+				  const struct advice_setting *setting, struct remedy_text *out);
 void remedy_for_jit_names(const struct runtime_facts *facts, const struct advice_setting *setting,
 			  struct remedy_text *out);
 void remedy_for_jit_stacks(const struct runtime_facts *facts, struct remedy_text *out);
