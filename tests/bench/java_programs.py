@@ -3,18 +3,15 @@
 Each yields the JVM's process ID, and a function that makes it work for some seconds.
 """
 
-import concurrent.futures
 import contextlib
-import http.client
 import sys
 import time
 import zipfile
 
 from driving import driven
 from jdks import SOURCES, jdk
+from shop_load import shop_load
 from trial import Graph
-
-CLIENTS = 4
 
 
 def command(directory, name, *arguments):
@@ -37,23 +34,8 @@ def graph(directory):
 
 @contextlib.contextmanager
 def server(directory):
-    def client(seconds):
-        end, limit = time.monotonic() + seconds, 0
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", int(port))) as connection:
-            while time.monotonic() < end:
-                limit = (limit + 37) % 1000
-                for view in ("page", "search"):
-                    connection.request("GET", f"/{view}/{limit}")
-                    response = connection.getresponse()
-                    assert response.status == 200 and response.read()
-
-    def work(seconds):
-        with concurrent.futures.ThreadPoolExecutor(CLIENTS) as pool:
-            list(pool.map(client, [seconds] * CLIENTS))
-
     with driven(*command(directory, "Shop")) as app:
-        (port,) = app.tell("port")
-        yield app.pid, work
+        yield app.pid, shop_load(app)
 
 
 @contextlib.contextmanager

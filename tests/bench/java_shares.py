@@ -5,8 +5,6 @@ innermost user frame is a Java method or a stub. Both tools watch the same run.
 """
 
 import argparse
-import collections
-import math
 import pathlib
 import re
 import sys
@@ -14,15 +12,12 @@ import tempfile
 
 import java_programs
 from driving import recording
-from harness import Recorder, run, total
+from harness import Recorder, run
 from jdks import jdk
+from jit_shares import functions_in, of_language_threads, report_all_shares, report_whole
 
 PROGRAMS = {name: getattr(java_programs, name) for name in ("javac", "server")}
-ROWS = 20
-WHOLE_TARGET = 0.995
 MAX_FRAMES = 2048
-# Of 80 differences, chance alone rarely makes one of this many standard errors.
-STANDARD_ERRORS = 3
 # Some versions of `jfr print` leave these out.
 HIDDEN = re.compile(r"\$\$Lambda|^java\.lang\.invoke\.|^java\.lang\.Thread\.runWith$")
 JFR_SETTINGS = """<?xml version="1.0" encoding="UTF-8"?>
@@ -33,32 +28,6 @@ JFR_SETTINGS = """<?xml version="1.0" encoding="UTF-8"?>
   </event>
 </configuration>
 """
-
-
-def methods_in(stack):
-    return [name.removesuffix("_[j]") for name in stack.frames if name.endswith("_[j]")]
-
-
-def of_java_threads(profile):
-    """Those with a Java frame in any sample, so that a stack that lost them all still counts."""
-    threads = {stack.frames[0] for stack in profile.stacks if methods_in(stack)}
-    return [stack for stack in profile.stacks if stack.frames[0] in threads]
-
-
-def report_whole(stacks):
-    """Returns whether the target was met."""
-    marks = collections.Counter()
-    for stack in stacks:
-        if stack.is_marked:
-            marks[stack.frames[1]] += stack.count
-        elif {"[jit]_[j]", "[unknown]_[j]"} & set(stack.frames):
-            marks["with a method that has no name"] += stack.count
-    whole = 1 - sum(marks.values()) / total(stacks)
-    print(f"{whole:.2%} of {total(stacks):,} samples of Java threads are whole", end=" ")
-    print(f"(target: {WHOLE_TARGET:.1%})\n")
-    for mark, count in marks.most_common():
-        print(f"- {count:,} {mark}")
-    return whole >= WHOLE_TARGET
 
 
 def runs_java(stack):
@@ -73,30 +42,9 @@ def jfr_stacks(path):
         yield re.findall(r"^ +([^\s(]+)\(", event.partition("\n  ]")[0], re.MULTILINE)[::-1], 1
 
 
-class Shares:
-    def __init__(self, stacks):
-        self.counts = {"total": collections.Counter(), "self": collections.Counter()}
-        self.samples = 0
-        for methods, count in stacks:
-            if methods := [name for name in methods if not HIDDEN.search(name)]:
-                self.counts["total"].update(dict.fromkeys(methods, count))
-                self.counts["self"][methods[-1]] += count
-                self.samples += count
-
-
-def report_shares(measure, ours, theirs):
-    """The methods are chosen by both tools' samples, so that each can show what the other lacks."""
-    tools = (ours, theirs)
-    names = ours.counts[measure] | theirs.counts[measure]
-    shares = {name: [t.counts[measure][name] / t.samples for t in tools] for name in names}
-    print(f"\n| Method, {measure} | cairn | JFR | Sampling error | Within it |")
-    print("|---|--:|--:|--:|---|")
-    for name in sorted(shares, key=lambda name: -sum(shares[name]))[:ROWS]:
-        pooled = sum(t.counts[measure][name] for t in tools) / sum(t.samples for t in tools)
-        variance = pooled * (1 - pooled) * sum(1 / t.samples for t in tools)
-        error, (first, second) = STANDARD_ERRORS * math.sqrt(variance), shares[name]
-        verdict = "yes" if abs(first - second) <= error else "no"
-        print(f"| `{name}` | {first:.1%} | {second:.1%} | ±{error:.1%} | {verdict} |", flush=True)
+def without_hidden(stacks):
+    for methods, count in stacks:
+        yield [name for name in methods if not HIDDEN.search(name)], count
 
 
 def compare(name, options, directory):
@@ -108,7 +56,7 @@ def compare(name, options, directory):
     def sampled():
         with recording(Recorder(directory), "--threads", "-p", pid) as session:
             work(options.seconds)
-        return of_java_threads(session.profile)
+        return of_language_threads(session.profile)
 
     (directory / "samples.jfc").write_text(JFR_SETTINGS)
     with PROGRAMS[name](directory) as (pid, work):
@@ -119,12 +67,9 @@ def compare(name, options, directory):
         jcmd("JFR.start", "name=shares", f"settings={directory}/samples.jfc")
         stacks = sampled()
         jcmd("JFR.stop", "name=shares", f"filename={directory}/samples.jfr")
-    ours = Shares((methods_in(stack), stack.count) for stack in stacks if runs_java(stack))
-    theirs = Shares(jfr_stacks(directory / "samples.jfr"))
-    print(f"\nIn Java code, cairn has {ours.samples:,} samples and JFR has {theirs.samples:,}.")
-    print(f"The error is {STANDARD_ERRORS} standard errors of the difference.")
-    for measure in ours.counts:
-        report_shares(measure, ours, theirs)
+    ours = ((functions_in(stack), stack.count) for stack in stacks if runs_java(stack))
+    theirs = jfr_stacks(directory / "samples.jfr")
+    report_all_shares(without_hidden(ours), without_hidden(theirs), "JFR")
     return is_whole
 
 

@@ -125,3 +125,13 @@ bench-java: $(BUILD)/cairn | $(BENCH_JDK)/bin/java
 
 bench-java-shares: $(BUILD)/cairn | $(BENCH_JDK)/bin/java
 	$(JAVA_BENCH) tests/bench/java_shares.py $(BENCH)
+
+# The same for JavaScript, beside `node --cpu-prof`.
+.PHONY: bench-node bench-node-shares
+bench: bench-node bench-node-shares
+
+BENCH_NODE := $(or $(CAIRN_TEST_NODE),$(abspath $(BUILD)/nodes/26))
+
+bench-node bench-node-shares: $(BUILD)/cairn | $(BENCH_NODE)/bin/node
+	$(SUDO) env CAIRN=$< CAIRN_TEST_NODE=$(BENCH_NODE) PYTHONPATH=tests/e2e:tests/javascript \
+		$(PYTHON) -B tests/bench/$(if $(filter %-shares,$@),node_shares,node_cost).py $(BENCH)

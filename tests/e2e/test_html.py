@@ -269,7 +269,7 @@ def test_estimates_are_shown_as_such_and_split_no_box(show, tmp_path):
     tooltip = page.hover("Cart.total")
     assert "Cart.java:~12 (75" in tooltip and "Cart.java:12 (25" in tooltip
     assert "~ marks an estimate" in tooltip
-    assert "only at safepoints" in page.hover("[estimated]")
+    assert "are estimates" in page.hover("[estimated]")
     assert "estimated calls" in page.text("#legend")
     assert page.colour("[estimated]") not in (page.colour("java"), page.colour("Cart.total"))
     assert {row[0] for row in page.table()} == {"main", "Cart.total", "Cart.price"}
