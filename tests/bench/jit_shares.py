@@ -16,7 +16,7 @@ def functions_in(stack):
 
 
 def of_language_threads(profile):
-    """Those with a language's frame in any sample, so that a stack that lost them all still counts."""
+    """Those with a language's frame in any sample, so a stack that lost them all counts too."""
     threads = {stack.frames[0] for stack in profile.stacks if functions_in(stack)}
     return [stack for stack in profile.stacks if stack.frames[0] in threads]
 
@@ -49,7 +49,7 @@ class Shares:
 
 
 def report_shares(measure, ours, theirs, their_name):
-    """The functions are chosen by both tools' samples, so that each can show what the other lacks."""
+    """Both tools' samples choose the functions, so that each can show what the other lacks."""
     tools = (ours, theirs)
     names = ours.counts[measure] | theirs.counts[measure]
     shares = {name: [t.counts[measure][name] / t.samples for t in tools] for name in names}
