@@ -5,12 +5,11 @@ line on its standard input, the program works for `batch_seconds` of CPU time. I
 many generations have been unloaded, and "ready". With generations, a batch takes two such lines.
 """
 
-import collections
 import itertools
 import random
 import re
 
-from call_graph import Call, Method
+from call_graph import Call, Line, Method, block, indented, nested
 
 THREADS = 4
 THREAD_SECONDS = 0.05
@@ -33,9 +32,6 @@ import java.lang.reflect.Method;
 import java.util.function.IntConsumer;
 """
 
-# One line of source, and the calls that it may make.
-Line = collections.namedtuple("Line", "text calls", defaults=[()])
-
 
 def library(*names):
     """Calls of methods outside the graph whose names begin so."""
@@ -55,14 +51,6 @@ def support(text):
 
 def c_work(turns):
     return Line(f"Bridge.work({turns});", [native("work", "bridge_work")])
-
-
-def indented(lines):
-    return [Line("    " + line.text, line.calls) for line in lines]
-
-
-def block(head, body, calls=()):
-    return [Line(head + " {", calls), *indented(body), Line("}")]
 
 
 def guarded(lines):
@@ -282,16 +270,6 @@ class Source:
             callee = Method(callee.name, callee.file, calls)
         return [Line(f"{owner}.{name}({RECURSION_DEPTH}, n);", [Call("recursion", callee)])]
 
-    def tree(self, kinds, leaves):
-        """Lines that make each of the kinds of call, nested at random."""
-        waiting = []
-        for kind in self.random.sample(kinds, len(kinds)):
-            count = min(len(waiting), self.random.choice([0, 0, 1, 1, 1, 2]))
-            parts = [waiting.pop() for _ in range(count)] + [self.random.choice(leaves)]
-            self.random.shuffle(parts)
-            waiting.append(kind([line for part in parts for line in part]))
-        return [line for part in waiting for line in part]
-
     def phase(self, body, seconds, turns):
         """Lines that repeat the body for some CPU time, in a loop that is replaced on the stack."""
         clock = [native("cpuMicros")]
@@ -300,8 +278,8 @@ class Source:
         return self.static([start, *block("while (Bridge.cpuMicros() < end)", repeated, clock)])
 
     def trees(self, seconds):
-        fast = self.tree(self.fast_kinds * 2 + [self.unstable], FAST_LEAVES)
-        mixed = self.tree(self.fast_kinds + self.slow_kinds, FAST_LEAVES + SLOW_LEAVES)
+        fast = nested(self.random, self.fast_kinds * 2 + [self.unstable], FAST_LEAVES)
+        mixed = nested(self.random, self.fast_kinds + self.slow_kinds, FAST_LEAVES + SLOW_LEAVES)
         return [*self.phase(fast, 0.6 * seconds, 100), *self.phase(mixed, 0.4 * seconds, 10)]
 
     def witnesses(self, seconds):

@@ -3,7 +3,7 @@
 import collections
 import re
 
-from call_graph import all_calls
+from call_graph import all_calls, ancestors_by_name
 from verdicts import Wrong, native_name, user_frames
 
 ESTIMATED = "[estimated]"
@@ -91,14 +91,7 @@ class Judge:
         self.kinds = {call.kind for call in all_calls(roots) if call.callee}
         # The C functions whose place in a stack is known.
         self.landmarks = {name for call in all_calls(roots) for name in call.via}
-        self.ancestors = collections.defaultdict(set)
-        self.note_ancestors(roots, set())
-
-    def note_ancestors(self, calls, above):
-        for callee in (call.callee for call in calls if call.callee):
-            self.ancestors[callee.name] |= above
-            for below in callee.calls.values():
-                self.note_ancestors(below, above | {callee.name})
+        self.ancestors = ancestors_by_name(roots)
 
     def is_part_of_a_path(self, frames):
         """A marked stack may lack any frames, but the methods that it names must still fit."""
