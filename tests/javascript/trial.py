@@ -1,0 +1,127 @@
+"""Samples one generated program under one Node and one set of options."""
+
+import collections
+import json
+
+from driving import driven, recording
+from generator import Program
+from harness import Recorder, Stack, cpu_seconds, total
+from judge import Judge
+from nodes import SOURCES
+from verdicts import Tally, allowed_rate
+
+# The promise is for all variants together. One trial has a lower limit, that chance cannot reach.
+MIN_RIGHT_SHARE_OF_ALL = 0.99
+MIN_RIGHT_SHARE = 0.97
+# How often the driver must have seen what a variant is for, and how long it may take.
+MIN_SIGHTINGS = 10
+MAX_WARMING_BATCHES = 300
+
+TIERS = ["interpreter", "sparkplug", "maglev", "turbofan"]
+
+# `shows` lists counts of the driver's that must be reached. No function may get beyond `top_tier`.
+# With `is_hasty`, functions are optimized after few calls.
+Variant = collections.namedtuple(
+    "Variant",
+    "shows options disturbance top_tier is_hasty has_lines",
+    defaults=[(), "none", "turbofan", False, True],
+)
+VARIANTS = {
+    "default": Variant(["turbofan"]),
+    "interpreter": Variant(["interpreter"], ["--no-sparkplug"], top_tier="interpreter"),
+    "sparkplug": Variant(
+        ["sparkplug"], ["--sparkplug", "--always-sparkplug"], top_tier="sparkplug"
+    ),
+    "maglev": Variant(["maglev"], ["--maglev"], top_tier="maglev", is_hasty=True),
+    "turbofan": Variant(["turbofan"], is_hasty=True),
+    "no inlining": Variant(["turbofan"], ["--no-turbo-inlining"], is_hasty=True),
+    "no lines": Variant(["turbofan"], has_lines=False),
+    "scavenges": Variant(["turbofan", "disturbed"], ["--max-semi-space-size=1"], "scavenge"),
+    "collections": Variant(["turbofan", "disturbed"], [], "collect", is_hasty=True),
+    "compaction": Variant(
+        ["turbofan", "disturbed"], ["--stress-compaction"], "collect", is_hasty=True
+    ),
+    "flushing": Variant(
+        ["flushed"], ["--stress-flush-code", "--flush-baseline-code"], "collect", "sparkplug"
+    ),
+    "eager deoptimization": Variant(
+        ["deoptimized"], ["--deopt-every-n-times=20000"], is_hasty=True
+    ),
+    "lazy deoptimization": Variant(["deoptimized", "disturbed"], [], "deoptimize", is_hasty=True),
+}
+
+
+def can_run(node, variant):
+    return node.has_maglev or variant.top_tier != "maglev"
+
+
+def tier_options(node, variant):
+    options = [] if variant.top_tier == "turbofan" else ["--no-opt"]
+    if node.has_maglev and variant.top_tier != "maglev" and (options or variant.is_hasty):
+        options.append("--no-maglev")
+    if variant.is_hasty:
+        # The compiler's thread may get little time on a busy machine.
+        options.append("--no-concurrent-recompilation")
+        if node.version < 22:
+            options.append("--interrupt-budget=20000")
+        else:
+            options += [f"--invocation-count-for-{tier}=200" for tier in TIERS[2:]]
+    return options
+
+
+def of_graph(profile):
+    """From a profile by threads, the stacks of the one that runs the graph."""
+    split = (stack.line.partition(";")[2] for stack in profile.stacks)
+    return [Stack(line) for line in split if line.startswith("graph")]
+
+
+class Trial:
+    """The scripts and the profile are left in the directory."""
+
+    def __init__(self, node, seed, variant, samples, directory):
+        program = Program(seed)
+        for name, lines in program.scripts.items():
+            (directory / name).write_text("\n".join([*lines, ""]), "utf-8")
+        command = node.command(
+            *("--allow-natives-syntax", "--expose-gc"),
+            *(*tier_options(node, variant), *variant.options),
+            *(SOURCES / "graph_driver.js", variant.disturbance),
+            *(directory / name for name in program.scripts),
+        )
+        self.variant = variant
+        self.counts = collections.Counter()
+        rate = allowed_rate()
+        options = ["-F", rate, "--threads", *["--lines"] * variant.has_lines]
+        with driven(*command) as target:
+            with recording(Recorder(directory), *options, "-p", target.pid) as session:
+                self.work(target, session, samples / rate)
+        is_optimized = variant.top_tier in TIERS[2:]
+        self.judge = Judge(program.main, variant.has_lines, is_optimized, not node.is_stripped)
+        self.stacks = of_graph(session.profile)
+        self.tally = Tally(self.judge, self.stacks)
+
+    def work(self, target, session, seconds):
+        """The time counts from when the variant has taken hold, however slow the CPU is."""
+
+        def run_batch():
+            self.counts = json.loads(target.tell("work")[-1])
+            # On a busy machine the ring would otherwise fill, and stacks be cut for that.
+            session.catch_up()
+
+        for _ in range(MAX_WARMING_BATCHES):
+            if self.not_shown():
+                run_batch()
+        end = cpu_seconds(target.pid) + seconds
+        while cpu_seconds(target.pid) < end:
+            run_batch()
+
+    def not_shown(self):
+        return [name for name in self.variant.shows if self.counts[name] < MIN_SIGHTINGS]
+
+    def failures(self):
+        yield from self.tally.failures(MIN_RIGHT_SHARE)
+        if lent := [s for s in self.stacks if not self.judge.is_part_of_a_path(s.frames)]:
+            yield f"{total(lent)} samples have a lent name, such as {lent[0]}"
+        higher = TIERS[TIERS.index(self.variant.top_tier) + 1 :]
+        if self.not_shown() or any(self.counts[tier] for tier in higher):
+            yield f"V8 did not run as the variant asks: {self.counts}"
