@@ -99,7 +99,7 @@ class Judge:
         if CACHE_MISS in via:
             return way in ([], [NATIVE])
         if not self.has_symbols:
-            via = [NATIVE if step in LANDMARKS else step for step in via]
+            via, way = ([NATIVE if x in LANDMARKS else x for x in each] for each in (via, way))
         inlined = [step for step in via if not is_builtin(step)]
         return way == list(via) or (self.is_optimized and way == inlined)
 

@@ -1,6 +1,7 @@
 """Samples one generated program under one Node and one set of options."""
 
 import collections
+import contextlib
 import json
 
 from driving import driven, recording
@@ -16,6 +17,8 @@ MIN_RIGHT_SHARE = 0.97
 # How often the driver must have seen what a variant is for, and how long it may take.
 MIN_SIGHTINGS = 10
 MAX_WARMING_BATCHES = 300
+# At this rate the ring holds the samples of a batch while the worker is stopped.
+LATE_RATE_HZ = 1999
 
 TIERS = ["interpreter", "sparkplug", "maglev", "turbofan"]
 
@@ -45,7 +48,7 @@ VARIANTS = {
         ["flushed"], ["--stress-flush-code", "--flush-baseline-code"], "collect", "sparkplug"
     ),
     "eager deoptimization": Variant(
-        ["deoptimized"], ["--deopt-every-n-times=20000"], is_hasty=True
+        ["deoptimized"], ["--deopt-every-n-times=20000"], "watch", is_hasty=True
     ),
     "lazy deoptimization": Variant(["deoptimized", "disturbed"], [], "deoptimize", is_hasty=True),
 }
@@ -76,9 +79,12 @@ def of_graph(profile):
 
 
 class Trial:
-    """The scripts and the profile are left in the directory."""
+    """The scripts and the profile are left in the directory.
 
-    def __init__(self, node, seed, variant, samples, directory):
+    If the worker `is_late`, it is stopped while each batch runs.
+    """
+
+    def __init__(self, node, seed, variant, samples, directory, is_late=False):
         program = Program(seed)
         for name, lines in program.scripts.items():
             (directory / name).write_text("\n".join([*lines, ""]), "utf-8")
@@ -90,7 +96,8 @@ class Trial:
         )
         self.variant = variant
         self.counts = collections.Counter()
-        rate = allowed_rate()
+        self.is_late = is_late
+        rate = LATE_RATE_HZ if is_late else allowed_rate()
         options = ["-F", rate, "--threads", *["--lines"] * variant.has_lines]
         with driven(*command) as target:
             with recording(Recorder(directory), *options, "-p", target.pid) as session:
@@ -104,7 +111,8 @@ class Trial:
         """The time counts from when the variant has taken hold, however slow the CPU is."""
 
         def run_batch():
-            self.counts = json.loads(target.tell("work")[-1])
+            with session.stopped() if self.is_late else contextlib.nullcontext():
+                self.counts = json.loads(target.tell("work")[-1])
             # On a busy machine the ring would otherwise fill, and stacks be cut for that.
             session.catch_up()
 
@@ -118,9 +126,13 @@ class Trial:
     def not_shown(self):
         return [name for name in self.variant.shows if self.counts[name] < MIN_SIGHTINGS]
 
+    def with_lent_names(self):
+        """The stacks that name a function which cannot have been there. A mark is no excuse."""
+        return [stack for stack in self.stacks if not self.judge.is_part_of_a_path(stack.frames)]
+
     def failures(self):
         yield from self.tally.failures(MIN_RIGHT_SHARE)
-        if lent := [s for s in self.stacks if not self.judge.is_part_of_a_path(s.frames)]:
+        if lent := self.with_lent_names():
             yield f"{total(lent)} samples have a lent name, such as {lent[0]}"
         higher = TIERS[TIERS.index(self.variant.top_tier) + 1 :]
         if self.not_shown() or any(self.counts[tier] for tier in higher):

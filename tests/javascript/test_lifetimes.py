@@ -1,0 +1,126 @@
+"""Functions, threads and processes that are gone or have moved before the worker looks."""
+
+import collections
+import re
+
+import pytest
+
+from driving import driven, recording
+from harness import Stack
+from nodes import SOURCES, node
+from service import inside
+from trial import VARIANTS, Trial
+
+pytest_plugins = ["conftest"]
+
+# At this rate the ring holds the samples while the worker is stopped.
+OPTIONS = ["-F", 1999, "--threads"]
+# Numbers of one width give each generation's names and source one size.
+FIRST = 100
+GENERATIONS = 12
+BLANK_LINES = 5  # As in generations.js.
+
+
+def generations(*options):
+    # V8's cache would keep each generation alive. With a seed, it maps its heap at fixed addresses.
+    fixed = ["--allow-natives-syntax", "--expose-gc", "--no-compilation-cache", "--random-seed=1"]
+    return node().command(*fixed, *options, SOURCES / "generations.js")
+
+
+def count_named(profile):
+    """Asserts that no sample has another generation's name, file or line, even if it is marked.
+
+    Returns, for each generation, how many unmarked samples have both of its functions.
+    """
+    counts = collections.Counter()
+    for stack in (Stack(each.line.partition(";")[2]) for each in profile.stacks):
+        ours = re.findall(r";(outer|inner)(\d*)\b(?: \(([^:)]*)(?::~?(\d+))?\))?_\[j\]", stack.line)
+        for function, suffix, file, line in ours:
+            assert stack.process.startswith("gen"), stack
+            number = int(stack.process.removeprefix("gen"))
+            assert suffix in (str(number), ""), stack
+            assert file == f"gen{suffix}.js" or not file.startswith("gen"), stack
+            first = 1 + (function == "inner")
+            assert not line or first <= int(line) - number % BLANK_LINES <= 4 - first, stack
+        if [function for function, *_ in ours] == ["outer", "inner"] and not stack.is_marked:
+            counts[number] += stack.count
+    return counts
+
+
+def assert_each_is_named(profile, numbers):
+    counts = count_named(profile)
+
+    assert all(counts[number] for number in numbers), f"{counts}\n{profile.log}"
+
+
+def run_ahead(record, command, way, count, *options):
+    """The worker learns the first generation and the last. The others come and go unseen."""
+    with driven(*command) as app:
+        with recording(record, *OPTIONS, *options, "-p", app.pid) as session:
+            app.tell(f"{way} {FIRST} 1")
+            session.catch_up()
+            with session.stopped():
+                app.tell(f"{way} {FIRST + 1} {count}")
+            session.catch_up()
+    assert_each_is_named(session.profile, range(FIRST + 1, FIRST + 1 + count))
+    return session.profile
+
+
+@pytest.mark.parametrize(
+    ("way", "options"),
+    [
+        ("script", ["--no-opt", "--no-sparkplug"]),
+        ("eval", ["--no-opt", "--sparkplug", "--always-sparkplug"]),
+        ("optimized", []),
+        ("inlined", []),
+    ],
+    ids=["interpreted", "Sparkplug's", "optimized", "inlined"],
+)
+@pytest.mark.parametrize("lines", [[], ["--lines"]], ids=["without lines", "with lines"])
+def test_a_collected_function_lends_no_name(record, way, options, lines):
+    run_ahead(record, generations(*options), way, GENERATIONS, *lines)
+
+
+def test_a_script_that_is_loaded_again_lends_no_lines(record):
+    with driven(*generations()) as app:
+        with recording(record, *OPTIONS, "--lines", "-p", app.pid) as session:
+            # The worker finds each script that it asks for gone, and a later one in its place.
+            for first in range(FIRST, FIRST + GENERATIONS, 3):
+                with session.stopped():
+                    app.tell(f"reloaded {first} 3")
+                session.catch_up()
+
+    assert_each_is_named(session.profile, range(FIRST + 3, FIRST + GENERATIONS))
+
+
+def test_a_thread_that_has_ended_lends_no_names(record):
+    run_ahead(record, generations(), "thread", 4, "--lines")
+
+
+def test_a_process_that_has_exited_keeps_its_names_and_lends_none(record, cgroup):
+    """Without randomization, each process has its functions where the last one had."""
+    command = inside(cgroup, "setarch", "--addr-no-randomize", *generations())
+    with recording(record, *OPTIONS, "--lines", "--cgroup", cgroup) as session:
+        for first in (FIRST, FIRST + 10):
+            with driven(*command) as app:
+                app.tell(f"script {first} 1")
+                session.catch_up()
+                with session.stopped():
+                    app.tell(f"optimized {first + 1} 2")
+                    app.end()
+        # The worker never sees this one alive.
+        with session.stopped(), driven(*command) as app:
+            app.tell(f"script {FIRST + 20} 1", f"optimized {FIRST + 21} 2")
+            app.end()
+
+    assert_each_is_named(session.profile, [FIRST + 1, FIRST + 2, FIRST + 11, FIRST + 12])
+
+
+@pytest.mark.parametrize("name", ["compaction", "flushing", "lazy deoptimization"])
+def test_code_that_has_moved_or_gone_keeps_its_names(bpf, tmp_path, name):
+    variant = VARIANTS[name]._replace(has_lines=False)
+    trial = Trial(node(), "late", variant, 400, tmp_path, is_late=True)
+
+    assert not trial.tally.wrong, "\n".join(trial.tally.details(examples=3))
+    assert not trial.with_lent_names()
+    assert trial.tally.right >= 0.8 * trial.tally.samples
