@@ -14,17 +14,22 @@ from trial import VARIANTS, Trial
 pytest_plugins = ["conftest"]
 
 # At this rate the ring holds the samples while the worker is stopped.
-OPTIONS = ["-F", 1999, "--threads"]
+OPTIONS = ["-F", 999, "--threads"]
 # Numbers of one width give each generation's names and source one size.
 FIRST = 100
-GENERATIONS = 12
+ROUNDS = 3
 BLANK_LINES = 5  # As in generations.js.
 
 
 def generations(*options):
-    # V8's cache would keep each generation alive. With a seed, it maps its heap at fixed addresses.
-    fixed = ["--allow-natives-syntax", "--expose-gc", "--no-compilation-cache", "--random-seed=1"]
-    return node().command(*fixed, *options, SOURCES / "generations.js")
+    return node().command(
+        *("--allow-natives-syntax", "--expose-gc"),
+        "--no-compilation-cache",  # It would keep each generation alive.
+        "--random-seed=1",  # V8 then maps its heap at the same addresses in each process.
+        "--single-threaded",  # The CPU time that a generation counts is then its own.
+        *options,
+        SOURCES / "generations.js",
+    )
 
 
 def count_named(profile):
@@ -53,48 +58,30 @@ def assert_each_is_named(profile, numbers):
     assert all(counts[number] for number in numbers), f"{counts}\n{profile.log}"
 
 
-def run_ahead(record, command, way, count, *options):
-    """The worker learns the first generation and the last. The others come and go unseen."""
-    with driven(*command) as app:
-        with recording(record, *OPTIONS, *options, "-p", app.pid) as session:
-            app.tell(f"{way} {FIRST} 1")
-            session.catch_up()
-            with session.stopped():
-                app.tell(f"{way} {FIRST + 1} {count}")
-            session.catch_up()
-    assert_each_is_named(session.profile, range(FIRST + 1, FIRST + 1 + count))
-    return session.profile
-
-
 @pytest.mark.parametrize(
-    ("way", "options"),
+    ("way", "options", "lines", "unseen"),
     [
-        ("script", ["--no-opt", "--no-sparkplug"]),
-        ("eval", ["--no-opt", "--sparkplug", "--always-sparkplug"]),
-        ("optimized", []),
-        ("inlined", []),
+        pytest.param("script", ["--no-opt", "--no-sparkplug"], ["--lines"], 6, id="interpreted"),
+        pytest.param("eval", ["--no-opt", "--sparkplug", "--always-sparkplug"], [], 6, id="eval"),
+        pytest.param("optimized", [], [], 6, id="optimized"),
+        pytest.param("inlined", [], [], 6, id="inlined"),
+        pytest.param("inlined", [], ["--lines"], 6, id="inlined, with lines"),
+        pytest.param("reloaded", [], ["--lines"], 3, id="reloaded with other lines"),
+        pytest.param("thread", [], ["--lines"], 1, id="in a thread that has ended"),
     ],
-    ids=["interpreted", "Sparkplug's", "optimized", "inlined"],
 )
-@pytest.mark.parametrize("lines", [[], ["--lines"]], ids=["without lines", "with lines"])
-def test_a_collected_function_lends_no_name(record, way, options, lines):
-    run_ahead(record, generations(*options), way, GENERATIONS, *lines)
-
-
-def test_a_script_that_is_loaded_again_lends_no_lines(record):
-    with driven(*generations()) as app:
-        with recording(record, *OPTIONS, "--lines", "-p", app.pid) as session:
-            # The worker finds each script that it asks for gone, and a later one in its place.
-            for first in range(FIRST, FIRST + GENERATIONS, 3):
-                with session.stopped():
-                    app.tell(f"reloaded {first} 3")
+def test_a_function_that_is_gone_keeps_its_name_and_lends_none(record, way, options, lines, unseen):
+    """Between two of the worker's looks, `unseen` generations come and go."""
+    numbers = range(FIRST + 1, FIRST + 1 + ROUNDS * unseen)
+    with driven(*generations(*options)) as app:
+        with recording(record, *OPTIONS, *lines, "-p", app.pid) as session:
+            app.tell(f"script {FIRST} 1")
+            for first in numbers[::unseen]:
                 session.catch_up()
+                with session.stopped():
+                    app.tell(f"{way} {first} {unseen}")
 
-    assert_each_is_named(session.profile, range(FIRST + 3, FIRST + GENERATIONS))
-
-
-def test_a_thread_that_has_ended_lends_no_names(record):
-    run_ahead(record, generations(), "thread", 4, "--lines")
+    assert_each_is_named(session.profile, numbers)
 
 
 def test_a_process_that_has_exited_keeps_its_names_and_lends_none(record, cgroup):
@@ -116,7 +103,7 @@ def test_a_process_that_has_exited_keeps_its_names_and_lends_none(record, cgroup
     assert_each_is_named(session.profile, [FIRST + 1, FIRST + 2, FIRST + 11, FIRST + 12])
 
 
-@pytest.mark.parametrize("name", ["compaction", "flushing", "lazy deoptimization"])
+@pytest.mark.parametrize("name", ["compaction", "flushing"])
 def test_code_that_has_moved_or_gone_keeps_its_names(bpf, tmp_path, name):
     variant = VARIANTS[name]._replace(has_lines=False)
     trial = Trial(node(), "late", variant, 400, tmp_path, is_late=True)

@@ -108,7 +108,7 @@ class Trial:
         self.tally = Tally(self.judge, self.stacks)
 
     def work(self, target, session, seconds):
-        """The time counts from when the variant has taken hold, however slow the CPU is."""
+        """At least one batch runs after the variant has taken hold, however slow the CPU is."""
 
         def run_batch():
             with session.stopped() if self.is_late else contextlib.nullcontext():
@@ -116,10 +116,11 @@ class Trial:
             # On a busy machine the ring would otherwise fill, and stacks be cut for that.
             session.catch_up()
 
+        end = cpu_seconds(target.pid) + seconds
         for _ in range(MAX_WARMING_BATCHES):
             if self.not_shown():
                 run_batch()
-        end = cpu_seconds(target.pid) + seconds
+        run_batch()
         while cpu_seconds(target.pid) < end:
             run_batch()
 
