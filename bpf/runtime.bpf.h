@@ -13,6 +13,8 @@ enum {
 	SENT_FUNCTION_SLOTS = 1 << 16,
 	THREAD_HINT_SLOTS = 1 << 12,
 	CODE_HINT_SLOTS = 1 << 16,
+	NOTED_FRAME_SLOTS = 1 << 9,
+	SMALLEST_FRAME_BYTES = 48,
 	MAX_SENT_BYTES =
 		256 << 10, /* In one sample. The worker reads any other functions itself. */
 };
@@ -50,6 +52,7 @@ struct cpu_walk {
 	struct runtime_walk walk;
 	__s64 sendable_bytes;
 	__u64 is_urgent; /* The reader has to read the process, which may not live long. */
+	struct v8_noted_frame noted_frames[NOTED_FRAME_SLOTS];
 };
 
 /* One for each CPU. Only whoever has that CPU's draft uses it. */
@@ -90,6 +93,15 @@ INLINED __u32 *walk_code_hint(struct runtime_walk *walk, __u64 hash)
 	struct runtime_caches *caches = find_caches();
 
 	return caches ? &caches->code_hints[hash % CODE_HINT_SLOTS] : NULL;
+}
+
+INLINED struct v8_noted_frame *walk_noted_frame(struct runtime_walk *walk, __u64 fp)
+{
+	struct cpu_walk *own = current_walk();
+	__u64 slot = fp / SMALLEST_FRAME_BYTES;
+
+	KEEP_AS_IS(slot);
+	return own ? &own->noted_frames[slot % NOTED_FRAME_SLOTS] : NULL;
 }
 
 INLINED void walk_copy_own(void *out, const void *from, __u64 size)
@@ -216,8 +228,9 @@ GLOBAL_FUNCTION int append_runtime_frames(void)
 	own->sendable_bytes = allowance < MAX_SENT_BYTES ? (__s64)allowance : MAX_SENT_BYTES;
 	walk->record.sample.time_ns = sample->time_ns;
 	walk->thread_block = thread_pointer(task);
-	walk->registers = walk_registers_of(sample, &HOST_ABI);
+	walk->thread = walk_thread_of(sample, &HOST_ABI);
 	own->is_urgent = false;
+	walk->epoch = state.function_wishes.epoch;
 	walk->max_frames = max_frames < RUNTIME_MAX_FRAMES ? max_frames : RUNTIME_MAX_FRAMES;
 	walk->head.keying.has_lines = state.function_wishes.wants_lines;
 	walk->head.keying.seed =
@@ -229,8 +242,7 @@ GLOBAL_FUNCTION int append_runtime_frames(void)
 	add_section(draft, SECTION_RUNTIME, &walk->head, sizeof(walk->head),
 		    walk->frame_count * sizeof(struct runtime_frame));
 	if (walk->wants_leaf_code)
-		copy_section(draft, SECTION_LEAF_CODE, bpf_probe_read_user,
-			     (void *)walk->registers.pc, RUNTIME_LEAF_CODE_BYTES,
-			     RUNTIME_LEAF_CODE_BYTES);
+		copy_section(draft, SECTION_LEAF_CODE, bpf_probe_read_user, (void *)walk->thread.pc,
+			     RUNTIME_LEAF_CODE_BYTES, RUNTIME_LEAF_CODE_BYTES);
 	return own->is_urgent != 0;
 }

@@ -78,25 +78,27 @@ struct python_walk {
 	__u64 code; /* The one that is in `code_bytes`. */
 };
 
-struct walk_registers {
+struct walk_thread {
 	__u64 pc;
 	__u64 sp;
 	__u64 fp;
 	__u64 link; /* Zero where calls push the return address. */
 	__u64 initial_sp;
 	__u64 tid;
+	__u64 time_ns;
 };
 
 /* To begin, set the first four fields and the head's `keying`, and call runtime_walk_run. */
 struct runtime_walk {
 	struct loaded_runtime runtime;
 	__u64 thread_block; /* An address in the thread's control block, or just above it. */
-	struct walk_registers registers;
+	struct walk_thread thread;
 	__u64 max_frames;
 	struct sample_runtime head;
 	/* Where the last walk found the thread's state or, for V8, any code; or 0. It is renewed.
 	 */
 	__u64 thread_hint;
+	__u64 epoch; /* As in function_wishes, where BPF walks. */
 
 	__u64 frame_count;
 	__u64 is_group_open; /* The last frame has no entry address yet. */
@@ -137,17 +139,18 @@ INLINED void walk_send_record(struct runtime_walk *walk);
 INLINED void walk_will_need(struct runtime_walk *walk, __u64 key);
 /* Returns a word that may still hold what an earlier walk stored under the hash; or NULL. */
 INLINED __u32 *walk_code_hint(struct runtime_walk *walk, __u64 hash);
+/* The same for a frame; or NULL if this walk has no earlier ones. */
+INLINED struct v8_noted_frame *walk_noted_frame(struct runtime_walk *walk, __u64 fp);
 /* As memcpy, which BPF has only for a constant size. */
 INLINED void walk_copy_own(void *out, const void *from, __u64 size);
 
-INLINED struct walk_registers walk_registers_of(const struct sample *sample,
-						const struct stack_abi *abi)
+INLINED struct walk_thread walk_thread_of(const struct sample *sample, const struct stack_abi *abi)
 {
 	const __u64 *values = sample->registers;
 	__u64 link = abi->machine == EM_AARCH64 ? values[AARCH64_LINK_REGISTER] : 0;
 
-	return (struct walk_registers){ values[abi->pc],    values[abi->sp], values[abi->fp], link,
-					sample->initial_sp, sample->task.tid };
+	return (struct walk_thread){ values[abi->pc],	 values[abi->sp],  values[abi->fp], link,
+				     sample->initial_sp, sample->task.tid, sample->time_ns };
 }
 
 /* Returns 0 if the word cannot be read. */

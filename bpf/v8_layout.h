@@ -107,6 +107,9 @@ enum v8_part {
 	/* These two are of optimized code. */
 	V8_PART_INLINED_CALLS,
 	V8_PART_SAFEPOINTS,
+	/* These two are of Maglev's: its deoptimization points, and the frames that each has. */
+	V8_PART_EXITS,
+	V8_PART_TRANSLATIONS,
 	V8_PART_COUNT,
 };
 

@@ -28,7 +28,10 @@ enum {
 	V8_SCRIPT_SOURCE = 8,
 	V8_SCRIPT_NAME = 16,
 	V8_SCRIPT_LINE_OFFSET = 24,
+	V8_SCRIPT_KIND = 48,
 	V8_SCRIPT_ID = 64,
+	V8_SCRIPT_BYTES = 72,
+	V8_WASM_SCRIPT = 3,
 	V8_DEBUG_INFO_SCRIPT = 24,
 	V8_FUNCTION_DATA = 8,
 	V8_FIRST_WITH_UNIQUE_NUMBERS = 12,
@@ -46,6 +49,7 @@ enum {
 	V8_CODE_HEADER = 32, /* From V8 11, the way back from a Code to its instructions. */
 	V8_OPTIMIZED_INLINED_COUNT = 24,
 	V8_OPTIMIZED_BYTES = 88,
+	V8_EXITS_AFTER_NUMBER = 48,
 	V8_COPY_BYTES = FUNCTION_SLACK_BYTES,
 };
 
@@ -277,9 +281,13 @@ INLINED void v8_add_array(struct runtime_walk *walk, enum v8_part part, __u64 ar
 	v8_add_part(walk, part, array - 1 + header_bytes, v8_read_field(walk, array, 8) >> 32);
 }
 
-INLINED __u64 v8_script_key(const struct runtime_walk *walk, __u64 script, __u64 id)
+/* Of the script that was read last. It has no address in it, so the lines outlast a move. */
+INLINED __u64 v8_script_key(struct runtime_walk *walk)
 {
-	return mix_word(mix_word(walk->head.keying.seed, script), id);
+	__u64 source_length = v8_read_field(walk, v8_word(walk, V8_SCRIPT_SOURCE), 8) >> 32;
+
+	return mix_word(mix_word(walk->head.keying.seed, v8_word(walk, V8_SCRIPT_ID)),
+			source_length);
 }
 
 /* Makes a SharedFunctionInfo the function that was met last. Returns false if it is none. */
@@ -304,8 +312,8 @@ WALK_STEP int v8_load_function(struct runtime_walk *walk, __u64 function)
 		walk->v8.last_script = out->script;
 		walk->v8.last_script_id = v8_read_field(walk, out->script, V8_SCRIPT_ID);
 	}
-	out->key = mix_word(v8_script_key(walk, out->script, walk->v8.last_script_id),
-			    out->address + ((__u64)number << 48) + number / 65536);
+	out->key = mix_word(mix_word(walk->head.keying.seed, out->address), out->script);
+	out->key = mix_word(out->key, walk->v8.last_script_id ^ number);
 	/* Bytecode can be flushed and made again, and only then does the function have lines. */
 	if (walk->head.keying.has_lines)
 		out->key = mix_word(out->key, out->data);
@@ -363,23 +371,27 @@ INLINED void v8_describe_function(struct runtime_walk *walk)
 {
 	const struct v8_layout *layout = V8_LAYOUT(walk);
 	struct v8_description *description = v8_description_of(walk);
-	const __u64 script_bytes = V8_SCRIPT_ID + sizeof(__u64);
 	__u64 script = walk->v8.function.script;
 
 	v8_begin_record(walk, walk->v8.function.key, V8_BUILTIN);
 	v8_copy_text(walk, v8_find_name(walk), false);
 
-	__u64 type = v8_read_object(walk, script, script_bytes);
+	__u64 type = v8_read_object(walk, script, V8_SCRIPT_BYTES);
 	if (type == layout->debug_info_type)
-		type = v8_read_object(walk, v8_word(walk, V8_DEBUG_INFO_SCRIPT), script_bytes);
+		type = v8_read_object(walk, v8_word(walk, V8_DEBUG_INFO_SCRIPT), V8_SCRIPT_BYTES);
 	if (type != layout->script_type)
 		return;
 
+	/* WebAssembly's exports are functions too, named by their number. They only pass a call on.
+	 */
+	if (v8_integer(v8_word(walk, V8_SCRIPT_KIND)) == V8_WASM_SCRIPT) {
+		walk->record.function.pieces[PIECE_NAME].size = 0;
+		return;
+	}
+
 	description->kind = V8_FUNCTION;
 	description->lines_before_script = v8_integer(v8_word(walk, V8_SCRIPT_LINE_OFFSET));
-	description->script = (struct v8_reference){
-		v8_script_key(walk, walk->v8.object, v8_word(walk, V8_SCRIPT_ID)), walk->v8.object
-	};
+	description->script = (struct v8_reference){ v8_script_key(walk), walk->v8.object };
 	v8_copy_text(walk, v8_word(walk, V8_SCRIPT_NAME), true);
 	if (!walk->head.keying.has_lines)
 		return;
@@ -523,6 +535,14 @@ WALK_STEP int v8_describe_code(struct runtime_walk *walk)
 	v8_add_array(walk, V8_PART_INLINED_CALLS, code->inlined_calls, V8_ARRAY_ITEMS);
 	v8_add_part(walk, V8_PART_SAFEPOINTS, code->header + layout->header_bytes + code->size,
 		    code->table_bytes);
+	if (code->kind != V8_MAGLEV)
+		return 0;
+
+	__u64 exits = layout->optimized_number + V8_EXITS_AFTER_NUMBER;
+	__u64 end = V8_ARRAY_ITEMS + (v8_read_field(walk, code->data, 8) >> 32) * sizeof(__u64);
+	v8_add_part(walk, V8_PART_EXITS, code->data - 1 + exits, end - exits);
+	v8_add_array(walk, V8_PART_TRANSLATIONS, v8_read_field(walk, code->data, V8_ARRAY_ITEMS),
+		     V8_ARRAY_ITEMS);
 	return 0;
 }
 

@@ -45,6 +45,16 @@ struct v8_string {
 	__u64 character_bytes;
 };
 
+/* What a walk has added for one frame, which the next may add again without reading the heap. */
+struct v8_noted_frame {
+	__u64 signature; /* A hash of the frame's address, PC and slots. */
+	__u64 seen_ns;
+	struct v8_reference function; /* Each address is 0 if the frame had no such entry. */
+	struct v8_reference code;
+	__u32 code_size;
+	__u32 code_kind;
+};
+
 struct v8_walk {
 	__u64 reads;
 	/* The chain. Without an FP, the stack is being searched for one. */
@@ -67,6 +77,7 @@ struct v8_walk {
 			    not. */
 	__u64 other_page;
 	__u64 listed_count; /* Of `v8_functions`. */
+	struct v8_noted_frame noted; /* The present frame. */
 	struct v8_function function;
 	struct v8_code code;
 	struct v8_string string;

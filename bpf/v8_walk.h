@@ -26,6 +26,7 @@ enum {
 	V8_WORDS_PER_SEARCH = 32,
 	V8_SEARCHED_RETURN_BYTES = 256,
 	V8_SEARCH_WINDOW_BYTES = 1024,
+	V8_FRAME_UNCHANGED_NS = 1500000,
 };
 
 /* Brings a part of the stack into the window. Frames are mostly close, so it reads ahead. */
@@ -34,7 +35,7 @@ WALK_STEP int v8_read_stack(struct runtime_walk *walk, __u64 start, __u64 end)
 	if (!walk)
 		return false;
 
-	start = start > walk->registers.sp ? start : walk->registers.sp;
+	start = start > walk->thread.sp ? start : walk->thread.sp;
 	if (start >= walk->window_address && end <= walk->window_address + walk->window_size)
 		return true;
 
@@ -200,8 +201,20 @@ INLINED bool v8_add_code(struct runtime_walk *walk, bool is_own)
 		walk_send_record(walk);
 	}
 	walk->thread_hint = code->header;
-	return v8_add_entry(walk, (struct v8_reference){ code->key, code->header },
-			    (__s32)code->size, code->kind | (is_own ? V8_IS_FRAMES_OWN : 0));
+	walk->v8.noted.code = (struct v8_reference){ code->key, code->header };
+	walk->v8.noted.code_size = code->size;
+	walk->v8.noted.code_kind = code->kind;
+	return v8_add_entry(walk, walk->v8.noted.code, (__s32)code->size,
+			    code->kind | (is_own ? V8_IS_FRAMES_OWN : 0));
+}
+
+/* Only the PC tells whether the present frame is interpreted, and so whether this means anything.
+ */
+INLINED __s32 v8_bytecode_offset(const struct runtime_walk *walk)
+{
+	__u64 slot = v8_stack_word(walk, walk->v8.fp - V8_SLOT_BYTECODE_OFFSET);
+
+	return slot && !(__u32)slot ? v8_integer(slot) : NO_POSITION;
 }
 
 /* Adds the present frame's function, if it has one. Returns whether there was room. */
@@ -215,13 +228,10 @@ WALK_STEP int v8_add_function(struct runtime_walk *walk)
 	if (!v8_meet_function(walk, function))
 		return true;
 
-	/* Only the PC tells whether this is an interpreted frame, and so whether it is an offset.
-	 */
-	__u64 offset = v8_stack_word(walk, fp - V8_SLOT_BYTECODE_OFFSET);
 	walk->v8.frame_function = function;
-	return v8_add_entry(
-		walk, (struct v8_reference){ walk->v8.function.key, walk->v8.function.address },
-		offset && !(__u32)offset ? v8_integer(offset) : NO_POSITION, V8_FUNCTION);
+	walk->v8.noted.function =
+		(struct v8_reference){ walk->v8.function.key, walk->v8.function.address };
+	return v8_add_entry(walk, walk->v8.noted.function, v8_bytecode_offset(walk), V8_FUNCTION);
 }
 
 /*
@@ -236,11 +246,11 @@ WALK_STEP int v8_try_return_address(struct runtime_walk *walk, __u64 number)
 
 	__u64 word = number ? copied_word(walk->code_bytes, (number - 1) * sizeof(__u64),
 					  V8_SEARCHED_RETURN_BYTES) :
-			      walk->registers.link;
+			      walk->thread.link;
 	/* Finding code is dear. All of an isolate's is in one range, and the thread's hint is too.
 	 */
 	bool is_near = word - walk->thread_hint + V8_CODE_RANGE_BYTES < 2ULL * V8_CODE_RANGE_BYTES;
-	bool is_unlike_data = word % sizeof(__u64) > 1 || number == !walk->registers.link;
+	bool is_unlike_data = word % sizeof(__u64) > 1 || number == !walk->thread.link;
 
 	return (walk->thread_hint ? is_near : is_unlike_data) && v8_find_code(walk, word - 1) &&
 	       v8_is_frames_own(walk);
@@ -269,7 +279,7 @@ INLINED bool v8_find_calling_code(struct runtime_walk *walk, __u64 max_bytes)
 INLINED bool v8_add_frame(struct runtime_walk *walk, bool has_function)
 {
 	struct v8_walk *v8 = &walk->v8;
-	bool is_leaf = v8->pc == walk->registers.pc;
+	bool is_leaf = v8->pc == walk->thread.pc;
 	bool is_innermost = has_function && !v8->has_added_function;
 	bool has_code = v8_find_code(walk, v8->pc - !is_leaf);
 
@@ -296,6 +306,53 @@ INLINED bool v8_add_frame(struct runtime_walk *walk, bool has_function)
 	return true;
 }
 
+/*
+ * Reading the heap for a frame takes up to five cache misses, which is too dear at high rates. But
+ * most callers are then as they were in the last sample. The same PC and slots can stand for
+ * another function only after a collection of the whole heap and a compilation, and those do not
+ * fit between two samples that are so close.
+ */
+WALK_STEP int v8_recall_frame(struct runtime_walk *walk)
+{
+	if (!walk)
+		return false;
+
+	struct v8_walk *v8 = &walk->v8;
+	struct v8_noted_frame *noted = walk_noted_frame(walk, v8->fp);
+	__u64 hash = mix_word(mix_word(walk->head.keying.seed + walk->epoch, v8->fp), v8->pc);
+
+	hash = mix_word(hash, v8_stack_word(walk, v8->fp - V8_SLOT_CLOSURE));
+	hash = mix_word(hash, v8_stack_word(walk, v8->fp - V8_SLOT_BYTECODE));
+	v8->noted = (struct v8_noted_frame){ .signature = hash, .seen_ns = walk->thread.time_ns };
+	if (!noted || noted->signature != hash ||
+	    walk->thread.time_ns - noted->seen_ns > V8_FRAME_UNCHANGED_NS)
+		return false;
+
+	noted->seen_ns = walk->thread.time_ns;
+	if (noted->function.address)
+		v8_add_entry(walk, noted->function, v8_bytecode_offset(walk), V8_FUNCTION);
+	if (noted->code.address)
+		v8_add_entry(walk, noted->code, (__s32)noted->code_size, noted->code_kind);
+	return true;
+}
+
+/* As v8_add_frame, and it spares the reads for a caller that the last sample had too. */
+INLINED bool v8_add_or_recall_frame(struct runtime_walk *walk, bool has_function)
+{
+	bool is_caller = has_function && walk->v8.has_added_function;
+
+	if (is_caller && v8_recall_frame(walk))
+		return walk->head.ending == WALK_IS_WHOLE;
+	walk->has_failed_read = false;
+	if (!v8_add_frame(walk, has_function))
+		return false;
+
+	struct v8_noted_frame *noted = is_caller ? walk_noted_frame(walk, walk->v8.fp) : 0;
+	if (noted && !walk->has_failed_read)
+		*noted = walk->v8.noted;
+	return true;
+}
+
 INLINED void v8_start_chain(struct v8_walk *v8, __u64 fp, __u64 pc, __u64 callee_end)
 {
 	v8->fp = fp;
@@ -308,7 +365,7 @@ INLINED void v8_start_chain(struct v8_walk *v8, __u64 fp, __u64 pc, __u64 callee
  */
 INLINED void v8_accept_trial(struct runtime_walk *walk)
 {
-	__u64 fp = walk->v8.trial_start, sp = walk->registers.sp;
+	__u64 fp = walk->v8.trial_start, sp = walk->thread.sp;
 
 	walk->v8.trial_start = 0;
 	v8_start_chain(&walk->v8, fp, 0,
@@ -327,7 +384,7 @@ WALK_STEP int v8_follow_chain(struct runtime_walk *walk)
 
 	__u64 link = v8_stack_word(walk, fp), pc = v8_stack_word(walk, fp + sizeof(__u64));
 	bool has_function = v8_has_function_slots(walk, fp);
-	if (!v8->trial_start && !v8_add_frame(walk, has_function))
+	if (!v8->trial_start && !v8_add_or_recall_frame(walk, has_function))
 		return false;
 	v8->has_passed_function |= has_function;
 
@@ -378,7 +435,7 @@ WALK_STEP int v8_search_stack(struct runtime_walk *walk)
 
 	struct v8_walk *v8 = &walk->v8;
 	__u64 start = v8->searched_until, end = start + V8_WORDS_PER_SEARCH * sizeof(__u64);
-	if (start >= v8->stack_top || start - walk->registers.sp > V8_SEARCHED_STACK_BYTES)
+	if (start >= v8->stack_top || start - walk->thread.sp > V8_SEARCHED_STACK_BYTES)
 		return false;
 
 	v8->searched_until = end;
@@ -403,19 +460,19 @@ WALK_STEP int v8_begin(struct runtime_walk *walk)
 	if (!walk)
 		return false;
 
-	const struct walk_registers *registers = &walk->registers;
+	const struct walk_thread *thread = &walk->thread;
 	struct v8_walk *v8 = &walk->v8;
-	__u64 sp = registers->sp, to_block = walk->thread_block - sp;
-	__u64 to_start = registers->initial_sp - sp;
+	__u64 sp = thread->sp, to_block = walk->thread_block - sp;
+	__u64 to_start = thread->initial_sp - sp;
 	__u64 reach = to_block < to_start ? to_block : to_start;
 
 	/* Each thread has an isolate of its own, whose serial numbers start afresh. */
-	walk->head.keying.seed = mix_word(walk->head.keying.seed, registers->tid);
+	walk->head.keying.seed = mix_word(walk->head.keying.seed, thread->tid);
 	walk->head.ending = WALK_IS_WHOLE;
 	v8->stack_top = sp + (reach < V8_STACK_REACH ? reach : SAMPLE_MAX_STACK_BYTES);
 	v8->searched_until = sp;
-	if (v8_may_be_callers_fp(walk, registers->fp, sp - 1))
-		v8_start_chain(v8, registers->fp, registers->pc, sp);
+	if (v8_may_be_callers_fp(walk, thread->fp, sp - 1))
+		v8_start_chain(v8, thread->fp, thread->pc, sp);
 	return true;
 }
 

@@ -111,7 +111,7 @@ struct language_function *language_function_new(const void *payload, size_t size
 	function->runtime = runtime_of_kind(head.kind);
 	function->head = head;
 	function->size = total;
-	function->was_read_late = false;
+	function->asked_address = 0;
 	function->own_name_bytes = own_name_bytes;
 	function->name = memcpy(texts, name.bytes.items, name.bytes.count);
 	function->file = memcpy(texts + name.bytes.count, file.bytes.items, file.bytes.count);

@@ -8,7 +8,7 @@ struct language_function {
 	const struct runtime *runtime;
 	struct runtime_function head;
 	size_t size; /* Of the block. */
-	bool was_read_late; /* For its holder: the process has been asked for it. */
+	uint64_t asked_address; /* For its holder: where the process has been asked for it; or 0. */
 	const char *name; /* As it is shown: "Report.build (app.py)". */
 	size_t own_name_bytes; /* Of `name`, without the file. */
 	const char *file;

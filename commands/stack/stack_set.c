@@ -294,7 +294,7 @@ static void judge(struct stack_set *set, const struct still_thread *thread, stru
 		fault.remedy = cause_remedy(set->java_cause);
 		cause_describe(set->java_cause, "", fault.reason);
 	} else if (key->verdict != VERDICT_INCOMPLETE ||
-		   (has_all_registers && unwound->stop == STOP_RUNTIME && set->language_cause)) {
+		   (has_all_registers && unwound->count && script_frames_explain_stop(unwound))) {
 		if (set->language_cause == CAUSE_NONE)
 			return;
 		key->verdict = VERDICT_INCOMPLETE;

@@ -57,6 +57,12 @@ INLINED __u32 *walk_code_hint(struct runtime_walk *walk, __u64 hash)
 	return &((struct outside_walk *)walk)->code_hint;
 }
 
+INLINED struct v8_noted_frame *walk_noted_frame(struct runtime_walk *walk, __u64 fp)
+{
+	(void)walk, (void)fp;
+	return NULL;
+}
+
 INLINED void walk_copy_own(void *out, const void *from, __u64 size)
 {
 	memcpy(out, from, size);
@@ -92,13 +98,13 @@ void runtime_copy_frames(const struct loaded_runtime *runtime, struct memory_rea
 	struct runtime_walk *walk = &outside->walk;
 	outside->frames = record_room(record, sizeof(walk->head));
 	walk->thread_block = thread_block;
-	walk->registers = walk_registers_of(&record->sample, stack_abi_of(record->sample.machine));
+	walk->thread = walk_thread_of(&record->sample, stack_abi_of(record->sample.machine));
 	walk->max_frames = RUNTIME_MAX_FRAMES;
 	runtime_walk_run(walk);
 	record_add_section(record, SECTION_RUNTIME, &walk->head, sizeof(walk->head),
 			   walk->frame_count * sizeof(struct runtime_frame));
 	if (walk->wants_leaf_code &&
-	    walk_read(walk, walk->registers.pc, record_room(record, 0), RUNTIME_LEAF_CODE_BYTES))
+	    walk_read(walk, walk->thread.pc, record_room(record, 0), RUNTIME_LEAF_CODE_BYTES))
 		record_add_section(record, SECTION_LEAF_CODE, NULL, 0, RUNTIME_LEAF_CODE_BYTES);
 }
 

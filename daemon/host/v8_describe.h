@@ -64,11 +64,9 @@ static inline bool v8_describe_script(struct runtime_walk *walk, __u64 address)
 	struct v8_description *description = v8_description_of(walk);
 	struct line_counter lines = { (__u32 *)(description + 1), .count = 1 };
 
-	if (v8_read_object(walk, address + 1, V8_SCRIPT_ID + sizeof(__u64)) !=
-	    V8_LAYOUT(walk)->script_type)
+	if (v8_read_object(walk, address + 1, V8_SCRIPT_BYTES) != V8_LAYOUT(walk)->script_type)
 		return false;
-	v8_begin_record(walk, v8_script_key(walk, walk->v8.object, v8_word(walk, V8_SCRIPT_ID)),
-			V8_SCRIPT);
+	v8_begin_record(walk, v8_script_key(walk), V8_SCRIPT);
 	lines.starts[0] = 0;
 	v8_open_string(walk, v8_word(walk, V8_SCRIPT_SOURCE));
 	for (int i = 0; i < V8_MAX_STRING_STEPS && v8_next_segment(walk); i++)

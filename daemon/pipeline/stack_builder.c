@@ -38,9 +38,8 @@ static enum cause unwind_sample(struct stack_builder *builder, const struct samp
 		builder->tally->counts.steps[unwound->frames[i].rule.method]++;
 	if (code->met_refused_binary)
 		return CAUSE_MEMORY_CEILING;
-	/* If V8's step has stopped the stack, the plan of its frames says why. */
 	if (unwound->stop == STOP_NONE || of_java != CAUSE_NONE ||
-	    (unwound->stop == STOP_RUNTIME && map.runtime.step))
+	    script_frames_explain_stop(unwound))
 		return of_java;
 
 	if (code->met_doubtful_mapping)

@@ -64,3 +64,25 @@ bool v8_leaf_is_frameless(const struct arch *arch, struct cursor code, size_t pr
 		sign = arch == &arch_aarch64 ? read_aarch64(&code) : read_x86_64(&code);
 	return sign == SIGN_HAS_NO_FRAME || (sign == SIGN_CALL && code.offset <= prologue_bytes);
 }
+
+bool v8_leaf_next_branch(const struct arch *arch, struct cursor *code, int64_t *out)
+{
+	for (struct x86_instruction x86; arch != &arch_aarch64 && cursor_remaining(code);) {
+		if (!x86_decode(code->data + code->offset, cursor_remaining(code), sizeof(uint64_t),
+				&x86))
+			return false;
+		cursor_bytes(code, x86.length);
+		*out = (int64_t)code->offset + x86.operand;
+		if (x86.effect >= X86_CALL)
+			return x86.effect == X86_BRANCH;
+	}
+	while (cursor_remaining(code)) {
+		*out = (int64_t)code->offset;
+
+		struct a64_instruction a64 = a64_decode(cursor_le32(code));
+		*out += a64.operand;
+		if (a64_changes_flow(&a64))
+			return a64.operation == A64_BRANCH;
+	}
+	return false;
+}

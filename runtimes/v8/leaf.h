@@ -1,4 +1,4 @@
-/* Tells from a few instructions whether JavaScript's compiled code has its frame at the moment. */
+/* What the few instructions at the PC tell of compiled JavaScript. */
 #pragma once
 
 #include "base/cursor.h"
@@ -9,3 +9,9 @@
  * `prologue_bytes` is how far a call may be from the PC and still be part of the prologue.
  */
 bool v8_leaf_is_frameless(const struct arch *arch, struct cursor code, size_t prologue_bytes);
+
+/*
+ * Moves the cursor past the next conditional branch, and gives its target as an offset from the
+ * cursor's start. Returns false if there is none before a call, a jump or the cursor's end.
+ */
+bool v8_leaf_next_branch(const struct arch *arch, struct cursor *code, int64_t *out);

@@ -154,6 +154,16 @@ static struct v8_place find_calling_place(const struct step *step)
 	return place;
 }
 
+/* Whether this is the leaf, or the frame of the function for which the leaf has a frame of its own.
+ */
+static bool is_near_handler(const struct step *step)
+{
+	const struct unwind_frame *leaf = step->walk->out->frames;
+
+	return step->frame == leaf || (step->frame == leaf + 1 && leaf->rule.method == METHOD_V8 &&
+				       !step->stack->frames[0].has_function);
+}
+
 /* The interpreter stores its offset in the frame only before a call. */
 static int32_t find_bytecode_offset(const struct step *step, const struct runtime_frame *function)
 {
@@ -166,7 +176,7 @@ static int32_t find_bytecode_offset(const struct step *step, const struct runtim
 
 	if (offset == NO_POSITION)
 		return NO_POSITION;
-	if (step->frame - step->walk->out->frames <= 1 && values[numbers.offset] <= INT32_MAX &&
+	if (is_near_handler(step) && values[numbers.offset] <= INT32_MAX &&
 	    (int32_t)values[numbers.offset] >= first &&
 	    values[numbers.bytecode] == read_slot(step, step->frame->fp, V8_SLOT_BYTECODE))
 		offset = (int32_t)values[numbers.offset];
@@ -234,7 +244,10 @@ bool v8_stack_step(void *context, struct walk *walk, struct unwind_frame *frame,
 
 	frame->rule.method = METHOD_V8;
 	frame->followed_fp = true;
-	*out = step.stack->is_cut && described->has_function && !step.first ? STOP_RUNTIME :
-									      follow_record(&step);
+	*out = follow_record(&step);
+	if (step.stack->is_cut && described->has_function && !step.first) {
+		described->has_function = false;
+		*out = STOP_RUNTIME;
+	}
 	return true;
 }

@@ -6,7 +6,6 @@
 #include "bpf/v8_layout.h"
 
 enum {
-	V8_MAX_CALLS = 64, /* That are inlined at one place, with the code's own function. */
 	V8_NO_SOURCE_POSITION = -1,
 	V8_OPERAND_SCALES = 3,
 };
@@ -20,6 +19,21 @@ struct v8_tables {
 
 /* `bytes` are the record's PIECE_LINES. Returns false if they are malformed. */
 bool v8_tables_init(struct v8_tables *tables, const struct v8_layout *layout, struct cursor bytes);
+
+/* V8's SourcePosition has two fields, each one more than its value. Its lowest bit is for C++. */
+static inline int32_t v8_script_offset_of(uint64_t position)
+{
+	return position & 1 ? V8_NO_SOURCE_POSITION : (int32_t)(position >> 1 & 0x3fffffff) - 1;
+}
+
+/* Returns -1 for a position in the code's own function. */
+static inline int32_t v8_inlined_call_of(uint64_t position)
+{
+	return (int32_t)(position >> 31 & 0xffff) - 1;
+}
+
+/* Returns the SourcePosition of the last row at or before an offset in code or bytecode, or 0. */
+uint64_t v8_find_position(const struct v8_tables *tables, int64_t wanted, bool *is_last_row);
 
 /* For a function. Returns V8_NO_SOURCE_POSITION if it has no table. */
 int32_t v8_position_of_bytecode(const struct v8_tables *function, int32_t bytecode_offset);
@@ -38,19 +52,3 @@ void v8_bytecode_sizes_read(const struct elf_file *file, const struct v8_layout 
 /* For baseline code. Gives the offset of the bytecode that the instruction was made from. */
 bool v8_bytecode_of_code(const struct v8_tables *code, const struct v8_bytecode_sizes *sizes,
 			 uint32_t code_offset, int32_t *out);
-
-/* The calls that are running at one place in optimized code. */
-struct v8_calls {
-	size_t count;
-	/* The table may not speak of the place, as it is in the shared paths at the code's end. */
-	bool is_doubtful;
-	struct v8_call {
-		struct v8_reference function;
-		int32_t position;
-	} items[V8_MAX_CALLS]; /* The innermost comes first. */
-};
-
-/* With `is_return`, the offset is that of a return address. Returns false if the tables are broken.
- */
-bool v8_calls_at(const struct v8_tables *code, uint32_t code_offset, bool is_return,
-		 struct v8_calls *out);

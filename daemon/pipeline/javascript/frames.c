@@ -82,6 +82,7 @@ static bool add_code(struct plan *plan, const struct unwind_frame *native,
 		if (!add_name_from_map(plan, native) && !(is_wasm && plan->follows_wasm))
 			add_label(plan, is_wasm ? "[wasm]" : "[regexp]");
 		plan->follows_wasm = is_wasm;
+		plan->has_real_callee = true;
 		return false;
 	}
 	/* A builtin that has called something has only passed the call on. */
@@ -100,17 +101,19 @@ static void add_place(struct plan *plan, struct place_query query)
 
 	query.source = &plan->source;
 	query.image = plan->script->image;
+	query.leaf_code = plan->script->stack.leaf_code;
 	query.has_no_script_callee = !plan->has_script_callee;
 	script_places_locate(&plan->script->places, &query, &found);
 	for (size_t i = 0; i < found.count; i++) {
-		if (i && i == found.count - 1 && (found.flags & PLACE_IS_ESTIMATE))
+		if (i == found.count - 1 && (found.flags & PLACE_HAS_ESTIMATED_CALLS))
 			add(plan, locations_mark(&plan->namer->locations, ESTIMATED_MARK));
 		add(plan, found.items[i]);
 	}
 	if (found.flags & PLACE_IS_UNKNOWN)
 		plan->cause = CAUSE_LANGUAGE_UNNAMED;
 	/* Without its code, a frame may hide inlined calls between its function and its callee. */
-	else if (!(found.flags & PLACE_IS_BUILTIN) && query.is_estimate && plan->has_script_callee)
+	else if (!(found.flags & PLACE_IS_BUILTIN) &&
+		 (query.is_estimate || (found.flags & PLACE_IS_GUESS)) && plan->has_script_callee)
 		plan->cause = plan->cause ?: CAUSE_LANGUAGE_BROKEN;
 	plan->has_script_callee |= !(found.flags & PLACE_IS_BUILTIN);
 	plan->has_real_callee = true;
@@ -135,9 +138,17 @@ static void add_functions(struct plan *plan, const struct v8_frame *frame)
 					      .is_estimate = !is_sure });
 }
 
-static bool is_plumbing(const struct plan *plan, const struct unwind_frame *native)
+/* The function that enters V8's code has no name in a stripped binary, but it is always the same.
+ */
+static bool is_plumbing(const struct plan *plan, const struct unwound_stack *unwound, size_t index)
 {
-	return plan->follows_v8 && role_of_frame(plan->script->image, native) == ROLE_PLUMBING;
+	if (!plan->follows_v8)
+		return false;
+
+	enum frame_role role = role_of_frame(plan->script->image, &unwound->frames[index]);
+	return role == ROLE_PLUMBING ||
+	       (role == ROLE_NAMELESS && unwound->frames[index - 1].rule.method == METHOD_V8 &&
+		plan->script->stack.frames[index - 1].class == V8_CLASS_BUILTIN);
 }
 
 enum cause script_frames_plan(struct script_frames *script, struct namer *namer,
@@ -159,14 +170,14 @@ enum cause script_frames_plan(struct script_frames *script, struct namer *namer,
 			add_functions(&plan, &script->stack.frames[i]);
 			plan.follows_v8 = true;
 		} else {
-			plan.follows_v8 = is_plumbing(&plan, native);
+			plan.follows_v8 = is_plumbing(&plan, unwound, i);
 			replacement->is_kept = !plan.follows_v8;
 			plan.has_real_callee = true;
 			plan.follows_wasm = false;
 		}
 		replacement->count = script->location_count - first;
 	}
-	if (unwound->stop != STOP_RUNTIME)
+	if (!script_frames_explain_stop(unwound))
 		return plan.cause;
 	return cause_of_walk(script->head->ending) ?: CAUSE_LANGUAGE_BROKEN;
 }

@@ -37,3 +37,10 @@ struct frame_rewriter script_frames_rewriter(struct script_frames *script);
 
 /* Whether the stack passes through the builtins of the V8 in this image. */
 bool script_frames_are_in(const struct image *image, const struct unwound_stack *unwound);
+
+/* Whether the stack ends early at one of V8's frames, for a cause that the plan gives. */
+static inline bool script_frames_explain_stop(const struct unwound_stack *unwound)
+{
+	return unwound->frames[unwound->count - 1].rule.method == METHOD_V8 &&
+	       (unwound->stop == STOP_RUNTIME || unwound->stop == STOP_BAD_RETURN_ADDRESS);
+}

@@ -68,8 +68,7 @@ static uint32_t line_of(const struct v8_tables *script, const struct v8_descript
 		       0;
 }
 
-/* `call.position` is one in the source, unless there is a bytecode's offset. */
-static void add_call(struct lookup *lookup, struct v8_call call, int32_t bytecode_offset)
+static void add_call(struct lookup *lookup, struct v8_call call)
 {
 	struct profile *profile = lookup->places->functions->locations->profile;
 	struct v8_tables tables, script;
@@ -85,8 +84,8 @@ static void add_call(struct lookup *lookup, struct v8_call call, int32_t bytecod
 	struct profile_frame frame = { .name = profile_add_string(profile, function->name),
 				       .file = profile_add_string(profile, path) };
 	int32_t start = (int32_t)tables.head.start_position;
-	if (bytecode_offset != NO_POSITION)
-		call.position = v8_position_of_bytecode(&tables, bytecode_offset);
+	if (call.bytecode_offset != NO_POSITION)
+		call.position = v8_position_of_bytecode(&tables, call.bytecode_offset);
 
 	bool has_position = call.position != V8_NO_SOURCE_POSITION;
 	bool wants_lines = lookup->places->functions->wants_lines;
@@ -105,18 +104,29 @@ static void add_call(struct lookup *lookup, struct v8_call call, int32_t bytecod
 
 static void locate_optimized(struct lookup *lookup)
 {
-	struct v8_place place = lookup->query->place;
+	const struct place_query *query = lookup->query;
+	bool wants_lines = lookup->places->functions->wants_lines;
+	struct v8_site site = { query->place.offset, query->place.is_return,
+				unwind_table_arch(query->image->table), query->leaf_code };
 	struct v8_tables tables;
 	struct v8_calls calls;
 
-	if (!find_tables(lookup, object_of(place.code), &tables) ||
-	    !v8_calls_at(&tables, place.offset, place.is_return, &calls))
+	if (!find_tables(lookup, object_of(query->place.code), &tables) ||
+	    !v8_calls_at(&tables, &site, &calls))
 		return add_unknown(lookup);
-	if (calls.is_doubtful && lookup->query->has_no_script_callee &&
-	    (calls.count > 1 || lookup->places->functions->wants_lines))
-		lookup->out->flags |= PLACE_IS_ESTIMATE;
+
+	bool is_guess = calls.trust == V8_CALLS_ARE_GUESSED;
+	bool doubts_calls =
+		is_guess || (calls.trust == V8_CALLS_MAY_BE_STALE && query->has_no_script_callee);
+	if (doubts_calls || (wants_lines && calls.has_doubtful_lines)) {
+		bool may_hide_calls = calls.count > 1 || (is_guess && calls.code_has_inlined_calls);
+
+		lookup->out->flags |= may_hide_calls || wants_lines ? PLACE_IS_ESTIMATE : 0;
+		lookup->out->flags |= may_hide_calls ? PLACE_HAS_ESTIMATED_CALLS : 0;
+		lookup->out->flags |= is_guess && may_hide_calls ? PLACE_IS_GUESS : 0;
+	}
 	for (size_t i = 0; i < calls.count; i++)
-		add_call(lookup, calls.items[i], NO_POSITION);
+		add_call(lookup, calls.items[i]);
 }
 
 static int32_t bytecode_of_baseline(const struct lookup *lookup)
@@ -152,9 +162,11 @@ static void locate(struct lookup *lookup)
 	lookup->out->flags = query->is_estimate && wants_lines ? PLACE_IS_ESTIMATE : 0;
 	if (is_optimized(query->place))
 		return locate_optimized(lookup);
-	add_call(lookup, (struct v8_call){ object_of(query->function), V8_NO_SOURCE_POSITION },
-		 query->place.code && wants_lines ? bytecode_of_baseline(lookup) :
-						    query->bytecode_offset);
+
+	int32_t offset = query->place.code && wants_lines ? bytecode_of_baseline(lookup) :
+							    query->bytecode_offset;
+	add_call(lookup,
+		 (struct v8_call){ object_of(query->function), V8_NO_SOURCE_POSITION, offset });
 }
 
 /* It has only what decides the answer, so that without lines a function has one key. */

@@ -4,8 +4,8 @@
 
 #include "daemon/pipeline/image.h"
 #include "daemon/pipeline/language/functions.h"
+#include "runtimes/v8/calls.h"
 #include "runtimes/v8/stack.h"
-#include "runtimes/v8/tables.h"
 
 enum {
 	RECENT_SCRIPT_PLACES = 1 << 14,
@@ -26,11 +26,12 @@ struct script_places {
 	} recent[RECENT_SCRIPT_PLACES];
 };
 
-/* What is asked for. With a place in optimized code, the next two fields do not count. */
+/* What is asked for. With a place in optimized code, `function` and its offset do not count. */
 struct place_query {
 	const struct function_source *source;
 	const struct image *image;
 	struct v8_place place;
+	struct cursor leaf_code; /* The instructions at the place, unless it is a return address. */
 	const struct runtime_frame *function;
 	int32_t bytecode_offset; /* Or NO_POSITION. */
 	bool is_estimate;
@@ -41,6 +42,9 @@ enum place_flag {
 	PLACE_IS_ESTIMATE = 1 << 0,
 	PLACE_IS_BUILTIN = 1 << 1, /* If that has no name, there is no location. */
 	PLACE_IS_UNKNOWN = 1 << 2, /* One of the locations is "[unknown]". */
+	PLACE_HAS_ESTIMATED_CALLS = 1
+				    << 3, /* The outermost function is the only one that is sure. */
+	PLACE_IS_GUESS = 1 << 4, /* It is an estimate even if it has called JavaScript. */
 };
 
 struct place_locations {

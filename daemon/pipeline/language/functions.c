@@ -92,7 +92,9 @@ const struct language_function *language_functions_find(struct language_function
 {
 	struct language_function *known = (void *)find(functions, frame->key);
 
-	if (known && (!known->head.pieces[PIECE_LINES].is_cut || known->was_read_late))
+	/* One of V8's scripts keeps its key when it moves, so another address is worth a try. */
+	if (known && ((known->runtime && !known->head.pieces[PIECE_LINES].is_cut) ||
+		      known->asked_address == frame->function_address))
 		return known;
 
 	int earlier_errno = errno;
@@ -107,12 +109,12 @@ const struct language_function *language_functions_find(struct language_function
 	if (must_wait)
 		return known ?: &not_yet;
 	if (!function && known) {
-		known->was_read_late = true;
+		known->asked_address = frame->function_address;
 		return known;
 	}
 	function = function ?: calloc(1, sizeof(*function));
 	if (function)
-		function->was_read_late = true;
+		function->asked_address = frame->function_address;
 	return keep(functions, frame->key, function);
 }
 

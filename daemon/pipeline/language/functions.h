@@ -48,8 +48,8 @@ struct function_source {
 
 /*
  * The result lasts until the next call, and is NULL if memory runs out. The process is asked once
- * for each key. If that fails, a function with no runtime takes its place, or one whose lines were
- * cut stays as it is.
+ * for each key and address. If that fails, a function with no runtime takes its place, or one whose
+ * lines were cut stays as it is.
  */
 const struct language_function *language_functions_find(struct language_functions *functions,
 							const struct function_source *source,
