@@ -260,6 +260,68 @@ def language_function(version, character_bytes, lines):
     return head + text.ljust(512, b"\0") * 2 + lines
 
 
+def javascript_function():
+    """Its texts come in segments, and one of those has a surrogate pair."""
+    parts = [(b"f/", 1), ("\U0001d6fc.js".encode("utf-16-le"), 2)]
+    text = b"".join(struct.pack("<2H", len(part), width) + part for part, width in parts)
+    head = struct.pack("<2Q2Hi" + "I2H" * 3, 1, 1, 3, 0, 0, *[len(text), 0, 1] * 2, 0, 0, 0)
+    return head + text.ljust(512, b"\0") * 2
+
+
+def v8_heaps():
+    """Each version and machine, with each of these lists of actions."""
+    add_to_field, move_pc, set_fp, call, enter, enter_stub, from_cpp, move = (
+        1,
+        5,
+        6,
+        8,
+        9,
+        10,
+        11,
+        12,
+    )
+    optimized, baseline, builtin, other = range(4)
+    scripts = [
+        [],
+        [call, optimized, 0],
+        [call, builtin, 8, move, 0, move, 4],
+        [move_pc, baseline, 4, add_to_field, 9, 0, 4, 1],
+        [enter_stub, 3, builtin, 8, set_fp, 0, 0],
+        [enter_stub, 4, other, 8, from_cpp, 1, builtin, 8, enter, 3, builtin, 16],
+    ]
+    return [
+        bytes([entry << 2 | image, *script])
+        for image in range(4)
+        for entry, script in enumerate(scripts)
+    ]
+
+
+def v8_tables():
+    """Optimized code of each kind and header, baseline code, a script, and a prologue."""
+
+    def description(version, kind, *parts):
+        head = struct.pack("<BH6I24x", version, 100, kind, *map(len, parts))
+        return head + b"".join(part + bytes(-len(part) % 8) for part in parts)
+
+    def optimized(version, kind, *safepoint_header):
+        functions = struct.pack("<4Q", 1, 8, 2, 16)
+        positions = bytes.fromhex("0218 208880808010 7f8880808010")
+        calls = struct.pack("<4Q", 4, 0, 6 | 1 << 31, 0xFFFFFFFF)
+        safepoints = struct.pack(f"<{len(safepoint_header)}I", *safepoint_header) + b"\x28\1\x65\0"
+        return description(version, kind, functions, b"", positions, calls, safepoints)
+
+    return [
+        optimized(10, 6, 1, 0x91),
+        optimized(14, 6, 6, 1, 0x91),
+        optimized(12, 5, 1, 0x91, 3, 4),
+        optimized(13, 5, 6, 1, 0x91, 3),
+        description(12, 4, b"", bytes([2, 0, 0, 2, 0, 0, 4]), bytes([20, 40, 30, 50]), b"", b""),
+        description(12, 7, b"", b"", struct.pack("<3I", 0, 50, 200), b"", b""),
+        bytes.fromhex("0c0000 488b4de8 4883f903 7f03 488be5 5d c21800"),
+        bytes.fromhex("0c0000 5f2403d5 09020054 fd7bbfa9 fd030091 20023fd6"),
+    ]
+
+
 def seeds(fixtures):
     programs = [fixtures / "frames-no-index", fixtures / "frames-debug-frame", *SFRAME_PROGRAMS]
     libraries = [library("gcc", "-Wa,--gsframe"), library("clang", "-gdwarf-4")]
@@ -304,6 +366,7 @@ def seeds(fixtures):
             language_function(9, 1, bytes([0, 1, 6, 255, 4, 3])),
             language_function(10, 2, bytes([4, 1, 2, 128, 6, 254])),
             language_function(11, 4, bytes.fromhex("8000 d90405 e84301 f003010203 f8")),
+            javascript_function(),
         ],
         "pattern": [b"^(\\w+)::\\1$|[^][:digit:]]{2,5}(a|b*)+\\>\nMap::Map\nns::aab x"],
         "perf_map": [b"1000 20 JS:*f a.js:1\n0x1010 0x800 void g()\r\n7f0000001000 4 h\n"],
@@ -320,6 +383,8 @@ def seeds(fixtures):
             split_dwarf("clang", "-gdwarf-5", True),
         ],
         "unwind": [bytes(i * step % 251 for i in range(600)) for step in (1, 7, 12, 100)],
+        "v8_heap": v8_heaps(),
+        "v8_tables": v8_tables(),
     }
 
 
