@@ -67,7 +67,7 @@ struct v8_layout {
 
 	/* Where the frame of a call from C++ keeps the FP of the last call into C++. Negative. */
 	__s16 entry_last_exit;
-	__u16 unused;
+	__u16 regexp_frame_type; /* V8_FRAME_TYPES in V8 10, which has none. */
 };
 
 enum v8_kind {

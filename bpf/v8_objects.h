@@ -32,6 +32,9 @@ enum {
 	V8_SCRIPT_ID = 64,
 	V8_SCRIPT_BYTES = 72,
 	V8_WASM_SCRIPT = 3,
+	V8_MAX_STEPS_TO_SOURCE = 4,
+	V8_HASHED_PARTS = 8,
+	V8_HASHED_PART_BYTES = 512,
 	V8_DEBUG_INFO_SCRIPT = 24,
 	V8_FUNCTION_DATA = 8,
 	V8_FIRST_WITH_UNIQUE_NUMBERS = 12,
@@ -181,18 +184,24 @@ INLINED bool v8_next_segment(struct runtime_walk *walk)
 	return true;
 }
 
-/* Appends the segment that was found last to a piece. Returns whether there is room for more. */
+/*
+ * Appends the segment that was found last to a piece, and returns whether to go on. A name that is
+ * too long loses its end, and a file's name its start.
+ */
 INLINED bool v8_copy_segment(struct runtime_walk *walk, const __u64 piece)
 {
+	const __u64 most = RUNTIME_MAX_TEXT_BYTES - SEGMENT_HEAD_BYTES;
 	const struct v8_string *string = &walk->v8.string;
 	__u64 used = walk->record.function.pieces[piece].size, address = string->address;
-	__u64 room = (RUNTIME_MAX_TEXT_BYTES - SEGMENT_HEAD_BYTES - used) & ~1ULL;
-	__u64 size = string->size < room ? string->size : room;
+	bool fits = used + string->size <= most;
 
+	walk->record.function.pieces[piece].is_cut |= !fits;
+	used = !fits && piece == PIECE_FILE ? 0 : used;
+
+	__u64 size = fits ? string->size : (most - used) & ~1ULL;
 	KEEP_AS_IS(used);
 	KEEP_AS_IS(size);
-	walk->record.function.pieces[piece].is_cut = true;
-	if (used > RUNTIME_MAX_TEXT_BYTES - SEGMENT_HEAD_BYTES || size > RUNTIME_MAX_TEXT_BYTES)
+	if (used > most || size > most)
 		return false;
 
 	__u8 *out = (__u8 *)walk->record.words + piece * PIECE_STRIDE + used;
@@ -201,9 +210,8 @@ INLINED bool v8_copy_segment(struct runtime_walk *walk, const __u64 piece)
 		address += string->size - size;
 	__builtin_memcpy(out, head, sizeof(head));
 	walk->has_failed_read |= !v8_read(walk, address, out + sizeof(head), size);
-	walk->record.function.pieces[piece].size += sizeof(head) + size;
-	walk->record.function.pieces[piece].is_cut = size < string->size;
-	return size == string->size;
+	walk->record.function.pieces[piece].size = used + sizeof(head) + size;
+	return fits || piece == PIECE_FILE;
 }
 
 /* Copies a string into an empty piece of the record. Anything else leaves the piece empty. */
@@ -217,7 +225,8 @@ WALK_STEP int v8_copy_text(struct runtime_walk *walk, __u64 string, __u64 is_fil
 	for (int i = 0; i < V8_MAX_STRING_STEPS && v8_next_segment(walk); i++)
 		if (walk->v8.string.size && !v8_copy_segment(walk, piece))
 			return 0;
-	walk->record.function.pieces[piece].is_cut =
+	/* If nothing was copied, the one that is still waiting was no string. */
+	walk->record.function.pieces[piece].is_cut |=
 		walk->v8.string.waiting_count > !walk->record.function.pieces[piece].size;
 	return 0;
 }
@@ -281,13 +290,45 @@ INLINED void v8_add_array(struct runtime_walk *walk, enum v8_part part, __u64 ar
 	v8_add_part(walk, part, array - 1 + header_bytes, v8_read_field(walk, array, 8) >> 32);
 }
 
-/* Of the script that was read last. It has no address in it, so the lines outlast a move. */
-INLINED __u64 v8_script_key(struct runtime_walk *walk)
+/* Hashes one of a few parts that are spread evenly over the segment that was found last. */
+WALK_STEP __u64 v8_hash_part(struct runtime_walk *walk, __u64 part)
 {
-	__u64 source_length = v8_read_field(walk, v8_word(walk, V8_SCRIPT_SOURCE), 8) >> 32;
+	if (!walk)
+		return 0;
 
-	return mix_word(mix_word(walk->head.keying.seed, v8_word(walk, V8_SCRIPT_ID)),
-			source_length);
+	__u8 *bytes = walk->frame_bytes + WINDOW_BYTES;
+	__u64 whole = walk->v8.string.size;
+	__u64 size = whole < V8_HASHED_PART_BYTES ? whole : V8_HASHED_PART_BYTES;
+	__u64 address = walk->v8.string.address + (whole - size) * part / (V8_HASHED_PARTS - 1);
+
+	KEEP_AS_IS(size);
+	if (size <= V8_HASHED_PART_BYTES && v8_read(walk, address, bytes, size))
+		return hash_bytes(bytes, size, V8_HASHED_PART_BYTES);
+	walk->has_failed_read = true;
+	return 0;
+}
+
+/*
+ * A script's lines are read later, and its key has no address, so that they outlast a move. It has
+ * some of the source instead: a dead script stays as it is, while another text takes that one's
+ * place.
+ */
+WALK_STEP __u64 v8_script_key(struct runtime_walk *walk, __u64 id, __u64 source)
+{
+	if (!walk)
+		return 0;
+
+	const struct v8_string *string = &walk->v8.string;
+	v8_open_string(walk, source);
+	for (int i = 0; i < V8_MAX_STEPS_TO_SOURCE && !string->size && v8_next_segment(walk); i++)
+		;
+
+	__u64 key = mix_word(mix_word(walk->head.keying.seed, id), string->size);
+	/* An external source is often in a file, on pages that are not in memory. */
+	for (__u64 part = 0; part < V8_HASHED_PARTS && string->address == walk->v8.object + 16;
+	     part++)
+		key = mix_word(key, v8_hash_part(walk, part));
+	return key;
 }
 
 /* Makes a SharedFunctionInfo the function that was met last. Returns false if it is none. */
@@ -391,11 +432,14 @@ INLINED void v8_describe_function(struct runtime_walk *walk)
 
 	description->kind = V8_FUNCTION;
 	description->lines_before_script = v8_integer(v8_word(walk, V8_SCRIPT_LINE_OFFSET));
-	description->script = (struct v8_reference){ v8_script_key(walk), walk->v8.object };
+	description->script.address = walk->v8.object;
+
+	__u64 id = v8_word(walk, V8_SCRIPT_ID), source = v8_word(walk, V8_SCRIPT_SOURCE);
 	v8_copy_text(walk, v8_word(walk, V8_SCRIPT_NAME), true);
 	if (!walk->head.keying.has_lines)
 		return;
 
+	description->script.key = v8_script_key(walk, id, source);
 	walk_will_need(walk, description->script.key);
 	if (!v8_read_bytecode(walk, walk->v8.function.data))
 		return;
@@ -500,6 +544,7 @@ WALK_STEP int v8_list_function(struct runtime_walk *walk, __u64 number)
 			(struct v8_reference){ walk->v8.function.key, walk->v8.function.address } :
 			(struct v8_reference){ 0 };
 	walk->v8.listed_count = number + 1;
+	walk->v8.lacks_function = (number && walk->v8.lacks_function) || !listed->address;
 	return true;
 }
 
@@ -526,6 +571,7 @@ WALK_STEP int v8_describe_code(struct runtime_walk *walk)
 	if (size > sizeof(walk->v8_functions))
 		return 0;
 	walk_copy_own(description + 1, walk->v8_functions, size);
+	walk->has_failed_read |= walk->v8.lacks_function;
 	description->part_sizes[V8_PART_FUNCTIONS] = size;
 	walk->record.function.pieces[PIECE_LINES].size += size;
 	if (!code->inlined_count && !walk->head.keying.has_lines &&

@@ -77,6 +77,7 @@ struct v8_walk {
 			    not. */
 	__u64 other_page;
 	__u64 listed_count; /* Of `v8_functions`. */
+	__u64 lacks_function; /* One of those could not be read. */
 	struct v8_noted_frame noted; /* The present frame. */
 	struct v8_function function;
 	struct v8_code code;

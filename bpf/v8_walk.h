@@ -479,5 +479,7 @@ WALK_STEP int v8_begin(struct runtime_walk *walk)
 /* Returns whether the walk goes on. */
 INLINED bool v8_step(struct runtime_walk *walk)
 {
+	if (walk->v8.reads >= V8_MAX_READS)
+		return walk_end(walk, WALK_IS_TOO_DEEP);
 	return walk->v8.fp ? v8_follow_chain(walk) : v8_search_stack(walk);
 }

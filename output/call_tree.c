@@ -59,6 +59,9 @@ static uint32_t add_folded_label(struct builder *builder, const char *name, cons
 
 	snprintf(label, sizeof(label), "%s%s", name[0] ? name : UNNAMED, suffix);
 	make_foldable(label);
+	/* No line begins with a language's frame, and a private method of JavaScript is "#name". */
+	if (name[0] == '#' && strcmp(suffix, frame_suffix(FRAME_LANGUAGE)) == 0)
+		label[0] = '#';
 
 	/* A name must not pass for a kind of frame that it is not. */
 	size_t length = strlen(label);

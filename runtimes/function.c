@@ -11,7 +11,7 @@ enum {
 	FIRST_PAIRED_CHARACTER = 0x10000,
 };
 
-/* In UTF-16, two units may make one character. */
+/* Two units may make one character. Either of them alone, as a cut may leave it, gives 0. */
 static uint32_t read_utf16(struct cursor *text)
 {
 	uint32_t unit = cursor_le16(text), high = unit - FIRST_HIGH_SURROGATE;
@@ -19,18 +19,20 @@ static uint32_t read_utf16(struct cursor *text)
 	uint32_t low = cursor_le16(&ahead) - FIRST_LOW_SURROGATE;
 
 	if (high >> SURROGATE_BITS || low >> SURROGATE_BITS)
-		return unit;
+		return high >> (SURROGATE_BITS + 1) ? unit : 0;
 	*text = ahead;
 	return FIRST_PAIRED_CHARACTER + (high << SURROGATE_BITS | low);
 }
 
-static bool put_characters(struct byte_buffer *out, struct cursor text, size_t character_bytes)
+/* JavaScript's wide characters are UTF-16, and each of Python's is one code point. */
+static bool put_characters(struct byte_buffer *out, struct cursor text, size_t character_bytes,
+			   bool is_utf16)
 {
 	if (character_bytes != 1 && character_bytes != 2 && character_bytes != 4)
 		return false;
 	while (cursor_remaining(&text)) {
-		uint32_t character = character_bytes == 2 ? read_utf16(&text) :
-							    cursor_unsigned(&text, character_bytes);
+		uint32_t character =
+			is_utf16 ? read_utf16(&text) : cursor_unsigned(&text, character_bytes);
 
 		put_utf8(out, character && character <= LAST_CHARACTER ? character : '?');
 	}
@@ -42,7 +44,8 @@ static bool put_segments(struct byte_buffer *out, struct cursor text)
 	while (cursor_remaining(&text)) {
 		size_t size = cursor_le16(&text), character_bytes = cursor_le16(&text);
 
-		if (!put_characters(out, cursor_take(&text, size), character_bytes))
+		if (!put_characters(out, cursor_take(&text, size), character_bytes,
+				    character_bytes == 2))
 			return false;
 	}
 	return !text.failed;
@@ -62,7 +65,7 @@ static bool put_text(struct byte_buffer *out, const struct runtime_function *hea
 
 	if (is_cut && piece == PIECE_FILE)
 		put_bytes(out, CUT_MARK, strlen(CUT_MARK));
-	if (!(character_bytes ? put_characters(out, text, character_bytes) :
+	if (!(character_bytes ? put_characters(out, text, character_bytes, false) :
 				put_segments(out, text)))
 		return false;
 	if (is_cut && piece == PIECE_NAME)

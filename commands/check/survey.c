@@ -7,6 +7,7 @@
 #include "binary/frame_section.h"
 #include "binary/go_table.h"
 #include "commands/check/code.h"
+#include "runtimes/v8/v8.h"
 #include "symbolizer/source.h"
 #include "unwinders/cfi.h"
 #include "unwinders/sframe.h"
@@ -163,6 +164,15 @@ static void read_go(struct surveyor *surveyor)
 		judge_frame_by_code(surveyor, range);
 	}
 	ranges_settle(&surveyor->by_table[TABLE_GO]);
+}
+
+/* They have no table, but cairn knows their frames. */
+static void add_v8_builtins(struct surveyor *surveyor)
+{
+	struct runtime_build build = runtime_recognize(surveyor->file);
+
+	if (build.recipe.kind == RUNTIME_V8)
+		ranges_add(&surveyor->described, v8_builtins_of(&build.recipe));
 }
 
 static bool are_alike(struct unwind_rule a, struct unwind_rule b)
@@ -473,6 +483,7 @@ int survey_binary(struct binary *binary, struct survey *out, struct error *err)
 	read_cfi(&surveyor, TABLE_EH_FRAME, binary->eh_frame);
 	read_cfi(&surveyor, TABLE_DEBUG_FRAME, binary_debug_frame(binary));
 	read_sframe(&surveyor, sframe);
+	add_v8_builtins(&surveyor);
 	ranges_settle(&surveyor.described);
 	surveyor.code = code_find(binary->file, &surveyor.described);
 	discount_thumb_code(&surveyor);

@@ -10,7 +10,7 @@
 #include "bpf/v8_objects.h"
 
 enum {
-	V8_MAX_SOURCE_BYTES = 64 << 20,
+	V8_MAX_SOURCE_CHARACTERS = 64 << 20,
 	V8_MAX_LINES = (WALK_LINE_BYTES - sizeof(struct v8_description)) / sizeof(__u32),
 	V8_SOURCE_STEP_BYTES = 64 << 10,
 	LINE_SEPARATOR = 0x2028,
@@ -36,23 +36,25 @@ static inline void count_character(struct line_counter *lines, unsigned characte
 	lines->last_character = character;
 }
 
-/* Of the segment that was found last. Stops when the table is full. */
+static inline bool is_at_limit(const struct line_counter *lines)
+{
+	return lines->count == V8_MAX_LINES - 1 || lines->position == V8_MAX_SOURCE_CHARACTERS;
+}
+
+/* Of the segment that was found last. Returns false if it cannot be read. */
 static inline bool count_segment(struct runtime_walk *walk, struct line_counter *lines)
 {
 	const struct v8_string *string = &walk->v8.string;
 	__u16 wide[V8_SOURCE_STEP_BYTES / sizeof(__u16)];
 	const __u8 *narrow = (const __u8 *)wide;
 
-	for (__u64 done = 0; done < string->size; done += sizeof(wide)) {
+	for (__u64 done = 0; done < string->size && !is_at_limit(lines); done += sizeof(wide)) {
 		size_t size =
 			string->size - done < sizeof(wide) ? string->size - done : sizeof(wide);
 
-		if ((__u64)lines->position * string->character_bytes > V8_MAX_SOURCE_BYTES)
-			return true;
 		if (!walk_read(walk, string->address + done, wide, size))
 			return false;
-		for (size_t i = 0;
-		     i < size / string->character_bytes && lines->count < V8_MAX_LINES - 1; i++)
+		for (size_t i = 0; i < size / string->character_bytes && !is_at_limit(lines); i++)
 			count_character(lines, string->character_bytes == 1 ? narrow[i] : wide[i]);
 	}
 	return true;
@@ -66,13 +68,15 @@ static inline bool v8_describe_script(struct runtime_walk *walk, __u64 address)
 
 	if (v8_read_object(walk, address + 1, V8_SCRIPT_BYTES) != V8_LAYOUT(walk)->script_type)
 		return false;
-	v8_begin_record(walk, v8_script_key(walk), V8_SCRIPT);
+
+	__u64 source = v8_word(walk, V8_SCRIPT_SOURCE);
+	v8_begin_record(walk, v8_script_key(walk, v8_word(walk, V8_SCRIPT_ID), source), V8_SCRIPT);
 	lines.starts[0] = 0;
-	v8_open_string(walk, v8_word(walk, V8_SCRIPT_SOURCE));
+	v8_open_string(walk, source);
 	for (int i = 0; i < V8_MAX_STRING_STEPS && v8_next_segment(walk); i++)
 		if (!count_segment(walk, &lines))
 			return false;
-	lines.starts[lines.count] = lines.position + (lines.count < V8_MAX_LINES - 1);
+	lines.starts[lines.count] = lines.position + !is_at_limit(&lines);
 	description->part_sizes[V8_PART_POSITIONS] = ++lines.count * sizeof(__u32);
 	lines.starts[lines.count] = 0; /* The padding. */
 	walk->record.function.pieces[PIECE_LINES].size += (lines.count + 1) / 2 * sizeof(__u64);

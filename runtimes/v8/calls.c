@@ -22,36 +22,58 @@ enum {
 struct safepoint {
 	uint32_t offset; /* Of the return address. */
 	int32_t exit; /* The number of the point at which it would be deoptimized. */
+	/* To deoptimize a frame that is in a call, V8 points its return address at this offset. */
+	uint32_t trampoline;
 };
 
-/*
- * To deoptimize a frame that is in a call, V8 points its return address at a trampoline at the
- * code's end. Each safepoint lists its own, so this finds it by either address.
- */
-static struct safepoint find_safepoint(const struct v8_tables *code, uint32_t return_offset)
+/* It lists only those that have an exit, in the order of their offsets. */
+struct safepoints {
+	struct cursor rows;
+	uint32_t left;
+	size_t offset_bytes;
+	size_t exit_bytes;
+	size_t other_bytes;
+};
+
+static struct safepoints open_safepoints(const struct v8_tables *code)
 {
-	struct cursor table = code->parts[V8_PART_SAFEPOINTS];
+	struct cursor rows = code->parts[V8_PART_SAFEPOINTS];
 	bool has_stack_slots = code->layout->version >= FIRST_WITH_STACK_SLOTS;
 	bool is_maglev = code->head.kind == V8_MAGLEV;
 
-	cursor_bytes(&table, has_stack_slots ? sizeof(uint32_t) : 0);
+	cursor_bytes(&rows, has_stack_slots ? sizeof(uint32_t) : 0);
 
-	uint32_t count = cursor_le32(&table), shape = cursor_le32(&table);
-	size_t register_bytes = shape >> 1 & 7, offset_bytes = shape >> 4 & 7;
-	size_t exit_bytes = shape >> 7 & 7;
+	/* The shape has a bit for whether there are exits, and then three sizes of three bits. */
+	uint32_t count = cursor_le32(&rows), shape = cursor_le32(&rows);
 	if (is_maglev)
-		cursor_bytes(&table, (has_stack_slots ? 1 : 2) * sizeof(uint32_t));
-	for (uint32_t i = 0; (shape & 1) && offset_bytes && i < count && !table.failed; i++) {
-		uint32_t offset = cursor_unsigned(&table, offset_bytes);
-		/* These two are stored as one more, so that 0 is none. */
-		uint32_t exit = cursor_unsigned(&table, exit_bytes) - 1;
-		uint32_t trampoline = cursor_unsigned(&table, offset_bytes) - 1;
+		cursor_bytes(&rows, (has_stack_slots ? 1 : 2) * sizeof(uint32_t));
+	return (struct safepoints){ rows, shape & 1 ? count : 0, shape >> 4 & 7, shape >> 7 & 7,
+				    (shape >> 1 & 7) + is_maglev };
+}
 
-		if (!table.failed && (offset == return_offset || trampoline == return_offset))
-			return (struct safepoint){ offset, (int32_t)exit };
-		cursor_bytes(&table, register_bytes + is_maglev);
+static bool next_safepoint(struct safepoints *table, struct safepoint *out)
+{
+	while (table->left && table->offset_bytes && !table->rows.failed) {
+		table->left--;
+		out->offset = cursor_unsigned(&table->rows, table->offset_bytes);
+		/* These two are stored as one more, so that 0 is none. */
+		out->exit = (int32_t)(cursor_unsigned(&table->rows, table->exit_bytes) - 1);
+		out->trampoline = cursor_unsigned(&table->rows, table->offset_bytes) - 1;
+		cursor_bytes(&table->rows, table->other_bytes);
+		if (out->exit != NO_EXIT)
+			return !table->rows.failed;
 	}
-	return (struct safepoint){ return_offset, NO_EXIT };
+	return false;
+}
+
+static struct safepoint find_safepoint(const struct v8_tables *code, const struct v8_site *site)
+{
+	struct safepoints table = open_safepoints(code);
+
+	for (struct safepoint each; site->is_return && next_safepoint(&table, &each);)
+		if (each.offset == site->offset || each.trampoline == site->offset)
+			return each;
+	return (struct safepoint){ site->offset, .exit = NO_EXIT };
 }
 
 /* The code's own function is number 0. */
@@ -133,10 +155,58 @@ static int32_t find_exit_ahead(const struct v8_tables *code, const struct v8_sit
 	return NO_EXIT;
 }
 
+/* Returns how many calls the two have in common, from the outermost on. */
+static size_t count_shared(const struct v8_calls *left, const struct v8_calls *right)
+{
+	size_t count = 0;
+
+	while (count < left->count && count < right->count &&
+	       left->items[left->count - 1 - count].function.key ==
+		       right->items[right->count - 1 - count].function.key)
+		count++;
+	return count;
+}
+
+/* A place between two safepoints is most likely in the calls that both of them are in. */
+static bool add_calls_around(const struct v8_tables *code, uint32_t offset, struct v8_calls *out)
+{
+	struct safepoints table = open_safepoints(code);
+	struct safepoint before = { .exit = NO_EXIT }, after;
+	struct v8_calls earlier;
+
+	earlier.count = 0;
+	while (next_safepoint(&table, &after)) {
+		if (after.offset <= offset) {
+			before = after;
+			continue;
+		}
+		if (!add_calls_of_exit(code, after.exit, out))
+			return false;
+		add_calls_of_exit(code, before.exit, &earlier);
+
+		size_t shared = count_shared(&earlier, out) ?: 1;
+		memmove(out->items, out->items + out->count - shared, shared * sizeof(*out->items));
+		out->count = shared;
+		return true;
+	}
+	return false;
+}
+
+/* Where a check ahead is in the same calls, its lines are better than those of Maglev's table. */
+static void take_lines_ahead(const struct v8_tables *code, const struct v8_site *site,
+			     struct v8_calls *out)
+{
+	struct v8_calls ahead;
+
+	ahead.count = 0;
+	if (add_calls_of_exit(code, find_exit_ahead(code, site), &ahead) &&
+	    ahead.count == out->count && count_shared(&ahead, out) == out->count)
+		memcpy(out->items, ahead.items, out->count * sizeof(*out->items));
+}
+
 bool v8_calls_at(const struct v8_tables *code, const struct v8_site *site, struct v8_calls *out)
 {
-	struct safepoint safepoint = site->is_return ? find_safepoint(code, site->offset) :
-						       (struct safepoint){ site->offset, NO_EXIT };
+	struct safepoint safepoint = find_safepoint(code, site);
 	bool is_maglev = code->head.kind == V8_MAGLEV, is_last_row;
 
 	/* A trampoline's address is also where the exit before it would return to. */
@@ -151,6 +221,7 @@ bool v8_calls_at(const struct v8_tables *code, const struct v8_site *site, struc
 	if (!code->parts[V8_PART_POSITIONS].size) {
 		out->trust = V8_CALLS_ARE_GUESSED;
 		return add_calls_of_exit(code, find_exit_ahead(code, site), out) ||
+		       add_calls_around(code, site->offset, out) ||
 		       add_calls_of_position(code, 0, out);
 	}
 
@@ -158,5 +229,9 @@ bool v8_calls_at(const struct v8_tables *code, const struct v8_site *site, struc
 		v8_find_position(code, (int64_t)safepoint.offset - site->is_return, &is_last_row);
 	if (is_last_row)
 		out->trust = V8_CALLS_MAY_BE_STALE;
-	return add_calls_of_position(code, position, out);
+	if (!add_calls_of_position(code, position, out))
+		return false;
+	if (is_maglev)
+		take_lines_ahead(code, site, out);
+	return true;
 }

@@ -172,6 +172,8 @@ bool v8_layout_read(const struct elf_file *file, unsigned major, unsigned minor,
 		out->entry_last_exit =
 			file->machine == EM_X86_64 ? X86_64_LAST_EXIT : AARCH64_LAST_EXIT;
 		out->wasm_frame_types = read_wasm_frame_types(file);
+		out->regexp_frame_type =
+			v8_debug_number(file, "frametype_IrregexpFrame", V8_FRAME_TYPES);
 		return out->header_bytes && read_types(file, out) && is_confirmed(file, out);
 	}
 	return false;

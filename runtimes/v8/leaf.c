@@ -11,8 +11,10 @@
 enum sign {
 	SIGN_NONE,
 	SIGN_HAS_FRAME,
-	SIGN_HAS_NO_FRAME,
+	SIGN_MAKES_FRAME,
+	SIGN_RETURN,
 	SIGN_CALL,
+	SIGN_JUMP,
 };
 
 static enum sign read_x86_64(struct cursor *code)
@@ -26,14 +28,16 @@ static enum sign read_x86_64(struct cursor *code)
 	switch (instruction.effect) {
 	case X86_PUSH_FP:
 	case X86_FP_FROM_SP:
+		return SIGN_MAKES_FRAME;
 	case X86_RETURN:
-		return SIGN_HAS_NO_FRAME;
+		return SIGN_RETURN;
 	case X86_CALL:
 		return SIGN_CALL;
-	case X86_POP_FP:
-	case X86_SP_FROM_FP:
 	case X86_JUMP:
 	case X86_JUMP_GLOBAL:
+		return SIGN_JUMP;
+	case X86_POP_FP:
+	case X86_SP_FROM_FP:
 	case X86_TRAP:
 		return SIGN_HAS_FRAME;
 	default:
@@ -46,23 +50,34 @@ static enum sign read_aarch64(struct cursor *code)
 	struct a64_instruction instruction = a64_decode(cursor_le32(code));
 
 	if (instruction.operation == A64_RETURN)
-		return SIGN_HAS_NO_FRAME;
+		return SIGN_RETURN;
 	if (instruction.operation == A64_CALL)
 		return SIGN_CALL;
 	if (a64_writes(&instruction, arch_aarch64.fp))
-		return instruction.operation == A64_LOAD ? SIGN_HAS_FRAME : SIGN_HAS_NO_FRAME;
-	return a64_changes_flow(&instruction) && instruction.operation != A64_BRANCH ?
-		       SIGN_HAS_FRAME :
-		       SIGN_NONE;
+		return instruction.operation == A64_LOAD ? SIGN_HAS_FRAME : SIGN_MAKES_FRAME;
+	if (instruction.operation == A64_JUMP || instruction.operation == A64_JUMP_REGISTER)
+		return SIGN_JUMP;
+	return instruction.operation == A64_TRAP ? SIGN_HAS_FRAME : SIGN_NONE;
+}
+
+static enum sign next_sign(const struct arch *arch, struct cursor *code)
+{
+	enum sign sign = SIGN_NONE;
+
+	while (sign == SIGN_NONE && cursor_remaining(code))
+		sign = arch == &arch_aarch64 ? read_aarch64(code) : read_x86_64(code);
+	return sign;
 }
 
 bool v8_leaf_is_frameless(const struct arch *arch, struct cursor code, size_t prologue_bytes)
 {
-	enum sign sign = SIGN_NONE;
+	enum sign sign = next_sign(arch, &code);
 
-	while (sign == SIGN_NONE && cursor_remaining(&code))
-		sign = arch == &arch_aarch64 ? read_aarch64(&code) : read_x86_64(&code);
-	return sign == SIGN_HAS_NO_FRAME || (sign == SIGN_CALL && code.offset <= prologue_bytes);
+	/* A prologue may branch over a jump, by which code that has been deoptimized is left. */
+	if (sign == SIGN_JUMP)
+		return next_sign(arch, &code) == SIGN_MAKES_FRAME;
+	return sign == SIGN_MAKES_FRAME || sign == SIGN_RETURN ||
+	       (sign == SIGN_CALL && code.offset <= prologue_bytes);
 }
 
 bool v8_leaf_next_branch(const struct arch *arch, struct cursor *code, int64_t *out)

@@ -86,6 +86,14 @@ static bool has_function_slots(const struct step *step)
 	       v8_is_object(read_slot(step, step->frame->fp, V8_SLOT_CLOSURE));
 }
 
+/* Returns 0 if the frame has no marker. */
+static unsigned frame_type_at(const struct step *step, uint64_t fp)
+{
+	uint64_t marker = read_slot(step, fp, V8_SLOT_CONTEXT);
+
+	return marker % 2 == 0 && marker / 2 < V8_FRAME_TYPES ? marker / 2 : 0;
+}
+
 static bool is_in_wasm(const struct step *step)
 {
 	uint64_t fp = step->frame->fp;
@@ -93,10 +101,7 @@ static bool is_in_wasm(const struct step *step)
 	/* Until a new frame has its marker, the caller's has to tell. */
 	if (fp == step->frame->sp)
 		fp = read_slot(step, fp, 0);
-
-	uint64_t marker = read_slot(step, fp, V8_SLOT_CONTEXT);
-	return marker % 2 == 0 && marker / 2 < V8_FRAME_TYPES &&
-	       (step->stack->recipe->v8.wasm_frame_types >> marker / 2 & 1);
+	return step->stack->recipe->v8.wasm_frame_types >> frame_type_at(step, fp) & 1;
 }
 
 /* V8 wants its builtins near the heap's code. Where it cannot map them there, it copies them. */
@@ -118,6 +123,8 @@ static enum v8_code_class classify(const struct step *step, const struct runtime
 		return kind_of(code) == V8_STUB ? V8_CLASS_BUILTIN : V8_CLASS_SCRIPT;
 	if (is_in_builtins(step))
 		return V8_CLASS_BUILTIN;
+	if (frame_type_at(step, step->frame->fp) == step->stack->recipe->v8.regexp_frame_type)
+		return V8_CLASS_REGEXP;
 	return is_in_wasm(step) ? V8_CLASS_WASM : V8_CLASS_OTHER;
 }
 
@@ -186,16 +193,17 @@ static int32_t find_bytecode_offset(const struct step *step, const struct runtim
 static void describe_frame(const struct step *step, struct v8_place at_pc, struct v8_frame *out)
 {
 	const struct unwind_frame *frame = step->frame;
-
-	if (out->class == V8_CLASS_SCRIPT && (!step->is_interrupted || !is_frameless(step, at_pc)))
-		out->place = at_pc;
-	else if (step->is_interrupted)
-		out->place = find_calling_place(step);
-	if (out->class == V8_CLASS_SCRIPT && out->place.offset != at_pc.offset)
-		out->frameless = at_pc;
-
 	bool may_be_half_made = step->walk->snapshot->arch->link && step->is_interrupted &&
 				frame->fp - frame->sp == HALF_MADE_FRAME_BYTES;
+	bool is_script = out->class == V8_CLASS_SCRIPT;
+
+	/* Compiled code makes a second frame, with a marker, if it calls C++ by itself. */
+	if (is_script && step->is_interrupted && is_frameless(step, at_pc))
+		out->frameless = at_pc;
+	else if (is_script && (may_be_half_made || !frame_type_at(step, frame->fp)))
+		out->place = at_pc;
+	if (!out->place.code && step->is_interrupted)
+		out->place = find_calling_place(step);
 	out->has_function = out->place.code || (!may_be_half_made && has_function_slots(step));
 	if (!out->has_function || !step->first || kind_of(step->first) != V8_FUNCTION)
 		return;

@@ -87,7 +87,8 @@ static void add_call(struct lookup *lookup, struct v8_call call)
 	if (call.bytecode_offset != NO_POSITION)
 		call.position = v8_position_of_bytecode(&tables, call.bytecode_offset);
 
-	bool has_position = call.position != V8_NO_SOURCE_POSITION;
+	/* Maglev gives position 0 to some of a generator's code. */
+	bool has_position = call.position > 0 || (call.position == 0 && start == 0);
 	bool wants_lines = lookup->places->functions->wants_lines;
 	if (wants_lines && find_tables(lookup, tables.head.script, &script)) {
 		frame.start_line = line_of(&script, &tables.head, start);
