@@ -56,6 +56,8 @@ SLOW_LEAVES = [
     [leaf("state.kept = new Array(500);", *builtins("Array"))],
     [leaf('state.sink ^= TEXT.indexOf("bc");', *builtins("indexOf"))],
     [leaf("state.kept = /^(?:ab)+c/.test(TEXT);", *builtins("test"), REGEXP)],
+    # Its code calls C++, to grow the stack on which it backtracks.
+    [leaf("state.kept = /^(a|b)*c/.test(TEXT);", *builtins("test"), REGEXP)],
     [Line('state.kept = "n" + (n + 0.25);')],
 ]
 
@@ -251,6 +253,7 @@ class Program:
     def write_main(self):
         fast = nested(self.random, [*self.fast_kinds * 2, self.unstable], FAST_LEAVES)
         mixed = nested(self.random, self.fast_kinds + self.slow_kinds, FAST_LEAVES + SLOW_LEAVES)
+        mixed += [line for lines in SLOW_LEAVES for line in self.plain(lines)]
         # Each kind of call leads to long work, so that every run samples it in every tier.
         kinds = self.fast_kinds + self.slow_kinds
         witnesses = [line for kind in kinds for line in kind([LONG_COPY])]
@@ -258,7 +261,7 @@ class Program:
             Line("awaitLine();", driver("awaitLine")),
             Line("const n = state.batch++;"),
             *self.phase([*fast, *self.plain([DISTURB])], 0.5, 100),
-            *self.phase([*mixed, *self.plain([DISTURB])], 0.35, 20),
+            *self.phase(mixed, 0.35, 20),
             *self.phase(witnesses, 0.15, 10),
         ]
         return self.emit("main", "function main()", block("while (true)", batch))

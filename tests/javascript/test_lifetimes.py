@@ -9,7 +9,7 @@ from driving import driven, recording
 from harness import Stack
 from nodes import SOURCES, node
 from service import inside
-from trial import VARIANTS, Trial
+from trial import VARIANTS, Trial, node_options
 
 pytest_plugins = ["conftest"]
 
@@ -59,21 +59,21 @@ def assert_each_is_named(profile, numbers):
 
 
 @pytest.mark.parametrize(
-    ("way", "options", "lines", "unseen"),
+    ("way", "tier", "lines", "unseen"),
     [
-        pytest.param("script", ["--no-opt", "--no-sparkplug"], ["--lines"], 6, id="interpreted"),
-        pytest.param("eval", ["--no-opt", "--sparkplug", "--always-sparkplug"], [], 6, id="eval"),
-        pytest.param("optimized", [], [], 6, id="optimized"),
-        pytest.param("inlined", [], [], 6, id="inlined"),
-        pytest.param("inlined", [], ["--lines"], 6, id="inlined, with lines"),
-        pytest.param("reloaded", [], ["--lines"], 3, id="reloaded with other lines"),
-        pytest.param("thread", [], ["--lines"], 1, id="in a thread that has ended"),
+        pytest.param("script", "interpreter", ["--lines"], 6, id="interpreted"),
+        pytest.param("eval", "sparkplug", [], 6, id="eval"),
+        pytest.param("optimized", "default", [], 6, id="optimized"),
+        pytest.param("inlined", "default", [], 6, id="inlined"),
+        pytest.param("inlined", "default", ["--lines"], 6, id="inlined, with lines"),
+        pytest.param("reloaded", "default", ["--lines"], 3, id="reloaded with other lines"),
+        pytest.param("thread", "default", ["--lines"], 1, id="in a thread that has ended"),
     ],
 )
-def test_a_function_that_is_gone_keeps_its_name_and_lends_none(record, way, options, lines, unseen):
+def test_a_function_that_is_gone_keeps_its_name_and_lends_none(record, way, tier, lines, unseen):
     """Between two of the worker's looks, `unseen` generations come and go."""
     numbers = range(FIRST + 1, FIRST + 1 + ROUNDS * unseen)
-    with driven(*generations(*options)) as app:
+    with driven(*generations(*node_options(node(), VARIANTS[tier]))) as app:
         with recording(record, *OPTIONS, *lines, "-p", app.pid) as session:
             app.tell(f"script {FIRST} 1")
             for first in numbers[::unseen]:

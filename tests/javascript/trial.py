@@ -58,7 +58,7 @@ def can_run(node, variant):
     return node.has_maglev or variant.top_tier != "maglev"
 
 
-def tier_options(node, variant):
+def node_options(node, variant):
     options = [] if variant.top_tier == "turbofan" else ["--no-opt"]
     if node.has_maglev and variant.top_tier != "maglev" and (options or variant.is_hasty):
         options.append("--no-maglev")
@@ -69,7 +69,7 @@ def tier_options(node, variant):
             options.append("--interrupt-budget=20000")
         else:
             options += [f"--invocation-count-for-{tier}=200" for tier in TIERS[2:]]
-    return options
+    return [*options, *variant.options]
 
 
 def of_graph(profile):
@@ -90,7 +90,7 @@ class Trial:
             (directory / name).write_text("\n".join([*lines, ""]), "utf-8")
         command = node.command(
             *("--allow-natives-syntax", "--expose-gc"),
-            *(*tier_options(node, variant), *variant.options),
+            *node_options(node, variant),
             *(SOURCES / "graph_driver.js", variant.disturbance),
             *(directory / name for name in program.scripts),
         )
