@@ -22,7 +22,10 @@ ScriptFrame = collections.namedtuple("ScriptFrame", "name file line is_estimate 
 
 
 def parse(frames):
-    """Returns the JavaScript frames, the other frames after the last, and how many are certain."""
+    """Returns the JavaScript frames, the other frames after the last, and the mark's place.
+
+    That is the number of JavaScript frames before the mark of an estimate, or None.
+    """
     scripts, others, certain = [], [], None
     for frame in user_frames(frames):
         if frame == ESTIMATED:
@@ -37,9 +40,7 @@ def parse(frames):
             raise Wrong(f"{frame} is no function's name")
         elif not frame.endswith("_[i]"):
             others.append(frame)
-    if certain == len(scripts):
-        raise Wrong("the mark of an estimate stands for nothing")
-    return scripts, others, certain or len(scripts)
+    return scripts, others, certain
 
 
 def check_estimates(scripts, certain):
@@ -70,12 +71,12 @@ def is_subsequence(part, whole):
 
 
 class Judge:
-    """Unless the program `is_optimized`, no builtin may be missing."""
+    """`compilers` names the optimizing ones that may run. Only they can inline a builtin away."""
 
-    def __init__(self, main, has_lines=True, is_optimized=True, has_symbols=True):
+    def __init__(self, main, has_lines, compilers, has_symbols):
         self.roots = [Call("phase", main)]
         self.has_lines = has_lines
-        self.is_optimized = is_optimized
+        self.compilers = compilers
         self.has_symbols = has_symbols
         self.kinds = {call.kind for call in all_calls(self.roots) if call.callee}
         self.ancestors = ancestors_by_name(self.roots)
@@ -101,7 +102,7 @@ class Judge:
         if not self.has_symbols:
             via, way = ([NATIVE if x in LANDMARKS else x for x in each] for each in (via, way))
         inlined = [step for step in via if not is_builtin(step)]
-        return way == list(via) or (self.is_optimized and way == inlined)
+        return way == list(via) or (bool(self.compilers) and way == inlined)
 
     def follow(self, calls, frame):
         """Returns the call that leads to the frame."""
@@ -115,6 +116,11 @@ class Judge:
             if self.fits(call.via, way):
                 return call
         raise Wrong(f"{frame.name} is called through {named[0].via}, not {way}")
+
+    def check_last_mark(self, frame):
+        """Maglev's code may have no positions. The mark then stands for unknown inlined calls."""
+        if "maglev" not in self.compilers or (self.has_lines and not frame.is_estimate):
+            raise Wrong("the mark of an estimate stands for nothing")
 
     def check_library(self, calls, scripts):
         if scripts[0].before or scripts[0].name not in [call.library for call in calls]:
@@ -138,10 +144,12 @@ class Judge:
             raise Wrong("the thread's first function is missing")
         if not any(frame.startswith("node::Start") for frame in scripts[0].before):
             raise Wrong("the native frames at the root are missing")
-        check_estimates(scripts, certain)
+        check_estimates(scripts, certain or len(scripts))
+        if certain == len(scripts):
+            self.check_last_mark(scripts[-1])
 
         calls, kinds = self.roots, set()
-        is_exact = certain == len(scripts) and not scripts[-1].is_estimate
+        is_exact = certain is None and not scripts[-1].is_estimate
         for index, frame in enumerate(scripts[1:], 1):
             if LIBRARY.match(frame.file):
                 self.check_library(calls, scripts[index:])

@@ -20,7 +20,8 @@ MAX_WARMING_BATCHES = 300
 # At this rate the ring holds the samples of a batch while the worker is stopped.
 LATE_RATE_HZ = 1999
 
-TIERS = ["interpreter", "sparkplug", "maglev", "turbofan"]
+COMPILERS = ["maglev", "turbofan"]
+TIERS = ["interpreter", "sparkplug", *COMPILERS]
 
 # `shows` lists counts of the driver's that must be reached. No function may get beyond `top_tier`.
 # With `is_hasty`, functions are optimized after few calls.
@@ -50,6 +51,13 @@ VARIANTS = {
     "eager deoptimization": Variant(
         ["deoptimized"], ["--deopt-every-n-times=20000"], "watch", is_hasty=True
     ),
+    "maglev under stress": Variant(
+        ["maglev", "deoptimized", "disturbed"],
+        ["--maglev", "--stress-compaction"],
+        "deoptimize",
+        "maglev",
+        is_hasty=True,
+    ),
     "lazy deoptimization": Variant(["deoptimized", "disturbed"], [], "deoptimize", is_hasty=True),
 }
 
@@ -58,9 +66,17 @@ def can_run(node, variant):
     return node.has_maglev or variant.top_tier != "maglev"
 
 
+def compilers_of(node, variant):
+    """The optimizing compilers that may run. A hasty variant has only its top tier's."""
+    if variant.top_tier == "turbofan" and node.has_maglev and not variant.is_hasty:
+        return COMPILERS
+    return [name for name in COMPILERS if name == variant.top_tier]
+
+
 def node_options(node, variant):
-    options = [] if variant.top_tier == "turbofan" else ["--no-opt"]
-    if node.has_maglev and variant.top_tier != "maglev" and (options or variant.is_hasty):
+    compilers = compilers_of(node, variant)
+    options = [] if "turbofan" in compilers else ["--no-opt"]
+    if node.has_maglev and "maglev" not in compilers:
         options.append("--no-maglev")
     if variant.is_hasty:
         # The compiler's thread may get little time on a busy machine.
@@ -68,7 +84,7 @@ def node_options(node, variant):
         if node.version < 22:
             options.append("--interrupt-budget=20000")
         else:
-            options += [f"--invocation-count-for-{tier}=200" for tier in TIERS[2:]]
+            options += [f"--invocation-count-for-{tier}=200" for tier in COMPILERS]
     return [*options, *variant.options]
 
 
@@ -102,8 +118,8 @@ class Trial:
         with driven(*command) as target:
             with recording(Recorder(directory), *options, "-p", target.pid) as session:
                 self.work(target, session, samples / rate)
-        is_optimized = variant.top_tier in TIERS[2:]
-        self.judge = Judge(program.main, variant.has_lines, is_optimized, not node.is_stripped)
+        compilers = compilers_of(node, variant)
+        self.judge = Judge(program.main, variant.has_lines, compilers, not node.is_stripped)
         self.stacks = of_graph(session.profile)
         self.tally = Tally(self.judge, self.stacks)
 
