@@ -487,9 +487,13 @@ WALK_STEP int v8_load_code(struct runtime_walk *walk, __u64 header)
 	bool is_apart = layout->header_type != layout->code_type;
 	if (v8_read_object(walk, header + 1, is_apart ? 16 : V8_CODE_BYTES) != layout->header_type)
 		return false;
+
+	/* While the instructions are being moved, the Code may lead back to either copy. */
+	__u64 newest = walk->v8.object;
 	if (is_apart &&
 	    (v8_read_object(walk, v8_word(walk, 8), V8_CODE_BYTES) != layout->code_type ||
-	     v8_word(walk, V8_CODE_HEADER) != header + 1))
+	     (v8_word(walk, V8_CODE_HEADER) != header + 1 &&
+	      v8_word(walk, V8_CODE_HEADER) != newest + 1)))
 		return false;
 
 	__u64 sizes = v8_word(walk, layout->code_size);

@@ -67,6 +67,12 @@ INLINED bool v8_may_be_callers_fp(const struct runtime_walk *walk, __u64 link, _
 	return link - fp - 1 < walk->v8.stack_top - fp - 1 && link % sizeof(__u64) == 0;
 }
 
+/* All code of one isolate is in one range. */
+INLINED bool v8_is_near(__u64 address, __u64 other)
+{
+	return address - other + V8_CODE_RANGE_BYTES < 2ULL * V8_CODE_RANGE_BYTES;
+}
+
 /* The header of one of the heap's pages holds addresses within that page. */
 WALK_STEP int v8_is_heap_page(struct runtime_walk *walk, __u64 page)
 {
@@ -96,16 +102,16 @@ INLINED bool v8_code_holds(const struct runtime_walk *walk, __u64 address)
 	return address - walk->v8.code.header - V8_LAYOUT(walk)->header_bytes < walk->v8.code.size;
 }
 
-/* `offset` is in the window that v8_seek_header has read. */
-WALK_STEP int v8_is_header(struct runtime_walk *walk, __u64 offset)
+/* A header begins with its map or, while the code is being moved, with the address of the copy. */
+WALK_STEP int v8_may_be_header(struct runtime_walk *walk, __u64 word, __u64 address)
 {
-	return walk &&
-	       v8_type_of_map(walk, copied_word(walk->frame_bytes, WINDOW_BYTES + offset,
-						FRAME_ROOM_BYTES)) == V8_LAYOUT(walk)->header_type;
+	if (may_be_pointer(word))
+		return v8_is_near(word, address);
+	return walk && v8_type_of_map(walk, word) == V8_LAYOUT(walk)->header_type;
 }
 
 /*
- * Looks for the last header of code at or below the address, in one window. Returns it; or 0 if
+ * Looks for the last possible header at or below the address, in one window. Returns it; or 0 if
  * there is none; or 1 if the window cannot be read.
  */
 WALK_STEP __u64 v8_seek_header(struct runtime_walk *walk, __u64 address)
@@ -124,7 +130,7 @@ WALK_STEP __u64 v8_seek_header(struct runtime_walk *walk, __u64 address)
 
 		/* Few instructions have two zero bytes where a pointer has. */
 		if (word < USER_ADDRESS_END && start + offset <= address &&
-		    v8_is_header(walk, offset))
+		    v8_may_be_header(walk, word, address))
 			return start + offset;
 	}
 	return 0;
@@ -153,11 +159,12 @@ WALK_STEP int v8_find_code(struct runtime_walk *walk, __u64 address)
 	for (int i = 0; i < V8_HEAP_PAGE_BYTES / V8_SEARCH_WINDOW_BYTES; i++) {
 		__u64 header = v8_seek_header(walk, below);
 
-		if (header) {
+		/* An instruction's operand can look like a header. */
+		if (v8_load_code(walk, header)) {
 			*hint = header - page;
-			return v8_load_code(walk, header) && v8_code_holds(walk, address);
+			return v8_code_holds(walk, address);
 		}
-		below = below - below % V8_SEARCH_WINDOW_BYTES - 1;
+		below = header ? header - 1 : below - below % V8_SEARCH_WINDOW_BYTES - 1;
 		if (below < page)
 			break;
 	}
@@ -247,9 +254,8 @@ WALK_STEP int v8_try_return_address(struct runtime_walk *walk, __u64 number)
 	__u64 word = number ? copied_word(walk->code_bytes, (number - 1) * sizeof(__u64),
 					  V8_SEARCHED_RETURN_BYTES) :
 			      walk->thread.link;
-	/* Finding code is dear. All of an isolate's is in one range, and the thread's hint is too.
-	 */
-	bool is_near = word - walk->thread_hint + V8_CODE_RANGE_BYTES < 2ULL * V8_CODE_RANGE_BYTES;
+	/* Finding code is dear, so most words are passed over. */
+	bool is_near = v8_is_near(word, walk->thread_hint);
 	bool is_unlike_data = word % sizeof(__u64) > 1 || number == !walk->thread.link;
 
 	return (walk->thread_hint ? is_near : is_unlike_data) && v8_find_code(walk, word - 1) &&
