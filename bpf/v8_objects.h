@@ -476,6 +476,15 @@ INLINED enum v8_kind v8_kind_of_code(const struct v8_layout *layout, __u64 flags
 	return kind == layout->regexp_kind ? V8_REGEXP : V8_STUB;
 }
 
+/* Of the Code that was read last. While its instructions are being moved, it may have the old ones.
+ */
+INLINED bool v8_leads_back_to(struct runtime_walk *walk, __u64 header)
+{
+	__u64 own = v8_word(walk, V8_CODE_HEADER);
+
+	return own == header + 1 || v8_read_field(walk, own, 0) == header;
+}
+
 /* Makes the code with this header the one that was met last. Returns false if there is none. */
 WALK_STEP int v8_load_code(struct runtime_walk *walk, __u64 header)
 {
@@ -488,12 +497,10 @@ WALK_STEP int v8_load_code(struct runtime_walk *walk, __u64 header)
 	if (v8_read_object(walk, header + 1, is_apart ? 16 : V8_CODE_BYTES) != layout->header_type)
 		return false;
 
-	/* While the instructions are being moved, the Code may lead back to either copy. */
 	__u64 newest = walk->v8.object;
 	if (is_apart &&
 	    (v8_read_object(walk, v8_word(walk, 8), V8_CODE_BYTES) != layout->code_type ||
-	     (v8_word(walk, V8_CODE_HEADER) != header + 1 &&
-	      v8_word(walk, V8_CODE_HEADER) != newest + 1)))
+	     !v8_leads_back_to(walk, newest)))
 		return false;
 
 	__u64 sizes = v8_word(walk, layout->code_size);
