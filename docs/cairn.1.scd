@@ -160,7 +160,7 @@ unless it was started with *nice*(1).
 
 *--no-runtimes*
 	Reads nothing from the targets' heaps, so Python shows its interpreter's C frames,
-	and Java shows [jit] frames. See *PYTHON* and *JAVA*.
+	and Java and JavaScript show [jit] frames. See *PYTHON*, *JAVA* and *JAVASCRIPT*.
 
 *--debug-dir* _DIR_
 	Looks for debug files here too, by build ID and by name. May be repeated.
@@ -484,8 +484,8 @@ In JSON, each of *features* has *works* and *remedy*.
 
 # STACK
 
-Prints every thread's stack, innermost frame first, with lines, inlined calls, Python's
-and Java's frames and a verdict. Threads with the same stack are grouped, and a recursion is folded. An
+Prints every thread's stack, innermost frame first, with lines, inlined calls, the frames of
+Python, Java and JavaScript, and a verdict. Threads with the same stack are grouped, and a recursion is folded. An
 incomplete stack gives its reason and remedy, and the exit status is still 0.
 The target's files are parsed in a sandbox. It has 4 GiB of memory, and is given up
 if it makes no progress for a minute, as on a file server that does not answer.
@@ -513,7 +513,7 @@ if it makes no progress for a minute, as on a file server that does not answer.
 
 *-v*, *--verbose*
 	Show how long each thread was paused at most, and what led from each frame to
-	its caller: *dwarf*, *sframe*, *go*, *jvm*, *fp*, *signal*, or *call* after a call to an
+	its caller: *dwarf*, *sframe*, *go*, *jvm*, *v8*, *fp*, *signal*, or *call* after a call to an
 	address that holds no code.
 
 *--format* *text*|*json*
@@ -522,7 +522,7 @@ if it makes no progress for a minute, as on a file server that does not answer.
 	A thread has *tid* and, if live, *name*, *state* and *paused_ns*. A frame has
 	*function*, *kind* (native, inlined, kernel, jit, language, mark, unknown, or omitted with a
 	*count*) and, where known, *address*, *binary*, *build_id*, *file*, *line* and *method*.
-	A Java frame whose line is an estimate also has *estimated*.
+	A language's frame whose line is an estimate also has *estimated*.
 
 ## A running process
 
@@ -570,7 +570,8 @@ trust. Give *--exe*, and qemu's *-L* directory as *--sysroot*; the loader's own 
 then leads to the libraries.
 
 Of more than 4096 frames, the 3840 innermost and the 256 outermost are shown. Tail
-calls leave no frame, and JIT code, Java's included, has no names. A compressed core is held in
+calls leave no frame, and JIT code has no names, Java's included. JavaScript's has, though Node's own
+scripts lack their lines. A compressed core is held in
 memory in compressed form. Past 4 GiB of that, or 256 GiB unpacked, run *zstd -d* first.
 
 # SYMBOLIZE
@@ -730,9 +731,11 @@ C++, Rust, D and Ada names are demangled, without parameter lists or hashes.
 |  shop.Cart.total\_[j]
 :  A Java method; shop.Cart.total (Cart.java:12)\_[j] with *--lines*, or :~12 for an estimate
 |  [estimated]
-:  The inlined Java methods after it are an estimate, or may be missing
+:  The inlined calls after it are an estimate, or may be missing
 |  [stub: NAME]
 :  Code that the JVM made for itself
+|  [builtin: NAME], [builtin], [regexp], [wasm]
+:  Code in Node that is not JavaScript; see *JAVASCRIPT*
 |  name [shared]
 :  One of several functions with the same code; see below
 |  [file+0x4b2a0]
@@ -775,7 +778,7 @@ million frames.
 # VERDICTS
 
 *exact*
-	Every step came from an unwind table, or from the JVM's own code and tables, and the stack reached a true outermost
+	Every step came from an unwind table, from the JVM's own code and tables, or from a frame of V8's, and the stack reached a true outermost
 	frame: a thread's, or a coroutine's first. Samples with no user stack, such
 	as those of kernel threads and exiting tasks, count here too.
 
@@ -785,7 +788,7 @@ million frames.
 	assembly, the instructions up to the function's return.
 
 *incomplete*
-	The stack stopped early, and a caller may be missing; or Python's or Java's frames
+	The stack stopped early, and a caller may be missing; or a language's frames
 	are missing, or have no sure place or name. The summary names the cause and the remedy.
 
 # REMEDIES
@@ -839,7 +842,7 @@ host's copy of a binary, if that is the same build and is in a system directory 
 	Samples by verdict.
 
 *steps*
-	Steps from a frame to its caller, under *fp*, *dwarf*, *sframe*, *go* and *hotspot*.
+	Steps from a frame to its caller, under *fp*, *dwarf*, *sframe*, *go*, *hotspot* and *v8*.
 
 *incomplete_causes*, *unnamed_causes*
 	Lists of *reason*, *binary*, *samples* and *remedy*, the largest first. For unnamed
@@ -996,13 +999,71 @@ counters. That takes the right to *ptrace*(2) it, but stops nothing. It reads no
 and keeps only names and lines. With *--no-runtimes* or *--unwind fp*, without that right, or
 with another version, the JVM is a JIT like those below, and the summary gives a remedy.
 
+# JAVASCRIPT
+
+*record*, the daemon and *stack* show the functions of a Node process, in their places among
+the frames of C++, of add-ons and of the kernel. The process needs no flag and no restart.
+This holds for Node 18, 20, 22, 24 and 26, stripped or not, with worker threads and cluster
+workers. Sampling them needs BPF.
+
+```
+sudo cairn record -p "$(pgrep -o node)" -d 10 -o app.html
+node;_start;...;answer (shop.js)_[j];page (shop.js)_[j];[builtin: sort];byPrice (shop.js)_[j] 17
+```
+
+A function has one name, whether it is interpreted, compiled or inlined. That is the name in its
+source, or else the one that V8 has inferred, as in *node --cpu-prof*. A function or a script with
+neither is <anonymous>. *record --lines*, or *lines = yes* for the daemon, adds the line, and so
+tells the anonymous functions of one file apart. Files and lines are those that Node ran: source
+maps are not read. An async function that has resumed has no callers from before its await.
+
+[[ *Frame*
+:[ *Is*
+|  [builtin: map]
+:  A function that is built into V8. Optimized code may have it inlined, and then it is absent.
+|  Builtins\_LoadIC, [builtin]
+:  Another of V8's own routines, by its symbol if there is one. It shows only as the innermost frame.
+|  [regexp]
+:  A compiled regular expression.
+|  [wasm]
+:  One or more frames of WebAssembly.
+
+If the process writes a perf map, the last two get their names from that. The functions
+that only lead from C++ into JavaScript are left out.
+
+Callers and their lines are exact. The innermost function's line is an estimate, shown as
+app.js:~12, while it runs in the interpreter or in Maglev's code, and in a few other places. The
+calls that are inlined there may be estimates too, and then follow [estimated], as in *JAVA*. That is
+common only in Maglev's code before Node 26. A function that has not yet made its frame
+may be absent, and its time then goes to its caller.
+
+[[ *Reason*
+:[ *Meaning*
+|  JavaScript frames were not read
+:  One of the first samples of a program that cairn had not yet seen. It has [jit] frames.
+|  JavaScript's state is inconsistent
+:  V8 was passing an exception on or replacing a frame, or a caller's code was not found. Inlined calls may be missing.
+|  JavaScript stack too deep
+:  The innermost 1024 to 2048 frames are kept.
+|  JavaScript function could not be named
+:  It shows as [unknown]. It never gets the name of a later function at its address.
+
+To do this, cairn reads functions, compiled code and scripts from V8's heap. For lines it reads
+each script's source once, a moment after the script's first sample; if the process has exited by
+then, those frames have no line. It reads no variables, and keeps only names and lines.
+
+cairn knows V8 by what it exports. *cairn check -p* _PID_ tells whether a build is known. With
+another version, such as that of an odd-numbered Node, or with compressed pointers, the summary says
+so. Then, and with *--no-runtimes*, *--unwind fp* or without BPF, Node is a JIT like those below.
+
 # RUNTIMES
 
 Other interpreters show their C frames. Code from a JIT is named from a perf map or a
 jitdump, which the runtime must be asked to write:
 
 *Node.js*
-	\--perf-basic-prof --interpreted-frames-native-stack
+	\--perf-basic-prof --interpreted-frames-native-stack, only where cairn cannot read
+	its frames; see *JAVASCRIPT*
 
 *Java*
 	Only where cairn cannot read its frames; see *JAVA*.

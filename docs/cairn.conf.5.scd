@@ -53,8 +53,8 @@ difference. The limits are 4094 bytes a line and 10,000 lines.
 	keep their files without it, but not their lines.
 
 *runtimes* = yes
-	Whether Python's functions and Java's methods are read from their processes, and shown;
-	see PYTHON and JAVA in *cairn*(1). With no, the service reads no process's heap.
+	Whether the functions of Python, Java and JavaScript are read from their processes, and shown;
+	see PYTHON, JAVA and JAVASCRIPT in *cairn*(1). With no, the service reads no process's heap.
 
 *waits* = no
 	Whether time spent waiting is recorded too, for *cairn query --mode*. That adds
