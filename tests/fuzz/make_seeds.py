@@ -300,7 +300,8 @@ def v8_tables():
     """Optimized code of each kind and header, baseline code, a script, and a prologue."""
 
     def description(version, kind, *parts):
-        head = struct.pack("<BH6I24x", version, 100, kind, *map(len, parts))
+        parts += (b"",) * (7 - len(parts))
+        head = struct.pack("<BH8I24x", version, 100, kind, *map(len, parts))
         return head + b"".join(part + bytes(-len(part) % 8) for part in parts)
 
     def optimized(version, kind, *safepoint_header):
@@ -310,13 +311,26 @@ def v8_tables():
         safepoints = struct.pack(f"<{len(safepoint_header)}I", *safepoint_header) + b"\x28\1\x65\0"
         return description(version, kind, functions, b"", positions, calls, safepoints)
 
+    def with_exit(version, begin, frame, run):
+        """The exit's translation takes both its frames from the one before."""
+        basis = bytes([begin, 0, 4, 4, *frame, *frame])
+        translations = basis + bytes([begin, len(basis), 4, 4, run + 2])
+        functions, branch = struct.pack("<4Q", 1, 8, 2, 16), bytes.fromhex("a801 7402")
+        safepoints = struct.pack(
+            "<4I4B", *([1, 0x91, 3, 4], [6, 1, 0x91, 3])[version > 12], 100, 1, 0, 0
+        )
+        exits = struct.pack("<6I", 0, 0, 0, len(basis), 0, 106)
+        return description(version, 5, functions, branch, b"", b"", safepoints, exits, translations)
+
     return [
+        with_exit(12, 12, [1, 8, 0, 6], 40),
+        with_exit(14, 14, [1, 8, 0, 0, 3], 45),
         optimized(10, 6, 1, 0x91),
         optimized(14, 6, 6, 1, 0x91),
         optimized(12, 5, 1, 0x91, 3, 4),
         optimized(13, 5, 6, 1, 0x91, 3),
-        description(12, 4, b"", bytes([2, 0, 0, 2, 0, 0, 4]), bytes([20, 40, 30, 50]), b"", b""),
-        description(12, 7, b"", b"", struct.pack("<3I", 0, 50, 200), b"", b""),
+        description(12, 4, b"", bytes([2, 0, 0, 2, 0, 0, 4]), bytes([20, 40, 30, 50])),
+        description(12, 7, b"", b"", struct.pack("<3I", 0, 50, 200)),
         bytes.fromhex("0c0000 488b4de8 4883f903 7f03 488be5 5d c21800"),
         bytes.fromhex("0c0000 5f2403d5 09020054 fd7bbfa9 fd030091 20023fd6"),
     ]

@@ -204,12 +204,28 @@ static void optimized_code_lists_its_functions(void **state)
 	struct v8_calls calls;
 
 	describe(header_of(thread.optimized_code));
-	assert_true(v8_calls_at(&tables, 120, true, &calls));
+	assert_true(v8_calls_at(&tables, &(struct v8_site){ 120, .is_return = true }, &calls));
 	assert_int_equal(calls.count, 2);
 	assert_int_equal(calls.items[0].position, 19);
 	assert_int_equal(calls.items[0].function.key, describe(thread.tiny)->head.key);
 	assert_int_equal(calls.items[1].position, 14);
 	assert_int_equal(calls.items[1].function.key, describe(thread.hot)->head.key);
+}
+
+static void maglevs_code_comes_with_its_exits(void **state)
+{
+	static const uint8_t exits[48] = { [47] = 7 };
+	uint64_t function = new_function(text("f"), text("a.js"));
+	uint64_t code = mock_v8_code(
+		&mock, (struct mock_v8_code){ V8_MAGLEV, function,
+					      .exits = cursor_over(exits, sizeof(exits)),
+					      .translations = cursor_over("abc", 3) });
+
+	describe(header_of(code));
+	assert_int_equal(tables.parts[V8_PART_EXITS].size, sizeof(exits));
+	assert_memory_equal(tables.parts[V8_PART_EXITS].data, exits, sizeof(exits));
+	assert_int_equal(tables.parts[V8_PART_TRANSLATIONS].size, 3);
+	assert_memory_equal(tables.parts[V8_PART_TRANSLATIONS].data, "abc", 3);
 }
 
 /* Otherwise the gap would be remembered under the code's key. */
@@ -309,6 +325,7 @@ int main(void)
 		TEST(bytecode_is_found_behind_baseline_code),
 		TEST(baseline_code_comes_with_its_bytecode),
 		TEST(optimized_code_lists_its_functions),
+		TEST(maglevs_code_comes_with_its_exits),
 		TEST(code_is_not_described_while_an_inlined_function_is_absent),
 		TEST(what_cannot_be_read_is_not_described),
 		TEST(an_object_may_end_where_memory_does),

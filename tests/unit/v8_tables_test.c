@@ -1,7 +1,9 @@
 /* V8's tables that lead from code to the source, as literal bytes. */
 #include <stdio.h>
 
-#include "runtimes/v8/tables.h"
+#include "bpf/runtime.h"
+#include "runtimes/v8/calls.h"
+#include "runtimes/v8/translation.h"
 #include "tests/unit/support/unit.h"
 
 /* A SourcePosition. `call` is the number of an inlined call, or -1. */
@@ -100,20 +102,25 @@ static const struct inlining_case {
 	{ "a negative function", { { POSITION(1, -1), -2, 0 } }, 16, false, NULL },
 };
 
-static void check_calls(const struct v8_tables *tables, uint32_t offset, bool is_return,
-			const char *want)
+static void check_calls(const struct v8_tables *tables, struct v8_site site, const char *want)
 {
+	static const char *const marks[] = {
+		"", [V8_CALLS_MAY_BE_STALE] = "?", [V8_CALLS_ARE_GUESSED] = "??"
+	};
 	struct v8_calls calls;
 	char text[64] = "";
 
-	assert_int_equal(v8_calls_at(tables, offset, is_return, &calls), want != NULL);
+	assert_int_equal(v8_calls_at(tables, &site, &calls), want != NULL);
 	if (!want)
 		return;
 
 	FILE *stream = fmemopen(text, sizeof(text), "w");
-	for (size_t i = 0; i < calls.count; i++)
-		fprintf(stream, "%c%d", (char)calls.items[i].function.key, calls.items[i].position);
-	fputs(calls.is_doubtful ? "?" : "", stream);
+	for (const struct v8_call *call = calls.items; call < calls.items + calls.count; call++)
+		if (call->bytecode_offset == NO_POSITION)
+			fprintf(stream, "%c%d", (char)call->function.key, call->position);
+		else
+			fprintf(stream, "%c+%d", (char)call->function.key, call->bytecode_offset);
+	fputs(marks[calls.trust], stream);
 	assert_int_equal(fclose(stream), 0);
 	assert_string_equal(text, want);
 }
@@ -124,7 +131,8 @@ static void check_inlining(void **state)
 	struct v8_tables tables = tables_of(12, V8_TURBOFAN, (struct bytes)INLINED_ROWS);
 
 	tables.parts[V8_PART_INLINED_CALLS] = cursor_over(want->calls, sizeof(want->calls));
-	check_calls(&tables, want->offset, want->is_return, want->want);
+	check_calls(&tables, (struct v8_site){ want->offset, .is_return = want->is_return },
+		    want->want);
 }
 
 static void inlined_calls_are_limited(void **state)
@@ -137,8 +145,8 @@ static void inlined_calls_are_limited(void **state)
 		chain[i] = (struct inlined_call){ POSITION(i, i + 1 < V8_MAX_CALLS ? i + 1 : -1), 0,
 						  0 };
 	tables.parts[V8_PART_INLINED_CALLS] = cursor_over(chain, sizeof(chain));
-	assert_false(v8_calls_at(&tables, 16, false, &calls));
-	assert_true(v8_calls_at(&tables, 32, false, &calls));
+	assert_false(v8_calls_at(&tables, &(struct v8_site){ .offset = 16 }, &calls));
+	assert_true(v8_calls_at(&tables, &(struct v8_site){ .offset = 32 }, &calls));
 	assert_int_equal(calls.count, V8_MAX_CALLS);
 }
 
@@ -191,7 +199,108 @@ static void check_safepoints(void **state)
 
 	tables.parts[V8_PART_INLINED_CALLS] = cursor_over(calls, sizeof(calls));
 	tables.parts[V8_PART_SAFEPOINTS] = cursor_over(want->table.data, want->table.size);
-	check_calls(&tables, want->offset, true, want->want);
+	check_calls(&tables, (struct v8_site){ want->offset, .is_return = true }, want->want);
+}
+
+/*
+ * Operations of V8 13 and 14. Signed operands are doubled, with the sign in the lowest bit. A
+ * translation begins with the distance to its basis, and a count of JavaScript's frames.
+ */
+#define BEGIN(distance, frames) 14, distance, 2 * (frames), 2 * (frames)
+#define FRAME(offset, literal) 1, 2 * (offset), 2 * (literal), 0, 3
+#define OPTIMIZED_OUT 37
+#define STACK_SLOT 40, 0x81, 0x01
+#define AS_IN_BASIS(count) (45 + (count))
+/* It has 18 bytes. */
+#define BASIS BEGIN(0, 2), FRAME(4, 9), STACK_SLOT, OPTIMIZED_OUT, FRAME(6, 1)
+
+static const struct translation_case {
+	const char *name;
+	uint16_t version;
+	struct bytes operations;
+	uint32_t start;
+	const char *want; /* The literal and the offset of each frame. */
+} translation_cases[] = {
+	{ "two frames", 14, BYTES(BASIS), 0, "9+4 1+6 " },
+	{ "all from the basis", 13, BYTES(BASIS, BEGIN(18, 2), AS_IN_BASIS(4)), 18, "9+4 1+6 " },
+	{ "a count as an operand", 14, BYTES(BASIS, BEGIN(18, 2), 44, 4), 18, "9+4 1+6 " },
+	{ "the basis keeps step", 14,
+	  BYTES(BASIS, BEGIN(18, 2), FRAME(5, 9), OPTIMIZED_OUT, AS_IN_BASIS(2)), 18, "9+5 1+6 " },
+	{ "longer than the basis", 14, BYTES(BASIS, BEGIN(18, 3), AS_IN_BASIS(4), FRAME(8, 0)), 18,
+	  "9+4 1+6 0+8 " },
+	{ "feedback, and a frame with a result", 14,
+	  BYTES(15, 0, 2, 2, 43, 2, 2, 0, 8, 2, 0, 3, 0, 2), 0, "1+4 " },
+	{ "the function's entry", 14, BYTES(BEGIN(0, 1), 1, 3, 0, 0, 0), 0, "0+-1 " },
+	{ "frames of builtins and stubs", 14,
+	  BYTES(14, 0, 10, 6, FRAME(4, 9), 2, 2, 2, 2, 5, 2, 10, 2, 2, 2, FRAME(6, 1)), 0,
+	  "9+4 1+6 " },
+	{ "V8 12", 12,
+	  BYTES(12, 0, 4, 4, 1, 8, 18, 6, 32, 35, 2, 38, 2, 2, 0, 12, 2, 6, 0, 2, 12, 20, 4, 4,
+		40 + 5),
+	  20, "9+4 1+6 " },
+	{ "an unknown version", 11, BYTES(BASIS), 0, "" },
+	{ "a start beyond the end", 14, BYTES(BASIS), 19, "" },
+	{ "a frame that is cut off", 14, BYTES(BEGIN(0, 1), 1, 8), 0, "" },
+	{ "a basis before the start", 14, BYTES(BASIS, BEGIN(19, 2), AS_IN_BASIS(4)), 18, "" },
+	{ "a run of no length", 14, BYTES(BASIS, BEGIN(18, 2), AS_IN_BASIS(0)), 18, "" },
+	{ "an endless run", 14, BYTES(BEGIN(0, 9), 44, 0xff, 0xff, 0xff, 0xff, 0x0f), 0, "" },
+	{ "more frames than room", 14,
+	  BYTES(BEGIN(0, 4), FRAME(0, 0), FRAME(0, 0), FRAME(0, 0), FRAME(0, 0)), 0, "" },
+};
+
+static void check_translation(void **state)
+{
+	const struct translation_case *want = *state;
+	struct v8_tables tables = tables_of(want->version, V8_MAGLEV, (struct bytes){ 0 });
+	struct v8_translated_frame frames[3];
+	char text[64] = "";
+
+	tables.parts[V8_PART_TRANSLATIONS] =
+		cursor_over(want->operations.data, want->operations.size);
+
+	size_t count = v8_translate(&tables, want->start, frames, ARRAY_LEN(frames));
+	FILE *stream = fmemopen(text, sizeof(text), "w");
+	for (size_t i = 0; i < count; i++)
+		fprintf(stream, "%u+%d ", frames[i].literal, frames[i].bytecode_offset);
+	assert_int_equal(fclose(stream), 0);
+	assert_string_equal(text, want->want);
+}
+
+/* Maglev's code has no positions here. Its one exit is at 100, and is also that of a call at 40. */
+static const struct exit_case {
+	const char *name;
+	uint32_t offset;
+	const struct arch *arch; /* NULL for a return address. */
+	struct bytes instructions;
+	const char *want;
+} exit_cases[] = {
+	{ "a call", 40, NULL, { 0 }, "h+6f+4" },
+	{ "a redirected call", 100, NULL, { 0 }, "h+6f+4?" },
+	{ "a call without an exit", 10, NULL, { 0 }, "f-1??" },
+	{ "a branch to the exit", 50, &arch_x86_64, BYTES(0xa8, 1, 0x74, 46), "h+6f+4??" },
+	{ "another branch first", 50, &arch_x86_64, BYTES(0x75, 2, 0x74, 46), "h+6f+4??" },
+	{ "a call first", 50, &arch_x86_64, BYTES(0xff, 0xd0, 0x74, 46), "f-1??" },
+	{ "AArch64's branch", 64, &arch_aarch64, BYTES(0x7f, 0x0c, 0, 0xf1, 0x01, 0x01, 0, 0x54),
+	  "h+6f+4??" },
+	{ "AArch64's test of a bit", 92, &arch_aarch64, BYTES(0x50, 0, 0, 0x36), "h+6f+4??" },
+};
+
+static void check_exit(void **state)
+{
+	static const uint8_t safepoints[] = { LE32(6), LE32(2), LE32(0x93), LE32(3), MAGLEV_ROWS };
+	static const uint8_t translations[] = { 0, BASIS };
+	static const uint64_t exits[] = { 6ULL << 32, 1ULL << 32, 100ULL << 32 };
+	const struct exit_case *want = *state;
+	struct v8_tables tables = tables_of(13, V8_MAGLEV, (struct bytes){ 0 });
+
+	tables.parts[V8_PART_SAFEPOINTS] = cursor_over(safepoints, sizeof(safepoints));
+	tables.parts[V8_PART_TRANSLATIONS] = cursor_over(translations, sizeof(translations));
+	tables.parts[V8_PART_EXITS] = cursor_over(exits, sizeof(exits));
+	check_calls(
+		&tables,
+		(struct v8_site){ want->offset, !want->arch, want->arch,
+				  cursor_over(want->instructions.data, want->instructions.size) },
+		want->want);
 }
 
 /* Bytecode 9 has one operand: alone, after Wide, and after ExtraWide. Bytecode 8 has none. */
@@ -285,6 +394,7 @@ int main(void)
 	return RUN_TABLE(position_cases, check_position) +
 	       RUN_TABLE(inlining_cases, check_inlining) +
 	       RUN_TABLE(safepoint_cases, check_safepoints) +
+	       RUN_TABLE(translation_cases, check_translation) + RUN_TABLE(exit_cases, check_exit) +
 	       RUN_TABLE(baseline_cases, check_baseline) + RUN_TABLE(line_cases, check_line) +
 	       RUN_TESTS(tests);
 }

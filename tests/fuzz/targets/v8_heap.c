@@ -41,6 +41,7 @@ static struct {
 	struct runtime_walk walk;
 	struct runtime_frame entries[RUNTIME_MAX_FRAMES];
 	uint32_t code_hints[4];
+	struct v8_noted_frame noted_frames[16];
 	size_t record_count;
 } sending;
 
@@ -108,34 +109,53 @@ INLINED __u32 *walk_code_hint(struct runtime_walk *walk, __u64 hash)
 	return &sending.code_hints[hash % ARRAY_LEN(sending.code_hints)];
 }
 
+INLINED struct v8_noted_frame *walk_noted_frame(struct runtime_walk *walk, __u64 fp)
+{
+	(void)walk;
+	return &sending.noted_frames[fp / 32 % ARRAY_LEN(sending.noted_frames)];
+}
+
 INLINED void walk_copy_own(void *out, const void *from, __u64 size)
 {
 	memcpy(out, from, size);
 }
 
-/* The second walk has the hints that the first has left. */
+static void run_sending_walk(const struct sample *sample, bool has_lines, size_t max_frames)
+{
+	struct runtime_walk *walk = &sending.walk;
+
+	walk->max_frames = max_frames;
+	walk->head.keying = (struct runtime_keying){ mix_word(sample->initial_sp, sample->task.pid),
+						     .has_lines = has_lines };
+	walk->epoch = has_lines;
+	mock.reads = sending.record_count = 0;
+	runtime_walk_run(walk);
+	assert(mock.reads <= V8_MAX_READS && walk->frame_count <= max_frames);
+}
+
+/* Each walk has the hints that the one before has left, and the last also recalls its callers. */
 static void check_sending_walks(const struct mock_v8_sample *sample, bool is_sound)
 {
 	const struct sample *head = &sample->record.sample;
 	struct runtime_walk *walk = &sending.walk;
 
 	memset(sending.code_hints, 0, sizeof(sending.code_hints));
+	memset(sending.noted_frames, 0, sizeof(sending.noted_frames));
 	walk->runtime = mock.runtime;
 	walk->thread_block = MOCK_V8_END;
-	walk->registers = walk_registers_of(head, stack_abi_of(head->machine));
+	walk->thread = walk_thread_of(head, stack_abi_of(head->machine));
 	walk->thread_hint = 0;
-	for (int has_lines = 0; has_lines < 2; has_lines++) {
-		walk->max_frames = has_lines ? RUNTIME_MAX_FRAMES : 2 * SOUND_ENTRIES;
-		walk->head.keying =
-			(struct runtime_keying){ mix_word(head->initial_sp, head->task.pid),
-						 .has_lines = has_lines };
-		mock.reads = sending.record_count = 0;
-		runtime_walk_run(walk);
-		assert(mock.reads <= V8_MAX_READS && walk->frame_count <= walk->max_frames);
+	run_sending_walk(head, false, SOUND_ENTRIES + 1);
+	for (int is_repeat = 0; is_repeat < 2; is_repeat++) {
+		run_sending_walk(head, true, RUNTIME_MAX_FRAMES);
+		if (!is_sound)
+			continue;
+		assert(is_repeat ? sending.record_count < SOUND_RECORDS :
+				   sending.record_count >= SOUND_RECORDS);
+		assert(walk->frame_count == SOUND_ENTRIES);
+		assert(memcmp(sending.entries, sample->stack.entries,
+			      SOUND_ENTRIES * sizeof(*sending.entries)) == 0);
 	}
-	assert(!is_sound || (sending.record_count >= SOUND_RECORDS &&
-			     memcmp(sending.entries, sample->stack.entries,
-				    SOUND_ENTRIES * sizeof(*sending.entries)) == 0));
 }
 
 static uint64_t pick_address(void)

@@ -2,16 +2,16 @@
  * The description of one of V8's objects, read as each kind of table and as a leaf's instructions.
  * Before it come a byte for the version and two for an offset.
  */
+#include "runtimes/v8/calls.h"
 #include "runtimes/v8/leaf.h"
-#include "runtimes/v8/tables.h"
 #include "tests/fuzz/fuzz.h"
 
-static void check_calls(const struct v8_tables *tables, uint32_t offset, bool is_return)
+static void check_calls(const struct v8_tables *tables, struct v8_site site)
 {
 	struct v8_calls calls;
 	struct v8_reference own;
 
-	if (!v8_calls_at(tables, offset, is_return, &calls))
+	if (!v8_calls_at(tables, &site, &calls))
 		return;
 	assert(calls.count - 1 < V8_MAX_CALLS);
 	for (size_t i = 0; i < calls.count; i++)
@@ -34,8 +34,12 @@ static void check_offset(const struct v8_tables *tables, int32_t offset)
 	if (v8_bytecode_of_code(tables, &sizes, offset, &bytecode_offset))
 		assert(bytecode_offset == -1 ||
 		       (size_t)bytecode_offset < tables->parts[V8_PART_BYTECODE].size);
-	check_calls(tables, offset, false);
-	check_calls(tables, offset, true);
+	check_calls(tables, (struct v8_site){ offset, .is_return = true });
+	/* Optimized code has no bytecode, so that part serves as its instructions. */
+	check_calls(tables, (struct v8_site){ offset, false, &arch_x86_64,
+					      tables->parts[V8_PART_BYTECODE] });
+	check_calls(tables, (struct v8_site){ offset, false, &arch_aarch64,
+					      tables->parts[V8_PART_BYTECODE] });
 }
 
 /* A longer prologue can only turn a call into a part of it. */

@@ -282,7 +282,8 @@ uint64_t mock_v8_function(struct mock_v8 *mock, struct mock_v8_function function
 static uint64_t new_deoptimization_data(struct mock_v8 *mock, const struct mock_v8_code *code)
 {
 	const struct v8_layout *layout = &mock->runtime.recipe.v8;
-	uint64_t data = new_object(mock, OTHER, 88), literals = new_object(mock, OTHER, 24);
+	size_t exits = layout->optimized_number + 6 * (size_t)WORD, size = exits + code->exits.size;
+	uint64_t data = new_object(mock, OTHER, size), literals = new_object(mock, OTHER, 24);
 	uint64_t function = code->function;
 
 	if (layout->version == 14) {
@@ -290,7 +291,9 @@ static uint64_t new_deoptimization_data(struct mock_v8 *mock, const struct mock_
 		mock_v8_set(mock, function, 8, code->function);
 	}
 	mock_v8_set(mock, literals, 16, code->inlined_function);
-	mock_v8_set(mock, data, 8, small_integer(9));
+	put_bytes_at(mock, data - 1 + exits, code->exits);
+	mock_v8_set(mock, data, 8, small_integer(size / WORD - 2));
+	mock_v8_set(mock, data, 16, new_array(mock, BYTE_ARRAY, 16, code->translations));
 	mock_v8_set(mock, data, 24, small_integer(code->inlined_function != 0));
 	mock_v8_set(mock, data, layout->optimized_literals, literals);
 	mock_v8_set(mock, data, layout->optimized_number, small_integer(++mock->next_number));
@@ -413,15 +416,16 @@ static uint64_t add_optimized_code(struct mock_v8 *mock, const struct mock_v8_th
 	bool is_old = mock->runtime.recipe.v8.version == 10;
 	/* From offset 15 on, the code is of position 19, in tiny. */
 	const uint8_t positions[] = { is_old ? 32 : 64, 0xd0, 0x80, 0x80, 0x80, 0x10 };
+	struct cursor instructions = mock->arch->link ? cursor_over(aarch64, sizeof(aarch64)) :
+							cursor_over(x86_64, sizeof(x86_64));
 
-	return mock_v8_code(mock, (struct mock_v8_code){
-					  V8_TURBOFAN, thread->hot, thread->tiny,
-					  mock->arch->link ? cursor_over(aarch64, sizeof(aarch64)) :
-							     cursor_over(x86_64, sizeof(x86_64)),
-					  cursor_over(positions, sizeof(positions)),
-					  cursor_over(calls, sizeof(calls)),
-					  cursor_over(safepoints + is_old,
-						      sizeof(safepoints) - (is_old ? 4 : 0)) });
+	return mock_v8_code(
+		mock, (struct mock_v8_code){
+			      V8_TURBOFAN, thread->hot, thread->tiny, instructions,
+			      cursor_over(positions, sizeof(positions)),
+			      cursor_over(calls, sizeof(calls)),
+			      .safepoints = cursor_over(safepoints + is_old,
+							sizeof(safepoints) - (is_old ? 4 : 0)) });
 }
 
 struct mock_v8_thread mock_v8_add_thread(struct mock_v8 *mock)

@@ -9,8 +9,8 @@
 #include "daemon/host/runtime_copy.h"
 #include "daemon/pipeline/sample_view.h"
 #include "runtimes/function.h"
+#include "runtimes/v8/calls.h"
 #include "runtimes/v8/stack.h"
-#include "runtimes/v8/tables.h"
 
 enum {
 	/* The image is the start of one page of the heap. Code comes first, and the stack last. */
@@ -68,6 +68,8 @@ struct mock_v8_code {
 	struct cursor positions;
 	struct cursor inlined_calls;
 	struct cursor safepoints;
+	struct cursor exits;
+	struct cursor translations;
 };
 
 /* What mock_v8_add_thread makes: main is interpreted, and calls warm, which calls hot. */
