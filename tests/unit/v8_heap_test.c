@@ -141,6 +141,10 @@ static void a_long_joined_path_keeps_its_base_name(void **state)
 	uint64_t path = mock_v8_join(&mock, text(folder), text("/a.js"));
 
 	assert_string_equal(describe(new_function(text("f"), path))->name, "f (a.js)");
+
+	/* Whatever is left before that must be of the folder, and not of the heap around it. */
+	const char *rest = described->file + strlen("...");
+	assert_string_equal(rest + strspn(rest, "d"), "/a.js");
 }
 
 static void names_are_found_behind_any_number_of_variables(void **state)
@@ -164,6 +168,35 @@ static void a_function_without_a_script_is_a_builtin(void **state)
 	describe(mock_v8_function(&mock, (struct mock_v8_function){ .name = text("map") }));
 	assert_int_equal(tables.head.kind, V8_BUILTIN);
 	assert_memory_equal(described->name, "map ", 4);
+}
+
+static void a_script_is_found_behind_a_debuggers_data(void **state)
+{
+	struct mock_v8_thread thread = mock_v8_add_thread(&mock);
+
+	mock_v8_set(&mock, thread.hot, layout->function_script,
+		    mock_v8_debug_info(&mock, thread.script));
+	assert_string_equal(describe(thread.hot)->name, "hot (a.js)");
+}
+
+static void an_export_of_webassembly_is_a_builtin_without_a_name(void **state)
+{
+	struct mock_v8_thread thread = mock_v8_add_thread(&mock);
+
+	mock_v8_set(&mock, thread.script, 48, 3ULL << 32);
+	assert_int_equal(describe(thread.hot)->head.pieces[PIECE_NAME].size, 0);
+	assert_int_equal(tables.head.kind, V8_BUILTIN);
+}
+
+static void a_scripts_key_follows_its_source_and_not_its_address(void **state)
+{
+	uint64_t script = mock_v8_script(&mock, text("a.js"), text("a\nb"));
+	uint64_t key = describe(script)->head.key;
+
+	script = mock_v8_move(&mock, script, 72);
+	assert_int_equal(describe(script)->head.key, key);
+	mock_v8_set(&mock, script, 8, text("ab\n"));
+	assert_int_not_equal(describe(script)->head.key, key);
 }
 
 static void a_function_leads_to_its_line(void **state)
@@ -321,6 +354,9 @@ int main(void)
 		TEST(a_long_joined_path_keeps_its_base_name),
 		TEST(names_are_found_behind_any_number_of_variables),
 		TEST(a_function_without_a_script_is_a_builtin),
+		TEST(a_script_is_found_behind_a_debuggers_data),
+		TEST(an_export_of_webassembly_is_a_builtin_without_a_name),
+		TEST(a_scripts_key_follows_its_source_and_not_its_address),
 		TEST(a_function_leads_to_its_line),
 		TEST(bytecode_is_found_behind_baseline_code),
 		TEST(baseline_code_comes_with_its_bytecode),

@@ -266,7 +266,8 @@ static void check_translation(void **state)
 	assert_string_equal(text, want->want);
 }
 
-/* Maglev's code has no positions here. Its one exit is at 100, and is also that of a call at 40. */
+/* Maglev's code has no positions here. Its one exit is at 100, and is that of the calls at 40
+ * and 44. */
 static const struct exit_case {
 	const char *name;
 	uint32_t offset;
@@ -276,7 +277,8 @@ static const struct exit_case {
 } exit_cases[] = {
 	{ "a call", 40, NULL, { 0 }, "h+6f+4" },
 	{ "a redirected call", 100, NULL, { 0 }, "h+6f+4?" },
-	{ "a call without an exit", 10, NULL, { 0 }, "f-1??" },
+	{ "a call without an exit", 10, NULL, { 0 }, "f+4??" },
+	{ "between two calls", 42, &arch_x86_64, { 0 }, "h+6f+4??" },
 	{ "a branch to the exit", 50, &arch_x86_64, BYTES(0xa8, 1, 0x74, 46), "h+6f+4??" },
 	{ "another branch first", 50, &arch_x86_64, BYTES(0x75, 2, 0x74, 46), "h+6f+4??" },
 	{ "a call first", 50, &arch_x86_64, BYTES(0xff, 0xd0, 0x74, 46), "f-1??" },
@@ -287,7 +289,8 @@ static const struct exit_case {
 
 static void check_exit(void **state)
 {
-	static const uint8_t safepoints[] = { LE32(6), LE32(2), LE32(0x93), LE32(3), MAGLEV_ROWS };
+	static const uint8_t safepoints[] = { LE32(6), LE32(3), LE32(0x93), LE32(3), MAGLEV_ROWS,
+					      44,      1,	105,	    7,	     0xff };
 	static const uint8_t translations[] = { 0, BASIS };
 	static const uint64_t exits[] = { 6ULL << 32, 1ULL << 32, 100ULL << 32 };
 	const struct exit_case *want = *state;

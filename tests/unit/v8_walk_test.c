@@ -133,6 +133,21 @@ static void code_that_cpp_has_just_called_is_kept(void **state)
 	check_frames("script(0) script:hot@64 " THREADS_CALLERS);
 }
 
+/* Baseline code ends with a jump to the builtin that takes its frame down. */
+static void what_follows_the_code_is_not_taken_for_a_prologue(void **state)
+{
+	static const uint8_t x86_64[] = { 0xe9, 0, 0, 0, 1, 0, 0, 0, 0, 0x55 };
+	static const uint32_t aarch64[] = { 0x14001000, 0x910003fd };
+	uint64_t pc = thread.baseline_code + MOCK_V8_CODE_BYTES - (arch->link ? 4 : 5);
+
+	memcpy(mock_v8_bytes(&mock, pc), arch->link ? (const void *)aarch64 : x86_64,
+	       arch->link ? sizeof(aarch64) : sizeof(x86_64));
+	mock_v8_enter(&mock, thread.warm, 0, pc);
+	mock_v8_sample(&mock, &sample);
+	assert_null(sample.stack.frames[0].frameless.code);
+	assert_int_equal(sample.stack.frames[0].place.offset, pc - thread.baseline_code);
+}
+
 static void code_is_classed_by_its_kind_and_its_mapping(void **state)
 {
 	uint64_t regexp = mock_v8_code(&mock, (struct mock_v8_code){ .kind = V8_REGEXP });
@@ -159,6 +174,50 @@ static void webassembly_may_have_a_mapping_of_that_size(void **state)
 {
 	mock_v8_enter_stub(&mock, MOCK_V8_WASM_FRAME, BUILTIN);
 	check_frames("wasm script:hot@64 " THREADS_CALLERS);
+}
+
+static void a_regular_expression_is_known_by_its_frame_too(void **state)
+{
+	mock_v8_enter_stub(&mock, MOCK_V8_REGEXP_FRAME, MOCK_V8_OTHER_CODE);
+	mock_v8_sample(&mock, &sample);
+	assert_int_equal(sample.stack.frames[0].class,
+			 version == 10 ? V8_CLASS_OTHER : V8_CLASS_REGEXP);
+}
+
+static void the_interpreters_registers_are_newer_than_its_frame(void **state)
+{
+	uint64_t *bytecode = &mock.other_registers[arch->link ? 20 : 12];
+
+	mock_v8_enter(&mock, thread.tiny, 0, BUILTIN);
+	mock.other_registers[arch->link ? 19 : 9] = layout->bytecode_bytes - 1 + 2;
+	*bytecode = mock_v8_get(&mock, thread.tiny, 8);
+	check_frames("builtin:tiny+2 script:@64 " THREADS_CALLERS);
+	*bytecode = JUNK;
+	check_frames("builtin:tiny+0 script:@64 " THREADS_CALLERS);
+}
+
+static void an_operand_that_looks_like_a_header_is_passed(void **state)
+{
+	uint64_t header = thread.baseline_code - layout->header_bytes;
+
+	mock_v8_set(&mock, thread.baseline_code + 1, 32, MOCK_V8_OBJECTS);
+	check_entries(THREADS_ENTRIES);
+	assert_int_equal(sample.stack.entries[3].function_address, header);
+}
+
+/* The collector updates the return addresses and the links to the code at different times. */
+static void code_is_found_while_it_moves(void **state)
+{
+	uint64_t header = thread.baseline_code - layout->header_bytes + 1;
+	uint64_t copy = mock_v8_code(&mock, (struct mock_v8_code){ .kind = V8_STUB }) -
+			layout->header_bytes + 1;
+
+	memcpy(mock_v8_bytes(&mock, copy - 1), mock_v8_bytes(&mock, header - 1),
+	       layout->header_bytes);
+	mock_v8_set(&mock, header, 0, copy - 1);
+	check_frames("script:hot@64 " THREADS_CALLERS);
+	mock_v8_set(&mock, mock.fp + 1, 8, copy - 1 + layout->header_bytes + 60);
+	check_frames("script:hot@64 " THREADS_CALLERS);
 }
 
 /* Calls C++ that uses FP for data. Returns the FP of the frame through which it left V8. */
@@ -294,9 +353,14 @@ int main(void)
 		TEST(a_frameless_builtin_keeps_its_callers_place),
 		TEST(a_recursive_call_has_no_frame_at_first),
 		TEST(code_that_cpp_has_just_called_is_kept),
+		TEST(what_follows_the_code_is_not_taken_for_a_prologue),
 		TEST(code_is_classed_by_its_kind_and_its_mapping),
 		TEST(only_a_mapping_of_the_builtins_size_is_their_copy),
 		TEST(webassembly_may_have_a_mapping_of_that_size),
+		TEST(a_regular_expression_is_known_by_its_frame_too),
+		TEST(the_interpreters_registers_are_newer_than_its_frame),
+		TEST(an_operand_that_looks_like_a_header_is_passed),
+		TEST(code_is_found_while_it_moves),
 		TEST(the_stack_is_searched_when_fp_is_junk),
 		TEST(the_stack_is_searched_when_fp_leads_nowhere),
 		TEST(the_search_passes_a_dead_frame),

@@ -269,6 +269,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	uint8_t choice = cursor_u8(&script);
 	mock_v8_init(&mock, choice & 1 ? 14 : 10, choice & 2 ? &arch_aarch64 : &arch_x86_64);
 	thread = mock_v8_add_thread(&mock);
+	/* Nothing leads to this until a field is changed. */
+	mock_v8_debug_info(&mock, thread.script);
 	for (int i = 0; i < MAX_ACTIONS && cursor_remaining(&script); i++)
 		act(cursor_u8(&script) % ACTION_COUNT);
 
@@ -277,7 +279,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	check_frames(&sample);
 	check_sending_walks(&sample, is_sound);
 
-	/* Each of these is slow under ASan, so the input picks one entry. */
+	/* A description is slow under ASan, so the input picks one entry. */
 	size_t index = (choice >> 2) % MAX_DESCRIBED_ENTRIES;
 	describe(sample.head->keying,
 		 index < sample.stack.entry_count ? sample.stack.entries[index].function_address :

@@ -15,6 +15,7 @@ enum {
 	FIRST_CODE = MOCK_V8_BASE + 0x1000,
 	MAX_LISTED_VARIABLES = 75,
 	FUNCTION_SCOPE = 2,
+	NORMAL_SCRIPT = 2,
 };
 
 /* Those of strings are V8's own numbers. The others vary with the build. */
@@ -151,6 +152,8 @@ void mock_v8_init(struct mock_v8 *mock, unsigned version, const struct arch *arc
 	mock->runtime.recipe.kind = RUNTIME_V8;
 	mock->runtime.recipe.v8 = version == 10 ? version_10 : version_14;
 	mock->runtime.recipe.v8.entry_last_exit = arch->link ? -24 : -64;
+	mock->runtime.recipe.v8.regexp_frame_type =
+		version == 10 ? V8_FRAME_TYPES : MOCK_V8_REGEXP_FRAME;
 	mock->arch = arch;
 	mock->next_object = MOCK_V8_OBJECTS;
 	mock->next_code = FIRST_CODE;
@@ -231,6 +234,14 @@ uint64_t mock_v8_external(struct mock_v8 *mock, uint64_t address, uint32_t lengt
 				   resource - 1, is_cached ? address : 0);
 }
 
+uint64_t mock_v8_debug_info(struct mock_v8 *mock, uint64_t script)
+{
+	uint64_t info = new_object(mock, DEBUG_INFO, 32);
+
+	mock_v8_set(mock, info, 24, script);
+	return info;
+}
+
 uint64_t mock_v8_script(struct mock_v8 *mock, uint64_t name, uint64_t source)
 {
 	uint64_t script = new_object(mock, SCRIPT, 72);
@@ -238,6 +249,7 @@ uint64_t mock_v8_script(struct mock_v8 *mock, uint64_t name, uint64_t source)
 	mock_v8_set(mock, script, 8, source);
 	mock_v8_set(mock, script, 16, name);
 	mock_v8_set(mock, script, 24, small_integer(0));
+	mock_v8_set(mock, script, 48, small_integer(NORMAL_SCRIPT));
 	mock_v8_set(mock, script, 64, small_integer(++mock->next_number));
 	return script;
 }
@@ -310,7 +322,7 @@ uint64_t mock_v8_code(struct mock_v8 *mock, struct mock_v8_code code)
 	uint64_t start = mock->next_code + layout->header_bytes;
 	unsigned kind = code.kind == V8_REGEXP ? layout->regexp_kind : 0;
 
-	mock->next_code = (start + MOCK_V8_CODE_BYTES + code.safepoints.size + 63) & ~63ULL;
+	mock->next_code = (start + MOCK_V8_CODE_BYTES + code.safepoints.size + 64) & ~63ULL;
 	assert(mock->next_code <= MOCK_V8_OBJECTS);
 	mock_v8_set(mock, header, 0, map_of(layout->header_type));
 	if (layout->version == 14) {
@@ -511,6 +523,7 @@ void mock_v8_sample(struct mock_v8 *mock, struct mock_v8_sample *out)
 	struct sample_view view;
 
 	*sample = (struct sample){ .machine = mock->arch->machine, .initial_sp = MOCK_V8_END };
+	memcpy(sample->registers, mock->other_registers, sizeof(mock->other_registers));
 	sample->registers[mock->arch->link] = mock->link;
 	sample->registers[mock->arch->pc] = mock->pc;
 	sample->registers[mock->arch->sp] = mock->sp;

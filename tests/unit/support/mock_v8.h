@@ -28,6 +28,7 @@ enum {
 
 	MOCK_V8_CODE_BYTES = 128, /* Of each function's instructions. */
 	MOCK_V8_WASM_FRAME = 4,
+	MOCK_V8_REGEXP_FRAME = 5, /* V8 10 has no such type. */
 	MOCK_V8_MAX_FIELDS = 512,
 };
 
@@ -41,6 +42,7 @@ struct mock_v8 {
 	uint64_t sp;
 	uint64_t fp;
 	uint64_t link;
+	uint64_t other_registers[REGISTER_COUNT];
 	uint8_t filler;
 	size_t reads;
 	uint64_t bytes_read;
@@ -106,6 +108,8 @@ uint64_t mock_v8_thin(struct mock_v8 *mock, uint64_t actual);
 uint64_t mock_v8_external(struct mock_v8 *mock, uint64_t address, uint32_t length, bool is_cached);
 
 uint64_t mock_v8_script(struct mock_v8 *mock, uint64_t name, uint64_t source);
+/* Up to V8 11, this takes the place of a function's script while a debugger is attached. */
+uint64_t mock_v8_debug_info(struct mock_v8 *mock, uint64_t script);
 /* Returns the SharedFunctionInfo. */
 uint64_t mock_v8_function(struct mock_v8 *mock, struct mock_v8_function function);
 uint64_t mock_v8_code(struct mock_v8 *mock, struct mock_v8_code code);
