@@ -198,7 +198,7 @@ INLINED bool v8_copy_segment(struct runtime_walk *walk, const __u64 piece)
 	walk->record.function.pieces[piece].is_cut |= !fits;
 	used = !fits && piece == PIECE_FILE ? 0 : used;
 
-	__u64 size = fits ? string->size : (most - used) & ~1ULL;
+	__u64 size = used + string->size <= most ? string->size : (most - used) & ~1ULL;
 	KEEP_AS_IS(used);
 	KEEP_AS_IS(size);
 	if (used > most || size > most)

@@ -192,7 +192,10 @@ static bool add_calls_around(const struct v8_tables *code, uint32_t offset, stru
 	return false;
 }
 
-/* Where a check ahead is in the same calls, its lines are better than those of Maglev's table. */
+/*
+ * Maglev's table may give a call the line of the loop around it. So a check ahead has to give the
+ * callers' lines, by being in the same calls. Without one, they have none.
+ */
 static void take_lines_ahead(const struct v8_tables *code, const struct v8_site *site,
 			     struct v8_calls *out)
 {
@@ -200,8 +203,12 @@ static void take_lines_ahead(const struct v8_tables *code, const struct v8_site 
 
 	ahead.count = 0;
 	if (add_calls_of_exit(code, find_exit_ahead(code, site), &ahead) &&
-	    ahead.count == out->count && count_shared(&ahead, out) == out->count)
-		memcpy(out->items, ahead.items, out->count * sizeof(*out->items));
+	    count_shared(&ahead, out) == out->count)
+		memcpy(out->items, ahead.items + ahead.count - out->count,
+		       out->count * sizeof(*out->items));
+	else
+		for (size_t i = 1; i < out->count; i++)
+			out->items[i].position = V8_POSITION_IS_WITHHELD;
 }
 
 bool v8_calls_at(const struct v8_tables *code, const struct v8_site *site, struct v8_calls *out)

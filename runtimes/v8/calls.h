@@ -6,7 +6,8 @@
 #include "unwinders/arch.h"
 
 enum {
-	V8_MAX_CALLS = 64
+	V8_MAX_CALLS = 64,
+	V8_POSITION_IS_WITHHELD = -2, /* Not even the function's first line may stand in for it. */
 };
 
 struct v8_site {

@@ -140,8 +140,11 @@ static bool is_frameless(const struct step *step, struct v8_place place)
 	/* Being of the frame's function is no proof, since the function may have called itself. */
 	if (step->frame != step->walk->out->frames || !step->stack->leaf_code.size)
 		return !is_own;
-	return v8_leaf_is_frameless(step->walk->snapshot->arch, step->stack->leaf_code,
-				    prologue_bytes);
+
+	struct cursor instructions = step->stack->leaf_code;
+	size_t rest_of_code = (uint32_t)place.code->position - place.offset;
+	instructions.size = instructions.size < rest_of_code ? instructions.size : rest_of_code;
+	return v8_leaf_is_frameless(step->walk->snapshot->arch, instructions, prologue_bytes);
 }
 
 /* Code without a frame has its return address in the link register, or has pushed at most one word.

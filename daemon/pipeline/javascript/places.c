@@ -90,9 +90,11 @@ static void add_call(struct lookup *lookup, struct v8_call call)
 	/* Maglev gives position 0 to some of a generator's code. */
 	bool has_position = call.position > 0 || (call.position == 0 && start == 0);
 	bool wants_lines = lookup->places->functions->wants_lines;
+	int32_t position =
+		has_position || call.position == V8_POSITION_IS_WITHHELD ? call.position : start;
 	if (wants_lines && find_tables(lookup, tables.head.script, &script)) {
 		frame.start_line = line_of(&script, &tables.head, start);
-		frame.line = line_of(&script, &tables.head, has_position ? call.position : start);
+		frame.line = line_of(&script, &tables.head, position);
 	} else {
 		lookup->lacks_script |= wants_lines;
 	}
