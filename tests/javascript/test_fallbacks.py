@@ -1,0 +1,122 @@
+"""Where JavaScript's frames are not read: the stacks stay native, and the summary says why."""
+
+import pathlib
+import re
+import shutil
+
+import pytest
+
+from driving import driven, recording
+from harness import CAIRN, LIBC_START, run
+from node_app import play, script_frames, through
+from nodes import node
+
+pytest_plugins = ["node_app"]
+
+PERF_MAP = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
+
+
+def assert_native(profile):
+    assert "scenes.js" not in profile.text and profile.stats["steps"]["v8"] == 0
+    for stack in through(profile, "addon_spin"):
+        assert stack.calls[: len(LIBC_START)] == LIBC_START and not stack.is_marked, stack
+        assert set(script_frames(stack)) == {"[jit]_[j]"}, stack
+
+
+@pytest.mark.parametrize(
+    "options, advice",
+    [
+        (["--no-runtimes"], "leave out --no-runtimes"),
+        (["--unwind", "fp"], "leave out --unwind fp"),
+        (["--capture", "perf"], "need BPF"),
+    ],
+    ids=["--no-runtimes", "--unwind fp", "--capture perf"],
+)
+def test_the_summary_names_the_option_that_costs_the_frames(record, scenes, options, advice):
+    profile, _ = play(record, scenes(), ["matches", "matches"], options=options)
+
+    assert "scenes.js" not in profile.text and profile.stats["steps"]["v8"] == 0
+    assert through(profile, "[jit]_[j]")
+    assert advice in profile.log and "--perf-basic-prof" in profile.log, profile.log
+
+
+def set_number(path, symbol, number):
+    """Overwrites the lowest byte of an exported variable."""
+    start = int(re.search(rf"^(\w+) \w {symbol}$", run("nm", "-D", path).stdout, re.M)[1], 16)
+    dump = run("objdump", "-sF", f"--start-address={start}", f"--stop-address={start + 1}", path)
+    with open(path, "r+b") as file:
+        file.seek(int(re.search(r"file offset: (\w+)", dump.stdout)[1], 16))
+        file.write(bytes([number]))
+
+
+def v8_version():
+    return node().evaluate("process.versions.v8").split("-")[0].split(".")
+
+
+def make_unknown(path):
+    major, minor, build, patch = v8_version()
+    set_number(path, "_ZN2v88internal7Version6minor_E", 9)
+    # V8 does not start unless its snapshot names the same version.
+    old, new = (f"{major}.{each}.{build}.{patch}".encode() for each in (minor, 9))
+    path.write_bytes(path.read_bytes().replace(old, new))
+    return f"V8 {major}.9"
+
+
+def make_compressed(path):
+    set_number(path, "v8dbg_TaggedSize", 4)
+    return f"V8 {'.'.join(v8_version()[:2])} with compressed pointers"
+
+
+@pytest.fixture(scope="module", params=[make_unknown, make_compressed])
+def refused(request, scenes, tmp_path_factory):
+    """The version that a patched Node claims, and a function that gives its command."""
+    copy = pathlib.Path(shutil.copy(node().binary, tmp_path_factory.mktemp("refused")))
+
+    def command(*arguments):
+        words = scenes(*arguments)
+        if node().binary == node().program:
+            return [copy if word == node().program else word for word in words]
+        return ["env", f"LD_PRELOAD={copy}", *words]
+
+    yield request.param(copy), command
+    copy.unlink()
+
+
+def test_an_unknown_build_stays_native_and_each_command_names_it(record, refused):
+    version, command = refused
+    with driven(*command()) as app:
+        with recording(record, "-p", app.pid) as session:
+            app.tell("plain")
+            session.catch_up()
+        stack = run(CAIRN, "stack", "-p", app.pid)
+        check = run(CAIRN, "check", "-p", app.pid, check=False)
+    log = session.profile.log
+
+    assert_native(session.profile)
+    assert re.search(f"{version} is not known", log) and "--perf-basic-prof" in log, log
+    assert f"{version} is not known" in stack.stderr
+    assert f"{version}, not known" in check.stdout
+
+
+def test_a_perf_map_still_serves_it(record, refused, tmp_path):
+    version, command = refused
+    # Node also writes a log, into its directory.
+    with driven(*command("turbofan", *PERF_MAP, "--no-turbo-inlining"), cwd=tmp_path) as app:
+        try:
+            with recording(record, "-p", app.pid) as session:
+                app.tell("plain")
+                session.catch_up()
+        finally:
+            pathlib.Path(f"/tmp/perf-{app.pid}.map").unlink()
+    log = session.profile.log
+
+    for stack in through(session.profile, "addon_spin"):
+        names = re.findall(r"(\w+) [^;]*scenes\.js:", stack.line)
+        assert names[:2] == ["plain", "middle"] and names[-1] == "observed", stack
+    assert f"{version} is not known" in log and "--perf-basic-prof" not in log, log
+
+
+def test_check_knows_this_node():
+    text = run(CAIRN, "check", "--no-libraries", node().binary, check=False).stdout
+
+    assert f"V8 {'.'.join(v8_version()[:2])}, known: its own functions are shown" in text, text

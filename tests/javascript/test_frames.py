@@ -1,0 +1,147 @@
+"""JavaScript's functions in the native stack, against what V8 itself says the stack is."""
+
+import re
+import unicodedata
+
+import pytest
+
+from harness import CLONE, LIBC_START, total
+from node_app import TIERS, assert_as_said, folded, frame, plain_calls, play, scene, script_frames
+from node_app import through
+from test_python_names import HOSTILE
+
+pytest_plugins = ["node_app"]
+
+CALLS = ["plain", "constructs", "indirect", "resumes", "parses", "builtins"]
+# Each number stands for something else that the add-on keeps in the frame pointer's register.
+CALLBACKS = [scene("callbacks", content) for content in range(4)]
+SCRIPTS = ["evaluates", "module", "import", "offset", "negative_offset", "cr_lf", "cr"]
+SCRIPTS += ["separators", "two_bytes", "long_script", "inferred", "other_context"]
+FOREIGN = [("größe", "maß.js"), ("計算", "帳簿.js"), ("𠮷野家", "🙂.js"), ("long" * 100, "long.js")]
+MAX_FRAMES = 2048
+
+
+def landmarks(stack, start):
+    """The frames of JavaScript, of V8's generated code and of the add-on, from a function on."""
+    names = [name for name in plain_calls(stack) if re.search(r"^(addon_|\[)|_\[j\]$", name)]
+    return names[names.index(frame(start)) :]
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_names_files_and_lines_are_those_of_a_stack_trace(record, scenes, tier):
+    names = [scene("named", name, f"/srv/{file}") for name, file in FOREIGN]
+    profile, said = play(record, scenes(tier), CALLS + CALLBACKS, SCRIPTS + names)
+
+    assert_as_said(profile, said)
+    assert profile.stats["steps"]["v8"] > total(through(profile, "addon_spin"))
+    assert "--perf-basic-prof" not in profile.log and "[jit]" not in profile.text, profile.log
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["turbofan", "--no-turbo-inlining"],
+        ["interpreter", "--interpreted-frames-native-stack"],
+        ["interpreter", "--jitless"],
+    ],
+    ids=lambda options: options[-1],
+)
+def test_so_they_are_with_an_option_that_changes_the_frames(record, scenes, options):
+    assert_as_said(*play(record, scenes(*options), CALLS + CALLBACKS))
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_javascript_builtins_c_and_the_kernel_are_in_one_order(record, scenes, tier):
+    played = [*CALLBACKS, "parses", "builtins", "through_wasm", "in_wasm", "matches"]
+    profile, _ = play(record, scenes(tier), played, options=())
+    back = ["addon_through", "addon_calls_back"]
+    spin = [frame("observed"), "addon_enter_spin", "addon_spin"]
+    orders = {
+        "callbacks": [[*back, frame("outerCallback"), *back, frame("innerCallback"), *spin]],
+        "parses": [[frame("reviver"), *spin]],
+        "builtins": [
+            ["[builtin: map]", frame("mapper"), *spin],
+            ["[builtin: sort]", frame("comparator"), *spin],
+        ],
+        "throughWasm": [["[wasm]", frame("inner"), *spin]],
+    }
+
+    for start, expected in orders.items():
+        stacks = [s for s in through(profile, "addon_spin") if frame(start) in s.calls]
+        found = {tuple(landmarks(s, start)[1:]) for s in stacks}
+        assert found == set(map(tuple, expected))
+    for stack in through(profile, "addon_spin"):
+        assert stack.calls[: len(LIBC_START)] == LIBC_START, stack
+        if frame("callbacks") in stack.calls:
+            after = stack.calls[stack.calls.index("addon_calls_back") + 1 :]
+            assert after[:3] == ["napi_call_function", "v8::Function::Call", frame("outerCallback")]
+    for start, label in [("inWasm", "[wasm]"), ("matches", "[regexp]")]:
+        stacks = [s for s in through(profile, frame(start)) if s.calls[-1] == label]
+        assert total(stacks) >= 10 and not any(s.is_marked for s in stacks), profile.text
+    assert any(stack.frames[-1].endswith("_[k]") for stack in through(profile, "addon_spin"))
+    assert not re.search(r"_\[k\];.*_\[j\]", profile.text)
+
+
+@pytest.mark.parametrize("tier", ["interpreter", "turbofan"])
+def test_time_in_generated_code_goes_to_the_line_that_called_it(record, scenes, tier):
+    def is_in_generated_code(stack):
+        """Not in a rehearsal, nor in a regular expression of Node's."""
+        calls = set(plain_calls(stack))
+        works = [{frame("matches"), "[regexp]"}, {frame("inWasm"), "[wasm]"}]
+        return any(each <= calls for each in works) and not calls & {frame("compile"), frame("say")}
+
+    profile, said = play(record, scenes(tier), ["matches", "in_wasm"])
+
+    assert_as_said(profile, said, counts_as_work=is_in_generated_code)
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_a_deep_recursion_is_whole_or_keeps_its_innermost_frames(record, scenes, tier):
+    # At this rate the ring holds all stacks of one scene, however late the worker is.
+    acts = [[scene("recursion", depth)] for depth in (900, 3000)]
+    profile, (whole, deep) = play(record, scenes(tier), *acts, options=["--lines", "-F", 499])
+    stacks = through(profile, "addon_spin")
+    marked = [stack for stack in stacks if stack.is_marked]
+
+    assert {";".join(script_frames(s)) for s in stacks if not s.is_marked} == {folded(whole)}
+    assert marked and "the innermost are kept" in profile.log, profile.log
+    for stack in marked:
+        kept = script_frames(stack)
+        assert stack.frames[0] == "[incomplete: JavaScript stack too deep]"
+        assert len(kept) >= MAX_FRAMES // (2 if tier == "baseline" else 1) - 8
+        assert kept == [frame(*each) for each in deep[-len(kept) :]]
+
+
+def test_hostile_names_are_inert_and_cost_no_other_frame(record, scenes):
+    played = [scene("named", name, name) for name in HOSTILE]
+    profile, said = play(record, scenes(), played, options=())
+    found = set()
+
+    assert total(profile.stacks) == profile.stats["samples"]
+    assert profile.stats["worker_restarts"] == 0
+    for text in (profile.text, profile.log):
+        assert {c for c in text if unicodedata.category(c) in ("Cc", "Cf")} == {"\n"}
+    for stack in through(profile, "addon_spin"):
+        *callers, named, observed = script_frames(stack)
+        assert ";".join(callers) == folded(said[0][:-2], has_lines=False), stack
+        assert observed == frame("observed") and not stack.is_marked, stack
+        found.add(named)
+    assert len(found) == len(HOSTILE), found
+    assert {frame("%s%n", "%s%n"), frame("<anonymous>", "<anonymous>")} <= found
+    assert any(re.fullmatch(r"x{400,512}\.\.\. \(\.\.\.x{400,512}\)_\[j\]", n) for n in found)
+
+
+def test_worker_threads_have_their_own_frames(record, scenes):
+    profile, said = play(record, scenes(), ["worker plain", "worker callbacks"])
+
+    assert_as_said(profile, said)
+    for stack in through(profile, "addon_spin"):
+        assert plain_calls(stack)[:2] == [CLONE, "start_thread"], stack
+
+
+def test_so_has_a_worker_of_a_cluster(record, scenes):
+    options = ["--lines", "--group-by", "pid"]
+    profile, said = play(record, scenes(), ["fork"], ["child plain", "callbacks"], options=options)
+
+    assert_as_said(profile, said)
+    assert len({stack.process for stack in through(profile, "addon_spin")}) == 2
