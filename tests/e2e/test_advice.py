@@ -61,10 +61,10 @@ def test_a_jvm_is_told_only_of_the_flags_that_it_lacks(
 
 
 def test_node_is_told_only_of_the_flag_that_it_lacks(record):
-    options = "--interpreted-frames-native-stack"
-    profile = record_running(record, "node", "-e", SPIN_NODE, NODE_OPTIONS=options)
+    command, flag = ["node", "-e", SPIN_NODE], "--interpreted-frames-native-stack"
+    profile = record_running(record, *command, options=["--no-runtimes"], NODE_OPTIONS=flag)
 
-    assert "node: run node with --perf-basic-prof\n" in profile.log
+    assert "run node with --perf-basic-prof\n" in profile.log
 
 
 def test_python_is_told_of_its_flag_only_if_it_has_it_and_it_is_off(record):

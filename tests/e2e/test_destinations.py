@@ -54,7 +54,7 @@ def test_stats_say_what_the_summary_says(cairn):
     stats = json.loads(result.stdout)
 
     assert stats["samples"] == stats["exact"] + stats["frame_pointer"] + stats["incomplete"] > 0
-    assert set(stats["steps"]) == {"fp", "dwarf", "sframe", "go", "hotspot"}
+    assert set(stats["steps"]) == {"fp", "dwarf", "sframe", "go", "hotspot", "v8"}
     assert (
         f"{stats['samples']} samples" in result.stderr
         and f" {stats['skipped']} lost" in result.stderr

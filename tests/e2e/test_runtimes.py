@@ -62,7 +62,8 @@ def javascript(name):
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node(bpf, tmp_path, flag):
     flags = [flag, "--interpreted-frames-native-stack", "--max-inlined-bytecode-size=0"]
-    profile = sample_runtime(tmp_path, "node", *flags, SOURCES / "chains.js")
+    command = ["node", *flags, SOURCES / "chains.js"]
+    profile = sample_runtime(tmp_path, *command, options=["--no-runtimes"])
 
     native_call = f"{ANY}v8::internal::Execution::Call;{ANY}"
     pattern = (
@@ -80,7 +81,7 @@ def test_node(bpf, tmp_path, flag):
 
 
 def test_node_without_a_perf_map_is_whole_and_the_summary_names_the_flag(bpf, tmp_path):
-    profile = sample_runtime(tmp_path, "node", SOURCES / "chains.js")
+    profile = sample_runtime(tmp_path, "node", SOURCES / "chains.js", options=["--no-runtimes"])
 
     stacks = profile.through("v8::internal::JsonParseInternalizer::Internalize")
     pattern = rf"{text_of(LIBC_START)}{ANY}node::Start;{ANY}[^;]*::Internalize;{ANY}\[jit\]_\[j\];"

@@ -5,14 +5,9 @@ import json
 import os
 import re
 
-import pytest
-
 from driving import driven, recording
-from harness import build, total
+from harness import total
 from nodes import SOURCES, node
-
-# The fixtures of the end-to-end tests.
-pytest_plugins = ["conftest"]
 
 BLOCKED = "[blocked]"
 SCENES = SOURCES / "scenes.js"
@@ -27,20 +22,6 @@ TIERS = {
 }
 
 
-@pytest.fixture(scope="session")
-def scenes(tmp_path_factory):
-    """Takes a tier and options for Node, and returns the command that runs scenes.js."""
-    addon = tmp_path_factory.mktemp("addon") / "addon.node"
-    build(addon, SOURCES / "addon.c", "-shared", "-fPIC", "-fomit-frame-pointer")
-
-    def command(tier="turbofan", *options):
-        if tier == "maglev" and not node().has_maglev:
-            pytest.skip("this Node was built without Maglev")
-        return node().command("--allow-natives-syntax", *TIERS[tier], *options, SCENES, addon, tier)
-
-    return command
-
-
 def scene(name, *arguments):
     return f"{name} {json.dumps(arguments)}"
 
@@ -50,10 +31,10 @@ def tell(app, *commands):
     return [tuple(map(tuple, json.loads(line))) for line in app.tell(*commands)]
 
 
-def play(record, command, *acts, options=("--lines",), **popen):
+def play(record, command, *acts, options=("--lines",)):
     """Attaches to Node for the acts, each a list of scenes. Returns the profile and what it said."""
     said = []
-    with driven(*command, **popen) as app, recording(record, *options, "-p", app.pid) as session:
+    with driven(*command) as app, recording(record, *options, "-p", app.pid) as session:
         for act in acts:
             said += tell(app, *act)
             session.catch_up()

@@ -11,7 +11,7 @@ from harness import CAIRN, LIBC_START, run
 from node_app import play, script_frames, through
 from nodes import node
 
-pytest_plugins = ["node_app"]
+pytest_plugins = ["scene_fixtures"]
 
 PERF_MAP = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
 
@@ -93,9 +93,9 @@ def test_an_unknown_build_stays_native_and_each_command_names_it(record, refused
     log = session.profile.log
 
     assert_native(session.profile)
-    assert re.search(f"{version} is not known", log) and "--perf-basic-prof" in log, log
-    assert f"{version} is not known" in stack.stderr
-    assert f"{version}, not known" in check.stdout
+    assert f"({version}) is not known" in log and "--perf-basic-prof" in log, log
+    assert f"({version}) is not known" in stack.stderr
+    assert f"({version}), not known" in check.stdout
 
 
 def test_a_perf_map_still_serves_it(record, refused, tmp_path):
@@ -113,10 +113,12 @@ def test_a_perf_map_still_serves_it(record, refused, tmp_path):
     for stack in through(session.profile, "addon_spin"):
         names = re.findall(r"(\w+) [^;]*scenes\.js:", stack.line)
         assert names[:2] == ["plain", "middle"] and names[-1] == "observed", stack
-    assert f"{version} is not known" in log and "--perf-basic-prof" not in log, log
+    assert f"({version}) is not known" in log and "--perf-basic-prof" not in log, log
 
 
 def test_check_knows_this_node():
     text = run(CAIRN, "check", "--no-libraries", node().binary, check=False).stdout
 
-    assert f"V8 {'.'.join(v8_version()[:2])}, known: its own functions are shown" in text, text
+    assert f"(V8 {'.'.join(v8_version()[:2])}), known: its own functions are shown" in text, text
+    # V8's builtins have no CFI, and need none.
+    assert "Builtins_" not in text, text

@@ -10,7 +10,7 @@ from node_app import TIERS, assert_as_said, folded, frame, plain_calls, play, sc
 from node_app import through
 from test_python_names import HOSTILE
 
-pytest_plugins = ["node_app"]
+pytest_plugins = ["scene_fixtures"]
 
 CALLS = ["plain", "constructs", "indirect", "resumes", "parses", "builtins"]
 # Each number stands for something else that the add-on keeps in the frame pointer's register.

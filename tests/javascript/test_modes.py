@@ -15,7 +15,7 @@ from stack_report import calls, report_of
 from test_stack import WITHOUT_BPF
 from test_stack_core import GDB
 
-pytest_plugins = ["node_app"]
+pytest_plugins = ["scene_fixtures"]
 
 # The scenes without an end. Each calls its last function through the add-on.
 CALLERS = {"hang": "stuck", "spinForever": "busy", "loop": "loops"}
