@@ -72,8 +72,8 @@ def refused(request, scenes, tmp_path_factory):
     """The version that a patched Node claims, and a function that gives its command."""
     copy = pathlib.Path(shutil.copy(node().binary, tmp_path_factory.mktemp("refused")))
 
-    def command(*arguments):
-        words = scenes(*arguments)
+    def command(*options):
+        words = scenes("turbofan", *options, "--no-verify-snapshot-checksum")
         if node().binary == node().program:
             return [copy if word == node().program else word for word in words]
         return ["env", f"LD_PRELOAD={copy}", *words]
@@ -101,7 +101,7 @@ def test_an_unknown_build_stays_native_and_each_command_names_it(record, refused
 def test_a_perf_map_still_serves_it(record, refused, tmp_path):
     version, command = refused
     # Node also writes a log, into its directory.
-    with driven(*command("turbofan", *PERF_MAP, "--no-turbo-inlining"), cwd=tmp_path) as app:
+    with driven(*command(*PERF_MAP, "--no-turbo-inlining"), cwd=tmp_path) as app:
         try:
             with recording(record, "-p", app.pid) as session:
                 app.tell("plain")

@@ -2,18 +2,19 @@
 
 import json
 import os
+import signal
 
 import pytest
 
 from driving import driven, recording, status
-from harness import CAIRN, IS_ARM, run, total, wait_until
+from harness import CAIRN, IS_ARM, TIMEOUT, run, total, wait_until
 from node_app import BLOCKED, SCENES, TIERS, assert_as_said, folded, frame, play, tell, through
 from pprof_format import Pprof
 from python_app import wait_for_worker
 from service import inside
 from stack_report import calls, report_of
 from test_stack import WITHOUT_BPF
-from test_stack_core import GDB
+from test_stack_core import needs_kernel_dump, set_limits
 
 pytest_plugins = ["scene_fixtures"]
 
@@ -54,28 +55,23 @@ def test_a_wait_that_never_ends(record, scenes, mode, tier):
     assert {stack.frames[-1] for stack in through(session.profile, frame("hang"))} == {BLOCKED}
 
 
-def test_the_service_follows_its_setting_and_keeps_names_across_reloads(daemon, scenes):
-    daemon.configure("rate = 999", "runtimes = no")
+def test_the_service_keeps_names_across_a_reload_and_follows_its_setting(daemon, scenes):
+    daemon.configure("rate = 999")
     with driven(*inside(daemon.cgroup, *scenes())) as app, daemon.running():
-        app.tell("parses")
-        daemon.configure("rate = 999")
+        wait_for_worker(daemon.process)
+        said = tell(app, "plain")
         daemon.reload()
-        native = daemon.query()
+        # The scenes share functions, whose names the new worker must be sent again.
+        said += tell(app, "callbacks")
+        daemon.configure("rate = 999", "runtimes = no")
+        daemon.reload()
+        read = daemon.query()
+        app.tell("parses")
+    both = daemon.query()
 
-        said = []
-        # The scenes share functions, whose names each new worker must be sent again.
-        for name in ("plain", "callbacks"):
-            # A worker recognizes a process at its first sample.
-            app.tell("matches")
-            wait_for_worker(daemon.process)
-            said += tell(app, name)
-            daemon.reload()
-    profile = daemon.query()
-    profile.stacks = [s for s in profile.stacks if s.line not in native.text.split("\n")]
-
-    assert through(native, "addon_spin") and "scenes.js" not in native.text
-    assert "set runtimes = yes" in native.log, native.log
-    assert_as_said(profile, said, has_lines=False)
+    assert_as_said(read, said, has_lines=False)
+    assert frame("parses") not in both.text and "set runtimes = yes" in both.log, both.log
+    assert total(s for s in through(both, "addon_spin") if "[jit]_[j]" in s.frames) >= 5
 
 
 def test_pprof_has_paths_and_lines_and_the_language_can_be_shown_alone(record, scenes, tmp_path):
@@ -132,10 +128,16 @@ def test_stack_with_no_runtimes_has_no_script_frames(scenes):
     assert report["stacks"] and "scenes.js" not in json.dumps(report)
 
 
+@needs_kernel_dump
 def test_a_core_has_them(scenes, tmp_path):
-    with driven(*scenes()) as app:
+    """gcore would write out the gigabytes that V8 only reserves."""
+    with driven(*scenes(), cwd=tmp_path, preexec_fn=set_limits) as app:
         said = tell(app, "leave stuck")
         wait_until_all_sleep(app.pid)
-        run(*GDB, "-p", app.pid, "-ex", f"gcore {tmp_path}/core")
+        app.process.send_signal(signal.SIGABRT)
+        app.process.wait(TIMEOUT)
+    (core,) = tmp_path.iterdir()
+    report = report_of("--core", core)
+    core.unlink()
 
-    assert_threads_as_said(report_of("--core", tmp_path / "core"), said)
+    assert_threads_as_said(report, said)
