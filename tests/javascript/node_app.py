@@ -11,13 +11,14 @@ from nodes import SOURCES, node
 
 BLOCKED = "[blocked]"
 SCENES = SOURCES / "scenes.js"
+INLINING_TIERS = ["maglev", "turbofan"]
 NO_MAGLEV = ["--no-maglev"] * node().has_maglev
 # scenes.js compiles each scene before it plays it. The options keep it from going on to another
 # tier.
 TIERS = {
     "interpreter": ["--no-sparkplug", "--no-opt", *NO_MAGLEV],
     "baseline": ["--sparkplug", "--no-opt", *NO_MAGLEV],
-    "maglev": ["--maglev"],
+    "maglev": ["--maglev", "--no-opt"],
     "turbofan": [],
 }
 
@@ -32,7 +33,7 @@ def tell(app, *commands):
 
 
 def play(record, command, *acts, options=("--lines",)):
-    """Attaches to Node for the acts, each a list of scenes. Returns the profile and what it said."""
+    """Attaches for the acts, each a list of scenes. Returns the profile, and what Node said."""
     said = []
     with driven(*command) as app, recording(record, *options, "-p", app.pid) as session:
         for act in acts:

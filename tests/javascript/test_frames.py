@@ -7,8 +7,8 @@ import unicodedata
 import pytest
 
 from harness import CLONE, LIBC_START, total
-from node_app import TIERS, assert_as_said, folded, frame, plain_calls, play, scene, script_frames
-from node_app import through
+from node_app import INLINING_TIERS, TIERS, assert_as_said, folded, frame, plain_calls, play, scene
+from node_app import script_frames, through
 from test_python_names import HOSTILE
 
 pytest_plugins = ["scene_fixtures"]
@@ -75,8 +75,8 @@ def test_javascript_builtins_c_and_the_kernel_are_in_one_order(record, scenes, t
     for start, expected in orders.items():
         stacks = [s for s in through(profile, "addon_spin") if frame(start) in s.calls]
         found = {tuple(landmarks(s, start)[1:]) for s in stacks}
-        # These may inline map.
-        if tier in ("maglev", "turbofan"):
+        # The builtin may be inlined too, and then leaves no trace.
+        if tier in INLINING_TIERS:
             found = {("[builtin: map]", *o) if o[0] == frame("mapper") else o for o in found}
         assert found == set(map(tuple, expected))
     for stack in through(profile, "addon_spin"):

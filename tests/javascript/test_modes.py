@@ -8,7 +8,8 @@ import pytest
 
 from driving import driven, recording, status
 from harness import CAIRN, IS_ARM, TIMEOUT, run, total, wait_until
-from node_app import BLOCKED, SCENES, TIERS, assert_as_said, folded, frame, play, tell, through
+from node_app import BLOCKED, INLINING_TIERS, SCENES, TIERS, assert_as_said, folded, frame, play
+from node_app import tell, through
 from pprof_format import Pprof
 from python_app import wait_for_worker
 from service import inside
@@ -116,8 +117,14 @@ def test_stack_shows_threads_that_sleep_and_run(scenes, tier, prefix):
         wait_until_all_sleep(app.pid)
         said += tell(app, "leave busy", "leave loops")
         result = run(*prefix, CAIRN, "stack", "-p", app.pid, "--format", "json")
+    report = json.loads(result.stdout)
+    addresses = {f["function"]: f.get("address") for g in report["stacks"] for f in g["frames"]}
 
-    assert_threads_as_said(json.loads(result.stdout), said)
+    assert_threads_as_said(report, said)
+    # The other tests count on these tiers to inline such a call.
+    if tier != "interpreter":
+        is_inlined = addresses["stuck (scenes.js)"] == addresses["passesOn (scenes.js)"]
+        assert is_inlined == (tier in INLINING_TIERS)
 
 
 def test_stack_with_no_runtimes_has_no_script_frames(scenes):
