@@ -106,8 +106,8 @@ def test_time_in_generated_code_goes_to_the_line_that_called_it(record, scenes, 
 @pytest.mark.parametrize("tier", TIERS)
 def test_a_deep_recursion_is_whole_or_keeps_its_innermost_frames(record, scenes, tier):
     # At this rate the ring holds all stacks of one scene, however late the worker is.
-    acts = [[scene("recursion", depth)] for depth in (900, 3000)]
-    profile, (whole, deep) = play(record, scenes(tier), *acts, options=["--lines", "-F", 499])
+    acts = [[scene("recursion", depth)] for depth in (900, 3000) * 2]
+    profile, (whole, deep, *_) = play(record, scenes(tier), *acts, options=["--lines", "-F", 499])
     stacks = through(profile, "addon_spin")
     marked = [stack for stack in stacks if stack.is_marked]
 
