@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 from driving import driven, recording
-from harness import CAIRN, LIBC_START, run
+from harness import CAIRN, LIBC_START, build, run
 from node_app import play, script_frames, through
-from nodes import node
+from nodes import SOURCES, node
 
 pytest_plugins = ["scene_fixtures"]
 
@@ -50,35 +50,31 @@ def set_number(path, symbol, number):
 
 
 def v8_version():
-    return node().evaluate("process.versions.v8").split("-")[0].split(".")
+    """The major and the minor number."""
+    return node().evaluate("process.versions.v8").split(".")[:2]
 
 
-def make_unknown(path):
-    major, minor, build, patch = v8_version()
-    set_number(path, "_ZN2v88internal7Version6minor_E", 9)
-    # V8 does not start unless its snapshot names the same version.
-    old, new = (f"{major}.{each}.{build}.{patch}".encode() for each in (minor, 9))
-    path.write_bytes(path.read_bytes().replace(old, new))
-    return f"V8 {major}.9"
-
-
-def make_compressed(path):
-    set_number(path, "v8dbg_TaggedSize", 4)
-    return f"V8 {'.'.join(v8_version()[:2])} with compressed pointers"
-
-
-@pytest.fixture(scope="module", params=[make_unknown, make_compressed])
+@pytest.fixture(scope="module", params=["unknown version", "compressed pointers"])
 def refused(request, scenes, tmp_path_factory):
     """The version that a patched Node claims, and a function that gives its command."""
-    copy = pathlib.Path(shutil.copy(node().binary, tmp_path_factory.mktemp("refused")))
+    directory, (major, minor) = tmp_path_factory.mktemp("refused"), v8_version()
+    copy = pathlib.Path(shutil.copy(node().binary, directory))
+    preloaded = [] if node().binary == node().program else [copy]
+
+    if request.param == "unknown version":
+        version = f"V8 {major}.99"
+        set_number(copy, "_ZN2v88internal7Version6minor_E", 99)
+        flags = ["-shared", "-fPIC", f"-DMINOR={minor}"]
+        preloaded.append(build(directory / "true_version.so", SOURCES / "true_version.c", *flags))
+    else:
+        version = f"V8 {major}.{minor} with compressed pointers"
+        set_number(copy, "v8dbg_TaggedSize", 4)
 
     def command(*options):
-        words = scenes("turbofan", *options, "--no-verify-snapshot-checksum")
-        if node().binary == node().program:
-            return [copy if word == node().program else word for word in words]
-        return ["env", f"LD_PRELOAD={copy}", *words]
+        words = [copy if word == node().binary else word for word in scenes("turbofan", *options)]
+        return ["env", f"LD_PRELOAD={':'.join(map(str, preloaded))}", *words]
 
-    yield request.param(copy), command
+    yield version, command
     copy.unlink()
 
 
@@ -119,6 +115,6 @@ def test_a_perf_map_still_serves_it(record, refused, tmp_path):
 def test_check_knows_this_node():
     text = run(CAIRN, "check", "--no-libraries", node().binary, check=False).stdout
 
-    assert f"(V8 {'.'.join(v8_version()[:2])}), known: its own functions are shown" in text, text
+    assert f"(V8 {'.'.join(v8_version())}), known: its own functions are shown" in text, text
     # V8's builtins have no CFI, and need none.
     assert "Builtins_" not in text, text
