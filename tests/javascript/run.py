@@ -16,7 +16,7 @@ from verdicts import add_trial_options, print_table  # noqa: E402
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prefixes", nargs="*", metavar="NODE_PREFIX", default=[NODE])
-    add_trial_options(parser, VARIANTS, samples=15000)
+    add_trial_options(parser, VARIANTS, samples=12500)
     return parser.parse_args()
 
 

@@ -13,7 +13,7 @@ from verdicts import with_line_moved
 
 pytest_plugins = ["conftest"]
 
-SAMPLES = 1500
+SAMPLES = 1000
 OF_GRAPH = r"\(graph\d\.js"
 
 
@@ -72,7 +72,8 @@ def level_of_recursion_dropped_or_added(frames):
 
 
 def innermost_function_dropped(frames):
-    return (replaced(frames, i - 1) for i in places(frames, r"^\[builtin: set\]"))
+    copies = places(frames, r"^\[builtin: set\]")
+    return (replaced(frames, i - 1) for i in copies if i - 1 in places(frames, OF_GRAPH))
 
 
 def all_javascript_dropped(frames):

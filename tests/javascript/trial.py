@@ -127,10 +127,11 @@ class Trial:
         """At least one batch runs after the variant has taken hold, however slow the CPU is."""
 
         def run_batch():
+            if self.counts:
+                # On a busy machine the ring would otherwise fill, and stacks be cut for that.
+                session.catch_up()
             with session.stopped() if self.is_late else contextlib.nullcontext():
                 self.counts = json.loads(target.tell("work")[-1])
-            # On a busy machine the ring would otherwise fill, and stacks be cut for that.
-            session.catch_up()
 
         end = cpu_seconds(target.pid) + seconds
         for _ in range(MAX_WARMING_BATCHES):
