@@ -175,6 +175,8 @@ FALSIFIERS = [
 
 @pytest.mark.parametrize("falsify", FALSIFIERS)
 def test_a_falsified_stack_is_wrong(trials, falsify):
+    if node().is_stripped and falsify in (native_frames_dropped, native_frame_misplaced):
+        pytest.skip("it finds the frames by their symbols")
     trial = trials("sparkplug")
     wrong = {stack for stack, _ in trial.tally.wrong}
 
