@@ -87,12 +87,13 @@ class Judge:
         ours = [match[1] for match in matches if not LIBRARY.match(match[2])]
         return all(outer in self.ancestors[inner] for outer, inner in itertools.pairwise(ours))
 
-    def calls_at(self, method, frame, is_exact):
+    def calls_at(self, method, frame, is_exact, may_lack_line):
         if frame.file != method.file:
             raise Wrong(f"{frame.name} is not in {frame.file}")
-        if frame.line not in (method.calls if self.has_lines else [None]):
+        lines = [*method.calls, *[None] * may_lack_line] if self.has_lines else [None]
+        if frame.line not in lines:
             raise Wrong(f"line {frame.line} is not in {frame.name}")
-        if self.has_lines and is_exact:
+        if frame.line and is_exact:
             return method.calls[frame.line]
         return [call for calls in method.calls.values() for call in calls]
 
@@ -156,7 +157,11 @@ class Judge:
                 return kinds
             call = self.follow(calls, frame)
             kinds.add(call.kind)
-            calls = self.calls_at(call.callee, frame, is_exact or frame is not scripts[-1])
+            is_caller = frame is not scripts[-1]
+            # Maglev's table has wrong lines for the calls that it has inlined in a peeled loop.
+            calls_estimate = is_caller and certain is not None and index >= certain - 1
+            may_lack_line = calls_estimate and "maglev" in self.compilers
+            calls = self.calls_at(call.callee, frame, is_exact or is_caller, may_lack_line)
         if not kinds:
             raise Wrong("main is missing, although it never returns")
         self.check_leaf(calls, others, is_exact)
