@@ -168,10 +168,11 @@ static const struct safepoint_case {
 	{ "TurboFan", 12, V8_TURBOFAN, BYTES(LE32(2), LE32(0x91), PLAIN_ROWS), 100, "h9g2f1?" },
 	{ "TurboFan with stack slots", 13, V8_TURBOFAN,
 	  BYTES(LE32(6), LE32(2), LE32(0x91), PLAIN_ROWS), 100, "h9g2f1?" },
+	/* These have no exits either, so the callers' positions are withheld. */
 	{ "Maglev", 12, V8_MAGLEV, BYTES(LE32(2), LE32(0x93), LE32(3), LE32(4), MAGLEV_ROWS), 100,
-	  "h9g2f1?" },
+	  "h9g-2f-2?" },
 	{ "Maglev with stack slots", 14, V8_MAGLEV,
-	  BYTES(LE32(6), LE32(2), LE32(0x93), LE32(3), MAGLEV_ROWS), 100, "h9g2f1?" },
+	  BYTES(LE32(6), LE32(2), LE32(0x93), LE32(3), MAGLEV_ROWS), 100, "h9g-2f-2?" },
 	{ "wide fields", 10, V8_TURBOFAN,
 	  BYTES(LE32(2), 0x23, 0x05, 0, 0, 10, 0, 0, 0, 0, 0, 9, 40, 0, 1, 0, 0x01, 0x02, 9), 0x200,
 	  "h9g2f1?" },
