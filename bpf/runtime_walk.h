@@ -121,6 +121,7 @@ struct runtime_walk {
 	__u8 code_bytes[PYTHON_MAX_CODE_BYTES + 8];
 	__u8 object_bytes[OBJECT_ROOM_BYTES + 8];
 	struct v8_reference v8_functions[V8_MAX_INLINED_FUNCTIONS + 1];
+	struct v8_known_map v8_maps[V8_KNOWN_MAPS];
 	struct function_record record;
 };
 

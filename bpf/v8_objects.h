@@ -90,13 +90,14 @@ WALK_STEP __u64 v8_read_field(struct runtime_walk *walk, __u64 object, __u64 off
 
 INLINED __u64 v8_type_of_map(struct runtime_walk *walk, __u64 map)
 {
-	struct v8_known_map *known = &walk->v8.maps[map / sizeof(__u64) % V8_KNOWN_MAPS];
+	__u64 key = map ^ walk->head.keying.seed;
+	struct v8_known_map *known = &walk->v8_maps[map / sizeof(__u64) % V8_KNOWN_MAPS];
 
 	if (!v8_is_object(map))
 		return V8_NO_TYPE;
-	if (known->map != map) {
+	if (known->key != key || known->type == V8_NO_TYPE) {
 		known->type = 0;
-		known->map = map;
+		known->key = key;
 		if (!v8_read(walk, map - 1 + V8_MAP_TYPE_OFFSET, &known->type, sizeof(__u16)))
 			known->type = V8_NO_TYPE;
 	}

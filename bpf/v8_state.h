@@ -5,7 +5,7 @@
 
 enum {
 	V8_MAX_READS = 16384, /* In one walk: about 1 ms. */
-	V8_KNOWN_MAPS = 16,
+	V8_KNOWN_MAPS = 64,
 	V8_MAX_WAITING_STRINGS = 8,
 };
 
@@ -55,6 +55,12 @@ struct v8_noted_frame {
 	__u32 code_kind;
 };
 
+/* The maps that matter are in the part of the heap that never changes, so these outlast a walk. */
+struct v8_known_map {
+	__u64 key;
+	__u64 type;
+};
+
 struct v8_walk {
 	__u64 reads;
 	/* The chain. Without an FP, the stack is being searched for one. */
@@ -82,8 +88,4 @@ struct v8_walk {
 	struct v8_function function;
 	struct v8_code code;
 	struct v8_string string;
-	struct v8_known_map {
-		__u64 map;
-		__u64 type;
-	} maps[V8_KNOWN_MAPS];
 };

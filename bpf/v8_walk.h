@@ -347,6 +347,8 @@ INLINED bool v8_add_or_recall_frame(struct runtime_walk *walk, bool has_function
 {
 	bool is_caller = has_function && walk->v8.has_added_function;
 
+	if (!has_function && walk->v8.has_passed_outermost_entry)
+		return true;
 	if (is_caller && v8_recall_frame(walk))
 		return walk->head.ending == WALK_IS_WHOLE;
 	walk->has_failed_read = false;
@@ -417,7 +419,7 @@ WALK_STEP int v8_follow_chain(struct runtime_walk *walk)
 	return v8->fp || !v8->has_passed_outermost_entry;
 }
 
-/* Returns whether the word may be the record of one of V8's frames, and so is worth following. */
+/* Returns whether the word may be the record of one of V8's frames, or of its callee. */
 WALK_STEP int v8_start_trial(struct runtime_walk *walk, __u64 fp)
 {
 	if (!walk || !v8_may_be_callers_fp(walk, v8_stack_word(walk, fp), fp))
@@ -425,7 +427,10 @@ WALK_STEP int v8_start_trial(struct runtime_walk *walk, __u64 fp)
 
 	__u64 marker = v8_stack_word(walk, fp - V8_SLOT_CONTEXT);
 	bool has_type = marker % 2 == 0 && marker > V8_ENTRY_MARKER && marker < 2 * V8_FRAME_TYPES;
-	if (!has_type && !v8_has_function_slots(walk, fp))
+	bool is_called_by_v8 =
+		walk->thread_hint &&
+		v8_is_near(v8_stack_word(walk, fp + sizeof(__u64)), walk->thread_hint);
+	if (!has_type && !is_called_by_v8 && !v8_has_function_slots(walk, fp))
 		return false;
 	v8_start_chain(&walk->v8, fp, 0, fp);
 	walk->v8.trial_start = fp;
@@ -445,7 +450,7 @@ WALK_STEP int v8_search_stack(struct runtime_walk *walk)
 		return false;
 
 	v8->searched_until = end;
-	if (!v8_read_stack(walk, start - V8_SLOT_CLOSURE, end)) {
+	if (!v8_read_stack(walk, start - V8_SLOT_CLOSURE, end + sizeof(__u64))) {
 		/* The slots below it were in the page before, which may be the absent one. */
 		v8->searched_until = (start | (SAMPLE_PAGE_SIZE - 1)) + 1 + V8_SLOT_CLOSURE;
 		return true;

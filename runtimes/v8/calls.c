@@ -234,7 +234,8 @@ bool v8_calls_at(const struct v8_tables *code, const struct v8_site *site, struc
 
 	uint64_t position =
 		v8_find_position(code, (int64_t)safepoint.offset - site->is_return, &is_last_row);
-	if (is_last_row)
+	/* A call that cannot deoptimize may be an allocation's slow path, which has no row. */
+	if (is_last_row || (site->is_return && safepoint.exit == NO_EXIT))
 		out->trust = V8_CALLS_MAY_BE_STALE;
 	if (!add_calls_of_position(code, position, out))
 		return false;

@@ -21,8 +21,8 @@ struct v8_site {
 enum v8_trust {
 	V8_CALLS_ARE_SURE,
 	/*
-	 * They are sure at a call of JavaScript. Any other place may be in the slow paths at the
-	 * code's end, which have no rows, and so seem to belong to the last.
+	 * They are sure at a call of JavaScript. Otherwise the place may be in a slow path that has
+	 * no row in the table, and so seems to belong to whatever comes before it.
 	 */
 	V8_CALLS_MAY_BE_STALE,
 	V8_CALLS_ARE_GUESSED, /* They are those of a place nearby, or only the code's own. */
