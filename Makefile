@@ -198,6 +198,8 @@ TIDY_TARGETS := $(filter-out $(FOREIGN_SOURCES:%=tidy/%),$(TIDY_TARGETS))
 SHELL_FILES = $(shell grep -rlE '^\#!/bin/(ba)?sh' scripts tests .ci debian packaging) \
 	scripts/cairn.bash
 
+ESLINT = NODE_PATH=/usr/share/nodejs eslint --format unix
+
 lint: $(TIDY_TARGETS)
 	@clang-format --dry-run -Werror $(C_FILES)
 	shellcheck $(SHELL_FILES)
@@ -205,7 +207,12 @@ lint: $(TIDY_TARGETS)
 	flake8 tests
 	@! gofmt -l tests | grep .
 	tsc --project output/html
-	NODE_PATH=/usr/share/nodejs eslint --format unix output/html
+	$(ESLINT) output/html
+	@# No linter can parse a call of one of V8's intrinsics, such as %CompileBaseline(f), and this
+	@# one cannot parse a #private name. So both lose their signs first.
+	@for file in $$(find tests -name '*.js' -o -name '*.mjs'); do \
+		sed -E 's/[%\#](\w+\()/\1/g' $$file | $(ESLINT) --stdin --stdin-filename $$file || exit; \
+	done
 	scripts/check-includes
 
 # How far the analyzer explores each function. Its own default, 225000, takes four times as long.

@@ -36,6 +36,7 @@ struct v8_layout {
 	__u16 bytecode_type;
 	__u16 interpreter_data_type;
 	__u16 positions_type;
+	__u16 wasm_export_type;
 	__u16 code_type;
 	__u16 header_type; /* Of the object that holds instructions. In V8 10, that is the Code. */
 
@@ -45,6 +46,7 @@ struct v8_layout {
 	/* A number that no other function of the script has; from V8 12, none of the isolate. */
 	__u16 function_number;
 
+	__u16 script_url;
 	__u16 scope_flags;
 	__u16 scope_variables; /* Where the part of varying length begins. */
 	__u16 scope_start; /* The position in the source. Zero if it follows the names. */
@@ -68,6 +70,7 @@ struct v8_layout {
 	/* Where the frame of a call from C++ keeps the FP of the last call into C++. Negative. */
 	__s16 entry_last_exit;
 	__u16 regexp_frame_type; /* V8_FRAME_TYPES in V8 10, which has none. */
+	__u16 unused[2];
 };
 
 enum v8_kind {
@@ -83,6 +86,11 @@ enum v8_kind {
 
 	V8_SCRIPT,
 };
+
+INLINED bool v8_is_optimized(enum v8_kind kind)
+{
+	return kind == V8_MAGLEV || kind == V8_TURBOFAN;
+}
 
 /*
  * A frame has up to three runtime_frames in a row: its function, the code at its PC, and the code

@@ -28,10 +28,8 @@ enum {
 	V8_SCRIPT_SOURCE = 8,
 	V8_SCRIPT_NAME = 16,
 	V8_SCRIPT_LINE_OFFSET = 24,
-	V8_SCRIPT_KIND = 48,
 	V8_SCRIPT_ID = 64,
-	V8_SCRIPT_BYTES = 72,
-	V8_WASM_SCRIPT = 3,
+	V8_SCRIPT_BYTES = 120,
 	V8_MAX_STEPS_TO_SOURCE = 4,
 	V8_HASHED_PARTS = 8,
 	V8_HASHED_PART_BYTES = 512,
@@ -105,8 +103,7 @@ INLINED __u64 v8_type_of_map(struct runtime_walk *walk, __u64 map)
 	return known->type;
 }
 
-/* Copies the start of an object for v8_word, and returns its type. It may be shorter than `size`.
- */
+/* Copies up to `size` bytes of an object for v8_word, and returns its type. */
 WALK_STEP __u64 v8_read_object(struct runtime_walk *walk, __u64 object, __u64 size)
 {
 	if (!walk || !v8_is_object(object))
@@ -263,8 +260,7 @@ WALK_STEP int v8_add_part(struct runtime_walk *walk, __u64 part, __u64 address, 
 	}
 	v8_description_of(walk)->part_sizes[part] = size;
 	walk->record.function.pieces[PIECE_LINES].size += (size + 7) & ~7ULL;
-	/* The verifier cannot add two bounds, so this copies no more at once than there is slack.
-	 */
+	/* In steps, since the verifier assumes the largest size at the largest offset. */
 	for (__u64 done = 0; done < WALK_LINE_BYTES; done += V8_COPY_BYTES) {
 		__u64 offset = used + done, count = size - done;
 
@@ -310,9 +306,9 @@ WALK_STEP __u64 v8_hash_part(struct runtime_walk *walk, __u64 part)
 }
 
 /*
- * A script's lines are read later, and its key has no address, so that they outlast a move. It has
- * some of the source instead: a dead script stays as it is, while another text takes that one's
- * place.
+ * A script's lines are read later. Its key has no address, so that they outlast a move. It has a
+ * hash of the source, because a freed Script stays intact in memory while a new string takes the
+ * place of its source; the later read must then not match.
  */
 WALK_STEP __u64 v8_script_key(struct runtime_walk *walk, __u64 id, __u64 source)
 {
@@ -390,8 +386,7 @@ WALK_STEP __u64 v8_find_name(struct runtime_walk *walk)
 	return name;
 }
 
-/* Reads the BytecodeArray that a function or baseline code leads to. Returns whether there is one.
- */
+/* Reads the BytecodeArray that a function or baseline code leads to, if there is one. */
 WALK_STEP int v8_read_bytecode(struct runtime_walk *walk, __u64 data)
 {
 	if (!walk)
@@ -416,6 +411,10 @@ INLINED void v8_describe_function(struct runtime_walk *walk)
 	__u64 script = walk->v8.function.script;
 
 	v8_begin_record(walk, walk->v8.function.key, V8_BUILTIN);
+	/* An export of WebAssembly or asm.js only passes the call on, so it stays without a name.
+	 */
+	if (v8_read_object(walk, walk->v8.function.data, sizeof(__u64)) == layout->wasm_export_type)
+		return;
 	v8_copy_text(walk, v8_find_name(walk), false);
 
 	__u64 type = v8_read_object(walk, script, V8_SCRIPT_BYTES);
@@ -424,19 +423,16 @@ INLINED void v8_describe_function(struct runtime_walk *walk)
 	if (type != layout->script_type)
 		return;
 
-	/* WebAssembly's exports are functions too, named by their number. They only pass a call on.
-	 */
-	if (v8_integer(v8_word(walk, V8_SCRIPT_KIND)) == V8_WASM_SCRIPT) {
-		walk->record.function.pieces[PIECE_NAME].size = 0;
-		return;
-	}
-
 	description->kind = V8_FUNCTION;
 	description->lines_before_script = v8_integer(v8_word(walk, V8_SCRIPT_LINE_OFFSET));
 	description->script.address = walk->v8.object;
 
 	__u64 id = v8_word(walk, V8_SCRIPT_ID), source = v8_word(walk, V8_SCRIPT_SOURCE);
-	v8_copy_text(walk, v8_word(walk, V8_SCRIPT_NAME), true);
+	__u64 name = v8_word(walk, V8_SCRIPT_NAME);
+	/* As in V8's stack traces, a sourceURL comment takes the place of the name. */
+	v8_copy_text(walk, v8_word(walk, layout->script_url), true);
+	if (!walk->record.function.pieces[PIECE_FILE].size)
+		v8_copy_text(walk, name, true);
 	if (!walk->head.keying.has_lines)
 		return;
 
@@ -463,11 +459,6 @@ WALK_STEP int v8_meet_function(struct runtime_walk *walk, __u64 function)
 	return true;
 }
 
-INLINED bool v8_is_optimized(enum v8_kind kind)
-{
-	return kind == V8_MAGLEV || kind == V8_TURBOFAN;
-}
-
 INLINED enum v8_kind v8_kind_of_code(const struct v8_layout *layout, __u64 flags)
 {
 	__u64 kind = flags & V8_CODE_KIND_MASK, tier = kind - layout->baseline_kind;
@@ -477,8 +468,7 @@ INLINED enum v8_kind v8_kind_of_code(const struct v8_layout *layout, __u64 flags
 	return kind == layout->regexp_kind ? V8_REGEXP : V8_STUB;
 }
 
-/* Of the Code that was read last. While its instructions are being moved, it may have the old ones.
- */
+/* Of the Code that was read last. During a move, it may still lead to the old copy. */
 INLINED bool v8_leads_back_to(struct runtime_walk *walk, __u64 header)
 {
 	__u64 own = v8_word(walk, V8_CODE_HEADER);

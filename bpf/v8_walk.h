@@ -16,16 +16,19 @@ enum {
 	V8_ENTRY_MARKER = 2,
 
 	V8_HEAP_PAGE_BYTES = 256 << 10,
-	V8_PAGE_HEADER_WORDS = 8,
+	V8_PAGE_HEADER_WORDS = 16,
 	V8_FIRST_WITH_PAGE_METADATA = 12,
 	V8_CODE_ALIGNMENT = 32,
+	V8_MAX_CODE_BYTES = 16 << 20,
 	V8_CODE_RANGE_BYTES = 512 << 20,
 
 	V8_SEARCHED_STACK_BYTES = 256 << 10,
 	V8_STACK_REACH = 64 << 20,
 	V8_WORDS_PER_SEARCH = 32,
 	V8_SEARCHED_RETURN_BYTES = 256,
-	V8_SEARCH_WINDOW_BYTES = 1024,
+	V8_SEARCH_WINDOW_BYTES = 2048,
+	/* A page has 128 windows, and each false header takes another search. */
+	V8_MAX_HEADER_SEARCHES = 192,
 	V8_FRAME_UNCHANGED_NS = 1500000,
 };
 
@@ -136,6 +139,32 @@ WALK_STEP __u64 v8_seek_header(struct runtime_walk *walk, __u64 address)
 	return 0;
 }
 
+/* Loads the last code that begins in the page at or below `below`. Returns false if there is none.
+ */
+INLINED bool v8_load_last_code(struct runtime_walk *walk, __u64 page, __u64 below)
+{
+	for (int i = 0; i < V8_MAX_HEADER_SEARCHES && below >= page; i++) {
+		__u64 header = v8_seek_header(walk, below);
+
+		/* An instruction's operand can look like a header. */
+		if (v8_load_code(walk, header))
+			return true;
+		below = header ? header - 1 : below - below % V8_SEARCH_WINDOW_BYTES - 1;
+	}
+	return false;
+}
+
+/* Large code has a page to itself that is as long as it needs. Returns its start, or 0. */
+INLINED __u64 v8_find_large_page(struct runtime_walk *walk, __u64 page)
+{
+	for (int i = 1; i < V8_MAX_CODE_BYTES / V8_HEAP_PAGE_BYTES; i++) {
+		page -= V8_HEAP_PAGE_BYTES;
+		if (v8_is_heap_page(walk, page))
+			return page;
+	}
+	return 0;
+}
+
 /* Makes the code that holds the address the one that was met last. Returns false if none does. */
 WALK_STEP int v8_find_code(struct runtime_walk *walk, __u64 address)
 {
@@ -148,27 +177,32 @@ WALK_STEP int v8_find_code(struct runtime_walk *walk, __u64 address)
 	    !may_be_pointer(page))
 		return false;
 
-	/* The hint is how far back the header was the last time. It may be of other code. */
-	__u32 *hint = walk_code_hint(walk, mix_word(walk->head.keying.seed, address / 128));
-	if (!hint || !v8_is_heap_page(walk, page))
+	/*
+	 * A hint is how far below the page's end the header was the last time; it may be of other
+	 * code. Without a page's header, all of these 256 KiB are one piece of large code, or not
+	 * the heap's.
+	 */
+	bool has_header = v8_is_heap_page(walk, page);
+	__u64 hash = mix_word(walk->head.keying.seed, has_header ? address / 128 : page);
+	__u32 *hint = walk_code_hint(walk, hash), is_no_code = hash >> 32 | V8_MAX_CODE_BYTES * 2;
+	__u64 end = page + V8_HEAP_PAGE_BYTES;
+	if (!hint || (!has_header && *hint == is_no_code))
 		return false;
-	if (*hint && v8_load_code(walk, page + *hint) && v8_code_holds(walk, address))
+	if (*hint - 1 < V8_MAX_CODE_BYTES && v8_load_code(walk, end - *hint) &&
+	    v8_code_holds(walk, address))
 		return true;
 
-	__u64 below = address;
-	for (int i = 0; i < V8_HEAP_PAGE_BYTES / V8_SEARCH_WINDOW_BYTES; i++) {
-		__u64 header = v8_seek_header(walk, below);
-
-		/* An instruction's operand can look like a header. */
-		if (v8_load_code(walk, header)) {
-			*hint = header - page;
-			return v8_code_holds(walk, address);
-		}
-		below = header ? header - 1 : below - below % V8_SEARCH_WINDOW_BYTES - 1;
-		if (below < page)
-			break;
-	}
-	return false;
+	__u64 start = has_header ? page : v8_find_large_page(walk, page);
+	bool is_found = start &&
+			v8_load_last_code(walk, start,
+					  has_header ? address : start + V8_HEAP_PAGE_BYTES - 1) &&
+			v8_code_holds(walk, address);
+	if (is_found)
+		*hint = end - walk->v8.code.header;
+	else if (walk->v8.reads < V8_MAX_READS &&
+		 (!start || walk->v8.code.header + walk->v8.code.size < page))
+		*hint = is_no_code;
+	return is_found;
 }
 
 INLINED bool v8_add_entry(struct runtime_walk *walk, struct v8_reference object, __s32 position,
@@ -193,8 +227,7 @@ INLINED bool v8_is_frames_own(struct runtime_walk *walk)
 	return v8_is_optimized(code->kind) && v8_function_of_code(walk) == walk->v8.frame_function;
 }
 
-/* Adds the code that was met last, and sends it ahead if need be. Returns whether there was room.
- */
+/* Adds the code that was met last, and sends it ahead if it is new. Returns whether it fits. */
 INLINED bool v8_add_code(struct runtime_walk *walk, bool is_own)
 {
 	const struct v8_code *code = &walk->v8.code;
@@ -215,8 +248,7 @@ INLINED bool v8_add_code(struct runtime_walk *walk, bool is_own)
 			    code->kind | (is_own ? V8_IS_FRAMES_OWN : 0));
 }
 
-/* Only the PC tells whether the present frame is interpreted, and so whether this means anything.
- */
+/* It means something only if the present frame is interpreted, which the worker decides. */
 INLINED __s32 v8_bytecode_offset(const struct runtime_walk *walk)
 {
 	__u64 slot = v8_stack_word(walk, walk->v8.fp - V8_SLOT_BYTECODE_OFFSET);
@@ -244,7 +276,7 @@ WALK_STEP int v8_add_function(struct runtime_walk *walk)
 /*
  * A leaf without a frame has left its caller's FP in place, so the chain does not have the caller's
  * PC. This tries one place for it: the link register as number 0, and then the stack's words.
- * Returns whether that leads into code of the present frame's function.
+ * Returns whether that leads into code of the present frame's function, or a regular expression.
  */
 WALK_STEP int v8_try_return_address(struct runtime_walk *walk, __u64 number)
 {
@@ -259,7 +291,7 @@ WALK_STEP int v8_try_return_address(struct runtime_walk *walk, __u64 number)
 	bool is_unlike_data = word % sizeof(__u64) > 1 || number == !walk->thread.link;
 
 	return (walk->thread_hint ? is_near : is_unlike_data) && v8_find_code(walk, word - 1) &&
-	       v8_is_frames_own(walk);
+	       (walk->v8.code.kind == V8_REGEXP || v8_is_frames_own(walk));
 }
 
 INLINED bool v8_find_calling_code(struct runtime_walk *walk, __u64 max_bytes)
@@ -289,23 +321,26 @@ INLINED bool v8_add_frame(struct runtime_walk *walk, bool has_function)
 	bool is_innermost = has_function && !v8->has_added_function;
 	bool has_code = v8_find_code(walk, v8->pc - !is_leaf);
 
+	walk->wants_leaf_code |=
+		is_leaf && (has_code || v8->pc - v8->heap_page < V8_HEAP_PAGE_BYTES);
 	/* Optimized code knows its function, but the leaf's may not be running in this frame. */
 	v8->frame_function = 0;
 	if (has_function && (is_innermost || !has_code || !v8_is_optimized(v8->code.kind)) &&
 	    !v8_add_function(walk))
 		return false;
 	v8->has_added_function |= v8->frame_function;
-	walk->wants_leaf_code |= is_leaf && has_code;
+
+	/* In V8 10, nothing but its PC shows that a frame is a regular expression's. */
+	bool may_be_regexp =
+		is_leaf && !has_code && V8_LAYOUT(walk)->regexp_frame_type == V8_FRAME_TYPES;
 
 	/* The second turn is for the code that called a leaf without a frame. */
 	for (int turn = 0; turn < 2; turn++) {
-		if (has_code &&
-		    !v8_add_code(walk, turn || (is_innermost && v8_is_frames_own(walk))))
+		if (has_code && !v8_add_code(walk, is_innermost && v8_is_frames_own(walk)))
 			return false;
-		if (turn || !is_innermost || (has_code && !is_leaf))
+		if (turn || !(is_innermost || may_be_regexp) || (has_code && !is_leaf))
 			break;
-		/* Generated code has pushed at most FP. A function of C may have a frame without.
-		 */
+		/* Generated code has pushed at most one word, but a function of C any number. */
 		has_code = v8_find_calling_code(walk, has_code ? 2 * sizeof(__u64) :
 								 V8_SEARCHED_RETURN_BYTES);
 	}
@@ -369,8 +404,7 @@ INLINED void v8_start_chain(struct v8_walk *v8, __u64 fp, __u64 pc, __u64 callee
 	v8->has_passed_function = false;
 }
 
-/* Goes back to the start of a chain that has led to a call from C++, this time to add its frames.
- */
+/* The chain has led to a call from C++. This goes back to its start, now to add its frames. */
 INLINED void v8_accept_trial(struct runtime_walk *walk)
 {
 	__u64 fp = walk->v8.trial_start, sp = walk->thread.sp;

@@ -570,8 +570,8 @@ trust. Give *--exe*, and qemu's *-L* directory as *--sysroot*; the loader's own 
 then leads to the libraries.
 
 Of more than 4096 frames, the 3840 innermost and the 256 outermost are shown. Tail
-calls leave no frame, and JIT code has no names, Java's included. JavaScript's has, though Node's own
-scripts lack their lines. A compressed core is held in
+calls leave no frame, and JIT code has no names, Java's included. JavaScript's functions are named, but those of
+Node's own scripts have no lines. A compressed core is held in
 memory in compressed form. Past 4 GiB of that, or 256 GiB unpacked, run *zstd -d* first.
 
 # SYMBOLIZE
@@ -1004,18 +1004,19 @@ with another version, the JVM is a JIT like those below, and the summary gives a
 *record*, the daemon and *stack* show the functions of a Node process, in their places among
 the frames of C++, of add-ons and of the kernel. The process needs no flag and no restart.
 This holds for Node 18, 20, 22, 24 and 26, stripped or not, with worker threads and cluster
-workers. Sampling them needs BPF.
+workers. Sampling them needs BPF. Node 24 calls its process MainThread, and 26 node-MainThread,
+so that is the first frame there.
 
 ```
-sudo cairn record -p "$(pgrep -o node)" -d 10 -o app.html
+sudo cairn record -p "$(pidof -s node)" -d 10 -o app.html
 node;_start;...;answer (shop.js)_[j];page (shop.js)_[j];[builtin: sort];byPrice (shop.js)_[j] 17
 ```
 
 A function has one name, whether it is interpreted, compiled or inlined. That is the name in its
 source, or else the one that V8 has inferred, as in *node --cpu-prof*. A function or a script with
-neither is <anonymous>. *record --lines*, or *lines = yes* for the daemon, adds the line, and so
-tells the anonymous functions of one file apart. Files and lines are those that Node ran: source
-maps are not read. An async function that has resumed has no callers from before its await.
+neither is <anonymous>. *record --lines*, or *lines = yes* for the daemon, adds the line. Only that
+tells the anonymous functions of one file apart, and in a minified file nothing does. Files and lines are those that Node ran: a
+sourceURL comment names a script, but source maps are not read. An async function that has resumed has no callers from before its await.
 
 [[ *Frame*
 :[ *Is*
@@ -1026,16 +1027,20 @@ maps are not read. An async function that has resumed has no callers from before
 |  [regexp]
 :  A compiled regular expression.
 |  [wasm]
-:  One or more frames of WebAssembly.
+:  One or more frames of WebAssembly, or of asm.js.
 
 If the process writes a perf map, the last two get their names from that. The functions
 that only lead from C++ into JavaScript are left out.
 
-Callers and their lines are exact. The innermost function's line is an estimate, shown as
-app.js:~12, while it runs in the interpreter or in Maglev's code, and in a few other places. The
-calls that are inlined there may be estimates too, and then follow [estimated], as in *JAVA*. That is
-common only in Maglev's code before Node 26. A function that has not yet made its frame
-may be absent, and its time then goes to its caller.
+Only the innermost frame, with the calls that are inlined into it, can be an estimate:
+
+- Its line is one, shown as app.js:~12, while it runs in the interpreter, or in code from Maglev,
+  the quicker of V8's two optimizing compilers. So it is in the slow paths of other code.
+- Its inlined calls then follow [estimated], as in *JAVA*. With nothing after it, that mark says
+  that inlined calls may be missing; in Node 24, Maglev's code often has it.
+- In Maglev's code, the caller of an estimated call may have no line.
+
+A function that has not yet made its frame may be absent, and its time then goes to its caller.
 
 [[ *Reason*
 :[ *Meaning*
@@ -1043,6 +1048,8 @@ may be absent, and its time then goes to its caller.
 :  One of the first samples of a program that cairn had not yet seen. It has [jit] frames.
 |  JavaScript's state is inconsistent
 :  V8 was passing an exception on or replacing a frame, or a caller's code was not found. Inlined calls may be missing.
+|  JavaScript's callers are beyond a stack of WebAssembly's
+:  A function made by WebAssembly.promising (JSPI) runs on a stack of its own. Only what it calls is shown.
 |  JavaScript stack too deep
 :  The innermost 1024 to 2048 frames are kept.
 |  JavaScript function could not be named

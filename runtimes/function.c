@@ -91,6 +91,8 @@ struct language_function *language_function_new(const void *payload, size_t size
 	    !put_text(&name, &head, pieces, PIECE_NAME))
 		return NULL;
 	put_bytes(&file, "", 1);
+	if (!file.failed && runtime_of_kind(head.kind)->make_path)
+		runtime_of_kind(head.kind)->make_path((char *)file.bytes.items);
 
 	const char *base = file.failed ? "" : basename((const char *)file.bytes.items);
 	size_t own_name_bytes = name.bytes.count;

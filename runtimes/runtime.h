@@ -45,6 +45,9 @@ struct runtime {
 
 	/* Returns whether the binary holds this runtime. If so, fills in what is its own. */
 	bool (*recognize)(const struct elf_file *file, struct runtime_build *out);
+	/* Rewrites the name of a script's file in place, if that may be other than a path; or NULL.
+	 */
+	void (*make_path)(char *file);
 	/* For a function of that binary. */
 	enum frame_role (*role_of)(const char *symbol);
 	/* Of one whose frames are in its heap: returns the line at a position in the bytecode, or

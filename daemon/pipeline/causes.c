@@ -66,7 +66,7 @@ static const struct {
 	[CAUSE_LANGUAGE_UNREAD] = { " frames were not read",
 				    "cairn recognizes an interpreter by its first samples, and names all later ones; nothing needs doing, unless none has its frames: then cairn lacks CAP_SYS_PTRACE" },
 	[CAUSE_LANGUAGE_BROKEN] = { "'s state is inconsistent",
-				    "a few samples strike while it links a frame, which needs no remedy; if these are many, its memory is corrupt or swapped out" },
+				    "a few samples strike while it makes, ends or replaces a frame, which needs no remedy; if these are many, its memory is corrupt or swapped out" },
 	[CAUSE_LANGUAGE_MISFIT] = { " frames do not fit the native stack",
 				    "they are shown together, without the native frames between them; a few samples strike as a call begins or ends, which needs no remedy" },
 	[CAUSE_LANGUAGE_SWITCHING] = { " is switching stacks",
@@ -74,9 +74,11 @@ static const struct {
 	[CAUSE_LANGUAGE_UNLINKED] = { " has unlinked the callers",
 				      "3.9 does so when it throws an exception into an await or a yield from, until that code next waits; from 3.10 on, such stacks are whole" },
 	[CAUSE_LANGUAGE_TOO_DEEP] = { " stack too deep",
-				      "the limit is 2048 of its frames, of which one of V8's baseline code counts twice; the innermost are kept" },
+				      "the limit is 2048 of its frames, or 1024 to 2048 in Node; the innermost are kept" },
 	[CAUSE_LANGUAGE_UNNAMED] = { " function could not be named",
 				     "its name was not in memory at the sample, or cairn fell behind, and it was gone when cairn looked again" },
+	[CAUSE_LANGUAGE_WASM_STACK] = { "'s callers are beyond a stack of WebAssembly's",
+					"a function made by WebAssembly.promising runs on a stack of its own, which does not lead back; nothing can be done" },
 };
 
 static enum cause cause_of_missing_bytes(const struct sample_view *view, uint64_t last_sp)

@@ -154,8 +154,11 @@ static int serve_runtime(struct opener *opener, const struct request *request)
 				 -EPERM;
 
 	pid_t tid = (pid_t)proc_live_thread(task->ids.pid, task->ids.tid);
-	return runtime_copy_function(&runtime, (struct memory_reader){ read_process_memory, &tid },
-				     function);
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	rc = runtime_copy_function(&runtime, (struct memory_reader){ read_process_memory, &tid },
+				   function);
+	runtime_gate_charge(&opener->gate, clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+	return rc;
 }
 
 static int send_pieces(struct opener *opener, const struct request *request, int channel)

@@ -14,6 +14,8 @@
  */
 #define REQUEST_COST_NS (NS_PER_MS / 2)
 #define FILE_COST_NS (50 * NS_PER_MS)
+/* Work that takes long, such as counting the lines of a script, may have a tenth of the time. */
+#define COST_OF_WORK 10
 #define BURST_NS (10 * NS_PER_SECOND)
 
 struct reading {
@@ -24,6 +26,11 @@ struct reading {
 static bool pay(struct runtime_gate *gate, uint64_t cost_ns)
 {
 	return allowance_pay(&gate->paid_until_ns, cost_ns, BURST_NS);
+}
+
+void runtime_gate_charge(struct runtime_gate *gate, uint64_t worked_ns)
+{
+	gate->paid_until_ns += worked_ns * COST_OF_WORK;
 }
 
 static int send_recipe(void *context, struct child_links *links)

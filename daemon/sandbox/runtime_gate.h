@@ -37,3 +37,5 @@ struct runtime_gate {
  */
 int runtime_gate_admit(struct runtime_gate *gate, const struct task_ref *task,
 		       uint64_t code_address, struct loaded_runtime *out);
+/* Counts the CPU time that an admitted request has taken against the next ones. */
+void runtime_gate_charge(struct runtime_gate *gate, uint64_t worked_ns);

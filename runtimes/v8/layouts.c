@@ -100,6 +100,8 @@ static bool read_types(const struct elf_file *file, struct v8_layout *layout)
 		{ &layout->debug_info_type, "type_DebugInfo__DEBUG_INFO_TYPE" },
 		{ &layout->bytecode_type, "type_BytecodeArray__BYTECODE_ARRAY_TYPE" },
 		{ &layout->interpreter_data_type, "type_InterpreterData__INTERPRETER_DATA_TYPE" },
+		{ &layout->wasm_export_type,
+		  "type_WasmExportedFunctionData__WASM_EXPORTED_FUNCTION_DATA_TYPE" },
 		{ &layout->code_type, "type_Code__CODE_TYPE" },
 		{ &layout->header_type, layout->version < 11 ?
 						"type_Code__CODE_TYPE" :
@@ -169,6 +171,7 @@ bool v8_layout_read(const struct elf_file *file, unsigned major, unsigned minor,
 		if (!out->header_bytes)
 			out->header_bytes = v8_debug_number(
 				file, "class_Code__instruction_start__uintptr_t", 0);
+		out->script_url = major < 11 ? 104 : 112;
 		out->entry_last_exit =
 			file->machine == EM_X86_64 ? X86_64_LAST_EXIT : AARCH64_LAST_EXIT;
 		out->wasm_frame_types = read_wasm_frame_types(file);

@@ -4,12 +4,12 @@
 
 enum {
 	WORD = sizeof(uint64_t),
+	MAX_FRAME_BYTES = 8 << 20, /* An FP further from SP is on another stack. */
 	/* Baseline code loads two registers, and calls a builtin that makes its frame. */
 	BASELINE_PROLOGUE_BYTES = 24,
-	/* AArch64 makes room for four slots, and stores the closure only with the next instruction.
-	 */
+	/* AArch64 makes room for four slots one instruction before it stores the closure. */
 	HALF_MADE_FRAME_BYTES = 4 * WORD,
-	/* The range of the builtins includes some padding, and a copy of them other padding. */
+	/* A copy of the builtins is known by its size, which differs from theirs by the padding. */
 	BUILTINS_PADDING_BYTES = 128 << 10,
 };
 
@@ -80,10 +80,10 @@ static uint64_t read_slot(const struct step *step, uint64_t fp, uint64_t below)
 		       0;
 }
 
-static bool has_function_slots(const struct step *step)
+static bool has_function_slots(const struct step *step, uint64_t fp)
 {
-	return v8_is_object(read_slot(step, step->frame->fp, V8_SLOT_CONTEXT)) &&
-	       v8_is_object(read_slot(step, step->frame->fp, V8_SLOT_CLOSURE));
+	return v8_is_object(read_slot(step, fp, V8_SLOT_CONTEXT)) &&
+	       v8_is_object(read_slot(step, fp, V8_SLOT_CLOSURE));
 }
 
 /* Returns 0 if the frame has no marker. */
@@ -94,14 +94,26 @@ static unsigned frame_type_at(const struct step *step, uint64_t fp)
 	return marker % 2 == 0 && marker / 2 < V8_FRAME_TYPES ? marker / 2 : 0;
 }
 
-static bool is_in_wasm(const struct step *step)
+/* Until a new frame has its marker, the caller's has to tell what the code is. */
+static uint64_t telling_frame(const struct step *step)
 {
 	uint64_t fp = step->frame->fp;
 
-	/* Until a new frame has its marker, the caller's has to tell. */
-	if (fp == step->frame->sp)
-		fp = read_slot(step, fp, 0);
-	return step->stack->recipe->v8.wasm_frame_types >> frame_type_at(step, fp) & 1;
+	return fp == step->frame->sp ? read_slot(step, fp, 0) : fp;
+}
+
+static bool is_in_wasm(const struct step *step)
+{
+	return step->stack->recipe->v8.wasm_frame_types >>
+		       frame_type_at(step, telling_frame(step)) &
+	       1;
+}
+
+/* Compiled JavaScript calls no other generated code that is outside the heap. */
+static bool is_wasm_called_by_script(const struct step *step)
+{
+	return step->frame == step->walk->out->frames && !step->stack->leaf_code.size &&
+	       has_function_slots(step, telling_frame(step));
 }
 
 /* V8 wants its builtins near the heap's code. Where it cannot map them there, it copies them. */
@@ -125,7 +137,7 @@ static enum v8_code_class classify(const struct step *step, const struct runtime
 		return V8_CLASS_BUILTIN;
 	if (frame_type_at(step, step->frame->fp) == step->stack->recipe->v8.regexp_frame_type)
 		return V8_CLASS_REGEXP;
-	return is_in_wasm(step) ? V8_CLASS_WASM : V8_CLASS_OTHER;
+	return is_in_wasm(step) || is_wasm_called_by_script(step) ? V8_CLASS_WASM : V8_CLASS_OTHER;
 }
 
 /* For compiled JavaScript that was interrupted. */
@@ -147,8 +159,7 @@ static bool is_frameless(const struct step *step, struct v8_place place)
 	return v8_leaf_is_frameless(step->walk->snapshot->arch, instructions, prologue_bytes);
 }
 
-/* Code without a frame has its return address in the link register, or has pushed at most one word.
- */
+/* Without a frame, the return address is in the link register or under at most one pushed word. */
 static struct v8_place find_calling_place(const struct step *step)
 {
 	const struct walk *walk = step->walk;
@@ -164,7 +175,9 @@ static struct v8_place find_calling_place(const struct step *step)
 	return place;
 }
 
-/* Whether this is the leaf, or the frame of the function for which the leaf has a frame of its own.
+/*
+ * Whether the registers may still be this frame's: a bytecode's handler is running for it, with or
+ * without a frame of its own.
  */
 static bool is_near_handler(const struct step *step)
 {
@@ -207,7 +220,8 @@ static void describe_frame(const struct step *step, struct v8_place at_pc, struc
 		out->place = at_pc;
 	if (!out->place.code && step->is_interrupted)
 		out->place = find_calling_place(step);
-	out->has_function = out->place.code || (!may_be_half_made && has_function_slots(step));
+	out->has_function =
+		out->place.code || (!may_be_half_made && has_function_slots(step, frame->fp));
 	if (!out->has_function || !step->first || kind_of(step->first) != V8_FUNCTION)
 		return;
 
@@ -237,12 +251,30 @@ static enum unwind_stop follow_record(const struct step *step)
 	return STOP_NONE;
 }
 
+static bool has_called_v8(const struct step *step)
+{
+	const struct unwind_frame *frame = step->frame;
+
+	return frame != step->walk->out->frames && frame[-1].rule.method == METHOD_V8 &&
+	       frame->region->kind == REGION_GENERATED;
+}
+
 bool v8_stack_step(void *context, struct walk *walk, struct unwind_frame *frame,
 		   enum unwind_stop *out)
 {
 	struct step step = { context, walk, frame, .is_interrupted = !walk->next.is_return };
 	struct v8_frame *described = &step.stack->frames[frame - walk->out->frames];
 
+	/* JSPI gives WebAssembly a stack of its own, whose frames call JavaScript on the thread's.
+	 */
+	if (!step.is_interrupted && frame->fp - frame->sp > MAX_FRAME_BYTES &&
+	    has_called_v8(&step)) {
+		*described = (struct v8_frame){ .class = V8_CLASS_WASM };
+		step.stack->is_on_wasm_stack = true;
+		frame->rule.method = METHOD_V8;
+		*out = STOP_RUNTIME;
+		return true;
+	}
 	find_entries(&step);
 
 	struct v8_place at_pc = find_place(&step, frame->pc, !step.is_interrupted, 0);

@@ -27,6 +27,11 @@ struct v8_place {
 	bool is_return;
 };
 
+static inline bool v8_place_is_optimized(struct v8_place place)
+{
+	return place.code && v8_is_optimized(place.code->v8_flags & V8_KIND_MASK);
+}
+
 struct v8_frame {
 	enum v8_code_class class;
 	struct v8_place frameless; /* The PC's place, if its code runs without a frame. */
@@ -40,15 +45,16 @@ struct v8_frame {
 	bool is_interpreted; /* For sure. */
 };
 
-/* One stack. Set the first five fields, and zero `next_entry`. */
+/* One stack. Set the first five fields, and zero the next two. */
 struct v8_stack {
 	const struct runtime_recipe *recipe;
 	const struct runtime_frame *entries;
 	size_t entry_count;
 	bool is_cut; /* The entries end before the stack does. */
-	struct cursor leaf_code;
+	struct cursor leaf_code; /* Empty unless the PC is in the heap. */
 
 	size_t next_entry; /* Where the next search begins. */
+	bool is_on_wasm_stack; /* The last frame is. */
 	struct v8_frame frames[UNWIND_MAX_FRAMES]; /* For those that METHOD_V8 has stepped over. */
 };
 

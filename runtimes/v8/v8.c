@@ -1,8 +1,11 @@
 #include "runtimes/v8/v8.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "base/prefix.h"
 #include "binary/exports.h"
 #include "binary/frame_section.h"
 #include "runtimes/v8/layouts.h"
@@ -70,6 +73,24 @@ static bool recognize(const struct elf_file *file, struct runtime_build *out)
 	return true;
 }
 
+/* An ES module is named by its URL, which may have a query so that it is loaded afresh. */
+static void make_path(char *file)
+{
+	const char *from = after_prefix(file, "file://");
+
+	for (; from && *from && !strchr("?#", *from); file++) {
+		bool is_escape = from[0] == '%' && isxdigit((unsigned char)from[1]) &&
+				 isxdigit((unsigned char)from[2]);
+		long byte =
+			is_escape ? strtol((char[]){ from[1], from[2], '\0' }, NULL, 16) : *from;
+
+		*file = byte ? (char)byte : '?';
+		from += is_escape ? 3 : 1;
+	}
+	if (from)
+		*file = '\0';
+}
+
 static enum frame_role role_of(const char *symbol)
 {
 	/* These only lead from C++ to JavaScript. */
@@ -91,5 +112,6 @@ const struct runtime v8_runtime = {
 	.is_walked = true,
 	.anonymous = "<anonymous>",
 	.recognize = recognize,
+	.make_path = make_path,
 	.role_of = role_of,
 };

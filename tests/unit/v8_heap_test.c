@@ -183,9 +183,28 @@ static void an_export_of_webassembly_is_a_builtin_without_a_name(void **state)
 {
 	struct mock_v8_thread thread = mock_v8_add_thread(&mock);
 
-	mock_v8_set(&mock, thread.script, 48, 3ULL << 32);
+	mock_v8_set(&mock, thread.hot, 8, mock_v8_wasm_export(&mock));
 	assert_int_equal(describe(thread.hot)->head.pieces[PIECE_NAME].size, 0);
 	assert_int_equal(tables.head.kind, V8_BUILTIN);
+}
+
+static void a_source_url_names_the_script_and_a_file_url_is_a_path(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "", "a.js" },
+		{ "webpack://app/./b%20c.js?d", "webpack://app/./b%20c.js?d" },
+		{ "file:///my%20app/m%C3%B3dulo.mjs?v=a/b", "/my app/m\u00f3dulo.mjs" },
+		{ "file:///a%00%2.mjs#b", "/a?%2.mjs" },
+	};
+	struct mock_v8_thread thread = mock_v8_add_thread(&mock);
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		mock_v8_set(&mock, thread.script, MOCK_V8_SCRIPT_URL,
+			    mock_v8_text(&mock, cases[i][0]));
+		assert_string_equal(i ? describe(thread.hot)->file :
+					basename(describe(thread.hot)->file),
+				    cases[i][1]);
+	}
 }
 
 static void a_scripts_key_follows_its_source_and_not_its_address(void **state)
@@ -356,6 +375,7 @@ int main(void)
 		TEST(a_function_without_a_script_is_a_builtin),
 		TEST(a_script_is_found_behind_a_debuggers_data),
 		TEST(an_export_of_webassembly_is_a_builtin_without_a_name),
+		TEST(a_source_url_names_the_script_and_a_file_url_is_a_path),
 		TEST(a_scripts_key_follows_its_source_and_not_its_address),
 		TEST(a_function_leads_to_its_line),
 		TEST(bytecode_is_found_behind_baseline_code),

@@ -167,7 +167,8 @@ static void only_a_mapping_of_the_builtins_size_is_their_copy(void **state)
 	check_frames("builtin:hot@64 " THREADS_CALLERS);
 	mock.runtime.recipe.v8.builtins_bytes += 256 << 10;
 	mock_v8_sample(&mock, &sample);
-	assert_int_equal(sample.stack.frames[0].class, V8_CLASS_OTHER);
+	/* JavaScript calls no other code outside the heap. */
+	assert_int_equal(sample.stack.frames[0].class, V8_CLASS_WASM);
 }
 
 static void webassembly_may_have_a_mapping_of_that_size(void **state)

@@ -38,6 +38,7 @@ void script_frames_begin(struct script_frames *script, const struct sample_view 
 	script->stack.is_cut = head->ending != WALK_IS_WHOLE;
 	script->stack.leaf_code = cursor_over(leaf.payload, leaf.size);
 	script->stack.next_entry = 0;
+	script->stack.is_on_wasm_stack = view->snapshot.on_fiber;
 	map->runtime = (struct runtime_code){ v8_stack_step, &script->stack, image->table,
 					      v8_builtins_of(&image->build.recipe) };
 }
@@ -124,9 +125,11 @@ static void add_functions(struct plan *plan, const struct v8_frame *frame)
 {
 	struct v8_place frameless = frame->frameless;
 
-	/* Only optimized code knows its function, and only a caller's place completes the stack. */
-	if (frameless.code && (frameless.code->v8_flags & V8_KIND_MASK) != V8_BASELINE &&
-	    (frame->place.code || !frame->has_function))
+	/*
+	 * Code without a frame is shown if it is optimized, since only that knows its function. It
+	 * is left out if the caller's place is unknown, as inlined calls may lie between the two.
+	 */
+	if (v8_place_is_optimized(frameless) && (frame->place.code || !frame->has_function))
 		add_place(plan, (struct place_query){ .place = frameless });
 	if (!frame->has_function)
 		return;
@@ -138,8 +141,7 @@ static void add_functions(struct plan *plan, const struct v8_frame *frame)
 					      .is_estimate = !is_sure });
 }
 
-/* The function that enters V8's code has no name in a stripped binary, but it is always the same.
- */
+/* In a stripped binary, a function that calls a builtin is taken for plumbing: only Invoke does. */
 static bool is_plumbing(const struct plan *plan, const struct unwound_stack *unwound, size_t index)
 {
 	if (!plan->follows_v8)
@@ -179,6 +181,8 @@ enum cause script_frames_plan(struct script_frames *script, struct namer *namer,
 	}
 	if (!script_frames_explain_stop(unwound))
 		return plan.cause;
+	if (script->stack.is_on_wasm_stack)
+		return CAUSE_LANGUAGE_WASM_STACK;
 	return cause_of_walk(script->head->ending) ?: CAUSE_LANGUAGE_BROKEN;
 }
 

@@ -1,6 +1,5 @@
 #include "daemon/pipeline/javascript/places.h"
 
-#include "base/prefix.h"
 #include "runtimes/function.h"
 
 struct lookup {
@@ -80,9 +79,8 @@ static void add_call(struct lookup *lookup, struct v8_call call)
 	if (tables.head.kind == V8_BUILTIN)
 		return add_builtin(lookup, function);
 
-	const char *path = after_prefix(function->file, "file://") ?: function->file;
 	struct profile_frame frame = { .name = profile_add_string(profile, function->name),
-				       .file = profile_add_string(profile, path) };
+				       .file = profile_add_string(profile, function->file) };
 	int32_t start = (int32_t)tables.head.start_position;
 	if (call.bytecode_offset != NO_POSITION)
 		call.position = v8_position_of_bytecode(&tables, call.bytecode_offset);
@@ -151,11 +149,6 @@ static int32_t bytecode_of_baseline(const struct lookup *lookup)
 		       NO_POSITION;
 }
 
-static bool is_optimized(struct v8_place place)
-{
-	return place.code && (place.code->v8_flags & V8_KIND_MASK) != V8_BASELINE;
-}
-
 static void locate(struct lookup *lookup)
 {
 	const struct place_query *query = lookup->query;
@@ -163,7 +156,7 @@ static void locate(struct lookup *lookup)
 
 	lookup->out->count = 0;
 	lookup->out->flags = query->is_estimate && wants_lines ? PLACE_IS_ESTIMATE : 0;
-	if (is_optimized(query->place))
+	if (v8_place_is_optimized(query->place))
 		return locate_optimized(lookup);
 
 	int32_t offset = query->place.code && wants_lines ? bytecode_of_baseline(lookup) :
@@ -176,9 +169,9 @@ static void locate(struct lookup *lookup)
 static uint64_t key_of(const struct place_query *query, bool wants_lines)
 {
 	struct v8_place place = query->place;
-	uint64_t key = is_optimized(place) ? 0 : object_of(query->function).key;
+	uint64_t key = v8_place_is_optimized(place) ? 0 : object_of(query->function).key;
 
-	if (!wants_lines && !is_optimized(place))
+	if (!wants_lines && !v8_place_is_optimized(place))
 		return key;
 	key = mix_word(mix_word(key, object_of(place.code).key),
 		       place.code ? place.offset : (uint32_t)query->bytecode_offset);

@@ -15,7 +15,6 @@ enum {
 	FIRST_CODE = MOCK_V8_BASE + 0x1000,
 	MAX_LISTED_VARIABLES = 75,
 	FUNCTION_SCOPE = 2,
-	NORMAL_SCRIPT = 2,
 };
 
 /* Those of strings are V8's own numbers. The others vary with the build. */
@@ -37,6 +36,7 @@ enum type {
 	BYTE_ARRAY,
 	CODE,
 	INSTRUCTIONS,
+	WASM_EXPORT,
 	TYPE_COUNT,
 };
 
@@ -45,7 +45,8 @@ enum type {
 	.function_type = FUNCTION, .script_type = SCRIPT, .scope_type = SCOPE,                 \
 	.debug_info_type = DEBUG_INFO, .bytecode_type = BYTECODE,                              \
 	.interpreter_data_type = INTERPRETER_DATA, .positions_type = BYTE_ARRAY,               \
-	.code_type = CODE, .baseline_kind = 11
+	.code_type = CODE, .wasm_export_type = WASM_EXPORT, .script_url = MOCK_V8_SCRIPT_URL,  \
+	.baseline_kind = 11
 
 static const struct v8_layout version_10 = {
 	IN_ALL_VERSIONS,	  .version = 10,
@@ -244,14 +245,19 @@ uint64_t mock_v8_debug_info(struct mock_v8 *mock, uint64_t script)
 
 uint64_t mock_v8_script(struct mock_v8 *mock, uint64_t name, uint64_t source)
 {
-	uint64_t script = new_object(mock, SCRIPT, 72);
+	uint64_t script = new_object(mock, SCRIPT, 120);
 
 	mock_v8_set(mock, script, 8, source);
 	mock_v8_set(mock, script, 16, name);
 	mock_v8_set(mock, script, 24, small_integer(0));
-	mock_v8_set(mock, script, 48, small_integer(NORMAL_SCRIPT));
+	mock_v8_set(mock, script, MOCK_V8_SCRIPT_URL, new_undefined(mock));
 	mock_v8_set(mock, script, 64, small_integer(++mock->next_number));
 	return script;
+}
+
+uint64_t mock_v8_wasm_export(struct mock_v8 *mock)
+{
+	return new_object(mock, WASM_EXPORT, 16);
 }
 
 static uint64_t new_scope(struct mock_v8 *mock, const struct mock_v8_function *function)

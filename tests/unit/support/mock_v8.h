@@ -27,6 +27,7 @@ enum {
 	MOCK_V8_FILLED = 0x70000000,
 
 	MOCK_V8_CODE_BYTES = 128, /* Of each function's instructions. */
+	MOCK_V8_SCRIPT_URL = 112,
 	MOCK_V8_WASM_FRAME = 4,
 	MOCK_V8_REGEXP_FRAME = 5, /* V8 10 has no such type. */
 	MOCK_V8_MAX_FIELDS = 512,
@@ -112,6 +113,8 @@ uint64_t mock_v8_script(struct mock_v8 *mock, uint64_t name, uint64_t source);
 uint64_t mock_v8_debug_info(struct mock_v8 *mock, uint64_t script);
 /* Returns the SharedFunctionInfo. */
 uint64_t mock_v8_function(struct mock_v8 *mock, struct mock_v8_function function);
+/* Returns what such a function has in place of its bytecode. */
+uint64_t mock_v8_wasm_export(struct mock_v8 *mock);
 uint64_t mock_v8_code(struct mock_v8 *mock, struct mock_v8_code code);
 
 void mock_v8_push(struct mock_v8 *mock, uint64_t word);
