@@ -75,7 +75,7 @@ def is_at_work(stack):
 def assert_as_said(profile, said, has_lines=True, counts_as_work=is_at_work):
     """The samples at work have the stacks that the app said, each of them and no other.
 
-    A stack gets about 15 samples. On a busy machine it can be far fewer, so one is enough.
+    A stack lasts for 15 periods of sampling, by a clock that leaves out the machine's pauses.
     """
     found = set()
     for stack in filter(counts_as_work, profile.stacks):

@@ -14,7 +14,9 @@ pytest_plugins = ["conftest"]
 def scenes(tmp_path_factory):
     """Takes a tier and options for Node, and returns the command that runs scenes.js."""
     addon = tmp_path_factory.mktemp("addon") / "addon.node"
-    build(addon, SOURCES / "addon.c", "-shared", "-fPIC", "-fomit-frame-pointer")
+    # With this model, the add-on reaches its threads' variables without calling the loader.
+    flags = ["-shared", "-fPIC", "-fomit-frame-pointer", "-ftls-model=initial-exec"]
+    build(addon, SOURCES / "addon.c", *flags)
 
     def command(tier="turbofan", *options):
         if tier == "maglev" and not node().has_maglev:

@@ -2,14 +2,19 @@
 
 import itertools
 import re
+import shutil
+import time
 import unicodedata
 
 import pytest
 
-from harness import CLONE, LIBC_START, total
+from driving import driven, recording
+from harness import CLONE, LIBC_START, child_named, cpu_seconds, total
 from node_app import INLINING_TIERS, TIERS, assert_as_said, folded, frame, plain_calls, play, scene
 from node_app import script_frames, through
+from nodes import SOURCES, node
 from test_python_names import HOSTILE
+from verdicts import allowed_rate
 
 pytest_plugins = ["scene_fixtures"]
 
@@ -20,6 +25,8 @@ SCRIPTS = ["evaluates", "module", "import", "offset", "negative_offset", "cr_lf"
 SCRIPTS += ["separators", "two_bytes", "long_script", "inferred", "other_context"]
 FOREIGN = [("größe", "maß.js"), ("計算", "帳簿.js"), ("𠮷野家", "🙂.js"), ("long" * 100, "long.js")]
 MAX_FRAMES = 2048
+LOOP_OF_LARGE = range(3, 10005)
+JIT = "[jit]_[j]"
 
 
 def runs_of(names):
@@ -40,7 +47,80 @@ def test_names_files_and_lines_are_those_of_a_stack_trace(record, scenes, tier):
 
     assert_as_said(profile, said)
     assert profile.stats["steps"]["v8"] > total(through(profile, "addon_spin"))
-    assert "--perf-basic-prof" not in profile.log and "[jit]" not in profile.text, profile.log
+    # Between the scenes, a sample may strike as V8 replaces a frame. It is then marked.
+    assert not [stack for stack in profile.through(JIT) if not stack.is_marked]
+    assert "--perf-basic-prof" not in profile.log, profile.log
+
+
+def test_a_source_url_names_a_script_and_the_url_of_a_module_is_a_path(record, scenes, tmp_path):
+    path = tmp_path / "módulo #1 100%.mjs"
+    shutil.copy(SOURCES / "scenes_module.mjs", path)
+    played = ["source_url", scene("module", f"{path.as_uri()}?v=a/b#c")]
+    profile, said = play(record, scenes(), played)
+
+    assert_as_said(profile, said)
+    assert through(profile, frame("ends", "real.js"))
+    assert through(profile, frame("unexported", path))
+
+
+def test_code_that_is_larger_than_a_page_of_the_heap(record, scenes):
+    profile, said = play(record, scenes("baseline"), ["large"])
+    stacks = through(profile, frame("callsLarge"))
+    leaves = (re.fullmatch(r"large \(large.js:(\d+)\)_\[j\]", script_frames(s)[-1]) for s in stacks)
+    lines = [int(leaf[1]) for leaf in leaves if leaf]
+
+    assert_as_said(profile, said)
+    assert not [stack for stack in stacks if JIT in stack.frames]
+    # Each of these is in a later page than the code's header.
+    assert len([line for line in lines if line in LOOP_OF_LARGE[5000:]]) >= 3, profile.text
+    assert max(lines) <= LOOP_OF_LARGE.stop + 1
+
+
+def test_a_small_function_of_webassembly_is_known_even_without_a_frame(record, scenes):
+    profile, _ = play(record, scenes(), ["in_small_wasm"], options=["-F", allowed_rate()])
+    stacks = through(profile, frame("inSmallWasm"))
+
+    assert not [stack for stack in stacks if JIT in stack.frames]
+    assert any(stack.calls[-2:] == [frame("callsSmallWasm"), "[wasm]"] for stack in stacks)
+
+
+def test_asm_js_is_webassembly(record, scenes):
+    profile, (said,) = play(record, scenes("interpreter"), ["through_asm"])
+
+    assert_as_said(profile, [[call for call in said if not call[0].startswith("asm")]])
+    for stack in through(profile, "addon_spin"):
+        assert landmarks(stack, "throughAsm")[1:3] == ["[wasm]", frame("inner")], stack
+
+
+def test_a_stack_of_webassemblys_own_has_its_own_mark(record, scenes):
+    if node().version < 24:
+        pytest.skip("this Node has no WebAssembly.promising")
+    flags = ["--experimental-wasm-jspi"] * (node().version == 24)
+    played = ["through_promising", "plain"]
+    profile, _ = play(record, scenes("interpreter", *flags), played, options=())
+    mark = "[incomplete: JavaScript's callers are beyond a stack of WebAssembly's]"
+
+    for stack in through(profile, frame("imported"), at_least=10):
+        assert stack.frames[:3] == [mark, "[wasm]", frame("imported")], stack
+    assert not any(stack.is_marked for stack in through(profile, "addon_spin"))
+    assert through(profile, mark) and "WebAssembly.promising" in profile.log, profile.log
+
+
+def test_huge_scripts_cost_their_lines_and_little_of_the_openers_time(record, scenes):
+    count, start = 60, time.monotonic()
+    with driven(*scenes()) as app, recording(record, "--lines", "-p", app.pid) as session:
+        app.tell(scene("huge_scripts", count, 60_000_000))
+        session.catch_up()
+        worked = cpu_seconds(child_named(session.pid, "cairn-opener"))
+        # One second at once, and then a tenth of the time.
+        allowed = 1 + (time.monotonic() - start) / 10
+    text = session.profile.text
+    found = dict(re.findall(r";(caller\d+) [^;]*;huge \([^:;]*(:2)?\)_\[j\];", text))
+    counted = len([line for line in found.values() if line])
+
+    assert len(found) > count / 2 and counted, text
+    # The last script may overdraw the allowance, by as much as it takes on this machine.
+    assert worked - worked / counted < 2 * allowed, f"{counted} scripts have lines"
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,8 @@ MIN_RIGHT_SHARE = 0.97
 # How often the driver must have seen what a variant is for, and how long it may take.
 MIN_SIGHTINGS = 10
 MAX_WARMING_BATCHES = 300
+# A rare kind of call gets about ten samples in a short recording, and so at times none.
+MAX_RECORDINGS = 4
 # At this rate the ring holds the samples of a batch while the worker is stopped.
 LATE_RATE_HZ = 1999
 
@@ -115,13 +117,17 @@ class Trial:
         self.is_late = is_late
         rate = LATE_RATE_HZ if is_late else allowed_rate()
         options = ["-F", rate, "--threads", *["--lines"] * variant.has_lines]
-        with driven(*command) as target:
-            with recording(Recorder(directory), *options, "-p", target.pid) as session:
-                self.work(target, session, samples / rate)
         compilers = compilers_of(node, variant)
         self.judge = Judge(program.main, variant.has_lines, compilers, not node.is_stripped)
-        self.stacks = of_graph(session.profile)
-        self.tally = Tally(self.judge, self.stacks)
+        self.stacks = []
+        with driven(*command) as target:
+            for _ in range(1 if is_late else MAX_RECORDINGS):
+                with recording(Recorder(directory), *options, "-p", target.pid) as session:
+                    self.work(target, session, samples / rate)
+                self.stacks += of_graph(session.profile)
+                self.tally = Tally(self.judge, self.stacks)
+                if self.tally.wrong or not self.tally.unseen_kinds:
+                    break
 
     def work(self, target, session, seconds):
         """At least one batch runs after the variant has taken hold, however slow the CPU is."""
