@@ -496,6 +496,8 @@ WALK_STEP int v8_search_stack(struct runtime_walk *walk)
 
 		if (link - fp - 1 < V8_STACK_REACH && v8_start_trial(walk, fp))
 			break;
+		/* Otherwise clang enters the loop in its middle, which Linux 6.1 refuses. */
+		KEEP_AS_IS(link);
 	}
 	return true;
 }
