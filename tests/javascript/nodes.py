@@ -3,12 +3,22 @@
 import functools
 import os
 import pathlib
+import struct
 
 from harness import FIXTURES, run
 
 # `make test-nodes` sets it to each version in turn.
 NODE = os.environ.get("CAIRN_TEST_NODE") or "/usr"
 SOURCES = FIXTURES / "javascript"
+SHT_SYMTAB = 2
+
+
+def section_types(path):
+    """In a guest, readelf runs on the host, which does not see the guest's own files."""
+    with open(path, "rb") as file:
+        offset, count = struct.unpack("40xQ12xH2x", file.read(64))
+        file.seek(offset)
+        return [kind for (kind,) in struct.iter_unpack("4xI56x", file.read(64 * count))]
 
 
 class Node:
@@ -25,7 +35,7 @@ class Node:
         self.binary = next(
             (pathlib.Path(path) for path in libraries if "/libnode." in path), self.program
         )
-        self.is_stripped = ".symtab" not in run("readelf", "--sections", self.binary).stdout
+        self.is_stripped = SHT_SYMTAB not in section_types(self.binary)
 
     def command(self, *arguments):
         return [*self.launcher, self.program, *arguments]
