@@ -66,9 +66,11 @@ JAVA_TESTS = [
     "test_modes.py::test_stack_shows_threads_that_sleep_and_run[interpreted-as it is]",
     "test_modes.py::test_stack_shows_threads_that_sleep_and_run[C2-as it is]",
 ]
+NODE_TEST = "test_frames.py::test_names_files_and_lines_are_those_of_a_stack_trace[turbofan]"
 SCRIPTS = {
     "java": f"CAIRN_TEST_JDK={JAVA_HOME} {PYTEST} "
     + shlex.join(f"tests/java/{test}" for test in JAVA_TESTS),
+    "short node": f"{PYTEST} 'tests/javascript/{NODE_TEST}'",
     "whole oracle": f"{WITH_ORACLE}python3 -B -m host_tools tests/oracle/run.py",
     "short oracle": f"{WITH_ORACLE}{PYTEST} tests/oracle",
     "short with a new clang": WITH_NEW_CLANG,
