@@ -429,10 +429,12 @@ INLINED void v8_describe_function(struct runtime_walk *walk)
 
 	__u64 id = v8_word(walk, V8_SCRIPT_ID), source = v8_word(walk, V8_SCRIPT_SOURCE);
 	__u64 name = v8_word(walk, V8_SCRIPT_NAME);
-	/* As in V8's stack traces, a sourceURL comment takes the place of the name. */
+	/* As in V8's stack traces, a sourceURL comment overrides the name and the offset. */
 	v8_copy_text(walk, v8_word(walk, layout->script_url), true);
 	if (!walk->record.function.pieces[PIECE_FILE].size)
 		v8_copy_text(walk, name, true);
+	else
+		description->lines_before_script = 0;
 	if (!walk->head.keying.has_lines)
 		return;
 

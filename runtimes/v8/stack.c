@@ -109,11 +109,31 @@ static bool is_in_wasm(const struct step *step)
 	       1;
 }
 
-/* Compiled JavaScript calls no other generated code that is outside the heap. */
+static bool has_noted_function(const struct v8_stack *stack, uint64_t fp)
+{
+	for (size_t i = 0; i < stack->entry_count; i++)
+		if (stack->entries[i].entry_address == fp)
+			return kind_of(&stack->entries[i]) == V8_FUNCTION;
+	return false;
+}
+
+/* Whether the leaf has just been called, so that the frame at FP is not its own. */
+static bool has_fresh_return_address(const struct step *step)
+{
+	uint64_t sp = step->frame->sp, top = read_slot(step, sp, 0);
+
+	if (step->walk->snapshot->arch->link)
+		return true;
+	return walk_find_region(step->walk,
+				top == step->frame->fp ? read_slot(step, sp + WORD, 0) : top);
+}
+
+/* JavaScript calls no other generated code that is outside the heap. */
 static bool is_wasm_called_by_script(const struct step *step)
 {
 	return step->frame == step->walk->out->frames && !step->stack->leaf_code.size &&
-	       has_function_slots(step, telling_frame(step));
+	       has_noted_function(step->stack, telling_frame(step)) &&
+	       (step->frame->fp == step->frame->sp || has_fresh_return_address(step));
 }
 
 /* V8 wants its builtins near the heap's code. Where it cannot map them there, it copies them. */
@@ -255,8 +275,7 @@ static bool has_called_v8(const struct step *step)
 {
 	const struct unwind_frame *frame = step->frame;
 
-	return frame != step->walk->out->frames && frame[-1].rule.method == METHOD_V8 &&
-	       frame->region->kind == REGION_GENERATED;
+	return frame != step->walk->out->frames && frame[-1].rule.method == METHOD_V8;
 }
 
 bool v8_stack_step(void *context, struct walk *walk, struct unwind_frame *frame,
