@@ -92,7 +92,11 @@ INLINED __u32 *walk_code_hint(struct runtime_walk *walk, __u64 hash)
 {
 	struct runtime_caches *caches = find_caches();
 
-	return caches ? &caches->code_hints[hash % CODE_HINT_SLOTS] : NULL;
+	if (!caches)
+		return NULL;
+	/* Otherwise clang 19 adds to the pointer before it tests it, which Linux 6.1 refuses. */
+	KEEP_AS_IS(caches);
+	return &caches->code_hints[hash % CODE_HINT_SLOTS];
 }
 
 INLINED struct v8_noted_frame *walk_noted_frame(struct runtime_walk *walk, __u64 fp)
@@ -100,8 +104,11 @@ INLINED struct v8_noted_frame *walk_noted_frame(struct runtime_walk *walk, __u64
 	struct cpu_walk *own = current_walk();
 	__u64 slot = fp / SMALLEST_FRAME_BYTES;
 
+	if (!own)
+		return NULL;
+	KEEP_AS_IS(own);
 	KEEP_AS_IS(slot);
-	return own ? &own->noted_frames[slot % NOTED_FRAME_SLOTS] : NULL;
+	return &own->noted_frames[slot % NOTED_FRAME_SLOTS];
 }
 
 INLINED void walk_copy_own(void *out, const void *from, __u64 size)
