@@ -66,7 +66,7 @@ JAVA_TESTS = [
     "test_modes.py::test_stack_shows_threads_that_sleep_and_run[interpreted-as it is]",
     "test_modes.py::test_stack_shows_threads_that_sleep_and_run[C2-as it is]",
 ]
-NODE_TEST = "test_frames.py::test_names_files_and_lines_are_those_of_a_stack_trace[turbofan]"
+NODE_TEST = "test_frames.py::test_javascript_builtins_c_and_the_kernel_are_in_one_order[turbofan]"
 SCRIPTS = {
     "java": f"CAIRN_TEST_JDK={JAVA_HOME} {PYTEST} "
     + shlex.join(f"tests/java/{test}" for test in JAVA_TESTS),
