@@ -82,6 +82,9 @@ struct v8_walk {
 	__u64 heap_page; /* The last that was found to be one of the heap's, and the last that was
 			    not. */
 	__u64 other_page;
+	/* The search for a header of code goes down from the first address to the second. */
+	__u64 below;
+	__u64 search_end;
 	__u64 listed_count; /* Of `v8_functions`. */
 	__u64 lacks_function; /* One of those could not be read. */
 	struct v8_noted_frame noted; /* The present frame. */

@@ -59,9 +59,9 @@ INLINED __u64 v8_stack_word(const struct runtime_walk *walk, __u64 address)
 					    0;
 }
 
-INLINED bool v8_has_function_slots(const struct runtime_walk *walk, __u64 fp)
+WALK_STEP int v8_has_function_slots(const struct runtime_walk *walk, __u64 fp)
 {
-	return v8_is_object(v8_stack_word(walk, fp - V8_SLOT_CONTEXT)) &&
+	return walk && v8_is_object(v8_stack_word(walk, fp - V8_SLOT_CONTEXT)) &&
 	       v8_is_object(v8_stack_word(walk, fp - V8_SLOT_CLOSURE));
 }
 
@@ -84,9 +84,12 @@ WALK_STEP int v8_is_heap_page(struct runtime_walk *walk, __u64 page)
 	if (page == walk->v8.heap_page)
 		return true;
 
-	__u64 header = V8_LAYOUT(walk)->version < V8_FIRST_WITH_PAGE_METADATA ?
-			       page :
-			       v8_read_field(walk, page + 1, sizeof(__u64));
+	/* From V8 12 on, the page only points to its header, with its second word. */
+	__u64 header = page;
+	if (V8_LAYOUT(walk)->version >= V8_FIRST_WITH_PAGE_METADATA &&
+	    !v8_read(walk, page + sizeof(__u64), &header, sizeof(header)))
+		header = 0;
+
 	bool is_read = may_be_pointer(header) && v8_read(walk, header, walk->object_bytes,
 							 V8_PAGE_HEADER_WORDS * sizeof(__u64));
 	for (__u64 i = 0; is_read && i < V8_PAGE_HEADER_WORDS; i++) {
@@ -106,56 +109,47 @@ INLINED bool v8_code_holds(const struct runtime_walk *walk, __u64 address)
 }
 
 /* A header begins with its map or, while the code is being moved, with the address of the copy. */
-WALK_STEP int v8_may_be_header(struct runtime_walk *walk, __u64 word, __u64 address)
+WALK_STEP int v8_may_be_header(struct runtime_walk *walk, __u64 word, __u64 address, __u64 last)
 {
+	if (address > last)
+		return false;
 	if (may_be_pointer(word))
 		return v8_is_near(word, address);
 	return walk && v8_type_of_map(walk, word) == V8_LAYOUT(walk)->header_type;
 }
 
 /*
- * Looks for the last possible header at or below the address, in one window. Returns it; or 0 if
- * there is none; or 1 if the window cannot be read.
+ * Searches one window, from `below` downwards, and moves `below` past what it has seen. Returns a
+ * possible header, or 0.
  */
-WALK_STEP __u64 v8_seek_header(struct runtime_walk *walk, __u64 address)
+WALK_STEP __u64 v8_seek_header(struct runtime_walk *walk)
 {
 	if (!walk)
-		return 1;
+		return 0;
 
-	__u64 start = address - address % V8_SEARCH_WINDOW_BYTES;
+	__u64 address = walk->v8.below, start = address - address % V8_SEARCH_WINDOW_BYTES;
 	__u64 phase = -V8_LAYOUT(walk)->header_bytes & (V8_CODE_ALIGNMENT - 1);
+	walk->v8.below = 0;
 	if (!v8_read(walk, start, walk->frame_bytes + WINDOW_BYTES, V8_SEARCH_WINDOW_BYTES))
-		return 1;
+		return 0;
 	for (__u64 end = V8_SEARCH_WINDOW_BYTES; end > 0; end -= V8_CODE_ALIGNMENT) {
 		__u64 offset = end - V8_CODE_ALIGNMENT + phase;
 		__u64 word =
 			copied_word(walk->frame_bytes, WINDOW_BYTES + offset, FRAME_ROOM_BYTES);
 
 		/* Few instructions have two zero bytes where a pointer has. */
-		if (word < USER_ADDRESS_END && start + offset <= address &&
-		    v8_may_be_header(walk, word, address))
+		if (word < USER_ADDRESS_END &&
+		    v8_may_be_header(walk, word, start + offset, address)) {
+			walk->v8.below = start + offset - 1;
 			return start + offset;
+		}
 	}
+	walk->v8.below = start - 1;
 	return 0;
 }
 
-/* Loads the last code that begins in the page at or below `below`. Returns false if there is none.
- */
-INLINED bool v8_load_last_code(struct runtime_walk *walk, __u64 page, __u64 below)
-{
-	for (int i = 0; i < V8_MAX_HEADER_SEARCHES && below >= page; i++) {
-		__u64 header = v8_seek_header(walk, below);
-
-		/* An instruction's operand can look like a header. */
-		if (v8_load_code(walk, header))
-			return true;
-		below = header ? header - 1 : below - below % V8_SEARCH_WINDOW_BYTES - 1;
-	}
-	return false;
-}
-
 /* Large code has a page to itself that is as long as it needs. Returns its start, or 0. */
-INLINED __u64 v8_find_large_page(struct runtime_walk *walk, __u64 page)
+WALK_STEP __u64 v8_find_large_page(struct runtime_walk *walk, __u64 page)
 {
 	for (int i = 1; i < V8_MAX_CODE_BYTES / V8_HEAP_PAGE_BYTES; i++) {
 		page -= V8_HEAP_PAGE_BYTES;
@@ -165,6 +159,19 @@ INLINED __u64 v8_find_large_page(struct runtime_walk *walk, __u64 page)
 	return 0;
 }
 
+/*
+ * Loads the last code that begins between `search_end` and `below`. Both are in memory, so that the
+ * verifier finds each turn of the loop alike.
+ */
+INLINED bool v8_load_last_code(struct runtime_walk *walk)
+{
+	/* An instruction's operand can look like a header, and then does not load. */
+	for (int i = 0; i < V8_MAX_HEADER_SEARCHES && walk->v8.below >= walk->v8.search_end; i++)
+		if (v8_load_code(walk, v8_seek_header(walk)))
+			return true;
+	return false;
+}
+
 /* Makes the code that holds the address the one that was met last. Returns false if none does. */
 WALK_STEP int v8_find_code(struct runtime_walk *walk, __u64 address)
 {
@@ -172,56 +179,64 @@ WALK_STEP int v8_find_code(struct runtime_walk *walk, __u64 address)
 		return false;
 
 	const struct v8_layout *layout = V8_LAYOUT(walk);
-	__u64 page = address - address % V8_HEAP_PAGE_BYTES;
+	struct v8_walk *v8 = &walk->v8;
+	__u64 page = address - address % V8_HEAP_PAGE_BYTES, end = page + V8_HEAP_PAGE_BYTES;
 	if (address - walk->runtime.bias - layout->text_vaddr < layout->text_bytes ||
 	    !may_be_pointer(page))
 		return false;
 
 	/*
-	 * A hint is how far below the page's end the header was the last time; it may be of other
-	 * code. Without a page's header, all of these 256 KiB are one piece of large code, or not
-	 * the heap's.
+	 * A hint is how far below `end` the header was the last time, though it may be of other
+	 * code. If the page has no header, all of it is one piece of large code or none, and has
+	 * one hint.
 	 */
 	bool has_header = v8_is_heap_page(walk, page);
 	__u64 hash = mix_word(walk->head.keying.seed, has_header ? address / 128 : page);
 	__u32 *hint = walk_code_hint(walk, hash), is_no_code = hash >> 32 | V8_MAX_CODE_BYTES * 2;
-	__u64 end = page + V8_HEAP_PAGE_BYTES;
-	if (!hint || (!has_header && *hint == is_no_code))
+	if (!hint || *hint == is_no_code)
 		return false;
 	if (*hint - 1 < V8_MAX_CODE_BYTES && v8_load_code(walk, end - *hint) &&
 	    v8_code_holds(walk, address))
 		return true;
 
-	__u64 start = has_header ? page : v8_find_large_page(walk, page);
-	bool is_found = start &&
-			v8_load_last_code(walk, start,
-					  has_header ? address : start + V8_HEAP_PAGE_BYTES - 1) &&
-			v8_code_holds(walk, address);
-	if (is_found)
-		*hint = end - walk->v8.code.header;
-	else if (walk->v8.reads < V8_MAX_READS &&
-		 (!start || walk->v8.code.header + walk->v8.code.size < page))
+	v8->search_end = has_header ? page : v8_find_large_page(walk, page) ?: end;
+	v8->below = has_header ? address : v8->search_end + V8_HEAP_PAGE_BYTES - 1;
+	if (v8->search_end < end && v8_load_last_code(walk) && v8_code_holds(walk, address)) {
+		*hint = end - v8->code.header;
+		return true;
+	}
+	if (v8->search_end + V8_HEAP_PAGE_BYTES != end && v8->reads < V8_MAX_READS)
 		*hint = is_no_code;
-	return is_found;
+	return false;
 }
 
-INLINED bool v8_add_entry(struct runtime_walk *walk, struct v8_reference object, __s32 position,
-			  __u32 flags)
+/* Adds the present frame's function or code, as it is noted. Returns whether there was room. */
+WALK_STEP int v8_add_entry(struct runtime_walk *walk, __u32 flags)
 {
-	walk->key = object.key;
-	if (!walk_add_frame(walk, object.address, position, flags))
+	if (!walk)
+		return false;
+
+	const struct v8_noted_frame *noted = &walk->v8.noted;
+	const struct v8_reference *object = flags == V8_FUNCTION ? &noted->function : &noted->code;
+	/* The offset means something only if the frame is interpreted, which the worker decides. */
+	__u64 slot = v8_stack_word(walk, walk->v8.fp - V8_SLOT_BYTECODE_OFFSET);
+	__s32 offset = slot && !(__u32)slot ? v8_integer(slot) : NO_POSITION;
+
+	walk->key = object->key;
+	if (!walk_add_frame(walk, object->address,
+			    flags == V8_FUNCTION ? offset : (__s32)noted->code_size, flags))
 		return false;
 	walk_close_group(walk, walk->v8.fp);
 	return true;
 }
 
 /* Whether the code that was met last is known to be that of the present frame's function. */
-INLINED bool v8_is_frames_own(struct runtime_walk *walk)
+WALK_STEP int v8_is_frames_own(struct runtime_walk *walk)
 {
-	const struct v8_code *code = &walk->v8.code;
-
-	if (!walk->v8.frame_function)
+	if (!walk || !walk->v8.frame_function)
 		return false;
+
+	const struct v8_code *code = &walk->v8.code;
 	if (code->kind == V8_BASELINE)
 		return code->data == v8_stack_word(walk, walk->v8.fp - V8_SLOT_BYTECODE);
 	return v8_is_optimized(code->kind) && v8_function_of_code(walk) == walk->v8.frame_function;
@@ -244,16 +259,7 @@ INLINED bool v8_add_code(struct runtime_walk *walk, bool is_own)
 	walk->v8.noted.code = (struct v8_reference){ code->key, code->header };
 	walk->v8.noted.code_size = code->size;
 	walk->v8.noted.code_kind = code->kind;
-	return v8_add_entry(walk, walk->v8.noted.code, (__s32)code->size,
-			    code->kind | (is_own ? V8_IS_FRAMES_OWN : 0));
-}
-
-/* It means something only if the present frame is interpreted, which the worker decides. */
-INLINED __s32 v8_bytecode_offset(const struct runtime_walk *walk)
-{
-	__u64 slot = v8_stack_word(walk, walk->v8.fp - V8_SLOT_BYTECODE_OFFSET);
-
-	return slot && !(__u32)slot ? v8_integer(slot) : NO_POSITION;
+	return v8_add_entry(walk, code->kind | (is_own ? V8_IS_FRAMES_OWN : 0));
 }
 
 /* Adds the present frame's function, if it has one. Returns whether there was room. */
@@ -270,7 +276,7 @@ WALK_STEP int v8_add_function(struct runtime_walk *walk)
 	walk->v8.frame_function = function;
 	walk->v8.noted.function =
 		(struct v8_reference){ walk->v8.function.key, walk->v8.function.address };
-	return v8_add_entry(walk, walk->v8.noted.function, v8_bytecode_offset(walk), V8_FUNCTION);
+	return v8_add_entry(walk, V8_FUNCTION);
 }
 
 /*
@@ -336,6 +342,7 @@ INLINED bool v8_add_frame(struct runtime_walk *walk, bool has_function)
 
 	/* The second turn is for the code that called a leaf without a frame. */
 	for (int turn = 0; turn < 2; turn++) {
+		KEEP_AS_IS(turn); /* Unrolled, this would take the verifier twice as long. */
 		if (has_code && !v8_add_code(walk, is_innermost && v8_is_frames_own(walk)))
 			return false;
 		if (turn || !(is_innermost || may_be_regexp) || (has_code && !is_leaf))
@@ -370,10 +377,11 @@ WALK_STEP int v8_recall_frame(struct runtime_walk *walk)
 		return false;
 
 	noted->seen_ns = walk->thread.time_ns;
+	v8->noted = *noted;
 	if (noted->function.address)
-		v8_add_entry(walk, noted->function, v8_bytecode_offset(walk), V8_FUNCTION);
+		v8_add_entry(walk, V8_FUNCTION);
 	if (noted->code.address)
-		v8_add_entry(walk, noted->code, (__s32)noted->code_size, noted->code_kind);
+		v8_add_entry(walk, noted->code_kind);
 	return true;
 }
 
