@@ -340,18 +340,14 @@ INLINED bool v8_add_frame(struct runtime_walk *walk, bool has_function)
 	bool may_be_regexp =
 		is_leaf && !has_code && V8_LAYOUT(walk)->regexp_frame_type == V8_FRAME_TYPES;
 
-	/* The second turn is for the code that called a leaf without a frame. */
-	for (int turn = 0; turn < 2; turn++) {
-		KEEP_AS_IS(turn); /* Unrolled, this would take the verifier twice as long. */
-		if (has_code && !v8_add_code(walk, is_innermost && v8_is_frames_own(walk)))
-			return false;
-		if (turn || !(is_innermost || may_be_regexp) || (has_code && !is_leaf))
-			break;
-		/* Generated code has pushed at most one word, but a function of C any number. */
-		has_code = v8_find_calling_code(walk, has_code ? 2 * sizeof(__u64) :
-								 V8_SEARCHED_RETURN_BYTES);
-	}
-	return true;
+	if (has_code && !v8_add_code(walk, is_innermost && v8_is_frames_own(walk)))
+		return false;
+	if (!(is_innermost || may_be_regexp) || (has_code && !is_leaf))
+		return true;
+
+	/* Generated code has pushed at most one word, but a function of C any number. */
+	__u64 max_bytes = has_code ? 2 * sizeof(__u64) : V8_SEARCHED_RETURN_BYTES;
+	return !v8_find_calling_code(walk, max_bytes) || v8_add_code(walk, v8_is_frames_own(walk));
 }
 
 /*
