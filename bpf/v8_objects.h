@@ -212,21 +212,23 @@ INLINED bool v8_copy_segment(struct runtime_walk *walk, const __u64 piece)
 	return fits || piece == PIECE_FILE;
 }
 
-/* Copies a string into an empty piece of the record. Anything else leaves the piece empty. */
-WALK_STEP int v8_copy_text(struct runtime_walk *walk, __u64 string, __u64 is_file)
+/* Takes one step through the string, and copies what it finds. Returns whether to go on. */
+WALK_STEP int v8_copy_step(struct runtime_walk *walk, __u64 is_file)
 {
-	if (!walk || !v8_is_object(string))
-		return 0;
+	return walk && v8_next_segment(walk) &&
+	       (!walk->v8.string.size || v8_copy_segment(walk, is_file ? PIECE_FILE : PIECE_NAME));
+}
 
-	__u64 piece = is_file ? PIECE_FILE : PIECE_NAME;
+/* Copies a string into an empty piece of the record. Anything else leaves the piece empty. */
+INLINED void v8_copy_text(struct runtime_walk *walk, __u64 string, const __u64 piece)
+{
 	v8_open_string(walk, string);
-	for (int i = 0; i < V8_MAX_STRING_STEPS && v8_next_segment(walk); i++)
-		if (walk->v8.string.size && !v8_copy_segment(walk, piece))
-			return 0;
+	for (int i = 0; i < V8_MAX_STRING_STEPS; i++)
+		if (!v8_copy_step(walk, piece == PIECE_FILE))
+			break;
 	/* If nothing was copied, the one that is still waiting was no string. */
 	walk->record.function.pieces[piece].is_cut |=
 		walk->v8.string.waiting_count > !walk->record.function.pieces[piece].size;
-	return 0;
 }
 
 INLINED struct v8_description *v8_description_of(struct runtime_walk *walk)
@@ -415,7 +417,7 @@ INLINED void v8_describe_function(struct runtime_walk *walk)
 	 */
 	if (v8_read_object(walk, walk->v8.function.data, sizeof(__u64)) == layout->wasm_export_type)
 		return;
-	v8_copy_text(walk, v8_find_name(walk), false);
+	v8_copy_text(walk, v8_find_name(walk), PIECE_NAME);
 
 	__u64 type = v8_read_object(walk, script, V8_SCRIPT_BYTES);
 	if (type == layout->debug_info_type)
@@ -430,9 +432,9 @@ INLINED void v8_describe_function(struct runtime_walk *walk)
 	__u64 id = v8_word(walk, V8_SCRIPT_ID), source = v8_word(walk, V8_SCRIPT_SOURCE);
 	__u64 name = v8_word(walk, V8_SCRIPT_NAME);
 	/* As in V8's stack traces, a sourceURL comment overrides the name and the offset. */
-	v8_copy_text(walk, v8_word(walk, layout->script_url), true);
+	v8_copy_text(walk, v8_word(walk, layout->script_url), PIECE_FILE);
 	if (!walk->record.function.pieces[PIECE_FILE].size)
-		v8_copy_text(walk, name, true);
+		v8_copy_text(walk, name, PIECE_FILE);
 	else
 		description->lines_before_script = 0;
 	if (!walk->head.keying.has_lines)
