@@ -85,6 +85,10 @@ enum v8_kind {
 	V8_TURBOFAN,
 
 	V8_SCRIPT,
+	/* A small script whose V8_PART_POSITIONS is still its text, of one or two bytes a
+	 * character. */
+	V8_NARROW_SOURCE,
+	V8_WIDE_SOURCE,
 };
 
 INLINED bool v8_is_optimized(enum v8_kind kind)

@@ -31,6 +31,7 @@ enum {
 	V8_SCRIPT_ID = 64,
 	V8_SCRIPT_BYTES = 120,
 	V8_MAX_STEPS_TO_SOURCE = 4,
+	V8_MAX_SENT_SOURCE_BYTES = 32 << 10,
 	V8_HASHED_PARTS = 8,
 	V8_HASHED_PART_BYTES = 512,
 	V8_DEBUG_INFO_SCRIPT = 24,
@@ -174,6 +175,7 @@ INLINED bool v8_next_segment(struct runtime_walk *walk)
 		string->address = v8_read_field(walk, v8_word(walk, 16) + 1, sizeof(__u64));
 	else
 		string->address = shape == V8_EXTERNAL ? v8_word(walk, 24) : walk->v8.object + 16;
+	string->is_in_heap = shape == V8_SEQUENTIAL;
 	string->character_bytes = type & V8_IS_ONE_BYTE ? 1 : 2;
 	string->address += string->slice_start * string->character_bytes;
 	string->size = (string->slice_length ?: length) * string->character_bytes;
@@ -324,8 +326,7 @@ WALK_STEP __u64 v8_script_key(struct runtime_walk *walk, __u64 id, __u64 source)
 
 	__u64 key = mix_word(mix_word(walk->head.keying.seed, id), string->size);
 	/* An external source is often in a file, on pages that are not in memory. */
-	for (__u64 part = 0; part < V8_HASHED_PARTS && string->address == walk->v8.object + 16;
-	     part++)
+	for (__u64 part = 0; part < V8_HASHED_PARTS && string->is_in_heap; part++)
 		key = mix_word(key, v8_hash_part(walk, part));
 	return key;
 }
@@ -441,7 +442,6 @@ INLINED void v8_describe_function(struct runtime_walk *walk)
 		return;
 
 	description->script.key = v8_script_key(walk, id, source);
-	walk_will_need(walk, description->script.key);
 	if (!v8_read_bytecode(walk, walk->v8.function.data))
 		return;
 
@@ -449,6 +449,26 @@ INLINED void v8_describe_function(struct runtime_walk *walk)
 	__u64 positions = v8_word(walk, layout->bytecode_positions);
 	if (v8_read_object(walk, positions, V8_ARRAY_ITEMS) == layout->positions_type)
 		v8_add_array(walk, V8_PART_POSITIONS, walk->v8.object + 1, V8_ARRAY_ITEMS);
+}
+
+/*
+ * For the script of the function that was described last. By the time that the reader could ask for
+ * it, a script may have moved or its process exited. So a small source goes ahead too.
+ */
+INLINED void v8_meet_script(struct runtime_walk *walk, __u64 key)
+{
+	const struct v8_string *source = &walk->v8.string;
+
+	if (!key || !walk_is_new(walk, key))
+		return;
+	if (!source->is_in_heap || source->size > V8_MAX_SENT_SOURCE_BYTES) {
+		walk_will_need(walk, key);
+		return;
+	}
+	v8_begin_record(walk, key,
+			source->character_bytes == 1 ? V8_NARROW_SOURCE : V8_WIDE_SOURCE);
+	v8_add_part(walk, V8_PART_POSITIONS, source->address, source->size);
+	walk_send_record(walk);
 }
 
 /* As v8_load_function, and it sends the function ahead if the reader has not had it. */
@@ -459,6 +479,7 @@ WALK_STEP int v8_meet_function(struct runtime_walk *walk, __u64 function)
 	if (walk_is_new(walk, walk->v8.function.key)) {
 		v8_describe_function(walk);
 		walk_send_record(walk);
+		v8_meet_script(walk, v8_description_of(walk)->script.key);
 	}
 	return true;
 }

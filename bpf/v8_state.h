@@ -43,6 +43,7 @@ struct v8_string {
 	__u64 address;
 	__u64 size;
 	__u64 character_bytes;
+	__u64 is_in_heap;
 };
 
 /* What a walk has added for one frame, which the next may add again without reading the heap. */

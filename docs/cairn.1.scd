@@ -1056,8 +1056,8 @@ A function that has not yet made its frame may be absent, and its time then goes
 :  It shows as [unknown]. It never gets the name of a later function at its address.
 
 To do this, cairn reads functions, compiled code and scripts from V8's heap. For lines it reads
-each script's source once, a moment after the script's first sample; if the process has exited by
-then, those frames have no line. It reads no variables, and keeps only names and lines.
+each script's source once. One of over 32 KiB, or of Node's own, is read a moment after its first
+sample; if it has moved by then, or the process has exited, those samples have no line there. It reads no variables, and keeps only names and lines.
 
 cairn knows V8 by what it exports. *cairn check -p* _PID_ tells whether a build is known. With
 another version, such as that of an odd-numbered Node, or with compressed pointers, the summary says

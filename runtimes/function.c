@@ -106,6 +106,16 @@ struct language_function *language_function_new(const void *payload, size_t size
 	if (!lines || name.failed || file.failed)
 		return NULL;
 
+	const struct runtime *runtime = runtime_of_kind(head.kind);
+	SCOPED(byte_buffer) struct byte_buffer digest = { 0 };
+	if (runtime->digest_lines &&
+	    runtime->digest_lines(cursor_over(lines, line_bytes), &digest)) {
+		if (digest.failed)
+			return NULL;
+		lines = digest.bytes.items;
+		line_bytes = head.pieces[PIECE_LINES].size = digest.bytes.count;
+	}
+
 	size_t total =
 		sizeof(struct language_function) + line_bytes + name.bytes.count + file.bytes.count;
 	struct language_function *function = malloc(total);
@@ -113,7 +123,7 @@ struct language_function *language_function_new(const void *payload, size_t size
 		return NULL;
 
 	char *texts = mempcpy(function->lines, lines, line_bytes);
-	function->runtime = runtime_of_kind(head.kind);
+	function->runtime = runtime;
 	function->head = head;
 	function->size = total;
 	function->asked_address = 0;

@@ -48,6 +48,8 @@ struct runtime {
 	/* Rewrites the name of a script's file in place, if that may be other than a path; or NULL.
 	 */
 	void (*make_path)(char *file);
+	/* Returns whether the buffer should be kept in place of a record's PIECE_LINES; or NULL. */
+	bool (*digest_lines)(struct cursor lines, struct byte_buffer *out);
 	/* For a function of that binary. */
 	enum frame_role (*role_of)(const char *symbol);
 	/* Of one whose frames are in its heap: returns the line at a position in the bytecode, or

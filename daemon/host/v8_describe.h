@@ -1,40 +1,20 @@
 /*
  * Describes one of V8's objects for a reader that asks for it by its address. It is a part of
- * runtime_copy.c, which defines what the walk's steps need. A script is only ever described here,
- * since finding its lines means reading all of its source.
+ * runtime_copy.c, which defines what the walk's steps need. A large script is only ever described
+ * here, since finding its lines means reading all of its source.
  */
 #pragma once
 
 #include <string.h>
 
+#include "bpf/v8_lines.h"
 #include "bpf/v8_objects.h"
 
 enum {
 	V8_MAX_SOURCE_CHARACTERS = 64 << 20,
 	V8_MAX_LINES = (WALK_LINE_BYTES - sizeof(struct v8_description)) / sizeof(__u32),
 	V8_SOURCE_STEP_BYTES = 64 << 10,
-	LINE_SEPARATOR = 0x2028,
-	PARAGRAPH_SEPARATOR = 0x2029,
 };
-
-struct line_counter {
-	__u32 *starts;
-	size_t count;
-	__u32 position;
-	unsigned last_character;
-};
-
-/* JavaScript has four characters that end a line, and CR LF counts once. */
-static inline void count_character(struct line_counter *lines, unsigned character)
-{
-	lines->position++;
-	if (character == '\n' && lines->last_character == '\r')
-		lines->starts[lines->count - 1]++;
-	else if (character == '\n' || character == '\r' || character == LINE_SEPARATOR ||
-		 character == PARAGRAPH_SEPARATOR)
-		lines->starts[lines->count++] = lines->position;
-	lines->last_character = character;
-}
 
 static inline bool is_at_limit(const struct line_counter *lines)
 {

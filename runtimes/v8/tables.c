@@ -1,6 +1,8 @@
 #include "runtimes/v8/tables.h"
 
+#include "base/scoped.h"
 #include "binary/section_search.h"
+#include "bpf/v8_lines.h"
 
 enum {
 	/* Of the function's entry, which comes before its first bytecode or instruction. */
@@ -54,6 +56,32 @@ int32_t v8_position_of_bytecode(const struct v8_tables *function, int32_t byteco
 	bool is_last_row;
 
 	return v8_script_offset_of(v8_find_position(function, bytecode_offset, &is_last_row));
+}
+
+bool v8_digest_source(struct cursor bytes, struct byte_buffer *out)
+{
+	struct v8_tables source;
+	if (!v8_tables_init(&source, NULL, bytes) ||
+	    (source.head.kind != V8_NARROW_SOURCE && source.head.kind != V8_WIDE_SOURCE))
+		return false;
+
+	struct cursor text = source.parts[V8_PART_POSITIONS];
+	/* Besides a line for each character: the first, the end of the text, and the padding. */
+	SCOPED(heap) __u32 *starts = calloc(text.size + 3, sizeof(*starts));
+	struct line_counter lines = { starts, .count = 1 };
+	out->failed |= !starts;
+	if (!starts)
+		return true;
+	while (cursor_remaining(&text))
+		count_character(&lines,
+				cursor_unsigned(&text, source.head.kind == V8_WIDE_SOURCE ? 2 : 1));
+	starts[lines.count++] = lines.position + 1;
+
+	struct v8_description head = { .kind = V8_SCRIPT };
+	head.part_sizes[V8_PART_POSITIONS] = lines.count * sizeof(*starts);
+	put_bytes(out, &head, sizeof(head));
+	put_bytes(out, starts, (lines.count + 1) / 2 * sizeof(uint64_t));
+	return true;
 }
 
 uint32_t v8_line_of_position(const struct v8_tables *script, int32_t position)

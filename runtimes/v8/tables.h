@@ -1,6 +1,7 @@
 /* Decodes V8's tables that lead from a place in code to one in the source. All are untrusted. */
 #pragma once
 
+#include "base/byte_buffer.h"
 #include "base/cursor.h"
 #include "binary/elf_file.h"
 #include "bpf/v8_layout.h"
@@ -37,6 +38,9 @@ uint64_t v8_find_position(const struct v8_tables *tables, int64_t wanted, bool *
 
 /* For a function. Returns V8_NO_SOURCE_POSITION if it has no table. */
 int32_t v8_position_of_bytecode(const struct v8_tables *function, int32_t bytecode_offset);
+/* If the bytes are a script's source, this makes the V8_SCRIPT that has only where its lines begin.
+ */
+bool v8_digest_source(struct cursor bytes, struct byte_buffer *out);
 /* For a script. Lines count from 1. Returns 0 if the position is not in it. */
 uint32_t v8_line_of_position(const struct v8_tables *script, int32_t position);
 

@@ -9,6 +9,7 @@
 #include "binary/exports.h"
 #include "binary/frame_section.h"
 #include "runtimes/v8/layouts.h"
+#include "runtimes/v8/tables.h"
 
 enum {
 	MIN_BUILTINS_BYTES =
@@ -113,5 +114,6 @@ const struct runtime v8_runtime = {
 	.anonymous = "<anonymous>",
 	.recognize = recognize,
 	.make_path = make_path,
+	.digest_lines = v8_digest_source,
 	.role_of = role_of,
 };

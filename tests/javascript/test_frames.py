@@ -96,7 +96,7 @@ def test_a_stack_of_webassemblys_own_has_its_own_mark(record, scenes):
     if node().version < 24:
         pytest.skip("this Node has no WebAssembly.promising")
     flags = ["--experimental-wasm-jspi"] * (node().version == 24)
-    played = ["through_promising", "plain"]
+    played = ["through_promising", "through_promising_to_plain", "plain"]
     profile, _ = play(record, scenes("interpreter", *flags), played, options=())
     mark = "[incomplete: JavaScript's callers are beyond a stack of WebAssembly's]"
 

@@ -95,7 +95,8 @@ INLINED void walk_send_record(struct runtime_walk *walk)
 	struct language_function *function =
 		language_function_new(&walk->record.function, walk->record.section.size);
 	check_description(function, &tables);
-	sending.record_count++;
+	/* Every key is new here, so a script follows each of its functions. */
+	sending.record_count += tables.head.kind != V8_SCRIPT;
 }
 
 INLINED void walk_will_need(struct runtime_walk *walk, __u64 key)
