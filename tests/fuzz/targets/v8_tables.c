@@ -16,7 +16,7 @@ static void check_calls(const struct v8_tables *tables, struct v8_site site)
 	assert(calls.count - 1 < V8_MAX_CALLS);
 	for (size_t i = 0; i < calls.count; i++)
 		assert(calls.items[i].function.address &&
-		       calls.items[i].position >= V8_NO_SOURCE_POSITION);
+		       calls.items[i].position >= V8_POSITION_IS_WITHHELD);
 	memcpy(&own, tables->parts[V8_PART_FUNCTIONS].data, sizeof(own));
 	assert(calls.items[calls.count - 1].function.key == own.key);
 }
