@@ -7,8 +7,8 @@
 
 #include <string.h>
 
+#include "bpf/v8_code.h"
 #include "bpf/v8_lines.h"
-#include "bpf/v8_objects.h"
 
 enum {
 	V8_MAX_SOURCE_CHARACTERS = 64 << 20,
