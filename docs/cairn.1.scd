@@ -1037,7 +1037,7 @@ Only the innermost frame, with the calls that are inlined into it, can be an est
 - Its line is one, shown as app.js:~12, while it runs in the interpreter, or in code from Maglev,
   the quicker of V8's two optimizing compilers. So it is in the slow paths of other code.
 - Its inlined calls then follow [estimated], as in *JAVA*. With nothing after it, that mark says
-  that inlined calls may be missing; in Node 24, Maglev's code often has it.
+  that inlined calls may be missing; in early releases of Node 24, Maglev's code often has it.
 - In Maglev's code, the caller of an estimated call may have no line.
 
 A function that has not yet made its frame may be absent, and its time then goes to its caller.

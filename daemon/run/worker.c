@@ -163,7 +163,7 @@ static void expect_runtimes(struct worker *worker, const struct pid_list *member
 {
 	const struct worker_start *start = &worker->start;
 
-	/* After a reload the capture knows them, and samples are waiting. */
+	/* After a reload, samples are waiting. They will show any that a new capture lacks. */
 	for (size_t i = 0;
 	     !start->resumes_from_ns && i < members->pids.count && i < MAX_EXPECTED_MEMBERS; i++) {
 		uint32_t pid = members->pids.items[i];

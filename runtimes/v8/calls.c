@@ -1,7 +1,7 @@
 /*
  * Node has V8 keep a source position for all of TurboFan's instructions. Maglev's table is absent
- * before V8 14, and has wrong lines within loops there. So for Maglev this uses what V8's own stack
- * traces do: the frames that it would make in order to deoptimize.
+ * in some releases, and has wrong lines within loops in others. So for Maglev this uses what V8's
+ * own stack traces do: the frames that it would make in order to deoptimize.
  */
 #include "runtimes/v8/calls.h"
 
