@@ -9,7 +9,7 @@ import tempfile
 sys.path.append(str(pathlib.Path(__file__).resolve().parents[1] / "e2e"))
 
 from nodes import NODE, node  # noqa: E402
-from trial import MIN_RIGHT_SHARE_OF_ALL, VARIANTS, Trial, can_run  # noqa: E402
+from trial import MIN_RIGHT_SHARE_OF_ALL, VARIANTS, Trial, obstacle  # noqa: E402
 from verdicts import add_trial_options, print_table  # noqa: E402
 
 
@@ -23,7 +23,7 @@ def parse_arguments():
 def run_trials(options, top):
     for number, each in enumerate(map(node, options.prefixes)):
         for name in options.only or VARIANTS:
-            if can_run(each, VARIANTS[name]):
+            if not obstacle(each, VARIANTS[name]):
                 directory = top / f"{number}-node{each.version}-{name.replace(' ', '-')}"
                 directory.mkdir(parents=True, exist_ok=True)
                 seed = f"{options.seed} {each.name} {name}"

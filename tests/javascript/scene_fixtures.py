@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import build
+from harness import IS_ARM, build
 from node_app import SCENES, TIERS
 from nodes import SOURCES, node
 
@@ -15,7 +15,9 @@ def scenes(tmp_path_factory):
     """Takes a tier and options for Node, and returns the command that runs scenes.js."""
     addon = tmp_path_factory.mktemp("addon") / "addon.node"
     # With this model, the add-on reaches its threads' variables without calling the loader.
-    flags = ["-shared", "-fPIC", "-fomit-frame-pointer", "-ftls-model=initial-exec"]
+    flags = ["-shared", "-fPIC", "-ftls-model=initial-exec"]
+    # On AArch64, GCC saves the caller's frame pointer only as part of a frame record.
+    flags.append("-fno-omit-frame-pointer" if IS_ARM else "-fomit-frame-pointer")
     build(addon, SOURCES / "addon.c", *flags)
 
     def command(tier="turbofan", *options):

@@ -7,7 +7,7 @@ import pytest
 
 from judge import ESTIMATED
 from nodes import node
-from trial import VARIANTS, Trial, can_run
+from trial import VARIANTS, Trial, obstacle
 from verdicts import assert_judge_notices, kernel_frame_misplaced, places, replaced, swapped
 from verdicts import with_line_moved
 
@@ -21,8 +21,8 @@ OF_GRAPH = r"\(graph\d\.js"
 def trials(bpf, tmp_path_factory):
     @functools.cache
     def trial_of(name):
-        if not can_run(node(), VARIANTS[name]):
-            pytest.skip("this Node was built without Maglev")
+        if reason := obstacle(node(), VARIANTS[name]):
+            pytest.skip(reason)
         return Trial(node(), "tests", VARIANTS[name], SAMPLES, tmp_path_factory.mktemp("graph"))
 
     return trial_of

@@ -6,7 +6,7 @@ import json
 
 from driving import driven, recording
 from generator import Program
-from harness import Recorder, Stack, cpu_seconds, total
+from harness import IS_ARM, Recorder, Stack, cpu_seconds, total
 from judge import Judge
 from nodes import SOURCES
 from verdicts import Tally, allowed_rate
@@ -22,6 +22,7 @@ MAX_RECORDINGS = 4
 # At this rate the ring holds the samples of a batch while the worker is stopped.
 LATE_RATE_HZ = 1999
 
+EAGER_DEOPTIMIZATION = "--deopt-every-n-times=20000"
 COMPILERS = ["maglev", "turbofan"]
 TIERS = ["interpreter", "sparkplug", *COMPILERS]
 
@@ -51,7 +52,7 @@ VARIANTS = {
         ["flushed"], ["--stress-flush-code", "--flush-baseline-code"], "collect", "sparkplug"
     ),
     "eager deoptimization": Variant(
-        ["deoptimized"], ["--deopt-every-n-times=20000"], "watch", is_hasty=True
+        ["deoptimized"], [EAGER_DEOPTIMIZATION], "watch", is_hasty=True
     ),
     "maglev under stress": Variant(
         ["maglev", "deoptimized", "disturbed"],
@@ -64,8 +65,13 @@ VARIANTS = {
 }
 
 
-def can_run(node, variant):
-    return node.has_maglev or variant.top_tier != "maglev"
+def obstacle(node, variant):
+    """Why the variant cannot run, or None."""
+    if variant.top_tier == "maglev" and not node.has_maglev:
+        return "this Node was built without Maglev"
+    if IS_ARM and EAGER_DEOPTIMIZATION in variant.options:
+        return "TurboFan has that option only on x86-64"
+    return None
 
 
 def compilers_of(node, variant):
