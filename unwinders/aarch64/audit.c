@@ -184,7 +184,8 @@ static void audit_way_out(struct a64_reader *reader, const struct rule_site *sit
 	bool may_be_fp_slot =
 		rule->method == METHOD_SFRAME && rule->kind == RULE_FROM_SP && !rule->fp_offset;
 	/* A slot stays good after it has been loaded, until SP passes it. FP does not. */
-	if ((may_be_fp_slot && truth.kind == RULE_FROM_LINK) ||
+	bool is_slot_passed = rule->kind == RULE_FROM_SP && rule->cfa_offset + rule->pc_offset < 0;
+	if (((may_be_fp_slot || is_slot_passed) && truth.kind == RULE_FROM_LINK) ||
 	    (rule->kind == RULE_FROM_FP ? !truth.fp_offset : truth.cfa_offset != rule->cfa_offset))
 		correct(rule, truth);
 }

@@ -25,6 +25,10 @@ FUNCTION(notes_no_epilogue,
 	 PUSH_RECORD NOTE_RECORD "mov x29, sp; bl helper\n" POP_RECORD "nop; ret");
 FUNCTION(notes_no_tail_call,
 	 PUSH_RECORD NOTE_RECORD "mov x29, sp; bl helper\n" POP_RECORD "nop; b helper");
+/* Clang 20 notes that the frame is gone before autiasp, but that its slots are only after it. */
+FUNCTION(keeps_slots_below_sp,
+	 "paciasp\n" PUSH_RECORD NOTE_RECORD "mov x29, sp; bl helper\n" POP_RECORD
+	 ".cfi_def_cfa_offset 0; autiasp; .cfi_restore x29; .cfi_restore x30; ret");
 FUNCTION(has_block_without_frame,
 	 "cbnz x0, 1f\n" PUSH_RECORD NOTE_RECORD "bl helper\n" POP_RECORD "ret\n"
 	 "1: nop; nop; ret");
@@ -45,6 +49,7 @@ APART static void run_all(void)
 	notes_no_pushes(decoy);
 	notes_no_epilogue(decoy);
 	notes_no_tail_call(decoy);
+	keeps_slots_below_sp(decoy);
 	has_block_without_frame(decoy);
 	keeps_link_in_register(decoy);
 	bare_signed(decoy);
