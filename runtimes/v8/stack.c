@@ -86,6 +86,18 @@ static bool has_function_slots(const struct step *step, uint64_t fp)
 	       v8_is_object(read_slot(step, fp, V8_SLOT_CLOSURE));
 }
 
+/* Where the stack was not copied, the chain has each frame's record, but not what the frame is. */
+static bool has_only_record(const struct step *step)
+{
+	const struct snapshot *snapshot = step->walk->snapshot;
+	uint64_t fp = step->frame->fp, word;
+
+	for (uint64_t below = V8_SLOT_CONTEXT; below <= V8_SLOT_CLOSURE; below += WORD)
+		if (fp - below >= step->frame->sp && !snapshot_read(snapshot, fp - below, &word))
+			return snapshot_read(snapshot, fp, &word);
+	return false;
+}
+
 /* Returns 0 if the frame has no marker. */
 static unsigned frame_type_at(const struct step *step, uint64_t fp)
 {
@@ -300,13 +312,15 @@ bool v8_stack_step(void *context, struct walk *walk, struct unwind_frame *frame,
 	*described =
 		(struct v8_frame){ classify(&step, at_pc.code), .bytecode_offset = NO_POSITION };
 	describe_frame(&step, at_pc, described);
+
+	bool may_hide_function = has_only_record(&step);
 	/* An add-on may have a JIT of its own. */
-	if (described->class == V8_CLASS_OTHER && !described->has_function)
+	if (described->class == V8_CLASS_OTHER && !described->has_function && !may_hide_function)
 		return false;
 
 	frame->rule.method = METHOD_V8;
 	frame->followed_fp = true;
-	*out = follow_record(&step);
+	*out = may_hide_function ? STOP_NOT_CAPTURED : follow_record(&step);
 	if (step.stack->is_cut && described->has_function && !step.first) {
 		described->has_function = false;
 		*out = STOP_RUNTIME;

@@ -272,6 +272,15 @@ static void a_chain_that_loops_ends(void **state)
 	assert_in_range(mock.reads, 1, 200);
 }
 
+/* The chain alone would lead past the interpreted function as if it were a builtin. */
+static void the_unwinder_stops_where_a_frames_slots_were_not_copied(void **state)
+{
+	mock_v8_enter(&mock, thread.tiny, 0, BUILTIN);
+	mock.drops_stack_bytes = true;
+	check_frames("builtin ");
+	assert_int_equal(sample.unwound.stop, STOP_NOT_CAPTURED);
+}
+
 static void objects_are_followed_while_they_move(void **state)
 {
 	uint64_t copy = mock_v8_move(&mock, thread.main, 72);
@@ -367,6 +376,7 @@ int main(void)
 		TEST(the_search_passes_a_dead_frame),
 		TEST(cpp_between_two_calls_is_skipped),
 		TEST(a_chain_that_loops_ends),
+		TEST(the_unwinder_stops_where_a_frames_slots_were_not_copied),
 		TEST(objects_are_followed_while_they_move),
 		TEST(an_object_that_is_forwarded_to_itself_is_left_out),
 		TEST(a_function_at_a_used_address_has_a_new_key),

@@ -510,6 +510,18 @@ static const struct code_region *find_region(void *context, uint64_t address)
 	return NULL;
 }
 
+static void add_chain(struct mock_v8 *mock, struct snapshot *snapshot)
+{
+	static struct chain_link chain[16];
+	uint64_t fp = mock->fp;
+
+	snapshot->chain = chain;
+	for (; fp && snapshot->chain_length < ARRAY_LEN(chain); fp = mock_v8_get(mock, fp + 1, 0))
+		chain[snapshot->chain_length++] =
+			(struct chain_link){ fp, mock_v8_get(mock, fp + 1, sizeof(fp)) };
+	snapshot->chain_end = fp;
+}
+
 static void unwind(struct mock_v8 *mock, struct mock_v8_sample *out)
 {
 	struct code_map map = { find_region, .runtime = { v8_stack_step, .context = &out->stack } };
@@ -517,7 +529,9 @@ static void unwind(struct mock_v8 *mock, struct mock_v8_sample *out)
 
 	for (unsigned i = 0; i < mock->arch->register_count; i++)
 		registers_set(&snapshot.registers, i, out->record.sample.registers[i]);
-	if (mock->sp - MOCK_V8_BASE < MOCK_V8_BYTES)
+	if (mock->drops_stack_bytes)
+		add_chain(mock, &snapshot);
+	else if (mock->sp - MOCK_V8_BASE < MOCK_V8_BYTES)
 		snapshot.stack = (struct stack_window){ mock->sp, MOCK_V8_END - mock->sp,
 							.bytes = mock_v8_bytes(mock, mock->sp) };
 	unwind_stack(&snapshot, &map, PREFER_AUTO, &out->unwound);

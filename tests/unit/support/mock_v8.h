@@ -45,6 +45,7 @@ struct mock_v8 {
 	uint64_t link;
 	uint64_t other_registers[REGISTER_COUNT];
 	uint8_t filler;
+	bool drops_stack_bytes; /* A sample has only the chain, as when the ring is crowded. */
 	size_t reads;
 	uint64_t bytes_read;
 	/* The first words that were written, for a fuzzer to change. */
