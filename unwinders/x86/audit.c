@@ -294,12 +294,16 @@ static void audit_epilogue(struct code_reader *reader, const struct rule_site *s
 		correct(reader, rule, RULE_FROM_SP, cfa_offset, fp_offset);
 }
 
-/* Only a function that uses __builtin_eh_return saves the two registers that carry an exception. */
+/*
+ * A function that uses __builtin_eh_return saves the two registers that carry an exception. One
+ * that is declared preserve_most, as V8's slow paths are, saves those and CX too.
+ */
 static bool raises_exceptions(const struct elf_file *file, const struct unwind_row *row)
 {
-	unsigned ax = 0, dx = file->is_64_bit ? 1 : 2;
+	unsigned ax = 0, dx = file->is_64_bit ? 1 : 2, cx = file->is_64_bit ? 2 : 1;
 
-	return row->registers[ax].kind == VALUE_AT_SUM && row->registers[dx].kind == VALUE_AT_SUM;
+	return row->registers[ax].kind == VALUE_AT_SUM && row->registers[dx].kind == VALUE_AT_SUM &&
+	       row->registers[cx].kind != VALUE_AT_SUM;
 }
 
 /*

@@ -38,6 +38,15 @@ FUNCTION(spares_rax, "nop; ret");
 FUNCTION(counts_from_rax, "mov %rsp, %rax; .cfi_def_cfa_register %rax; and $-64, %rsp\n"
 			  "call spares_rax; mov %rax, %rsp; .cfi_def_cfa_register %rsp; ret");
 
+/* So is this one, of a preserve_most function with a switch. It resembles libgcc's unwinder. */
+FUNCTION(preserves_most,
+	 "push %rdx; .cfi_def_cfa_offset 16; push %rcx; .cfi_def_cfa_offset 24\n"
+	 "push %rax; .cfi_def_cfa_offset 32; .cfi_offset %rdx, -16; .cfi_offset %rcx, -24\n"
+	 ".cfi_offset %rax, -32; mov $20, %ecx\n"
+	 "1: dec %ecx; jnz 1b; call helper; lea 2f(%rip), %rcx; jmp *%rcx\n"
+	 "2: pop %rax; .cfi_def_cfa_offset 24; pop %rcx; .cfi_def_cfa_offset 16\n"
+	 "pop %rdx; .cfi_def_cfa_offset 8; ret");
+
 APART static void run_all(void)
 {
 	void *decoy = __builtin_return_address(0);
@@ -48,6 +57,7 @@ APART static void run_all(void)
 	notes_no_pops(decoy);
 	notes_no_leave(decoy);
 	counts_from_rax(decoy);
+	preserves_most(decoy);
 	sink++;
 }
 
