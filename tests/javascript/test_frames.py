@@ -11,7 +11,7 @@ import pytest
 from driving import driven, recording
 from harness import CLONE, LIBC_START, child_named, cpu_seconds, total
 from node_app import INLINING_TIERS, TIERS, assert_as_said, folded, frame, plain_calls, play, scene
-from node_app import script_frames, through
+from node_app import script_frames, tell, through
 from nodes import SOURCES, node
 from test_python_names import HOSTILE
 from verdicts import allowed_rate
@@ -185,9 +185,17 @@ def test_time_in_generated_code_goes_to_the_line_that_called_it(record, scenes, 
 
 @pytest.mark.parametrize("tier", TIERS)
 def test_a_deep_recursion_is_whole_or_keeps_its_innermost_frames(record, scenes, tier):
-    # At this rate the ring holds all stacks of one scene, however late the worker is.
-    acts = [[scene("recursion", depth)] for depth in (900, 3000) * 2]
-    profile, (whole, deep, *_) = play(record, scenes(tier), *acts, options=["--lines", "-F", 499])
+    played = [scene("recursion", depth) for depth in (900, 3000)]
+    with driven(*scenes(tier)) as app:
+        whole, deep = tell(app, *played, "mute")
+        # The ring holds four of the deepest stacks. At this rate a scene that prints nothing takes
+        # fewer, on any CPU, so the worker can be as late as it likes.
+        with recording(record, "--lines", "-F", 149, "-p", app.pid) as session:
+            for each in played * 3:
+                with session.stopped():
+                    app.tell(each)
+                session.catch_up()
+    profile = session.profile
     stacks = through(profile, "addon_spin")
     marked = [stack for stack in stacks if stack.is_marked]
 
