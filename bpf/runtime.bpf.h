@@ -160,6 +160,13 @@ INLINED void walk_send_record(struct runtime_walk *walk)
 	send_record(walk->record.function.key, !walk->has_failed_read);
 }
 
+INLINED __s64 walk_sendable_bytes(struct runtime_walk *walk)
+{
+	struct cpu_walk *own = current_walk();
+
+	return own ? own->sendable_bytes : 0;
+}
+
 GLOBAL_FUNCTION int send_function(void)
 {
 	struct cpu_walk *own = current_walk();

@@ -136,6 +136,8 @@ INLINED void walk_meet_function(struct runtime_walk *walk);
 /* For steps that fill in the record themselves: whether to do so for this key, and what follows. */
 INLINED bool walk_is_new(struct runtime_walk *walk, __u64 key);
 INLINED void walk_send_record(struct runtime_walk *walk);
+/* How much more this walk may send. The last record may overdraw it. */
+INLINED __s64 walk_sendable_bytes(struct runtime_walk *walk);
 /* Told that the reader will have to read the object with this key from the process. */
 INLINED void walk_will_need(struct runtime_walk *walk, __u64 key);
 /* Returns a word that may still hold what an earlier walk stored under the hash; or NULL. */

@@ -16,6 +16,8 @@ enum {
 	V8_SCRIPT_BYTES = 120,
 	V8_MAX_STEPS_TO_SOURCE = 4,
 	V8_MAX_SENT_SOURCE_BYTES = 32 << 10,
+	/* Of what a walk may send, sources leave so much to functions, whose names matter more. */
+	V8_BYTES_KEPT_FOR_FUNCTIONS = 128 << 10,
 	V8_HASHED_PARTS = 8,
 	V8_HASHED_PART_BYTES = 512,
 	V8_DEBUG_INFO_SCRIPT = 24,
@@ -200,14 +202,15 @@ INLINED void v8_meet_script(struct runtime_walk *walk, __u64 key)
 
 	if (!key || !walk_is_new(walk, key))
 		return;
-	if (!source->is_in_heap || source->size > V8_MAX_SENT_SOURCE_BYTES) {
-		walk_will_need(walk, key);
-		return;
+	if (source->is_in_heap && source->size <= V8_MAX_SENT_SOURCE_BYTES &&
+	    walk_sendable_bytes(walk) > V8_BYTES_KEPT_FOR_FUNCTIONS) {
+		v8_begin_record(walk, key,
+				source->character_bytes == 1 ? V8_NARROW_SOURCE : V8_WIDE_SOURCE);
+		v8_add_part(walk, V8_PART_POSITIONS, source->address, source->size);
+		if (!walk->has_failed_read)
+			walk_send_record(walk);
 	}
-	v8_begin_record(walk, key,
-			source->character_bytes == 1 ? V8_NARROW_SOURCE : V8_WIDE_SOURCE);
-	v8_add_part(walk, V8_PART_POSITIONS, source->address, source->size);
-	walk_send_record(walk);
+	walk_will_need(walk, key); /* This does nothing if the source was sent. */
 }
 
 /* As v8_load_function, and it sends the function ahead if the reader has not had it. */
@@ -215,7 +218,7 @@ WALK_STEP int v8_meet_function(struct runtime_walk *walk, __u64 function)
 {
 	if (!walk || !v8_load_function(walk, function))
 		return false;
-	if (walk_is_new(walk, walk->v8.function.key)) {
+	if (walk_is_new(walk, walk->v8.function.key) && walk_sendable_bytes(walk) > 0) {
 		v8_describe_function(walk);
 		walk_send_record(walk);
 		v8_meet_script(walk, v8_description_of(walk)->script.key);

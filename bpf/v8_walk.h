@@ -99,7 +99,7 @@ INLINED bool v8_add_code(struct runtime_walk *walk, bool is_own)
 	bool is_optimized = v8_is_optimized(code->kind);
 
 	if ((is_optimized || (code->kind == V8_BASELINE && walk->head.keying.has_lines)) &&
-	    walk_is_new(walk, code->key)) {
+	    walk_is_new(walk, code->key) && walk_sendable_bytes(walk) > 0) {
 		if (is_optimized)
 			v8_list_functions(walk);
 		v8_describe_code(walk);

@@ -1015,8 +1015,9 @@ node;_start;...;answer (shop.js)_[j];page (shop.js)_[j];[builtin: sort];byPrice 
 A function has one name, whether it is interpreted, compiled or inlined. That is the name in its
 source, or else the one that V8 has inferred, as in *node --cpu-prof*. A function or a script with
 neither is <anonymous>. *record --lines*, or *lines = yes* for the daemon, adds the line. Only that
-tells the anonymous functions of one file apart, and in a minified file nothing does. Files and lines are those that Node ran: a
-sourceURL comment names a script, but source maps are not read. An async function that has resumed has no callers from before its await.
+tells the anonymous functions of one file apart, and in a minified file nothing does. Files and
+lines are those that Node ran: a sourceURL comment names a script, but source maps are not read. An
+async function that has resumed has no callers from before its await.
 
 [[ *Frame*
 :[ *Is*
@@ -1047,17 +1048,18 @@ A function that has not yet made its frame may be absent, and its time then goes
 |  JavaScript frames were not read
 :  One of the first samples of a program that cairn had not yet seen. It has [jit] frames.
 |  JavaScript's state is inconsistent
-:  V8 was passing an exception on or replacing a frame, or a caller's code was not found. Inlined calls may be missing.
+:  V8 was passing an exception on or replacing a frame, or a caller's code or line was not found. Inlined calls may be missing.
 |  JavaScript's callers are beyond a stack of WebAssembly's
 :  A function made by WebAssembly.promising (JSPI) runs on a stack of its own. Only what it calls is shown.
 |  JavaScript stack too deep
-:  The innermost 1024 to 2048 frames are kept.
+:  The innermost 1024 to 2048 frames are kept. A sample that meets several hundred new functions at once keeps fewer.
 |  JavaScript function could not be named
 :  It shows as [unknown]. It never gets the name of a later function at its address.
 
 To do this, cairn reads functions, compiled code and scripts from V8's heap. For lines it reads
-each script's source once. One of over 32 KiB, or of Node's own, is read a moment after its first
-sample; if it has moved by then, or the process has exited, those samples have no line there. It reads no variables, and keeps only names and lines.
+each script's source once, up to 128 KiB of them with a sample. Any more, one of over 32 KiB, and
+Node's own are read a moment later. If a source has moved by then, or the process has exited, those
+samples have no line there. cairn reads no variables, and keeps only names and lines.
 
 cairn knows V8 by what it exports. *cairn check -p* _PID_ tells whether a build is known. With
 another version, such as that of an odd-numbered Node, or with compressed pointers, the summary says

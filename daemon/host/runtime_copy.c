@@ -46,6 +46,12 @@ INLINED void walk_send_record(struct runtime_walk *walk)
 	(void)walk;
 }
 
+INLINED __s64 walk_sendable_bytes(struct runtime_walk *walk)
+{
+	(void)walk;
+	return 0;
+}
+
 INLINED void walk_will_need(struct runtime_walk *walk, __u64 key)
 {
 	(void)walk, (void)key;

@@ -99,6 +99,12 @@ INLINED void walk_send_record(struct runtime_walk *walk)
 	sending.record_count += tables.head.kind != V8_SCRIPT;
 }
 
+INLINED __s64 walk_sendable_bytes(struct runtime_walk *walk)
+{
+	(void)walk;
+	return INT64_MAX;
+}
+
 INLINED void walk_will_need(struct runtime_walk *walk, __u64 key)
 {
 	(void)walk, (void)key;
