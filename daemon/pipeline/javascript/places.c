@@ -6,7 +6,7 @@ struct lookup {
 	struct script_places *places;
 	const struct place_query *query;
 	struct place_locations *out;
-	bool lacks_script; /* It may be read later, so the result is not remembered. */
+	bool lacks_tables; /* They may be read later, so the result is not remembered. */
 };
 
 /* Returns NULL unless the object is known. The result lasts until the next call. */
@@ -94,11 +94,13 @@ static void add_call(struct lookup *lookup, struct v8_call call)
 		frame.start_line = line_of(&script, &tables.head, start);
 		frame.line = line_of(&script, &tables.head, position);
 	} else {
-		lookup->lacks_script |= wants_lines;
+		lookup->lacks_tables |= wants_lines;
 	}
 
 	bool is_estimate =
 		(lookup->out->flags & PLACE_IS_ESTIMATE) || (wants_lines && !has_position);
+	if (wants_lines && !has_position && !v8_place_is_optimized(lookup->query->place))
+		lookup->out->flags |= PLACE_IS_GUESS;
 	frame.kind = is_estimate ? FRAME_ESTIMATE : FRAME_LANGUAGE;
 	add_frame(lookup, frame);
 }
@@ -130,7 +132,7 @@ static void locate_optimized(struct lookup *lookup)
 		add_call(lookup, calls.items[i]);
 }
 
-static int32_t bytecode_of_baseline(const struct lookup *lookup)
+static int32_t bytecode_of_baseline(struct lookup *lookup)
 {
 	struct script_places *places = lookup->places;
 	const struct image *image = lookup->query->image;
@@ -142,9 +144,12 @@ static int32_t bytecode_of_baseline(const struct lookup *lookup)
 		v8_bytecode_sizes_read(image->binary->file, &image->build.recipe.v8,
 				       &places->sizes);
 	places->sizes_image_key = image->key;
-	return find_tables(lookup, object_of(place.code), &tables) &&
-			       v8_bytecode_of_code(&tables, &places->sizes,
-						   place.offset - place.is_return, &offset) ?
+	if (!find_tables(lookup, object_of(place.code), &tables)) {
+		lookup->lacks_tables = true;
+		return NO_POSITION;
+	}
+	return v8_bytecode_of_code(&tables, &places->sizes, place.offset - place.is_return,
+				   &offset) ?
 		       offset :
 		       NO_POSITION;
 }
@@ -197,7 +202,7 @@ void script_places_locate(struct script_places *places, const struct place_query
 	for (size_t i = 0; i < out->count; i++)
 		if (!out->items[i])
 			return;
-	if (lookup.lacks_script || (out->flags & PLACE_IS_UNKNOWN) || out->count > MAX_RECENT_CALLS)
+	if (lookup.lacks_tables || (out->flags & PLACE_IS_UNKNOWN) || out->count > MAX_RECENT_CALLS)
 		return;
 	places->is_used = true;
 	*recent = (struct recent_script_place){ key, out->count, .flags = out->flags };
