@@ -123,21 +123,6 @@ def test_huge_scripts_cost_their_lines_and_little_of_the_openers_time(record, sc
     assert worked - worked / counted < 2 * allowed, f"{counted} scripts have lines"
 
 
-def test_sources_do_not_crowd_out_the_names_that_a_sample_sends_ahead(record, scenes):
-    count = 30
-    with driven(*scenes()) as app, recording(record, "--lines", "-p", app.pid) as session:
-        app.tell("plain")
-        session.catch_up()
-        # The worker cannot make up for a name that was not sent.
-        with session.stopped():
-            app.tell(scene("chain_of_scripts", count, 30_000))
-            app.end()
-    links = [frame(f"link{number}", "link.js") for number in reversed(range(count))]
-
-    for stack in through(session.profile, links[-1]):
-        assert [name for name in plain_calls(stack) if "link" in name] == links, stack
-
-
 @pytest.mark.parametrize(
     "options",
     [

@@ -6,12 +6,13 @@ import re
 import pytest
 
 from driving import driven, recording
-from harness import Stack
+from harness import Stack, total
+from node_app import frame, plain_calls, scene, through
 from nodes import SOURCES, node
 from service import inside
 from trial import VARIANTS, Trial, node_options
 
-pytest_plugins = ["conftest"]
+pytest_plugins = ["scene_fixtures"]
 
 # At this rate the ring holds the samples while the worker is stopped.
 OPTIONS = ["-F", 999, "--threads"]
@@ -101,6 +102,35 @@ def test_a_process_that_has_exited_keeps_its_names_and_lends_none(record, cgroup
             app.end()
 
     assert_each_is_named(session.profile, [FIRST + 1, FIRST + 2, FIRST + 11, FIRST + 12])
+
+
+def play_last(record, command, played):
+    """The process ends before the worker looks, which so has only what the samples sent ahead."""
+    with driven(*command) as app, recording(record, "--lines", "-p", app.pid) as session:
+        app.tell("plain")
+        session.catch_up()
+        with session.stopped():
+            app.tell(played)
+            app.end()
+    return session.profile
+
+
+def test_sources_do_not_crowd_out_names(record, scenes):
+    links = [frame(f"link{number}", "link.js") for number in reversed(range(30))]
+    profile = play_last(record, scenes(), scene("chain_of_scripts", len(links), 30_000))
+
+    for stack in through(profile, links[-1]):
+        assert [name for name in plain_calls(stack) if "link" in name] == links, stack
+
+
+def test_a_caller_whose_line_is_lost_marks_its_stack(record, scenes):
+    profile = play_last(record, scenes("baseline"), "dense")
+    estimated = profile.through(frame("dense", "dense.js", "~1"))
+    callers = [stack for stack in estimated if frame("observed") in plain_calls(stack)]
+
+    assert total(callers) >= 5, profile.text
+    for stack in callers:
+        assert stack.frames[0] == "[incomplete: JavaScript's state is inconsistent]", stack
 
 
 @pytest.mark.parametrize("name", ["compaction", "flushing"])
