@@ -255,8 +255,9 @@ GLOBAL_FUNCTION int append_runtime_frames(void)
 	*hint = walk->thread_hint;
 	add_section(draft, SECTION_RUNTIME, &walk->head, sizeof(walk->head),
 		    walk->frame_count * sizeof(struct runtime_frame));
-	if (walk->wants_leaf_code)
-		copy_section(draft, SECTION_LEAF_CODE, bpf_probe_read_user, (void *)walk->thread.pc,
-			     RUNTIME_LEAF_CODE_BYTES, RUNTIME_LEAF_CODE_BYTES);
+	if (walk->head.copied_pc)
+		copy_section(draft, SECTION_LEAF_CODE, bpf_probe_read_user,
+			     (void *)walk->head.copied_pc, RUNTIME_LEAF_CODE_BYTES,
+			     RUNTIME_LEAF_CODE_BYTES);
 	return own->is_urgent != 0;
 }

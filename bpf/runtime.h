@@ -124,6 +124,7 @@ struct runtime_keying {
 /* The payload of SECTION_RUNTIME is this, and then a runtime_frame for each, the leaf first. */
 struct sample_runtime {
 	__u64 code_address; /* Where the process has the recipe's `code_vaddr`. */
+	__u64 copied_pc; /* Where the bytes of SECTION_LEAF_CODE are from; or 0. */
 	struct runtime_keying keying;
 	__u32 recipe_id;
 	__u32 ending;

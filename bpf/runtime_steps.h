@@ -41,6 +41,7 @@ INLINED void runtime_walk_run(struct runtime_walk *walk)
 	const struct loaded_runtime *runtime = &walk->runtime;
 	runtime_walk_clear(walk);
 	walk->head.code_address = runtime->bias + runtime->recipe.code_vaddr;
+	walk->head.copied_pc = 0;
 	walk->head.recipe_id = runtime->recipe_id;
 	walk->head.ending = WALK_FOUND_NO_THREAD;
 	if (walks_v8(walk))

@@ -103,7 +103,6 @@ struct runtime_walk {
 	__u64 frame_count;
 	__u64 is_group_open; /* The last frame has no entry address yet. */
 	__u64 has_failed_read; /* So a word that came as 0 may be anything. */
-	__u64 wants_leaf_code; /* The record should get a SECTION_LEAF_CODE. */
 	__u64 frame_offset; /* Where the frame that was read last is in `frame_bytes`. */
 	__u64 window_address;
 	__u64 window_size;

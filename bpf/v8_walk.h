@@ -129,6 +129,13 @@ WALK_STEP int v8_add_function(struct runtime_walk *walk)
 	return v8_add_entry(walk, V8_FUNCTION);
 }
 
+/* For the code that was met last. If the call is in a slow path, what follows it tells whose. */
+INLINED void v8_want_code_after_call(struct runtime_walk *walk, __u64 return_address)
+{
+	if (!walk->head.copied_pc && v8_is_optimized(walk->v8.code.kind))
+		walk->head.copied_pc = return_address;
+}
+
 /*
  * A leaf without a frame has left its caller's FP in place, so the chain does not have the caller's
  * PC. This tries one place for it: the link register as number 0, and then the stack's words.
@@ -146,8 +153,11 @@ WALK_STEP int v8_try_return_address(struct runtime_walk *walk, __u64 number)
 	bool is_near = v8_is_near(word, walk->thread_hint);
 	bool is_unlike_data = word % sizeof(__u64) > 1 || number == !walk->thread.link;
 
-	return (walk->thread_hint ? is_near : is_unlike_data) && v8_find_code(walk, word - 1) &&
-	       (walk->v8.code.kind == V8_REGEXP || v8_is_frames_own(walk));
+	if (!(walk->thread_hint ? is_near : is_unlike_data) || !v8_find_code(walk, word - 1) ||
+	    (walk->v8.code.kind != V8_REGEXP && !v8_is_frames_own(walk)))
+		return false;
+	v8_want_code_after_call(walk, word);
+	return true;
 }
 
 INLINED bool v8_find_calling_code(struct runtime_walk *walk, __u64 max_bytes)
@@ -177,8 +187,10 @@ INLINED bool v8_add_frame(struct runtime_walk *walk, bool has_function)
 	bool is_innermost = has_function && !v8->has_added_function;
 	bool has_code = v8_find_code(walk, v8->pc - !is_leaf);
 
-	walk->wants_leaf_code |=
-		is_leaf && (has_code || v8->pc - v8->heap_page < V8_HEAP_PAGE_BYTES);
+	if (is_leaf && (has_code || v8->pc - v8->heap_page < V8_HEAP_PAGE_BYTES))
+		walk->head.copied_pc = v8->pc;
+	else if (is_innermost && has_code)
+		v8_want_code_after_call(walk, v8->pc);
 	/* Optimized code knows its function, but the leaf's may not be running in this frame. */
 	v8->frame_function = 0;
 	if (has_function && (is_innermost || !has_code || !v8_is_optimized(v8->code.kind)) &&

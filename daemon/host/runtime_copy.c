@@ -109,8 +109,8 @@ void runtime_copy_frames(const struct loaded_runtime *runtime, struct memory_rea
 	runtime_walk_run(walk);
 	record_add_section(record, SECTION_RUNTIME, &walk->head, sizeof(walk->head),
 			   walk->frame_count * sizeof(struct runtime_frame));
-	if (walk->wants_leaf_code &&
-	    walk_read(walk, walk->thread.pc, record_room(record, 0), RUNTIME_LEAF_CODE_BYTES))
+	if (walk->head.copied_pc &&
+	    walk_read(walk, walk->head.copied_pc, record_room(record, 0), RUNTIME_LEAF_CODE_BYTES))
 		record_add_section(record, SECTION_LEAF_CODE, NULL, 0, RUNTIME_LEAF_CODE_BYTES);
 }
 

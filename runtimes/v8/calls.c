@@ -10,6 +10,7 @@
 #include "runtimes/v8/translation.h"
 
 enum {
+	FIRST_WITH_ROWS_FOR_ALLOCATIONS = 12,
 	FIRST_WITH_STACK_SLOTS = 13, /* In the header of the safepoints. */
 	INLINED_CALL_BYTES = 16,
 	/* An exit has three small integers, each in the upper half of its word. */
@@ -211,6 +212,26 @@ static void take_lines_ahead(const struct v8_tables *code, const struct v8_site 
 			out->items[i].position = V8_POSITION_IS_WITHHELD;
 }
 
+/*
+ * Slow paths lie together at the end of the code, and many have no row. So the row that counts is
+ * at the place that one jumps back to. Before V8 12, the fast path of TurboFan's allocations has no
+ * row either, but the stores that then fill in the new object do. From then on, both paths have
+ * one.
+ */
+static int64_t find_offset_of_plain_call(const struct v8_tables *code, const struct v8_site *site)
+{
+	int64_t call = (int64_t)site->offset - 1;
+	struct v8_way_back back;
+
+	if (!v8_leaf_find_way_back(site->arch, site->instructions, &back) || call + back.offset < 0)
+		return call;
+	if (!back.has_allocated)
+		return call + back.offset;
+	return code->layout->version < FIRST_WITH_ROWS_FOR_ALLOCATIONS ?
+		       v8_find_next_row(code, site->offset + back.offset) :
+		       call;
+}
+
 bool v8_calls_at(const struct v8_tables *code, const struct v8_site *site, struct v8_calls *out)
 {
 	struct safepoint safepoint = find_safepoint(code, site);
@@ -232,10 +253,13 @@ bool v8_calls_at(const struct v8_tables *code, const struct v8_site *site, struc
 		       add_calls_of_position(code, 0, out);
 	}
 
-	uint64_t position =
-		v8_find_position(code, (int64_t)safepoint.offset - site->is_return, &is_last_row);
-	/* A call that cannot deoptimize may be an allocation's slow path, which has no row. */
-	if (is_last_row || (site->is_return && safepoint.exit == NO_EXIT))
+	/* It cannot deoptimize, so it calls no JavaScript, and may be in a slow path. */
+	bool is_plain_call = site->is_return && safepoint.exit == NO_EXIT;
+	int64_t offset = is_plain_call ? find_offset_of_plain_call(code, site) :
+					 (int64_t)safepoint.offset - site->is_return;
+	uint64_t position = v8_find_position(code, offset, &is_last_row);
+
+	if (is_last_row || is_plain_call)
 		out->trust = V8_CALLS_MAY_BE_STALE;
 	if (!add_calls_of_position(code, position, out))
 		return false;

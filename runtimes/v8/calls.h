@@ -13,7 +13,7 @@ enum {
 struct v8_site {
 	uint32_t offset; /* In the code. */
 	bool is_return; /* It is that of a return address. */
-	/* Otherwise, these are the instructions from there on. They may be empty. */
+	/* These are the instructions from there on. They may be empty. */
 	const struct arch *arch;
 	struct cursor instructions;
 };

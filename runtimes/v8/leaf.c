@@ -80,24 +80,69 @@ bool v8_leaf_is_frameless(const struct arch *arch, struct cursor code, size_t pr
 	       (sign == SIGN_CALL && code.offset <= prologue_bytes);
 }
 
-bool v8_leaf_next_branch(const struct arch *arch, struct cursor *code, int64_t *out)
+/* The next instruction that changes the flow. */
+struct turn {
+	bool is_branch;
+	bool is_direct_jump;
+	int64_t target; /* As an offset from the cursor's start. */
+	/* On the way, a call's result lost its tag: TurboFan does so only after an allocation. */
+	bool untags_result;
+};
+
+static struct turn next_turn_x86_64(struct cursor *code)
 {
-	for (struct x86_instruction x86; arch != &arch_aarch64 && cursor_remaining(code);) {
+	bool untags = false;
+
+	for (struct x86_instruction x86; cursor_remaining(code);) {
 		if (!x86_decode(code->data + code->offset, cursor_remaining(code), sizeof(uint64_t),
 				&x86))
-			return false;
+			break;
 		cursor_bytes(code, x86.length);
-		*out = (int64_t)code->offset + x86.operand;
+		untags |= x86.move.kind == X86_COPY && x86.move.base == X86_AX &&
+			  x86.move.offset == -1;
 		if (x86.effect >= X86_CALL)
-			return x86.effect == X86_BRANCH;
+			return (struct turn){ x86.effect == X86_BRANCH,
+					      x86.effect == X86_JUMP && x86.is_direct,
+					      (int64_t)code->offset + x86.operand, untags };
 	}
-	while (cursor_remaining(code)) {
-		*out = (int64_t)code->offset;
+	return (struct turn){ 0 };
+}
 
+static struct turn next_turn_aarch64(struct cursor *code)
+{
+	bool untags = false;
+
+	while (cursor_remaining(code)) {
+		int64_t offset = (int64_t)code->offset;
 		struct a64_instruction a64 = a64_decode(cursor_le32(code));
-		*out += a64.operand;
+
+		untags |= a64.operation == A64_ADD && a64.base == 0 && a64.operand == -1;
 		if (a64_changes_flow(&a64))
-			return a64.operation == A64_BRANCH;
+			return (struct turn){ a64.operation == A64_BRANCH,
+					      a64.operation == A64_JUMP, offset + a64.operand,
+					      untags };
 	}
-	return false;
+	return (struct turn){ 0 };
+}
+
+static struct turn next_turn(const struct arch *arch, struct cursor *code)
+{
+	return arch == &arch_aarch64 ? next_turn_aarch64(code) : next_turn_x86_64(code);
+}
+
+bool v8_leaf_next_branch(const struct arch *arch, struct cursor *code, int64_t *out)
+{
+	struct turn turn = next_turn(arch, code);
+
+	*out = turn.target;
+	return turn.is_branch;
+}
+
+/* A loop ends in a jump back too, but a check of the stack, and so a branch, comes before that. */
+bool v8_leaf_find_way_back(const struct arch *arch, struct cursor code, struct v8_way_back *out)
+{
+	struct turn turn = next_turn(arch, &code);
+
+	*out = (struct v8_way_back){ turn.target, turn.untags_result };
+	return turn.is_direct_jump && turn.target < 0;
 }

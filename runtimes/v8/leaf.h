@@ -1,4 +1,4 @@
-/* What the few instructions at the PC tell of compiled JavaScript. */
+/* What the few instructions at the PC, or after a call, tell of compiled JavaScript. */
 #pragma once
 
 #include "base/cursor.h"
@@ -15,3 +15,12 @@ bool v8_leaf_is_frameless(const struct arch *arch, struct cursor code, size_t pr
  * cursor's start. Returns false if there is none before a call, a jump or the cursor's end.
  */
 bool v8_leaf_next_branch(const struct arch *arch, struct cursor *code, int64_t *out);
+
+struct v8_way_back {
+	int64_t offset; /* From the cursor's start, and so negative. */
+	bool has_allocated; /* The call has made room for an object, which is filled in from there
+			       on. */
+};
+
+/* `code` follows a call. Returns whether that is in a slow path, which ends in a jump back. */
+bool v8_leaf_find_way_back(const struct arch *arch, struct cursor code, struct v8_way_back *out);

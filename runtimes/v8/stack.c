@@ -140,10 +140,15 @@ static bool has_fresh_return_address(const struct step *step)
 				top == step->frame->fp ? read_slot(step, sp + WORD, 0) : top);
 }
 
+static bool is_in_heap(const struct step *step)
+{
+	return step->stack->copied_code.size && step->stack->copied_pc == step->frame->pc;
+}
+
 /* JavaScript calls no other generated code that is outside the heap. */
 static bool is_wasm_called_by_script(const struct step *step)
 {
-	return step->frame == step->walk->out->frames && !step->stack->leaf_code.size &&
+	return step->frame == step->walk->out->frames && !is_in_heap(step) &&
 	       has_noted_function(step->stack, telling_frame(step)) &&
 	       (step->frame->fp == step->frame->sp || has_fresh_return_address(step));
 }
@@ -182,10 +187,10 @@ static bool is_frameless(const struct step *step, struct v8_place place)
 					0;
 
 	/* Being of the frame's function is no proof, since the function may have called itself. */
-	if (step->frame != step->walk->out->frames || !step->stack->leaf_code.size)
+	if (step->frame != step->walk->out->frames || !is_in_heap(step))
 		return !is_own;
 
-	struct cursor instructions = step->stack->leaf_code;
+	struct cursor instructions = step->stack->copied_code;
 	size_t rest_of_code = (uint32_t)place.code->position - place.offset;
 	instructions.size = instructions.size < rest_of_code ? instructions.size : rest_of_code;
 	return v8_leaf_is_frameless(step->walk->snapshot->arch, instructions, prologue_bytes);
@@ -326,4 +331,13 @@ bool v8_stack_step(void *context, struct walk *walk, struct unwind_frame *frame,
 		*out = STOP_RUNTIME;
 	}
 	return true;
+}
+
+struct cursor v8_stack_code_at(const struct v8_stack *stack, struct v8_place place)
+{
+	uint64_t start = place.code ? place.code->function_address : 0;
+
+	return start + stack->recipe->v8.header_bytes + place.offset == stack->copied_pc ?
+		       stack->copied_code :
+		       (struct cursor){ 0 };
 }

@@ -45,13 +45,16 @@ struct v8_frame {
 	bool is_interpreted; /* For sure. */
 };
 
-/* One stack. Set the first five fields, and zero the next two. */
+/* One stack. Set the first six fields, and zero the next two. */
 struct v8_stack {
 	const struct runtime_recipe *recipe;
 	const struct runtime_frame *entries;
 	size_t entry_count;
 	bool is_cut; /* The entries end before the stack does. */
-	struct cursor leaf_code; /* Empty unless the PC is in the heap. */
+	/* Those of the leaf if it is in the heap, or else those after optimized code's call of it.
+	 */
+	struct cursor copied_code;
+	uint64_t copied_pc;
 
 	size_t next_entry; /* Where the next search begins. */
 	bool is_on_wasm_stack; /* The last frame is. */
@@ -61,3 +64,6 @@ struct v8_stack {
 /* As a runtime_code's `step`, with a v8_stack as the context. */
 bool v8_stack_step(void *context, struct walk *walk, struct unwind_frame *frame,
 		   enum unwind_stop *out);
+
+/* Returns the instructions from the place on. They are empty unless the sample has them. */
+struct cursor v8_stack_code_at(const struct v8_stack *stack, struct v8_place place);

@@ -33,16 +33,35 @@ static int64_t read_zigzag(struct cursor *cur)
 	return (int64_t)(number >> 1 ^ -(number & 1));
 }
 
+/* A row has the step from the last row's offset, and then that from its position. */
+static uint32_t read_offset_step(const struct v8_tables *tables, struct cursor *rows)
+{
+	unsigned flag_bits = tables->layout->version < FIRST_WITH_FLAG_BITS ? 1 : 2;
+
+	return (uint32_t)cursor_uleb(rows) >> flag_bits;
+}
+
+int64_t v8_find_next_row(const struct v8_tables *tables, int64_t wanted)
+{
+	struct cursor rows = tables->parts[V8_PART_POSITIONS];
+
+	for (int64_t offset = ENTRY_OFFSET; cursor_remaining(&rows); read_zigzag(&rows)) {
+		offset += read_offset_step(tables, &rows);
+		if (offset > wanted)
+			return offset;
+	}
+	return wanted;
+}
+
 uint64_t v8_find_position(const struct v8_tables *tables, int64_t wanted, bool *is_last_row)
 {
 	struct cursor rows = tables->parts[V8_PART_POSITIONS];
-	unsigned flag_bits = tables->layout->version < FIRST_WITH_FLAG_BITS ? 1 : 2;
 	int64_t offset = ENTRY_OFFSET;
 	uint64_t position = 0;
 
 	*is_last_row = false;
 	while (cursor_remaining(&rows)) {
-		offset += (uint32_t)cursor_uleb(&rows) >> flag_bits;
+		offset += read_offset_step(tables, &rows);
 		if (offset > wanted)
 			return position;
 		position += read_zigzag(&rows);

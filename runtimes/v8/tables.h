@@ -35,6 +35,8 @@ static inline int32_t v8_inlined_call_of(uint64_t position)
 
 /* Returns the SourcePosition of the last row at or before an offset in code or bytecode, or 0. */
 uint64_t v8_find_position(const struct v8_tables *tables, int64_t wanted, bool *is_last_row);
+/* Returns the offset of the first row after `wanted`, or that itself if there is none. */
+int64_t v8_find_next_row(const struct v8_tables *tables, int64_t wanted);
 
 /* For a function. Returns V8_NO_SOURCE_POSITION if it has no table. */
 int32_t v8_position_of_bytecode(const struct v8_tables *function, int32_t bytecode_offset);

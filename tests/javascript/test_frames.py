@@ -76,6 +76,21 @@ def test_code_that_is_larger_than_a_page_of_the_heap(record, scenes):
     assert max(lines) <= LOOP_OF_LARGE.stop + 1
 
 
+def test_a_collection_goes_to_the_inlined_function_that_allocated(record, scenes):
+    command = scenes("turbofan", "--max-semi-space-size=1")
+    profile, _ = play(record, command, ["allocates"], options=["-F", allowed_rate()])
+    # The collector is many calls deep, and need not have symbols.
+    collecting = [
+        stack
+        for stack in through(profile, frame("allocates"))
+        if stack.calls[::-1].index(script_frames(stack)[-1]) > 5
+    ]
+    charged = [stack for stack in collecting if script_frames(stack)[-1] == frame("makes")]
+
+    # A loop's check for interrupts calls into V8 too.
+    assert total(charged) >= max(10, 0.8 * total(collecting)), profile.text
+
+
 def test_a_small_function_of_webassembly_is_known_even_without_a_frame(record, scenes):
     profile, _ = play(record, scenes(), ["in_small_wasm"], options=["-F", allowed_rate()])
     stacks = through(profile, frame("inSmallWasm"))

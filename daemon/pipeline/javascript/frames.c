@@ -36,7 +36,8 @@ void script_frames_begin(struct script_frames *script, const struct sample_view 
 	script->stack.entries = (const struct runtime_frame *)(head + 1);
 	script->stack.entry_count = (section.size - sizeof(*head)) / sizeof(struct runtime_frame);
 	script->stack.is_cut = head->ending != WALK_IS_WHOLE;
-	script->stack.leaf_code = cursor_over(leaf.payload, leaf.size);
+	script->stack.copied_code = cursor_over(leaf.payload, leaf.size);
+	script->stack.copied_pc = head->copied_pc;
 	script->stack.next_entry = 0;
 	script->stack.is_on_wasm_stack = view->snapshot.on_fiber;
 	map->runtime = (struct runtime_code){ v8_stack_step, &script->stack, image->table,
@@ -102,7 +103,7 @@ static void add_place(struct plan *plan, struct place_query query)
 
 	query.source = &plan->source;
 	query.image = plan->script->image;
-	query.leaf_code = plan->script->stack.leaf_code;
+	query.instructions = v8_stack_code_at(&plan->script->stack, query.place);
 	query.has_no_script_callee = !plan->has_script_callee;
 	script_places_locate(&plan->script->places, &query, &found);
 	for (size_t i = 0; i < found.count; i++) {

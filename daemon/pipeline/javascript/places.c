@@ -110,7 +110,7 @@ static void locate_optimized(struct lookup *lookup)
 	const struct place_query *query = lookup->query;
 	bool wants_lines = lookup->places->functions->wants_lines;
 	struct v8_site site = { query->place.offset, query->place.is_return,
-				unwind_table_arch(query->image->table), query->leaf_code };
+				unwind_table_arch(query->image->table), query->instructions };
 	struct v8_tables tables;
 	struct v8_calls calls;
 
@@ -180,8 +180,9 @@ static uint64_t key_of(const struct place_query *query, bool wants_lines)
 		return key;
 	key = mix_word(mix_word(key, object_of(place.code).key),
 		       place.code ? place.offset : (uint32_t)query->bytecode_offset);
-	return mix_word(key,
-			place.is_return + 2 * query->is_estimate + 4 * query->has_no_script_callee);
+	return mix_word(key, place.is_return + 2 * query->is_estimate +
+				     4 * query->has_no_script_callee +
+				     8 * !query->instructions.size);
 }
 
 void script_places_locate(struct script_places *places, const struct place_query *query,

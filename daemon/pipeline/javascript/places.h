@@ -31,7 +31,7 @@ struct place_query {
 	const struct function_source *source;
 	const struct image *image;
 	struct v8_place place;
-	struct cursor leaf_code; /* The instructions at the place, unless it is a return address. */
+	struct cursor instructions; /* From the place on. They may be empty. */
 	const struct runtime_frame *function;
 	int32_t bytecode_offset; /* Or NO_POSITION. */
 	bool is_estimate;

@@ -34,12 +34,12 @@ static void check_offset(const struct v8_tables *tables, int32_t offset)
 	if (v8_bytecode_of_code(tables, &sizes, offset, &bytecode_offset))
 		assert(bytecode_offset == -1 ||
 		       (size_t)bytecode_offset < tables->parts[V8_PART_BYTECODE].size);
-	check_calls(tables, (struct v8_site){ offset, .is_return = true });
 	/* Optimized code has no bytecode, so that part serves as its instructions. */
-	check_calls(tables, (struct v8_site){ offset, false, &arch_x86_64,
-					      tables->parts[V8_PART_BYTECODE] });
-	check_calls(tables, (struct v8_site){ offset, false, &arch_aarch64,
-					      tables->parts[V8_PART_BYTECODE] });
+	struct cursor code = tables->parts[V8_PART_BYTECODE];
+	for (int is_return = 0; is_return < 2; is_return++) {
+		check_calls(tables, (struct v8_site){ offset, is_return, &arch_x86_64, code });
+		check_calls(tables, (struct v8_site){ offset, is_return, &arch_aarch64, code });
+	}
 }
 
 /* A longer prologue can only turn a call into a part of it. */

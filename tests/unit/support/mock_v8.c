@@ -559,7 +559,8 @@ void mock_v8_sample(struct mock_v8 *mock, struct mock_v8_sample *out)
 	out->stack.entries = (const struct runtime_frame *)(out->head + 1);
 	out->stack.entry_count = (section.size - sizeof(*out->head)) / sizeof(struct runtime_frame);
 	out->stack.is_cut = out->head->ending != WALK_IS_WHOLE;
-	out->stack.leaf_code = cursor_over(leaf.payload, leaf.size);
+	out->stack.copied_code = cursor_over(leaf.payload, leaf.size);
+	out->stack.copied_pc = out->head->copied_pc;
 	out->stack.next_entry = 0;
 	unwind(mock, out);
 }
