@@ -256,8 +256,8 @@ GLOBAL_FUNCTION int append_runtime_frames(void)
 	add_section(draft, SECTION_RUNTIME, &walk->head, sizeof(walk->head),
 		    walk->frame_count * sizeof(struct runtime_frame));
 	if (walk->head.copied_pc)
-		copy_section(draft, SECTION_LEAF_CODE, bpf_probe_read_user,
-			     (void *)walk->head.copied_pc, RUNTIME_LEAF_CODE_BYTES,
-			     RUNTIME_LEAF_CODE_BYTES);
+		copy_section(draft, SECTION_JIT_CODE, bpf_probe_read_user,
+			     (void *)walk->head.copied_pc, RUNTIME_JIT_CODE_BYTES,
+			     RUNTIME_JIT_CODE_BYTES);
 	return own->is_urgent != 0;
 }

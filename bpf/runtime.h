@@ -10,7 +10,7 @@ enum {
 	/* Of a function's table of lines: as BPF copies it, and as user space does. */
 	RUNTIME_EARLY_LINE_BYTES = 64 << 10,
 	RUNTIME_MAX_LINE_BYTES = 1 << 20,
-	RUNTIME_LEAF_CODE_BYTES = 96,
+	RUNTIME_JIT_CODE_BYTES = 96,
 };
 
 enum runtime_kind {
@@ -124,7 +124,7 @@ struct runtime_keying {
 /* The payload of SECTION_RUNTIME is this, and then a runtime_frame for each, the leaf first. */
 struct sample_runtime {
 	__u64 code_address; /* Where the process has the recipe's `code_vaddr`. */
-	__u64 copied_pc; /* Where the bytes of SECTION_LEAF_CODE are from; or 0. */
+	__u64 copied_pc; /* Where the bytes of SECTION_JIT_CODE are from; or 0. */
 	struct runtime_keying keying;
 	__u32 recipe_id;
 	__u32 ending;

@@ -104,7 +104,7 @@ enum section_tag {
 	SECTION_WAITS, /* A sample_wait for each wait_kind. The last ended at the sample's time. */
 	SECTION_RUNTIME, /* An interpreter's frames. This and the next are in bpf/runtime.h. */
 	SECTION_FUNCTION, /* The names and lines of one of its functions. */
-	SECTION_LEAF_CODE, /* What the innermost code that a runtime may free will run next. */
+	SECTION_JIT_CODE, /* A JIT's instructions, from the `copied_pc` of SECTION_RUNTIME on. */
 	SECTION_COUNT,
 };
 

@@ -16,7 +16,8 @@ enum {
 	V8_SCRIPT_BYTES = 120,
 	V8_MAX_STEPS_TO_SOURCE = 4,
 	V8_MAX_SENT_SOURCE_BYTES = 32 << 10,
-	/* Of what a walk may send, sources leave so much to functions, whose names matter more. */
+	/* Of what a walk may send, sources leave this much to functions, whose names matter more.
+	 */
 	V8_BYTES_KEPT_FOR_FUNCTIONS = 128 << 10,
 	V8_HASHED_PARTS = 8,
 	V8_HASHED_PART_BYTES = 512,

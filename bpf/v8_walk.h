@@ -129,8 +129,8 @@ WALK_STEP int v8_add_function(struct runtime_walk *walk)
 	return v8_add_entry(walk, V8_FUNCTION);
 }
 
-/* For the code that was met last. If the call is in a slow path, what follows it tells whose. */
-INLINED void v8_want_code_after_call(struct runtime_walk *walk, __u64 return_address)
+/* For the code that was met last. They show which inlined function a slow path belongs to. */
+INLINED void v8_want_instructions_after_call(struct runtime_walk *walk, __u64 return_address)
 {
 	if (!walk->head.copied_pc && v8_is_optimized(walk->v8.code.kind))
 		walk->head.copied_pc = return_address;
@@ -156,7 +156,7 @@ WALK_STEP int v8_try_return_address(struct runtime_walk *walk, __u64 number)
 	if (!(walk->thread_hint ? is_near : is_unlike_data) || !v8_find_code(walk, word - 1) ||
 	    (walk->v8.code.kind != V8_REGEXP && !v8_is_frames_own(walk)))
 		return false;
-	v8_want_code_after_call(walk, word);
+	v8_want_instructions_after_call(walk, word);
 	return true;
 }
 
@@ -190,7 +190,7 @@ INLINED bool v8_add_frame(struct runtime_walk *walk, bool has_function)
 	if (is_leaf && (has_code || v8->pc - v8->heap_page < V8_HEAP_PAGE_BYTES))
 		walk->head.copied_pc = v8->pc;
 	else if (is_innermost && has_code)
-		v8_want_code_after_call(walk, v8->pc);
+		v8_want_instructions_after_call(walk, v8->pc);
 	/* Optimized code knows its function, but the leaf's may not be running in this frame. */
 	v8->frame_function = 0;
 	if (has_function && (is_innermost || !has_code || !v8_is_optimized(v8->code.kind)) &&

@@ -1036,10 +1036,15 @@ that only lead from C++ into JavaScript are left out.
 Only the innermost frame, with the calls that are inlined into it, can be an estimate:
 
 - Its line is one, shown as app.js:~12, while it runs in the interpreter, or in code from Maglev,
-  the quicker of V8's two optimizing compilers. So it is in the slow paths of other code.
+  the quicker of V8's two optimizing compilers. In other code it is one only on a rare path, such as
+  a call of the garbage collector.
 - Its inlined calls then follow [estimated], as in *JAVA*. With nothing after it, that mark says
-  that inlined calls may be missing; in early releases of Node 24, Maglev's code often has it.
+  that inlined calls may be missing; in some releases of Node 24, Maglev's code often has it.
 - In Maglev's code, the caller of an estimated call may have no line.
+
+A garbage collection appears under the allocation that set it off. In Node 22 and 24, the summary
+counts many of those stacks as found by frame pointer, since one routine of the collector has no
+unwind table.
 
 A function that has not yet made its frame may be absent, and its time then goes to its caller.
 
@@ -1057,8 +1062,8 @@ A function that has not yet made its frame may be absent, and its time then goes
 :  It shows as [unknown]. It never gets the name of a later function at its address.
 
 To do this, cairn reads functions, compiled code and scripts from V8's heap. For lines it reads
-each script's source once, up to 128 KiB of them with a sample. Any more, one of over 32 KiB, and
-Node's own are read a moment later. If a source has moved by then, or the process has exited, those
+each script's source once. A sample copies up to 128 KiB of new sources. cairn reads the rest a
+moment later, along with any source of over 32 KiB and Node's own scripts. If a source has moved by then, or the process has exited, those
 samples have no line there. cairn reads no variables, and keeps only names and lines.
 
 cairn knows V8 by what it exports. *cairn check -p* _PID_ tells whether a build is known. With

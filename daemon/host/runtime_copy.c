@@ -110,8 +110,8 @@ void runtime_copy_frames(const struct loaded_runtime *runtime, struct memory_rea
 	record_add_section(record, SECTION_RUNTIME, &walk->head, sizeof(walk->head),
 			   walk->frame_count * sizeof(struct runtime_frame));
 	if (walk->head.copied_pc &&
-	    walk_read(walk, walk->head.copied_pc, record_room(record, 0), RUNTIME_LEAF_CODE_BYTES))
-		record_add_section(record, SECTION_LEAF_CODE, NULL, 0, RUNTIME_LEAF_CODE_BYTES);
+	    walk_read(walk, walk->head.copied_pc, record_room(record, 0), RUNTIME_JIT_CODE_BYTES))
+		record_add_section(record, SECTION_JIT_CODE, NULL, 0, RUNTIME_JIT_CODE_BYTES);
 }
 
 /* Fills in the record. Returns the key of what is at the address, or 0 if that cannot be read. */

@@ -32,7 +32,7 @@ static const struct {
 			      sizeof(struct sample_runtime) +
 				      RUNTIME_MAX_FRAMES * sizeof(struct runtime_frame) },
 	[SECTION_FUNCTION] = { FUNCTION_BYTES, FUNCTION_BYTES + RUNTIME_MAX_LINE_BYTES },
-	[SECTION_LEAF_CODE] = { 0, RUNTIME_LEAF_CODE_BYTES },
+	[SECTION_JIT_CODE] = { 0, RUNTIME_JIT_CODE_BYTES },
 };
 
 /*

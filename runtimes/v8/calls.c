@@ -10,7 +10,7 @@
 #include "runtimes/v8/translation.h"
 
 enum {
-	FIRST_WITH_ROWS_FOR_ALLOCATIONS = 12,
+	ALLOCATION_CALL_BYTES = 16, /* The call and its argument, and nothing of the path before. */
 	FIRST_WITH_STACK_SLOTS = 13, /* In the header of the safepoints. */
 	INLINED_CALL_BYTES = 16,
 	/* An exit has three small integers, each in the upper half of its word. */
@@ -212,24 +212,27 @@ static void take_lines_ahead(const struct v8_tables *code, const struct v8_site 
 			out->items[i].position = V8_POSITION_IS_WITHHELD;
 }
 
+static bool has_own_row(const struct v8_tables *code, const struct v8_site *site)
+{
+	int64_t start = (int64_t)site->offset - ALLOCATION_CALL_BYTES;
+	int64_t row = v8_find_next_row(code, start);
+
+	return row > start && row < site->offset;
+}
+
 /*
  * Slow paths lie together at the end of the code, and many have no row. So the row that counts is
- * at the place that one jumps back to. Before V8 12, the fast path of TurboFan's allocations has no
- * row either, but the stores that then fill in the new object do. From then on, both paths have
- * one.
+ * at the place that one jumps back to. The fast path of such an allocation has no row either, but
+ * the stores that then fill in the new object do.
  */
-static int64_t find_offset_of_plain_call(const struct v8_tables *code, const struct v8_site *site)
+static int64_t find_offset_of_slow_path(const struct v8_tables *code, const struct v8_site *site,
+					struct v8_way_back back)
 {
-	int64_t call = (int64_t)site->offset - 1;
-	struct v8_way_back back;
+	int64_t target = site->offset + back.offset;
 
-	if (!v8_leaf_find_way_back(site->arch, site->instructions, &back) || call + back.offset < 0)
-		return call;
 	if (!back.has_allocated)
-		return call + back.offset;
-	return code->layout->version < FIRST_WITH_ROWS_FOR_ALLOCATIONS ?
-		       v8_find_next_row(code, site->offset + back.offset) :
-		       call;
+		return target - 1;
+	return has_own_row(code, site) ? (int64_t)site->offset - 1 : v8_find_next_row(code, target);
 }
 
 bool v8_calls_at(const struct v8_tables *code, const struct v8_site *site, struct v8_calls *out)
@@ -245,18 +248,24 @@ bool v8_calls_at(const struct v8_tables *code, const struct v8_site *site, struc
 	if (is_maglev && add_calls_of_exit(code, safepoint.exit, out))
 		return true;
 
+	/* It cannot deoptimize, so it calls no JavaScript. */
+	bool is_plain_call = site->is_return && safepoint.exit == NO_EXIT;
+	struct v8_way_back back;
+	bool is_slow_path = is_plain_call &&
+			    v8_leaf_find_way_back(site->arch, site->instructions, &back) &&
+			    site->offset + back.offset > 0;
+
 	out->has_doubtful_lines = is_maglev;
 	if (!code->parts[V8_PART_POSITIONS].size) {
 		out->trust = V8_CALLS_ARE_GUESSED;
+		/* The safepoints around a slow path are those of other slow paths. */
 		return add_calls_of_exit(code, find_exit_ahead(code, site), out) ||
-		       add_calls_around(code, site->offset, out) ||
+		       (!is_slow_path && add_calls_around(code, site->offset, out)) ||
 		       add_calls_of_position(code, 0, out);
 	}
 
-	/* It cannot deoptimize, so it calls no JavaScript, and may be in a slow path. */
-	bool is_plain_call = site->is_return && safepoint.exit == NO_EXIT;
-	int64_t offset = is_plain_call ? find_offset_of_plain_call(code, site) :
-					 (int64_t)safepoint.offset - site->is_return;
+	int64_t offset = is_slow_path ? find_offset_of_slow_path(code, site, back) :
+					(int64_t)safepoint.offset - site->is_return;
 	uint64_t position = v8_find_position(code, offset, &is_last_row);
 
 	if (is_last_row || is_plain_call)

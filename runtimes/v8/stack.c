@@ -140,7 +140,8 @@ static bool has_fresh_return_address(const struct step *step)
 				top == step->frame->fp ? read_slot(step, sp + WORD, 0) : top);
 }
 
-static bool is_in_heap(const struct step *step)
+/* For a leaf, that means that its code is in the heap. */
+static bool has_copied_code(const struct step *step)
 {
 	return step->stack->copied_code.size && step->stack->copied_pc == step->frame->pc;
 }
@@ -148,7 +149,7 @@ static bool is_in_heap(const struct step *step)
 /* JavaScript calls no other generated code that is outside the heap. */
 static bool is_wasm_called_by_script(const struct step *step)
 {
-	return step->frame == step->walk->out->frames && !is_in_heap(step) &&
+	return step->frame == step->walk->out->frames && !has_copied_code(step) &&
 	       has_noted_function(step->stack, telling_frame(step)) &&
 	       (step->frame->fp == step->frame->sp || has_fresh_return_address(step));
 }
@@ -187,7 +188,7 @@ static bool is_frameless(const struct step *step, struct v8_place place)
 					0;
 
 	/* Being of the frame's function is no proof, since the function may have called itself. */
-	if (step->frame != step->walk->out->frames || !is_in_heap(step))
+	if (step->frame != step->walk->out->frames || !has_copied_code(step))
 		return !is_own;
 
 	struct cursor instructions = step->stack->copied_code;

@@ -51,8 +51,7 @@ struct v8_stack {
 	const struct runtime_frame *entries;
 	size_t entry_count;
 	bool is_cut; /* The entries end before the stack does. */
-	/* Those of the leaf if it is in the heap, or else those after optimized code's call of it.
-	 */
+	/* The instructions at `copied_pc`: the PC, or the innermost return into optimized code. */
 	struct cursor copied_code;
 	uint64_t copied_pc;
 

@@ -76,8 +76,9 @@ def test_code_that_is_larger_than_a_page_of_the_heap(record, scenes):
     assert max(lines) <= LOOP_OF_LARGE.stop + 1
 
 
-def test_a_collection_goes_to_the_inlined_function_that_allocated(record, scenes):
-    command = scenes("turbofan", "--max-semi-space-size=1")
+@pytest.mark.parametrize("tier", INLINING_TIERS)
+def test_a_collection_goes_to_the_inlined_function_that_allocated(record, scenes, tier):
+    command = scenes(tier, "--max-semi-space-size=1")
     profile, _ = play(record, command, ["allocates"], options=["-F", allowed_rate()])
     # The collector is many calls deep, and need not have symbols.
     collecting = [
@@ -85,7 +86,10 @@ def test_a_collection_goes_to_the_inlined_function_that_allocated(record, scenes
         for stack in through(profile, frame("allocates"))
         if stack.calls[::-1].index(script_frames(stack)[-1]) > 5
     ]
-    charged = [stack for stack in collecting if script_frames(stack)[-1] == frame("makes")]
+    ends = [["[estimated]", frame("makes")]]
+    # Where Maglev's code has no positions, a mark stands for the inlined call.
+    ends += [[frame("allocates"), "[estimated]"]] * (tier == "maglev" and node().version == 24)
+    charged = [stack for stack in collecting if landmarks(stack, "allocates")[-2:] in ends]
 
     # A loop's check for interrupts calls into V8 too.
     assert total(charged) >= max(10, 0.8 * total(collecting)), profile.text
@@ -203,8 +207,8 @@ def test_a_deep_recursion_is_whole_or_keeps_its_innermost_frames(record, scenes,
     played = [scene("recursion", depth) for depth in (900, 3000)]
     with driven(*scenes(tier)) as app:
         whole, deep = tell(app, *played, "mute")
-        # The ring holds four of the deepest stacks. At this rate a scene that prints nothing takes
-        # fewer, on any CPU, so the worker can be as late as it likes.
+        # The ring holds four of the deepest stacks. At this rate a scene that prints nothing gets
+        # fewer samples than that, on any CPU, so the worker can be as late as it likes.
         with recording(record, "--lines", "-F", 149, "-p", app.pid) as session:
             for each in played * 3:
                 with session.stopped():

@@ -311,22 +311,22 @@ static void check_exit(void **state)
 #define UNTAG 0x48, 0x8d, 0x78, 0xff
 #define A64_UNTAG 0x03, 0x04, 0x00, 0xd1
 
-/* A call returns to 100, where the row from 48 on would hold. Each jump back goes to 24. */
+/* At these return addresses, the row from 48 on would hold. Each jump back goes to 24. */
 static const struct slow_path_case {
 	const char *name;
-	uint16_t version;
+	uint32_t offset;
 	const struct arch *arch;
 	struct bytes instructions;
 	const char *want;
 } slow_path_cases[] = {
-	{ "a write barrier", 11, &arch_x86_64, BYTES(0x58, 0xeb, -79), "g7f1?" },
-	{ "an allocation", 11, &arch_x86_64, BYTES(UNTAG, 0xeb, -82), "h9g2f1?" },
-	{ "an allocation with its own row", 12, &arch_x86_64, BYTES(UNTAG, 0xeb, -82), "f6?" },
-	{ "the end of a loop", 11, &arch_x86_64, BYTES(0x76, 9, 0xeb, -80), "f6?" },
-	{ "a jump ahead", 11, &arch_x86_64, BYTES(0xeb, 2), "f6?" },
-	{ "a jump out of the code", 11, &arch_x86_64, BYTES(0xeb, -128), "f6?" },
-	{ "AArch64's write barrier", 11, &arch_aarch64, BYTES(-19, 0xff, 0xff, 0x17), "g7f1?" },
-	{ "AArch64's allocation", 11, &arch_aarch64, BYTES(A64_UNTAG, -20, 0xff, 0xff, 0x17),
+	{ "a write barrier", 100, &arch_x86_64, BYTES(0x58, 0xeb, -79), "g7f1?" },
+	{ "an allocation", 100, &arch_x86_64, BYTES(UNTAG, 0xeb, -82), "h9g2f1?" },
+	{ "an allocation with its own row", 62, &arch_x86_64, BYTES(UNTAG, 0xeb, -44), "f6?" },
+	{ "the end of a loop", 100, &arch_x86_64, BYTES(0x76, 9, 0xeb, -80), "f6?" },
+	{ "a jump ahead", 100, &arch_x86_64, BYTES(0xeb, 2), "f6?" },
+	{ "a jump out of the code", 100, &arch_x86_64, BYTES(0xeb, -128), "f6?" },
+	{ "AArch64's write barrier", 100, &arch_aarch64, BYTES(-19, 0xff, 0xff, 0x17), "g7f1?" },
+	{ "AArch64's allocation", 100, &arch_aarch64, BYTES(A64_UNTAG, -20, 0xff, 0xff, 0x17),
 	  "h9g2f1?" },
 };
 
@@ -334,11 +334,12 @@ static void check_slow_path(void **state)
 {
 	static const struct inlined_call calls[] = NESTED;
 	const struct slow_path_case *want = *state;
-	struct v8_tables tables = tables_of(want->version, V8_TURBOFAN, (struct bytes)INLINED_ROWS);
+	struct v8_tables tables = tables_of(12, V8_TURBOFAN, (struct bytes)INLINED_ROWS);
 	struct cursor instructions = cursor_over(want->instructions.data, want->instructions.size);
 
 	tables.parts[V8_PART_INLINED_CALLS] = cursor_over(calls, sizeof(calls));
-	check_calls(&tables, (struct v8_site){ 100, true, want->arch, instructions }, want->want);
+	check_calls(&tables, (struct v8_site){ want->offset, true, want->arch, instructions },
+		    want->want);
 }
 
 /* Bytecode 9 has one operand: alone, after Wide, and after ExtraWide. Bytecode 8 has none. */

@@ -20,7 +20,7 @@ void script_frames_begin(struct script_frames *script, const struct sample_view 
 			 struct process_code *code, struct code_map *map)
 {
 	struct section section = view->sections[SECTION_RUNTIME];
-	struct section leaf = view->sections[SECTION_LEAF_CODE];
+	struct section instructions = view->sections[SECTION_JIT_CODE];
 	const struct sample_runtime *head = section.payload;
 	struct image *image = head ? interpreter_at(code, head->code_address).image : NULL;
 
@@ -36,7 +36,7 @@ void script_frames_begin(struct script_frames *script, const struct sample_view 
 	script->stack.entries = (const struct runtime_frame *)(head + 1);
 	script->stack.entry_count = (section.size - sizeof(*head)) / sizeof(struct runtime_frame);
 	script->stack.is_cut = head->ending != WALK_IS_WHOLE;
-	script->stack.copied_code = cursor_over(leaf.payload, leaf.size);
+	script->stack.copied_code = cursor_over(instructions.payload, instructions.size);
 	script->stack.copied_pc = head->copied_pc;
 	script->stack.next_entry = 0;
 	script->stack.is_on_wasm_stack = view->snapshot.on_fiber;

@@ -553,13 +553,13 @@ void mock_v8_sample(struct mock_v8 *mock, struct mock_v8_sample *out)
 	assert(sample_view_init(&view, &out->record, record_size(&out->record)));
 
 	struct section section = view.sections[SECTION_RUNTIME];
-	struct section leaf = view.sections[SECTION_LEAF_CODE];
+	struct section instructions = view.sections[SECTION_JIT_CODE];
 	out->head = section.payload;
 	out->stack.recipe = &mock->runtime.recipe;
 	out->stack.entries = (const struct runtime_frame *)(out->head + 1);
 	out->stack.entry_count = (section.size - sizeof(*out->head)) / sizeof(struct runtime_frame);
 	out->stack.is_cut = out->head->ending != WALK_IS_WHOLE;
-	out->stack.copied_code = cursor_over(leaf.payload, leaf.size);
+	out->stack.copied_code = cursor_over(instructions.payload, instructions.size);
 	out->stack.copied_pc = out->head->copied_pc;
 	out->stack.next_entry = 0;
 	unwind(mock, out);
