@@ -10,7 +10,8 @@
 #include "runtimes/v8/translation.h"
 
 enum {
-	ALLOCATION_CALL_BYTES = 16, /* The call and its argument, and nothing of the path before. */
+	/* Its argument, a few saved registers and the call. No earlier allocation fits as well. */
+	ALLOCATION_CALL_BYTES = 24,
 	FIRST_WITH_STACK_SLOTS = 13, /* In the header of the safepoints. */
 	INLINED_CALL_BYTES = 16,
 	/* An exit has three small integers, each in the upper half of its word. */
