@@ -218,17 +218,29 @@ INLINED bool walk_end(struct runtime_walk *walk, enum walk_ending ending)
 	return false;
 }
 
+/* Returns the place of one more frame; or NULL, which ends the walk. */
+INLINED struct runtime_frame *walk_new_frame(struct runtime_walk *walk)
+{
+	struct runtime_frame *frame = walk_frame_at(walk, walk->frame_count);
+
+	if (!frame || walk->frame_count >= walk->max_frames) {
+		walk_end(walk, walk->max_frames < RUNTIME_MAX_FRAMES ? WALK_HAD_NO_ROOM :
+								       WALK_IS_TOO_DEEP);
+		return 0;
+	}
+	walk->frame_count++;
+	return frame;
+}
+
 /* Adds a frame of the function that was met last. Returns whether the walk goes on. */
 INLINED bool walk_add_frame(struct runtime_walk *walk, __u64 function_address, __s32 position,
 			    __u32 flags)
 {
-	struct runtime_frame *frame = walk_frame_at(walk, walk->frame_count);
+	struct runtime_frame *frame = walk_new_frame(walk);
 
-	if (!frame || walk->frame_count >= walk->max_frames)
-		return walk_end(walk, walk->max_frames < RUNTIME_MAX_FRAMES ? WALK_HAD_NO_ROOM :
-									      WALK_IS_TOO_DEEP);
+	if (!frame)
+		return false;
 	*frame = (struct runtime_frame){ walk->key, function_address, 0, position, { flags } };
-	walk->frame_count++;
 	walk->is_group_open = true;
 	return true;
 }

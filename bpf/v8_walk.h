@@ -22,15 +22,11 @@ enum {
 	V8_FRAME_UNCHANGED_NS = 1500000,
 };
 
-/* Brings a part of the stack into the window. Frames are mostly close, so it reads ahead. */
-WALK_STEP int v8_read_stack(struct runtime_walk *walk, __u64 start, __u64 end)
+/* Frames are mostly close, so this reads ahead. */
+WALK_STEP int v8_move_window(struct runtime_walk *walk, __u64 start, __u64 end)
 {
 	if (!walk)
 		return false;
-
-	start = start > walk->thread.sp ? start : walk->thread.sp;
-	if (start >= walk->window_address && end <= walk->window_address + walk->window_size)
-		return true;
 
 	__u64 size = ((end - 1) | (SAMPLE_PAGE_SIZE - 1)) + 1 - start;
 	KEEP_AS_IS(size);
@@ -38,6 +34,14 @@ WALK_STEP int v8_read_stack(struct runtime_walk *walk, __u64 start, __u64 end)
 	walk->window_address = start;
 	walk->window_size = v8_read(walk, start, walk->frame_bytes, size) ? size : 0;
 	return walk->window_size > 0;
+}
+
+/* Brings a part of the stack into the window, unless it is there. */
+INLINED bool v8_read_stack(struct runtime_walk *walk, __u64 start, __u64 end)
+{
+	start = start > walk->thread.sp ? start : walk->thread.sp;
+	return (start >= walk->window_address && end <= walk->window_address + walk->window_size) ||
+	       v8_move_window(walk, start, end);
 }
 
 /* Returns 0 outside the window, and so for a slot that has not been pushed yet. */
@@ -60,23 +64,25 @@ INLINED bool v8_may_be_callers_fp(const struct runtime_walk *walk, __u64 link, _
 	return link - fp - 1 < walk->v8.stack_top - fp - 1 && link % sizeof(__u64) == 0;
 }
 
-/* Adds the present frame's function or code, as it is noted. Returns whether there was room. */
-WALK_STEP int v8_add_entry(struct runtime_walk *walk, __u32 flags)
+/*
+ * Adds the present frame's function or code, as it is noted. Returns whether there was room.
+ * It is inlined because it runs for each frame, and calls are dear under the kernel's mitigations.
+ */
+INLINED bool v8_add_entry(struct runtime_walk *walk, __u32 flags)
 {
-	if (!walk)
-		return false;
-
 	const struct v8_noted_frame *noted = &walk->v8.noted;
 	const struct v8_reference *object = flags == V8_FUNCTION ? &noted->function : &noted->code;
 	/* The offset means something only if the frame is interpreted, which the worker decides. */
 	__u64 slot = v8_stack_word(walk, walk->v8.fp - V8_SLOT_BYTECODE_OFFSET);
 	__s32 offset = slot && !(__u32)slot ? v8_integer(slot) : NO_POSITION;
+	__s32 position = flags == V8_FUNCTION ? offset : (__s32)noted->code_size;
+	struct runtime_frame *entry = walk_new_frame(walk);
 
-	walk->key = object->key;
-	if (!walk_add_frame(walk, object->address,
-			    flags == V8_FUNCTION ? offset : (__s32)noted->code_size, flags))
+	if (!entry)
 		return false;
-	walk_close_group(walk, walk->v8.fp);
+	*entry = (struct runtime_frame){
+		object->key, object->address, walk->v8.fp, position, { flags }
+	};
 	return true;
 }
 
