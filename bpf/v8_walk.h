@@ -135,7 +135,7 @@ WALK_STEP int v8_add_function(struct runtime_walk *walk)
 	return v8_add_entry(walk, V8_FUNCTION);
 }
 
-/* For the code that was met last. They show which inlined function a slow path belongs to. */
+/* Those instructions, in the code that was met last, show which inlined call a slow path is for. */
 INLINED void v8_want_instructions_after_call(struct runtime_walk *walk, __u64 return_address)
 {
 	if (!walk->head.copied_pc && v8_is_optimized(walk->v8.code.kind))

@@ -10,8 +10,12 @@
 #include "runtimes/v8/translation.h"
 
 enum {
-	/* Its argument, a few saved registers and the call. No earlier allocation fits as well. */
+	/*
+	 * How far before its return address an allocation's own row can be: if only the call is in
+	 * the slow path, and if the whole allocation is. An earlier slow path's row is further off.
+	 */
 	ALLOCATION_CALL_BYTES = 24,
+	WHOLE_ALLOCATION_BYTES = 64,
 	FIRST_WITH_STACK_SLOTS = 13, /* In the header of the safepoints. */
 	INLINED_CALL_BYTES = 16,
 	/* An exit has three small integers, each in the upper half of its word. */
@@ -213,27 +217,37 @@ static void take_lines_ahead(const struct v8_tables *code, const struct v8_site 
 			out->items[i].position = V8_POSITION_IS_WITHHELD;
 }
 
-static bool has_own_row(const struct v8_tables *code, const struct v8_site *site)
+static bool has_row_between(const struct v8_tables *code, int64_t start, int64_t end)
 {
-	int64_t start = (int64_t)site->offset - ALLOCATION_CALL_BYTES;
 	int64_t row = v8_find_next_row(code, start);
 
-	return row > start && row < site->offset;
+	return row > start && row < end;
 }
 
 /*
- * Slow paths lie together at the end of the code, and many have no row. So the row that counts is
- * at the place that one jumps back to. The fast path of such an allocation has no row either, but
- * the stores that then fill in the new object do.
+ * Returns the offset whose row counts for a call that is not of JavaScript. Slow paths lie together
+ * at the end of the code, and one that has no row belongs to the place that it jumps back to.
  */
-static int64_t find_offset_of_slow_path(const struct v8_tables *code, const struct v8_site *site,
-					struct v8_way_back back)
+static int64_t find_offset_of_plain_call(const struct v8_tables *code, int64_t offset,
+					 struct v8_after_call after)
 {
-	int64_t target = site->offset + back.offset;
+	int64_t call = offset - 1, target = offset + after.jump_back;
+	int64_t end = offset + (int64_t)after.straight_bytes;
 
-	if (!back.has_allocated)
+	/* In old versions an allocation has no row, but the stores that fill in its object do. */
+	if (after.fills_object && has_row_between(code, offset - WHOLE_ALLOCATION_BYTES, end))
+		return end - 1;
+	if (!after.jump_back || target <= 0)
+		return call;
+	if (after.fills_object)
 		return target - 1;
-	return has_own_row(code, site) ? (int64_t)site->offset - 1 : v8_find_next_row(code, target);
+	if (after.has_allocated)
+		return has_row_between(code, offset - ALLOCATION_CALL_BYTES, offset) ?
+			       call :
+			       v8_find_next_row(code, target);
+	/* A call may also end a loop's body. Write barriers and the like come after the last row.
+	 */
+	return has_row_between(code, call, INT64_MAX) ? call : target - 1;
 }
 
 bool v8_calls_at(const struct v8_tables *code, const struct v8_site *site, struct v8_calls *out)
@@ -249,28 +263,30 @@ bool v8_calls_at(const struct v8_tables *code, const struct v8_site *site, struc
 	if (is_maglev && add_calls_of_exit(code, safepoint.exit, out))
 		return true;
 
-	/* It cannot deoptimize, so it calls no JavaScript. */
+	/* A call at which the code cannot be deoptimized is not a call of JavaScript. */
 	bool is_plain_call = site->is_return && safepoint.exit == NO_EXIT;
-	struct v8_way_back back;
-	bool is_slow_path = is_plain_call &&
-			    v8_leaf_find_way_back(site->arch, site->instructions, &back) &&
-			    site->offset + back.offset > 0;
+	struct v8_after_call after = { 0 };
+	if (is_plain_call)
+		after = v8_leaf_read_after_call(site->arch, site->instructions);
 
 	out->has_doubtful_lines = is_maglev;
 	if (!code->parts[V8_PART_POSITIONS].size) {
 		out->trust = V8_CALLS_ARE_GUESSED;
 		/* The safepoints around a slow path are those of other slow paths. */
 		return add_calls_of_exit(code, find_exit_ahead(code, site), out) ||
-		       (!is_slow_path && add_calls_around(code, site->offset, out)) ||
+		       (!after.jump_back && add_calls_around(code, site->offset, out)) ||
 		       add_calls_of_position(code, 0, out);
 	}
 
-	int64_t offset = is_slow_path ? find_offset_of_slow_path(code, site, back) :
-					(int64_t)safepoint.offset - site->is_return;
+	int64_t offset = is_plain_call ? find_offset_of_plain_call(code, site->offset, after) :
+					 (int64_t)safepoint.offset - site->is_return;
 	uint64_t position = v8_find_position(code, offset, &is_last_row);
 
 	if (is_last_row || is_plain_call)
 		out->trust = V8_CALLS_MAY_BE_STALE;
+	/* The last row is the function's return. None of Maglev's slow paths has one of its own. */
+	if (is_last_row && is_maglev)
+		out->trust = V8_CALLS_ARE_GUESSED;
 	if (!add_calls_of_position(code, position, out))
 		return false;
 	if (is_maglev)

@@ -80,49 +80,60 @@ bool v8_leaf_is_frameless(const struct arch *arch, struct cursor code, size_t pr
 	       (sign == SIGN_CALL && code.offset <= prologue_bytes);
 }
 
-/* The next instruction that changes the flow. */
+/* The next instruction that changes the flow, and what was on the way to it. */
 struct turn {
 	bool is_branch;
 	bool is_direct_jump;
 	int64_t target; /* As an offset from the cursor's start. */
-	/* On the way, a call's result lost its tag: TurboFan does so only after an allocation. */
+	/* A call's result lost its tag: TurboFan does so only after an allocation. */
 	bool untags_result;
+	bool stores_outside_frame;
 };
 
 static struct turn next_turn_x86_64(struct cursor *code)
 {
-	bool untags = false;
+	struct turn turn = { 0 };
 
 	for (struct x86_instruction x86; cursor_remaining(code);) {
 		if (!x86_decode(code->data + code->offset, cursor_remaining(code), sizeof(uint64_t),
 				&x86))
 			break;
 		cursor_bytes(code, x86.length);
-		untags |= x86.move.kind == X86_COPY && x86.move.base == X86_AX &&
-			  x86.move.offset == -1;
-		if (x86.effect >= X86_CALL)
-			return (struct turn){ x86.effect == X86_BRANCH,
-					      x86.effect == X86_JUMP && x86.is_direct,
-					      (int64_t)code->offset + x86.operand, untags };
+		turn.untags_result |= x86.move.kind == X86_COPY && x86.move.base == X86_AX &&
+				      x86.move.offset == -1;
+		turn.stores_outside_frame |= x86.move.kind == X86_STORE &&
+					     x86.move.base != X86_SP && x86.move.base != X86_FP;
+		if (x86.effect >= X86_CALL) {
+			turn.is_branch = x86.effect == X86_BRANCH;
+			turn.is_direct_jump = x86.effect == X86_JUMP && x86.is_direct;
+			turn.target = (int64_t)code->offset + x86.operand;
+			break;
+		}
 	}
-	return (struct turn){ 0 };
+	return turn;
 }
 
 static struct turn next_turn_aarch64(struct cursor *code)
 {
-	bool untags = false;
+	struct turn turn = { 0 };
 
 	while (cursor_remaining(code)) {
 		int64_t offset = (int64_t)code->offset;
 		struct a64_instruction a64 = a64_decode(cursor_le32(code));
 
-		untags |= a64.operation == A64_ADD && a64.base == 0 && a64.operand == -1;
-		if (a64_changes_flow(&a64))
-			return (struct turn){ a64.operation == A64_BRANCH,
-					      a64.operation == A64_JUMP, offset + a64.operand,
-					      untags };
+		turn.untags_result |=
+			a64.operation == A64_ADD && a64.base == 0 && a64.operand == -1;
+		turn.stores_outside_frame |= a64.operation == A64_STORE &&
+					     a64.base != arch_aarch64.sp &&
+					     a64.base != arch_aarch64.fp;
+		if (a64_changes_flow(&a64)) {
+			turn.is_branch = a64.operation == A64_BRANCH;
+			turn.is_direct_jump = a64.operation == A64_JUMP;
+			turn.target = offset + a64.operand;
+			break;
+		}
 	}
-	return (struct turn){ 0 };
+	return turn;
 }
 
 static struct turn next_turn(const struct arch *arch, struct cursor *code)
@@ -138,11 +149,14 @@ bool v8_leaf_next_branch(const struct arch *arch, struct cursor *code, int64_t *
 	return turn.is_branch;
 }
 
-/* A loop ends in a jump back too, but a check of the stack, and so a branch, comes before that. */
-bool v8_leaf_find_way_back(const struct arch *arch, struct cursor code, struct v8_way_back *out)
+struct v8_after_call v8_leaf_read_after_call(const struct arch *arch, struct cursor code)
 {
 	struct turn turn = next_turn(arch, &code);
 
-	*out = (struct v8_way_back){ turn.target, turn.untags_result };
-	return turn.is_direct_jump && turn.target < 0;
+	return (struct v8_after_call){
+		.straight_bytes = code.offset,
+		.jump_back = turn.is_direct_jump && turn.target < 0 ? turn.target : 0,
+		.has_allocated = turn.untags_result,
+		.fills_object = turn.untags_result && turn.stores_outside_frame,
+	};
 }

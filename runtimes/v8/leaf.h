@@ -16,11 +16,13 @@ bool v8_leaf_is_frameless(const struct arch *arch, struct cursor code, size_t pr
  */
 bool v8_leaf_next_branch(const struct arch *arch, struct cursor *code, int64_t *out);
 
-struct v8_way_back {
-	int64_t offset; /* From the cursor's start, and so negative. */
-	bool has_allocated; /* The call has made room for an object, which is filled in from there
-			       on. */
+/* The instructions from a return address to the first that changes the flow. */
+struct v8_after_call {
+	size_t straight_bytes;
+	int64_t jump_back; /* Where that one jumps, from the return address; 0 unless it goes back.
+			    */
+	bool has_allocated; /* The call has made room for an object. */
+	bool fills_object; /* These instructions fill that object in. */
 };
 
-/* `code` follows a call. Returns whether that is in a slow path, which ends in a jump back. */
-bool v8_leaf_find_way_back(const struct arch *arch, struct cursor code, struct v8_way_back *out);
+struct v8_after_call v8_leaf_read_after_call(const struct arch *arch, struct cursor code);

@@ -9,6 +9,8 @@ enum {
 	BASELINE_PROLOGUE_BYTES = 24,
 	/* AArch64 makes room for four slots one instruction before it stores the closure. */
 	HALF_MADE_FRAME_BYTES = 4 * WORD,
+	/* A builtin without a frame saves a few registers when it calls the write barrier, or C. */
+	FRAMELESS_CALLER_BYTES = 16 * WORD,
 	/* A copy of the builtins is known by its size, which differs from theirs by the padding. */
 	BUILTINS_PADDING_BYTES = 128 << 10,
 };
@@ -140,7 +142,7 @@ static bool has_fresh_return_address(const struct step *step)
 				top == step->frame->fp ? read_slot(step, sp + WORD, 0) : top);
 }
 
-/* For a leaf, that means that its code is in the heap. */
+/* A leaf's instructions are copied only if they are in the heap. */
 static bool has_copied_code(const struct step *step)
 {
 	return step->stack->copied_code.size && step->stack->copied_pc == step->frame->pc;
@@ -197,20 +199,28 @@ static bool is_frameless(const struct step *step, struct v8_place place)
 	return v8_leaf_is_frameless(step->walk->snapshot->arch, instructions, prologue_bytes);
 }
 
+/* Returns the first return address into the frame's own code that is this close to SP. */
+static struct v8_place find_pushed_place(const struct step *step, uint64_t bytes)
+{
+	const struct unwind_frame *frame = step->frame;
+	struct v8_place place = { 0 };
+
+	for (uint64_t at = frame->sp; at < frame->sp + bytes && at < frame->fp && !place.code;
+	     at += WORD)
+		place = find_place(step, read_slot(step, at, 0), true, V8_IS_FRAMES_OWN);
+	return place;
+}
+
 /* Without a frame, the return address is in the link register or under at most one pushed word. */
 static struct v8_place find_calling_place(const struct step *step)
 {
 	const struct walk *walk = step->walk;
-	struct v8_place place = { 0 };
 
-	if (walk->snapshot->arch->link)
-		return walk->link_frame == walk->out->count - 1 ?
-			       find_place(step, walk->link & walk->address_bits, true,
-					  V8_IS_FRAMES_OWN) :
-			       place;
-	for (uint64_t at = step->frame->sp; at <= step->frame->sp + WORD && !place.code; at += WORD)
-		place = find_place(step, read_slot(step, at, 0), true, V8_IS_FRAMES_OWN);
-	return place;
+	if (!walk->snapshot->arch->link)
+		return find_pushed_place(step, 2 * (uint64_t)WORD);
+	return walk->link_frame == walk->out->count - 1 ?
+		       find_place(step, walk->link & walk->address_bits, true, V8_IS_FRAMES_OWN) :
+		       (struct v8_place){ 0 };
 }
 
 /*
@@ -258,6 +268,11 @@ static void describe_frame(const struct step *step, struct v8_place at_pc, struc
 		out->place = at_pc;
 	if (!out->place.code && step->is_interrupted)
 		out->place = find_calling_place(step);
+	if (!out->place.code && !may_be_half_made && step->end - step->first > 1) {
+		out->place = find_pushed_place(step, FRAMELESS_CALLER_BYTES);
+		/* Outside a call, the true address may be in a register, and this a stale one. */
+		out->place_is_doubtful = step->is_interrupted;
+	}
 	out->has_function =
 		out->place.code || (!may_be_half_made && has_function_slots(step, frame->fp));
 	if (!out->has_function || !step->first || kind_of(step->first) != V8_FUNCTION)

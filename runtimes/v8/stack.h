@@ -40,6 +40,7 @@ struct v8_frame {
 	bool has_function; /* By the look of its slots. */
 	const struct runtime_frame *function; /* May be NULL even then. */
 	struct v8_place place;
+	bool place_is_doubtful;
 	/* If it has no place: where the interpreter is, should the frame be the interpreter's. */
 	int32_t bytecode_offset;
 	bool is_interpreted; /* For sure. */

@@ -77,22 +77,36 @@ def test_code_that_is_larger_than_a_page_of_the_heap(record, scenes):
 
 
 @pytest.mark.parametrize("tier", INLINING_TIERS)
-def test_a_collection_goes_to_the_inlined_function_that_allocated(record, scenes, tier):
+@pytest.mark.parametrize("maker", ["makes", "makesCharacter"])
+def test_a_collection_goes_to_the_inlined_function_that_allocated(record, scenes, tier, maker):
     command = scenes(tier, "--max-semi-space-size=1")
-    profile, _ = play(record, command, ["allocates"], options=["-F", allowed_rate()])
+    profile, _ = play(record, command, [scene("allocates", maker)], options=["-F", allowed_rate()])
     # The collector is many calls deep, and need not have symbols.
     collecting = [
         stack
         for stack in through(profile, frame("allocates"))
         if stack.calls[::-1].index(script_frames(stack)[-1]) > 5
     ]
-    ends = [["[estimated]", frame("makes")]]
+    ends = [["[estimated]", frame(maker)]]
     # Where Maglev's code has no positions, a mark stands for the inlined call.
-    ends += [[frame("allocates"), "[estimated]"]] * (tier == "maglev" and node().version == 24)
+    if tier == "maglev" and (node().version == 24 or maker == "makesCharacter"):
+        ends.append([frame("allocates"), "[estimated]"])
     charged = [stack for stack in collecting if landmarks(stack, "allocates")[-2:] in ends]
 
     # A loop's check for interrupts calls into V8 too.
     assert total(charged) >= max(10, 0.8 * total(collecting)), profile.text
+
+
+def test_inlined_calls_are_kept_when_a_builtin_without_a_frame_makes_a_call(record, scenes):
+    played = [scene("allocates", "makesText")]
+    profile, _ = play(record, scenes(), played, options=["-F", allowed_rate()])
+    ends = [
+        (stack, landmarks(stack, "allocates")) for stack in through(profile, frame("allocates"))
+    ]
+    in_v8 = [(stack, names) for stack, names in ends if not stack.calls[-1].endswith("_[j]")]
+    kept = [stack for stack, names in in_v8 if frame("makesText") in names]
+
+    assert total(kept) >= max(10, 0.9 * total(stack for stack, _ in in_v8)), profile.text
 
 
 def test_a_small_function_of_webassembly_is_known_even_without_a_frame(record, scenes):

@@ -309,9 +309,12 @@ static void check_exit(void **state)
 }
 
 #define UNTAG 0x48, 0x8d, 0x78, 0xff
+#define FILL 0x48, 0x89, 0x07
+#define SPILL 0x48, 0x89, 0x45, 0xd0
 #define A64_UNTAG 0x03, 0x04, 0x00, 0xd1
+#define A64_FILL 0x61, 0x00, 0x00, 0xf9
 
-/* At these return addresses, the row from 48 on would hold. Each jump back goes to 24. */
+/* The last row is the one from 48 on. Each jump back goes to 24. */
 static const struct slow_path_case {
 	const char *name;
 	uint32_t offset;
@@ -322,12 +325,21 @@ static const struct slow_path_case {
 	{ "a write barrier", 100, &arch_x86_64, BYTES(0x58, 0xeb, -79), "g7f1?" },
 	{ "an allocation", 100, &arch_x86_64, BYTES(UNTAG, 0xeb, -82), "h9g2f1?" },
 	{ "an allocation with its own row", 62, &arch_x86_64, BYTES(UNTAG, 0xeb, -44), "f6?" },
+	{ "a spill after an allocation", 100, &arch_x86_64, BYTES(UNTAG, SPILL, 0xeb, -86),
+	  "h9g2f1?" },
+	{ "a whole allocation with its own row", 100, &arch_x86_64, BYTES(UNTAG, FILL, 0xeb, -85),
+	  "f6?" },
+	{ "a whole allocation without a row", 120, &arch_x86_64, BYTES(UNTAG, FILL, 0xeb, -105),
+	  "g7f1?" },
+	{ "the end of a loop that has no check", 40, &arch_x86_64, BYTES(0xeb, -18), "h9g2f1?" },
 	{ "the end of a loop", 100, &arch_x86_64, BYTES(0x76, 9, 0xeb, -80), "f6?" },
 	{ "a jump ahead", 100, &arch_x86_64, BYTES(0xeb, 2), "f6?" },
 	{ "a jump out of the code", 100, &arch_x86_64, BYTES(0xeb, -128), "f6?" },
 	{ "AArch64's write barrier", 100, &arch_aarch64, BYTES(-19, 0xff, 0xff, 0x17), "g7f1?" },
 	{ "AArch64's allocation", 100, &arch_aarch64, BYTES(A64_UNTAG, -20, 0xff, 0xff, 0x17),
 	  "h9g2f1?" },
+	{ "AArch64's whole allocation", 100, &arch_aarch64,
+	  BYTES(A64_UNTAG, A64_FILL, -21, 0xff, 0xff, 0x17), "f6?" },
 };
 
 static void check_slow_path(void **state)

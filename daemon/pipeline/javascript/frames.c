@@ -135,7 +135,8 @@ static void add_functions(struct plan *plan, const struct v8_frame *frame)
 	if (!frame->has_function)
 		return;
 
-	bool is_sure = frame->place.code || (frame->is_interpreted && plan->has_real_callee);
+	bool is_sure = frame->place.code ? !frame->place_is_doubtful :
+					   frame->is_interpreted && plan->has_real_callee;
 	add_place(plan, (struct place_query){ .place = frame->place,
 					      .function = frame->function,
 					      .bytecode_offset = frame->bytecode_offset,

@@ -119,8 +119,8 @@ static void locate_optimized(struct lookup *lookup)
 		return add_unknown(lookup);
 
 	bool is_guess = calls.trust == V8_CALLS_ARE_GUESSED;
-	bool doubts_calls =
-		is_guess || (calls.trust == V8_CALLS_MAY_BE_STALE && query->has_no_script_callee);
+	bool doubts_calls = is_guess || query->is_estimate ||
+			    (calls.trust == V8_CALLS_MAY_BE_STALE && query->has_no_script_callee);
 	if (doubts_calls || (wants_lines && calls.has_doubtful_lines)) {
 		bool may_hide_calls = calls.count > 1 || (is_guess && calls.code_has_inlined_calls);
 
