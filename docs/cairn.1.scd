@@ -1042,9 +1042,10 @@ Only the innermost frame, with the calls that are inlined into it, can be an est
   that inlined calls may be missing; in some releases of Node 24, Maglev's code often has it.
 - In Maglev's code, the caller of an estimated call may have no line.
 
-A garbage collection appears under the allocation that set it off. In Node 22 and 24, the summary
-counts many of those stacks as found by frame pointer, since one routine of the collector has no
-unwind table.
+A garbage collection appears where V8 started it: mostly under an allocation, but also under a check
+for interrupts in any function. The part that V8's own threads do has no JavaScript frames. In Node
+22 and 24, the summary counts many of a collection's stacks as found by frame pointer, since one
+routine of the collector has no unwind table.
 
 A function that has not yet made its frame may be absent, and its time then goes to its caller.
 
