@@ -1,6 +1,7 @@
 """Runs tests/fixtures/java/Scenes.java, and compares stacks with what it says that they are."""
 
 import collections
+import contextlib
 import re
 
 from driving import driven, recording
@@ -27,13 +28,14 @@ def frame(name):
 OBSERVED = frame(".observed")
 
 
-def play(record, command, *scenes, options=("--lines",), before=()):
+def play(record, command, *scenes, options=("--lines",), before=(), stops_worker=False):
     """Attaches to the JVM for the scenes. Returns the profile, and the lines that it printed."""
     with driven(*command) as app:
         said = app.tell(*before)
         with recording(record, *options, "-p", app.pid) as session:
             for scene in scenes:
-                said += app.tell(scene)
+                with session.stopped() if stops_worker else contextlib.nullcontext():
+                    said += app.tell(scene)
                 session.catch_up()
         app.end()
     return session.profile, said

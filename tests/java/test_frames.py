@@ -26,10 +26,10 @@ def test_names_files_and_lines_are_those_of_a_stack_trace(record, scenes, tier):
 
 @pytest.mark.parametrize("tier", TIERS)
 def test_a_deep_recursion_is_whole(record, scenes, tier):
-    # At this rate the ring holds all stacks of one scene, however late the worker is.
-    options = ["--lines", "-F", 499]
+    # At this rate a scene's stacks take a fifth of the ring, so the worker may be late.
+    options, played = ["--lines", "-F", 99], ["recursion"] * 5
 
-    assert_as_said(*play(record, scenes(*TIERS[tier]), *["recursion"] * 5, options=options))
+    assert_as_said(*play(record, scenes(*TIERS[tier]), *played, options=options, stops_worker=True))
 
 
 @pytest.mark.parametrize("tier", TIERS)
