@@ -2,6 +2,7 @@
 #pragma once
 
 #include "output/comparison.h"
+#include "output/source_listing.h"
 #include "output/view.h"
 
 struct report {
@@ -12,4 +13,5 @@ struct report {
 	/* Both are inert text, and may be NULL. The summary is lines on how far to trust it. */
 	const char *title;
 	const char *summary;
+	const struct source_listings *sources; /* NULL unless they were asked for. */
 };
