@@ -72,13 +72,13 @@ FOREIGN_SOURCES := $(foreach other,$(filter-out $(MACHINE),$(MACHINES)), \
 PUSH_SOURCES := $(filter-out %/launch.c,$(call sources_in,commands/push))
 DAEMON_SOURCES := $(filter-out commands/main.c $(PUSH_SOURCES) $(FOREIGN_SOURCES), \
 	$(call sources_in,daemon commands))
-LIBRARY_LIBS := -ldw -lelf -lzstd -llzma -ldeflate -lz -lm
+LIBRARY_LIBS := -ldw -lelf -ljansson -lzstd -llzma -ldeflate -lz -lm
 # Debian has a folder for each release of LLVM. Those from 18 on know C++20.
 LIBCXXABI ?= $(lastword $(shell ls $(SYSROOT)/usr/lib/llvm-*/lib/libc++abi.a \
 	$(SYSROOT)/usr/lib64/libc++abi.a 2> /dev/null))
 DEMANGLERS := $(BUILD)/demanglers.o
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
-DAEMON_LIBS := -lbpf -lcap -lseccomp -linih -ljansson $(LIBRARY_LIBS)
+DAEMON_LIBS := -lbpf -lcap -lseccomp -linih $(LIBRARY_LIBS)
 
 .DELETE_ON_ERROR:
 .PHONY: all static deb demo install uninstall test lint format clean

@@ -123,6 +123,7 @@ struct view_options {
 	const char *format;
 	struct view view;
 	struct narrowing narrowing;
+	struct pattern *source; /* The functions whose source is wanted; or NULL. */
 	enum normalization normalization;
 };
 
