@@ -35,6 +35,7 @@ static int spawn_opener(struct supervisor *supervisor, struct error *err)
 	const struct naming_options *naming = &supervisor->plan.pipeline.naming;
 	struct policy policy = { .sampler = supervisor->sampler,
 				 .allows_jit_names = true,
+				 .allows_source = supervisor->plan.reads_source,
 				 .debug_directories = naming->debug_directories.paths.items,
 				 .debug_directory_count = naming->debug_directories.paths.count,
 				 .read_recipe = naming->skips_runtimes ? NULL : runtime_read_recipe,

@@ -18,6 +18,7 @@ struct worker_plan {
 	const struct user *downloader; /* NULL forbids downloads. */
 	uint32_t launcher_pid; /* A target that is still cairn; or 0. */
 	unsigned read_interval_ms;
+	bool reads_source; /* The opener may hand it source files. */
 
 	/*
 	 * If set, the worker keeps its whole profile, and its blocks serve only to restore that

@@ -1,4 +1,4 @@
-#include "commands/record/throttling.h"
+#include "commands/shared/throttling.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "commands/record/cgroup_targets.h"
+#include "commands/shared/cgroup_targets.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "commands/record/launch.h"
+#include "commands/shared/launch.h"
 
 #include <errno.h>
 #include <string.h>
@@ -8,6 +8,15 @@
 #include "base/error.h"
 #include "base/exit_status.h"
 #include "base/scoped.h"
+
+static void apply_setup(const struct launch_setup *setup)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (setup->streams[fd])
+			dup2(setup->streams[fd], fd);
+	if (setup->has_own_session)
+		setsid();
+}
 
 static void run_child(int channel, char **command, const struct user *user)
 {
@@ -24,7 +33,8 @@ static void run_child(int channel, char **command, const struct user *user)
 	_exit(EXIT_FAILED);
 }
 
-int launch_init(struct launch *launch, char **command, const struct user *user, struct error *err)
+int launch_init(struct launch *launch, char **command, const struct user *user,
+		struct launch_setup setup, struct error *err)
 {
 	int ends[2];
 
@@ -38,6 +48,7 @@ int launch_init(struct launch *launch, char **command, const struct user *user, 
 		return error_from_errno(err, "starting '%s'", command[0]);
 	if (pid == 0) {
 		close(ours);
+		apply_setup(&setup);
 		run_child(theirs, command, user);
 	}
 
@@ -46,7 +57,7 @@ int launch_init(struct launch *launch, char **command, const struct user *user, 
 	/* Looking up the user starts processes, which must be gone before the sampling starts. */
 	fd_release(&theirs);
 	(void)!read(ours, &(char){ 0 }, 1);
-	*launch = (struct launch){ pid, command[0], fd_move(&ours) };
+	*launch = (struct launch){ pid, command[0], fd_move(&ours), setup.has_own_session };
 	return 0;
 }
 
@@ -81,6 +92,12 @@ int launch_run(struct launch *launch, struct error *err)
 				 strerror(number), remedy(launch->name, number));
 	fd_release(&launch->channel);
 	return 0;
+}
+
+void launch_signal(const struct launch *launch, int number)
+{
+	if (launch->pid)
+		kill(launch->has_own_session ? -launch->pid : launch->pid, number);
 }
 
 int launch_wait(struct launch *launch)
