@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/scoped.h"
+#include "output/language_view.h"
 #include "output/stack_walk.h"
 
 #define UNNAMED "[unnamed]"
@@ -20,9 +21,11 @@ struct builder {
 	struct call_tree *tree;
 	const struct profile *profile;
 	const struct view *view;
+	const struct comparison *comparison;
 	enum call_detail detail;
 	struct frame_memo *frames;
 	uint32_t *task_nodes; /* For each task, the node under which its stacks go. */
+	bool needs_origins; /* Only waits are charged by them. */
 	bool failed;
 };
 
@@ -53,6 +56,15 @@ static void make_foldable(char *label)
 		label[0] = '_';
 }
 
+size_t label_length_without_suffix(const char *label)
+{
+	size_t length = strlen(label);
+	bool has_suffix = length >= 4 && strncmp(label + length - 4, "_[", 2) == 0 &&
+			  strchr("kijw", label[length - 2]) && label[length - 1] == ']';
+
+	return has_suffix ? length - 4 : length;
+}
+
 static uint32_t add_folded_label(struct builder *builder, const char *name, const char *suffix)
 {
 	char label[CALL_LABEL_SIZE];
@@ -64,10 +76,9 @@ static uint32_t add_folded_label(struct builder *builder, const char *name, cons
 		label[0] = '#';
 
 	/* A name must not pass for a kind of frame that it is not. */
-	size_t length = strlen(label);
-	if (!suffix[0] && length >= 4 && strncmp(label + length - 4, "_[", 2) == 0 &&
-	    strchr("kijw", label[length - 2]) && label[length - 1] == ']')
-		label[length - 4] = '-';
+	size_t length = label_length_without_suffix(label);
+	if (!suffix[0] && label[length])
+		label[length] = '-';
 	return intern_or_fail(&builder->tree->labels, label, &builder->failed);
 }
 
@@ -136,9 +147,79 @@ static struct call_site full_site(struct builder *builder, const struct profile_
 	};
 }
 
+static const char *binary_label(const struct builder *builder, const struct profile_frame *frame,
+				uint32_t binary)
+{
+	if (frame->kind == FRAME_KERNEL)
+		return "[kernel]";
+	if (!binary)
+		return frame->kind == FRAME_JIT ? UNNAMED_JIT_NAME : "[no binary]";
+	return basename(profile_string(builder->profile, binary));
+}
+
+/* A frame that has no file goes by its binary, and one that has no line by its name. */
+static struct call_site grouped_site(struct builder *builder, const struct profile_frame *frame,
+				     uint32_t binary)
+{
+	const char *file = profile_string(builder->profile, frame->file);
+	struct call_site site = { .kind = frame->kind == FRAME_KERNEL ? BOX_KERNEL : BOX_USER };
+	char label[CALL_LABEL_SIZE];
+
+	if (frame->kind == FRAME_MARK ||
+	    (builder->detail == CALLS_BY_LINE && (!frame->file || !frame->line)))
+		return folded_site(builder, frame);
+	if (builder->detail == CALLS_BY_LINE) {
+		snprintf(label, sizeof(label), "%s:%s%u in %s", file,
+			 frame->kind == FRAME_ESTIMATE ? "~" : "", frame->line,
+			 profile_string(builder->profile, frame->name));
+		site.file = copy_string(builder, frame->file);
+		site.line = frame->line;
+	} else if (builder->detail == CALLS_BY_BINARY || frame->kind == FRAME_KERNEL) {
+		snprintf(label, sizeof(label), "%s", binary_label(builder, frame, binary));
+	} else if (frame->file) {
+		snprintf(label, sizeof(label), "%s", file);
+	} else {
+		snprintf(label, sizeof(label), "[no file in %s]",
+			 binary_label(builder, frame, binary));
+	}
+	site.label = intern_or_fail(&builder->tree->labels, label, &builder->failed);
+	return site;
+}
+
+static struct call_site site_of(struct builder *builder, const struct profile_frame *frame,
+				uint32_t binary)
+{
+	if (builder->detail == CALLS_FOLDED)
+		return folded_site(builder, frame);
+	return builder->detail == CALLS_IN_FULL ? full_site(builder, frame, binary) :
+						  grouped_site(builder, frame, binary);
+}
+
+/* A new site has no origin yet. */
 static uint32_t add_site(struct builder *builder, struct call_site site)
 {
-	return intern_or_fail(&builder->tree->sites, &site, &builder->failed);
+	struct call_tree *tree = builder->tree;
+	uint32_t id = intern_add(&tree->sites, &site);
+
+	if (id > tree->origins.count && !vector_push(&tree->origins, ORIGIN_NONE))
+		id = 0;
+	builder->failed |= !id;
+	return id;
+}
+
+/* A site that stands for code of several origins takes the one nearest to the user's own. */
+static void note_origin(struct builder *builder, uint32_t site, uint32_t location,
+			const struct profile_frame *frame)
+{
+	const struct profile *profile = builder->profile;
+	uint8_t *known = &builder->tree->origins.items[site - 1];
+	enum code_origin origin =
+		builder->comparison ?
+			builder->comparison->origins.items[location - 1] :
+			code_origin_of(profile, frame, profile_location(profile, location)->binary);
+
+	if (origin < *known)
+		*known = origin;
 }
 
 static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t site)
@@ -151,17 +232,20 @@ static uint32_t add_frame_node(void *context, uint32_t parent, const struct prof
 			       uint32_t id)
 {
 	struct builder *builder = context;
-	bool is_full = builder->detail == CALLS_IN_FULL;
-	uint32_t binary = is_full ? profile_location(builder->profile, stack->location)->binary : 0;
+	uint32_t binary = profile_location(builder->profile, stack->location)->binary;
 	struct frame_memo *memo = &builder->frames[id];
 
 	if (!memo->site || memo->binary != binary) {
 		const struct profile_frame *frame = profile_frame(builder->profile, id);
 
-		memo->site = add_site(builder, is_full ? full_site(builder, frame, binary) :
-							 folded_site(builder, frame));
+		memo->site = add_site(builder, site_of(builder, frame, binary));
 		memo->binary = binary;
+		if (memo->site && builder->needs_origins)
+			note_origin(builder, memo->site, stack->location, frame);
 	}
+	if ((builder->detail == CALLS_BY_BINARY || builder->detail == CALLS_BY_FILE) && parent &&
+	    call_tree_node(builder->tree, parent)->site == memo->site)
+		return parent;
 	return add_node(builder, parent, memo->site);
 }
 
@@ -170,7 +254,7 @@ static uint32_t add_task_node(struct builder *builder, uint32_t parent, const ch
 {
 	struct call_site site = { .kind = BOX_TASK };
 
-	if (builder->detail == CALLS_FOLDED)
+	if (builder->detail != CALLS_IN_FULL)
 		site.label = add_folded_label(builder, name ? name : "", "");
 	else if (name)
 		site.label = intern_or_fail(&builder->tree->labels, name, &builder->failed);
@@ -244,20 +328,24 @@ int call_tree_init(struct call_tree *tree, const struct report *report, enum cal
 	const struct profile *profile = report->profile;
 	SCOPED(heap) struct frame_memo *frames = calloc(profile->frames.count + 1, sizeof(*frames));
 	SCOPED(heap) uint32_t *task_nodes = calloc(profile->tasks.count + 1, sizeof(*task_nodes));
-	struct builder builder = { tree, profile, report->view, detail, frames, task_nodes, false };
+	struct builder builder = { tree,	 profile,
+				   report->view, report->comparison,
+				   detail,	 frames,
+				   task_nodes,	 .needs_origins = profile_has_wait_marks(profile) };
 
 	*tree = (struct call_tree){ .sites.key_size = sizeof(struct call_site),
 				    .nodes.key_size = sizeof(struct call_node) };
 	tree->key_nodes = calloc(profile->keys.count + 1, sizeof(*tree->key_nodes));
 	if (!frames || !task_nodes || !tree->key_nodes || !add_nodes(&builder))
 		return -ENOMEM;
-	return detail == CALLS_FOLDED ? count_nodes(tree, report) : 0;
+	return detail == CALLS_IN_FULL ? 0 : count_nodes(tree, report);
 }
 
 void call_tree_release(struct call_tree *tree)
 {
 	intern_deinit(&tree->labels);
 	intern_deinit(&tree->sites);
+	vector_deinit(&tree->origins);
 	intern_deinit(&tree->nodes);
 	free(tree->key_nodes);
 	free(tree->self);

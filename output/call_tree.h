@@ -5,6 +5,7 @@
 #pragma once
 
 #include "output/box_kind.h"
+#include "output/code_origin.h"
 #include "output/report.h"
 
 enum {
@@ -16,7 +17,25 @@ enum call_detail {
 	CALLS_FOLDED,
 	/* A label is a plain name. Keys that have no amount are left out, and so is `self`. */
 	CALLS_IN_FULL,
+	/* As CALLS_FOLDED, but a label is a frame's binary or file. Calls within one are one box.
+	 */
+	CALLS_BY_BINARY,
+	CALLS_BY_FILE,
+	/* As CALLS_FOLDED, but a label is like "src/lex.c:12 in parse", and its site has both. */
+	CALLS_BY_LINE,
 };
+
+static inline enum call_detail call_detail_by(enum table_subject subject)
+{
+	static const enum call_detail details[TABLE_SUBJECT_COUNT] = {
+		[BY_FUNCTION] = CALLS_FOLDED,
+		[BY_BINARY] = CALLS_BY_BINARY,
+		[BY_FILE] = CALLS_BY_FILE,
+		[BY_LINE] = CALLS_BY_LINE,
+	};
+
+	return details[subject];
+}
 
 /* What a box shows. Its strings are numbers in the tree's `labels`. */
 struct call_site {
@@ -37,6 +56,7 @@ struct call_node {
 struct call_tree {
 	struct intern_table labels;
 	struct intern_table sites;
+	VECTOR(uint8_t) origins; /* An enum code_origin for each site, the first at 0. */
 	struct intern_table nodes;
 	uint32_t *key_nodes; /* For each of the profile's keys, the node at which it ends. */
 	/* For each node, its count without its callees. Only a comparison has a baseline. */
@@ -51,7 +71,17 @@ void call_tree_release(struct call_tree *tree);
 /* Adds up `self` from the leaves. Returns an array on the heap, with the sum at 0; or NULL. */
 uint64_t *call_tree_totals(const struct call_tree *tree, const uint64_t *self);
 
-/* These four take the number of a node. */
+/* The length of a label in folded text, without a suffix such as "_[k]". */
+size_t label_length_without_suffix(const char *label);
+
+static inline const char *call_tree_site_label(const struct call_tree *tree, uint32_t site)
+{
+	const struct call_site *found = intern_key(&tree->sites, site);
+
+	return intern_string(&tree->labels, found->label);
+}
+
+/* The rest take the number of a node. */
 static inline const struct call_node *call_tree_node(const struct call_tree *tree, uint32_t id)
 {
 	return intern_key(&tree->nodes, id);
@@ -64,7 +94,12 @@ static inline const struct call_site *call_tree_site(const struct call_tree *tre
 
 static inline const char *call_tree_label(const struct call_tree *tree, uint32_t id)
 {
-	return intern_string(&tree->labels, call_tree_site(tree, id)->label);
+	return call_tree_site_label(tree, call_tree_node(tree, id)->site);
+}
+
+static inline enum code_origin call_tree_origin(const struct call_tree *tree, uint32_t id)
+{
+	return tree->origins.items[call_tree_node(tree, id)->site - 1];
 }
 
 static inline bool call_tree_is_task(const struct call_tree *tree, uint32_t id)

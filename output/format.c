@@ -9,19 +9,40 @@
 #include "output/html/html.h"
 #include "output/pprof/write.h"
 #include "output/svg.h"
-#include "output/table.h"
+#include "output/table/json.h"
+#include "output/table/text.h"
 #include "output/zstd_stream.h"
 
 static const struct format formats[] = {
 	{ "folded", { ".folded" }, folded_write, .compares = true },
-	{ "text", { ".txt" }, table_write, .compares = true },
-	{ "html", { ".html", ".htm" }, html_write, NEEDS_LINES | NEEDS_TASKS | NEEDS_TICKS, true },
+	{ "text",
+	  { ".txt" },
+	  table_write,
+	  .compares = true,
+	  .shows_source = true,
+	  .is_table = true },
+	{ "json",
+	  { ".json" },
+	  table_write_json,
+	  .compares = true,
+	  .shows_source = true,
+	  .is_table = true },
+	{ "html",
+	  { ".html", ".htm" },
+	  html_write,
+	  NEEDS_LINES | NEEDS_TASKS | NEEDS_TICKS,
+	  .compares = true,
+	  .shows_source = true },
 	{ "svg", { ".svg" }, svg_write, .compares = true },
-	{ "pprof", { ".pb.gz", ".pprof" }, pprof_write, NEEDS_LINES | NEEDS_TASKS, false },
+	{ "pprof",
+	  { ".pb.gz", ".pprof" },
+	  pprof_write,
+	  NEEDS_LINES | NEEDS_TASKS,
+	  .compares = false },
 };
 
 /* A file with such a name is taken for something else, so it must not get folded text unasked. */
-static const char *const other_extensions[] = { ".gz",	".xz",	".bz2", ".zip",	 ".pb", ".json",
+static const char *const other_extensions[] = { ".gz",	".xz",	".bz2", ".zip",	 ".pb",
 						".csv", ".png", ".jpg", ".jpeg", ".pdf" };
 
 static bool ends_with(const char *path, size_t length, const char *ending)
@@ -57,11 +78,14 @@ static bool has_other_extension(const char *path)
 
 bool path_overrules_format(const char *path, const char *name)
 {
+	/* A table holds no stacks, so one in a file that was meant for them loses the recording. */
+	bool names_table = name && (strcmp(name, "text") == 0 || strcmp(name, "json") == 0);
+
 	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
 		if (has_extension(&formats[i], path, length_without_zst(path)))
-			return true;
-	/* A table holds no stacks, so one in a file that was meant for them loses the recording. */
-	return name && strcmp(name, "text") == 0 && has_other_extension(path);
+			/* Earlier releases gave a .json the format that was named, and still do. */
+			return formats[i].write != table_write_json || names_table;
+	return names_table && has_other_extension(path);
 }
 
 int encoding_choose(const char *path, const char *name, struct encoding *out, struct error *err)
@@ -78,12 +102,13 @@ int encoding_choose(const char *path, const char *name, struct encoding *out, st
 	}
 	if (name)
 		return error_set(err, -EINVAL,
-				 "--format takes folded, text, html, svg or pprof, not '%s'", name);
+				 "--format takes folded, text, json, html, svg or pprof, not '%s'",
+				 name);
 
 	if (has_other_extension(path))
 		return error_set(
 			err, -EINVAL,
-			"cannot write the format of '%s'; end the name in .folded, .folded.zst, .txt, .html, .svg or .pb.gz, or add --format folded",
+			"cannot write the format of '%s'; end the name in .folded, .folded.zst, .txt, .json, .html, .svg or .pb.gz, or add --format folded",
 			path);
 	*out = (struct encoding){ &formats[0], compressed };
 	return 0;

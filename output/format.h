@@ -20,6 +20,8 @@ struct format {
 	int (*write)(const struct report *report, FILE *stream);
 	unsigned needs;
 	bool compares;
+	bool shows_source;
+	bool is_table; /* It has rows as the view's table options choose them, and no stacks. */
 };
 
 struct encoding {

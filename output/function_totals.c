@@ -47,22 +47,42 @@ static bool add_outermost_calls(const struct call_tree *tree, const uint64_t *to
 	return true;
 }
 
+uint32_t wait_owner(const struct call_tree *tree, uint32_t node)
+{
+	uint32_t owner = node;
+
+	for (; node; node = call_tree_node(tree, node)->parent)
+		if (call_tree_origin(tree, node) < call_tree_origin(tree, owner))
+			owner = node;
+	return owner;
+}
+
+uint32_t *self_time_owners(const struct call_tree *tree)
+{
+	uint32_t *owners = calloc(tree->nodes.count + 1, sizeof(*owners));
+
+	for (uint32_t id = 1; owners && id <= tree->nodes.count; id++) {
+		enum box_kind kind = call_tree_site(tree, id)->kind;
+
+		owners[id] = kind == BOX_BLOCKED || kind == BOX_WAITING ? wait_owner(tree, id) : id;
+	}
+	return owners;
+}
+
 struct function_total *function_totals(const struct call_tree *tree, const uint64_t *self)
 {
 	SCOPED(heap) uint64_t *totals = call_tree_totals(tree, self);
+	SCOPED(heap) uint32_t *owners = self_time_owners(tree);
 	SCOPED(heap)
 	struct function_total *functions = calloc(tree->labels.count + 1, sizeof(*functions));
 
-	if (!totals || !functions || !add_outermost_calls(tree, totals, functions))
+	if (!totals || !owners || !functions || !add_outermost_calls(tree, totals, functions))
 		return NULL;
 	for (uint32_t id = 1; id <= tree->nodes.count; id++) {
-		struct function_total *function = &functions[call_tree_site(tree, id)->label];
-
-		function->label = call_tree_label(tree, id);
-		if (!call_tree_node(tree, id)->parent)
-			function->as_root += totals[id];
-		if (has_row(tree, id))
-			function->self += self[id];
+		if (!has_row(tree, id))
+			continue;
+		functions[call_tree_site(tree, id)->label].site = call_tree_node(tree, id)->site;
+		functions[call_tree_site(tree, owners[id])->label].self += self[id];
 	}
 	return MOVE(functions);
 }
@@ -97,7 +117,6 @@ struct function_total *language_totals(const struct call_tree *tree, const uint6
 	struct function_total *functions = function_totals(tree, owned);
 	for (uint32_t id = 1; functions && id <= tree->nodes.count; id++)
 		if (call_tree_site(tree, id)->kind != BOX_JIT)
-			functions[call_tree_site(tree, id)->label] =
-				(struct function_total){ .label = call_tree_label(tree, id) };
+			functions[call_tree_site(tree, id)->label] = (struct function_total){ 0 };
 	return functions;
 }

@@ -202,6 +202,12 @@ bool profile_has_waits(const struct profile *profile)
 	return false;
 }
 
+bool profile_has_wait_marks(const struct profile *profile)
+{
+	return intern_find(&profile->strings, BLOCKED_MARK) ||
+	       intern_find(&profile->strings, QUEUED_MARK);
+}
+
 bool profile_weighs_time(const struct profile *profile)
 {
 	return strcmp(profile->measure.columns[COLUMN_WEIGHT].unit, "nanoseconds") == 0;
@@ -214,4 +220,14 @@ const char *profile_count_unit(const struct profile *profile)
 	if (profile->measure.shown == COLUMN_WEIGHT && profile_weighs_time(profile))
 		return "microseconds";
 	return strcmp(type->unit, "count") == 0 ? type->name : type->unit;
+}
+
+bool profile_measures_agree(const struct profile *a, const struct profile *b)
+{
+	const struct column_type *a_weight = &a->measure.columns[COLUMN_WEIGHT];
+	const struct column_type *b_weight = &b->measure.columns[COLUMN_WEIGHT];
+
+	return strcmp(profile_count_unit(a), profile_count_unit(b)) == 0 &&
+	       (!a_weight->unit[0] || !b_weight->unit[0] ||
+		strcmp(a_weight->name, b_weight->name) == 0);
 }

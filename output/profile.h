@@ -69,6 +69,14 @@ enum profile_state {
 	PROFILE_STATE_COUNT,
 };
 
+/* As pprof's labels and JSON have them. */
+static const char *const profile_state_names[PROFILE_STATE_COUNT] = {
+	[PROFILE_RUNNING] = "running",
+	[PROFILE_BLOCKED] = "blocked",
+	[PROFILE_QUEUED] = "waiting_for_cpu",
+	[PROFILE_PARKED] = "never_woke",
+};
+
 #define BLOCKED_MARK "[blocked]"
 #define QUEUED_MARK "[waiting for cpu]"
 
@@ -139,7 +147,7 @@ struct profile_span {
 
 /* The values that a profile has for each key. Its measure gives each column a name and a unit. */
 enum profile_column {
-	COLUMN_COUNT, /* How many there were. A row whose count is 0 holds nothing. */
+	COLUMN_COUNT, /* How many there were. A wait that covers many ticks counts in the last. */
 	COLUMN_WEIGHT, /* How much they stand for in all, such as CPU time or page faults. */
 	COLUMN_LONGEST_WAIT,
 	PROFILE_COLUMNS,
@@ -148,6 +156,11 @@ enum profile_column {
 struct profile_value {
 	uint64_t of[PROFILE_COLUMNS];
 };
+
+static inline bool profile_value_is_empty(struct profile_value value)
+{
+	return !value.of[COLUMN_COUNT] && !value.of[COLUMN_WEIGHT];
+}
 
 /* When two rows become one, a column is either summed or keeps its maximum. */
 static inline bool column_is_summed(enum profile_column column)
@@ -188,6 +201,8 @@ struct profile_measure measure_of_samples(const char *name, const char *unit,
 struct profile {
 	struct profile_measure measure; /* MEASURE_CPU at first. */
 	bool is_whole_run; /* Of a command, so that its length is a result and not a choice. */
+	uint32_t merged_runs; /* How many recordings it is the sum of; 0 stands for 1. */
+	uint64_t period; /* The weight of one sample, if a file told that and no count of them. */
 	int64_t origin_ms; /* Where tick 0 begins. */
 	uint32_t tick_ms; /* Zero if samples keep no time. */
 	VECTOR(struct profile_span) spans;
@@ -230,11 +245,20 @@ struct profile_value profile_total(const struct profile *profile);
 /* Counts the samples that have each verdict, and returns the sum. */
 uint64_t profile_count_verdicts(const struct profile *profile, uint64_t out[PROFILE_VERDICT_COUNT]);
 bool profile_has_waits(const struct profile *profile);
+/* Folded text tells its waits only by their marks. A filter may have left none of those. */
+bool profile_has_wait_marks(const struct profile *profile);
 bool profile_weighs_time(const struct profile *profile);
 /* What a reader is told that the counts are, such as "samples" or "microseconds". */
 const char *profile_count_unit(const struct profile *profile);
+/* Whether the two can be compared or added up. Folded text does not say what it measures. */
+bool profile_measures_agree(const struct profile *a, const struct profile *b);
 /* The time for which sampling was on; 0 if that is unknown. */
 int64_t profile_duration_ms(const struct profile *profile);
+
+static inline uint32_t profile_runs(const struct profile *profile)
+{
+	return profile->merged_runs ?: 1;
+}
 
 static inline const char *profile_string(const struct profile *profile, uint32_t id)
 {

@@ -58,7 +58,7 @@ const char *group_name(const struct profile *profile, const struct profile_task 
 
 	switch (grouping) {
 	case GROUP_BY_PID:
-		snprintf(buffer, GROUP_NAME_SIZE, "pid:%u", task->pid);
+		snprintf(buffer, GROUP_NAME_SIZE, PID_GROUP_PREFIX "%u", task->pid);
 		return buffer;
 	case GROUP_BY_COMMAND:
 		return profile_string(

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "output/profile.h"
+#include "output/table/options.h"
 
 enum grouping {
 	GROUP_BY_NOTHING,
@@ -28,10 +29,13 @@ struct view {
 	bool language_only; /* The profile has been through profile_keep_language. */
 	bool lines;
 	bool keeps_labels; /* A format or a filter needs those that are not shown. */
+	struct table_options table;
 };
 
 /* Clears what the view does not show, so that tasks that look alike become one. */
 void view_trim_task(const struct view *view, struct profile_task *task);
+
+#define PID_GROUP_PREFIX "pid:"
 
 enum {
 	GROUP_NAME_SIZE = 512

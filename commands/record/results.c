@@ -157,7 +157,7 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 	char title[256];
 	struct report report = { profile, &output->view, NULL,
 				 title_of(results->options, title, sizeof(title)),
-				 results->summary };
+				 .summary = results->summary };
 	return encoding_write(&encoding, &report, stream);
 }
 

@@ -26,6 +26,13 @@ enum shared_option {
 	OPTION_NORMALIZE,
 	OPTION_MODE,
 	OPTION_STORE,
+	OPTION_BY,
+	OPTION_SORT,
+	OPTION_LIMIT,
+	OPTION_TREE,
+	OPTION_CALLERS,
+	OPTION_SOURCE,
+	OPTION_FAIL_ABOVE,
 	FIRST_OWN_OPTION,
 };
 
@@ -88,13 +95,23 @@ struct target_options {
 	{ "ignore", required_argument, NULL, OPTION_IGNORE },         \
 	{ "group-by", required_argument, NULL, OPTION_GROUP_BY },     \
 	{ "language-only", no_argument, NULL, OPTION_LANGUAGE_ONLY }, \
-	{ "no-kernel", no_argument, NULL, OPTION_NO_KERNEL }
+	{ "no-kernel", no_argument, NULL, OPTION_NO_KERNEL },         \
+	{ "by", required_argument, NULL, OPTION_BY },                 \
+	{ "sort", required_argument, NULL, OPTION_SORT },             \
+	{ "limit", required_argument, NULL, OPTION_LIMIT },           \
+	{ "tree", no_argument, NULL, OPTION_TREE },                   \
+	{ "callers", required_argument, NULL, OPTION_CALLERS },       \
+	{ "source", required_argument, NULL, OPTION_SOURCE }
+
+#define COMPARE_OPTIONS                                             \
+	{ "normalize", required_argument, NULL, OPTION_NORMALIZE }, \
+	{ "fail-above", required_argument, NULL, OPTION_FAIL_ABOVE }
 
 #define VIEW_HELP \
-	"  -o, --output FILE       .html, .svg, .pb.gz, .folded or .txt; a further .zst compresses;\n" \
-	"                          may be repeated\n" \
-	"      --format NAME       html, svg, pprof, folded or text; with several outputs, it is\n" \
-	"                          for those whose names do not decide\n" \
+	"  -o, --output FILE       .html, .svg, .pb.gz, .folded, .txt or .json; a further .zst\n" \
+	"                          compresses; may be repeated\n" \
+	"      --format NAME       html, svg, pprof, folded, text or json; with several outputs,\n" \
+	"                          it is for those whose names do not decide\n" \
 	"      --focus REGEX       keep only the stacks with a frame that matches\n" \
 	"      --ignore REGEX      leave out the stacks with a frame that matches\n" \
 	"      --thread NAME       keep only threads of this name\n" \
@@ -102,8 +119,19 @@ struct target_options {
 	"      --no-kernel         leave out kernel frames\n" \
 	"      --language-only     leave out native frames where a stack has a language's own\n"
 
+#define TABLE_HELP \
+	"Tables, as text or JSON:\n" \
+	"      --by WHAT           a row for each function (the default), binary, file or line\n" \
+	"      --sort TIME         by self time (the default), or by total, with the callees\n" \
+	"      --limit N           the most rows in each list, or all\n" \
+	"      --tree              show the calls as a tree, from the roots down\n" \
+	"      --callers REGEX     show who calls the functions that match\n" \
+	"      --source REGEX      show their source with each line's share; on the page too\n"
+
 #define NORMALIZE_HELP \
-	"      --normalize HOW     time (the default, if both sides tell it), share or none\n"
+	"      --normalize HOW     time (the default, if both sides tell it), share or none\n" \
+	"      --fail-above SHARE  exit with 3 if the total or one function's self time grew by\n" \
+	"                          more than this share of the baseline's total, such as 10%\n"
 /* clang-format on */
 
 enum mode {
@@ -125,6 +153,12 @@ struct view_options {
 	struct narrowing narrowing;
 	struct pattern *source; /* The functions whose source is wanted; or NULL. */
 	enum normalization normalization;
+	bool has_table_options;
+	bool has_threshold;
+	double threshold; /* For --fail-above: 0.1 is 10%. */
+	/* The command prints a table by itself where the options ask for one and no output is one.
+	 */
+	bool has_spare_table;
 };
 
 void view_options_deinit(struct view_options *view);
@@ -141,6 +175,9 @@ int view_options_check(const struct view_options *view, bool compares, struct er
 struct encoding view_options_encoding(const struct view_options *view, size_t index);
 /* Whether no output asks for a format that plain text would not pass for. */
 bool view_options_take_text(const struct view_options *view);
+/* Whether an option asks for something that only a table shows, with the outputs that are given. */
+bool view_options_want_table(const struct view_options *view);
+bool view_options_write_table(const struct view_options *view);
 /* What the profile must keep for all outputs and filters, as bits of enum format_need. */
 unsigned view_options_needs(const struct view_options *view);
 

@@ -31,7 +31,7 @@ int presenter_open(struct presenter *presenter, struct error *err)
 	int rc = 0;
 
 	if (options->outputs.count == 0) {
-		if (!options->format && isatty(STDOUT_FILENO))
+		if (!options->format && (isatty(STDOUT_FILENO) || view_options_want_table(options)))
 			options->format = "text";
 		rc = destinations_add(&presenter->destinations, "-", owner, err);
 	}
@@ -113,14 +113,16 @@ bool presenter_present(struct presenter *presenter, const char *title,
 	text_copy_inert(inert_title, sizeof(inert_title), title);
 
 	struct report report = { profiles[SIDE_NEW], &views[SIDE_NEW], NULL, inert_title,
-				 presenter->summary };
+				 .summary = presenter->summary };
 	if (!profiles[SIDE_BASELINE])
 		return write_all(presenter, &report);
 
 	struct comparison comparison;
 	struct error err;
-	bool ok = comparison_init(&comparison, (const struct profile *const *)profiles, views,
-				  options->normalization, &err) == 0;
+	bool ok = comparison_init(&comparison,
+				  (struct compared[]){ { profiles[0], views[0] },
+						       { profiles[1], views[1] } },
+				  SIDE_COUNT, BY_FUNCTION, options->normalization, &err) == 0;
 
 	report.profile = &comparison.profile;
 	report.view = &comparison.view;

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/cursor.h"
 #include "base/error.h"
 #include "base/scoped.h"
 #include "commands/shared/options.h"
@@ -23,6 +24,58 @@ static int set_pattern(struct pattern **slot, const char *option, const char *te
 	return error_set(
 		err, -EINVAL, "%s '%.200s': %s%s", option, text, cause.text,
 		rc == -EINVAL ? "; put \\ before any of ( [ { + * ? that stands for itself" : "");
+}
+
+static int set_limit(uint32_t *out, const char *text, struct error *err)
+{
+	struct cursor cur = cursor_over(text, strlen(text));
+	uint64_t limit = cursor_digits(&cur, 10);
+
+	if (strcasecmp(text, "all") == 0)
+		limit = NO_ROW_LIMIT;
+	else if (cur.failed || cursor_remaining(&cur) || limit == 0)
+		return error_set(err, -EINVAL,
+				 "--limit takes a number of rows, 1 or more, or all; not '%s'",
+				 text);
+	*out = limit < NO_ROW_LIMIT ? limit : NO_ROW_LIMIT;
+	return 0;
+}
+
+/* A bare 0.1 could mean a tenth or a thousandth, so a number below 1 needs its sign. */
+static int set_threshold(struct view_options *view, const char *text, struct error *err)
+{
+	char *end;
+	double percent = strtod(text, &end);
+	bool is_number = end != text && (size_t)(end - text) == strspn(text, "0123456789.");
+	const char *rest = end + strspn(end, " ");
+
+	if (!is_number || !isfinite(percent) ||
+	    (strcmp(rest, "%") != 0 && (rest[0] || (percent > 0 && percent < 1))))
+		return error_set(err, -EINVAL,
+				 "--fail-above takes a percentage, such as 10%% or 0.5%%, not '%s'",
+				 text);
+	view->has_threshold = true;
+	view->threshold = percent / 100;
+	return 0;
+}
+
+static int set_table_option(struct table_options *table, int option, const char *value,
+			    struct error *err)
+{
+	static const char *const orders[] = { [SORT_BY_SELF] = "self", [SORT_BY_TOTAL] = "total" };
+	int rc = 0;
+
+	table->tree |= option == OPTION_TREE;
+	if (option == OPTION_BY)
+		table->by = rc =
+			option_choice("--by", value, table_subject_names, TABLE_SUBJECT_COUNT, err);
+	if (option == OPTION_SORT)
+		table->sort = rc = option_choice("--sort", value, orders, ARRAY_LEN(orders), err);
+	if (option == OPTION_LIMIT)
+		rc = set_limit(&table->limit, value, err);
+	if (option == OPTION_CALLERS)
+		rc = set_pattern(&table->callers, "--callers", value, err);
+	return rc;
 }
 
 int view_options_set(struct view_options *view, int option, const char *value, struct error *err)
@@ -51,6 +104,18 @@ int view_options_set(struct view_options *view, int option, const char *value, s
 		return set_pattern(&view->narrowing.focus, "--focus", value, err);
 	case OPTION_IGNORE:
 		return set_pattern(&view->narrowing.ignore, "--ignore", value, err);
+	case OPTION_SOURCE:
+		return set_pattern(&view->source, "--source", value, err);
+	case OPTION_FAIL_ABOVE:
+		return set_threshold(view, value, err);
+	case OPTION_BY:
+	case OPTION_SORT:
+	case OPTION_LIMIT:
+	case OPTION_TREE:
+	case OPTION_CALLERS:
+		view->has_table_options = true;
+		choice = set_table_option(&view->view.table, option, value, err);
+		break;
 	case OPTION_THREAD:
 		return option_set_once(&view->narrowing.thread, value, "--thread takes one name",
 				       err);
@@ -82,6 +147,8 @@ void view_options_deinit(struct view_options *view)
 	vector_deinit(&view->outputs);
 	pattern_free(MOVE(view->narrowing.focus));
 	pattern_free(MOVE(view->narrowing.ignore));
+	pattern_free(MOVE(view->source));
+	pattern_free(MOVE(view->view.table.callers));
 }
 
 /* With no -o there is one output, for which only --format can speak. */
@@ -107,6 +174,36 @@ struct encoding view_options_encoding(const struct view_options *view, size_t in
 	return encoding;
 }
 
+bool view_options_write_table(const struct view_options *view)
+{
+	for (size_t i = 0; i < output_count(view); i++)
+		if (view_options_encoding(view, i).format->is_table)
+			return true;
+	return false;
+}
+
+bool view_options_want_table(const struct view_options *view)
+{
+	bool shows_source = false;
+
+	for (size_t i = 0; i < output_count(view); i++)
+		shows_source |= view_options_encoding(view, i).format->shows_source;
+	return view->has_table_options || (view->source && !shows_source);
+}
+
+static int check_comparing(const struct view_options *view, bool compares, struct error *err)
+{
+	if (!compares && (view->normalization || view->has_threshold))
+		return error_set(err, -EINVAL, "%s is for a comparison; give a baseline too",
+				 view->normalization ? "--normalize" : "--fail-above");
+	if (compares && (view->source || view->view.table.by == BY_LINE))
+		return error_set(
+			err, -EINVAL,
+			"%s cannot compare, as any edit moves the lines; show each profile by itself",
+			view->source ? "--source" : "--by line");
+	return 0;
+}
+
 int view_options_check(const struct view_options *view, bool compares, struct error *err)
 {
 	struct encoding encoding;
@@ -114,9 +211,8 @@ int view_options_check(const struct view_options *view, bool compares, struct er
 	if (rc < 0)
 		return rc;
 
-	if (view->normalization && !compares)
-		return error_set(err, -EINVAL,
-				 "--normalize is for a comparison; give a baseline too");
+	if (check_comparing(view, compares, err) < 0)
+		return -EINVAL;
 	for (size_t i = 0; i < output_count(view); i++) {
 		rc = choose_encoding(view, i, &encoding, err);
 		if (rc < 0)
@@ -124,9 +220,18 @@ int view_options_check(const struct view_options *view, bool compares, struct er
 		if (compares && !encoding.format->compares)
 			return error_set(
 				err, -EINVAL,
-				"%s cannot hold a comparison; write .html, .svg, .txt or .folded",
+				"%s cannot hold a comparison; write .html, .svg, .txt, .json or .folded",
 				encoding.format->name);
 	}
+	/* With no word on the output, these options choose the table. */
+	if (view_options_want_table(view) && !view_options_write_table(view) &&
+	    !view->has_spare_table && (view->format || view->outputs.count))
+		return error_set(
+			err, -EINVAL,
+			"%s, and no output is one; add '-o - --format text', or a .txt or .json",
+			view->has_table_options ?
+				"--by, --sort, --limit, --tree and --callers shape a table" :
+				"--source needs a table or a page");
 	return 0;
 }
 
@@ -146,8 +251,10 @@ bool view_options_take_text(const struct view_options *view)
 
 unsigned view_options_needs(const struct view_options *view)
 {
+	bool shows_lines = view->view.lines || view->source || view->view.table.by == BY_FILE ||
+			   view->view.table.by == BY_LINE;
 	unsigned needs =
-		(view->view.lines ? NEEDS_LINES : 0) | (view->narrowing.thread ? NEEDS_TASKS : 0);
+		(shows_lines ? NEEDS_LINES : 0) | (view->narrowing.thread ? NEEDS_TASKS : 0);
 	struct encoding encoding;
 
 	for (size_t i = 0; i < output_count(view); i++)

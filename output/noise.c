@@ -1,0 +1,140 @@
+#include "output/noise.h"
+
+#include "base/clock.h"
+#include "base/scoped.h"
+#include "output/function_totals.h"
+
+/*
+ * A long wait is measured and not sampled, so it must not count as one huge sample. Waits are given
+ * the noise that they would have if they were sampled at 100 Hz.
+ */
+#define WAIT_SAMPLE_NS (10 * NS_PER_MS)
+
+static uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+	return b ? common_divisor(b, a % b) : a;
+}
+
+/*
+ * A tool that writes times or periods multiplies each count by the same number, which then divides
+ * them all. A few true counts may have a common divisor too, but hardly a large one.
+ */
+static uint64_t guess_period(const struct profile *profile)
+{
+	enum {
+		MIN_ROWS = 3,
+		MIN_PERIOD = 1000,
+	};
+	uint64_t period = 0;
+
+	for (size_t i = 0; i < profile->values.count; i++)
+		period = common_divisor(profile->values.items[i].of[COLUMN_COUNT], period);
+	return profile->values.count >= MIN_ROWS && period >= MIN_PERIOD ? period : 1;
+}
+
+double noise_counts_per_sample(const struct profile *profile, uint64_t total)
+{
+	const struct column_type *columns = profile->measure.columns;
+	struct profile_value sum = profile_total(profile);
+	bool counts_samples = strcmp(columns[COLUMN_COUNT].name, "samples") == 0;
+	bool has_weights = columns[COLUMN_WEIGHT].unit[0] && sum.of[COLUMN_WEIGHT];
+	/* cairn's folded text has no weights, and its waits are in microseconds. */
+	double weight_per_count =
+		has_weights && total ? (double)sum.of[COLUMN_WEIGHT] / (double)total : NS_PER_US;
+
+	if (!total)
+		return 1;
+	if (profile_has_wait_marks(profile))
+		return WAIT_SAMPLE_NS / weight_per_count;
+	if (counts_samples && has_weights)
+		return (double)total / (double)sum.of[COLUMN_COUNT];
+	if (has_weights && profile->period)
+		return fmax(1, (double)profile->period / weight_per_count);
+	return (double)guess_period(profile);
+}
+
+/* Welford's running mean and sum of squared deviations. */
+struct moments {
+	double mean;
+	double squares;
+};
+
+struct function_moments {
+	struct moments of[FUNCTION_TIME_COUNT];
+};
+
+static void add_observation(struct moments *moments, double value, size_t number)
+{
+	double deviation = value - moments->mean;
+
+	moments->mean += deviation / (double)number;
+	moments->squares += deviation * (value - moments->mean);
+}
+
+/* Both the baseline's mean and the new side vary, each less the more runs it has. */
+static double spread_of(struct moments moments, size_t runs, uint32_t new_runs)
+{
+	double variance = moments.squares / (double)(runs - 1);
+
+	return moments.mean > 0 ?
+		       sqrt(variance * (1.0 / (double)runs + 1.0 / new_runs)) / moments.mean :
+		       0;
+}
+
+/* `run` counts from 1, as the tasks do. Index 0 of `functions` takes the total. */
+static bool observe_run(const struct comparison *comparison, const struct call_tree *tree,
+			uint32_t run, double scale, struct function_moments *functions)
+{
+	const struct profile *profile = &comparison->profile;
+	SCOPED(heap) uint64_t *self = calloc(tree->nodes.count + 1, sizeof(*self));
+	uint64_t total = 0;
+
+	if (!self)
+		return false;
+	for (uint32_t id = 1; id <= profile->keys.count; id++) {
+		if (profile_key(profile, id)->task != run)
+			continue;
+		self[tree->key_nodes[id]] += profile->values.items[id - 1].of[COLUMN_COUNT];
+		total += profile->values.items[id - 1].of[COLUMN_COUNT];
+	}
+	add_observation(&functions[0].of[TIME_TOTAL], scale * (double)total, run);
+	for (enum function_time time = 0; time < FUNCTION_TIME_COUNT; time++) {
+		SCOPED(heap) struct function_total *totals = function_totals_for(tree, self, time);
+
+		if (!totals)
+			return false;
+		for (uint32_t id = 1; id <= tree->labels.count; id++)
+			add_observation(&functions[id].of[time],
+					scale * (double)function_time_of(&totals[id], time), run);
+	}
+	return true;
+}
+
+bool noise_measure_spreads(struct comparison *comparison, const double *run_scales,
+			   uint32_t new_runs)
+{
+	struct report report = { &comparison->profile, &comparison->view,
+				 .comparison = comparison };
+	size_t runs = comparison->baseline_runs;
+	SCOPED(call_tree) struct call_tree tree;
+
+	if (call_tree_init(&tree, &report, CALLS_FOLDED) < 0)
+		return false;
+
+	SCOPED(heap)
+	struct function_moments *functions = calloc(tree.labels.count + 1, sizeof(*functions));
+	bool ok = functions;
+	for (uint32_t run = 1; ok && run <= runs; run++)
+		ok = observe_run(comparison, &tree, run, run_scales[run - 1], functions);
+	for (uint32_t id = 1; ok && id <= tree.labels.count; id++) {
+		struct spread spread;
+
+		for (enum function_time time = 0; time < FUNCTION_TIME_COUNT; time++)
+			spread.of[time] = spread_of(functions[id].of[time], runs, new_runs);
+		ok = intern_add(&comparison->spread_labels, intern_string(&tree.labels, id)) &&
+		     vector_push(&comparison->spreads, spread);
+	}
+	if (ok)
+		comparison->total_spread = spread_of(functions[0].of[TIME_TOTAL], runs, new_runs);
+	return ok;
+}
