@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include "base/cursor.h"
+#include "binary/code_layout.h"
 #include "binary/compressed.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
@@ -21,6 +22,8 @@ struct hunt {
 	uint32_t checksum;
 	const struct elf_file *original;
 	struct debug_taker taker; /* If there is one, it decides in place of the three above. */
+	/* If set, a file of the right build must also pass this. */
+	bool (*is_of_use)(const struct elf_file *file);
 	struct elf_file *found;
 	char found_path[PATH_MAX];
 	bool refused_stranger;
@@ -69,10 +72,10 @@ try_path(struct hunt *hunt, enum debug_origin origin, const char *format, ...)
 	    file->status.st_dev == hunt->original->status.st_dev)
 		return;
 
-	if (is_wanted(hunt, file))
-		hunt->found = MOVE(file);
-	else
+	if (!is_wanted(hunt, file))
 		hunt->refused_stranger = true;
+	else if (!hunt->is_of_use || hunt->is_of_use(file))
+		hunt->found = MOVE(file);
 }
 
 static void try_build_id(struct hunt *hunt)
@@ -82,9 +85,14 @@ static void try_build_id(struct hunt *hunt)
 	if (hunt->build_id.size < 2)
 		return;
 	build_id_format(&hunt->build_id, id);
-	for (size_t i = 0; i < hunt->search->directories.paths.count; i++)
-		try_path(hunt, DEBUG_ORIGIN_USER, "%s/.build-id/%.2s/%s.debug",
-			 hunt->search->directories.paths.items[i], id, id + 2);
+	for (size_t i = 0; i < hunt->search->directories.paths.count; i++) {
+		const char *root = hunt->search->directories.paths.items[i];
+
+		try_path(hunt, DEBUG_ORIGIN_USER, "%s/.build-id/%.2s/%s.debug", root, id, id + 2);
+		/* As in a debug package that was unpacked there. */
+		try_path(hunt, DEBUG_ORIGIN_USER, "%s" SYSTEM_DIRECTORY "/.build-id/%.2s/%s.debug",
+			 root, id, id + 2);
+	}
 	try_path(hunt, DEBUG_ORIGIN_TARGET, SYSTEM_DIRECTORY "/.build-id/%.2s/%s.debug", id,
 		 id + 2);
 	try_path(hunt, DEBUG_ORIGIN_HOST, SYSTEM_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
@@ -184,24 +192,67 @@ static struct elf_file *find_shared_file(const struct elf_file *file, const char
 	return hunt.found;
 }
 
+/* A copy of the stripped binary has the right build ID too, and must not end the search. */
+static bool has_debug_information(const struct elf_file *file)
+{
+	return elf_file_section(file, ".symtab") || debug_section_find(file, "info") ||
+	       debug_section_find(file, "frame");
+}
+
+static struct debug_files end_hunt(const struct hunt *hunt, const char *path)
+{
+	const struct elf_file *holder = hunt->found ?: hunt->original;
+	const char *holder_path = hunt->found ? hunt->found_path : path;
+
+	return (struct debug_files){
+		.main = hunt->found,
+		.main_path = hunt->found ? strdup(hunt->found_path) : NULL,
+		.shared = holder ? find_shared_file(holder, holder_path, hunt->search) : NULL,
+		.refused_stranger = hunt->refused_stranger && !hunt->found,
+		.search = *hunt->search,
+		.binary_path = strdup(path),
+	};
+}
+
 struct debug_files debug_files_find(const struct elf_file *file, const char *path,
 				    const struct debug_search *search)
 {
-	struct hunt hunt = { .search = search, .original = file, .build_id = file->build_id };
+	struct hunt hunt = { .search = search,
+			     .original = file,
+			     .build_id = file->build_id,
+			     .is_of_use = has_debug_information };
 
 	if (!debug_section_find(file, "info") || !elf_file_section(file, ".symtab")) {
 		try_build_id(&hunt);
 		try_debug_link(&hunt, path);
 	}
-	return (struct debug_files){
-		.main = hunt.found,
-		.main_path = hunt.found ? strdup(hunt.found_path) : NULL,
-		.shared = hunt.found ? find_shared_file(hunt.found, hunt.found_path, search) :
-				       find_shared_file(file, path, search),
-		.refused_stranger = hunt.refused_stranger && !hunt.found,
-		.search = *search,
-		.binary_path = strdup(path),
-	};
+	return end_hunt(&hunt, path);
+}
+
+struct debug_files debug_files_find_by_id(const struct build_id *id, const char *path,
+					  const struct debug_search *search)
+{
+	struct hunt hunt = { .search = search,
+			     .build_id = *id,
+			     .is_of_use = has_debug_information };
+	char buffer[PATH_MAX];
+
+	try_build_id(&hunt);
+	try_user_directories(&hunt, directory_of(path, buffer), last_component(path));
+	return end_hunt(&hunt, path);
+}
+
+struct elf_file *debug_search_binary(const struct debug_search *search, const struct build_id *id,
+				     const char *path, char found_path[PATH_MAX])
+{
+	struct hunt hunt = { .search = search, .build_id = *id, .is_of_use = code_layout_has_code };
+	char buffer[PATH_MAX];
+
+	if (path[0] == '/')
+		try_path(&hunt, DEBUG_ORIGIN_HOST, "%s", path);
+	try_user_directories(&hunt, directory_of(path, buffer), last_component(path));
+	memcpy(found_path, hunt.found_path, PATH_MAX);
+	return hunt.found;
 }
 
 static bool end_offers(struct hunt *hunt)

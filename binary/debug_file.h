@@ -1,6 +1,8 @@
 /* Finding the files that hold a binary's debug information. A file of another build is refused. */
 #pragma once
 
+#include <limits.h>
+
 #include "binary/elf_file.h"
 
 enum debug_origin {
@@ -37,6 +39,13 @@ struct debug_files {
  */
 struct debug_files debug_files_find(const struct elf_file *file, const char *path,
 				    const struct debug_search *search);
+
+/* The same for a binary that is not at hand. `path` is where it was. */
+struct debug_files debug_files_find_by_id(const struct build_id *id, const char *path,
+					  const struct debug_search *search);
+/* Seeks the binary itself, where it was and in the user's directories. Returns NULL for none. */
+struct elf_file *debug_search_binary(const struct debug_search *search, const struct build_id *id,
+				     const char *path, char found_path[PATH_MAX]);
 
 /* The build ID of the file that dwz shares with this one; of size 0 if there is none. */
 struct build_id debug_shared_build_id(const struct elf_file *file);

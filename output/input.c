@@ -12,6 +12,7 @@
 #include "base/scoped.h"
 #include "base/utf16.h"
 #include "output/folded_read.h"
+#include "output/pprof/origin.h"
 #include "output/pprof/read.h"
 
 #define HISTORY_MAGIC "\x5c\x2a\x4d\x18"
@@ -176,6 +177,9 @@ static int parse(struct byte_buffer *buffer, struct input_file *out, struct erro
 	/* pprof always has a NUL: the length of its empty string. */
 	if (strlen(text) == buffer->bytes.count)
 		return folded_read(text, out, err);
+
+	out->format =
+		pprof_has_process_mappings(contents(buffer)) ? INPUT_FOREIGN_PPROF : INPUT_PPROF;
 
 	int rc = pprof_read(buffer->bytes.items, buffer->bytes.count, out->profile, err);
 	return rc < 0 ? error_wrap(err, rc, "it is not folded text, and cannot be read as pprof") :

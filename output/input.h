@@ -7,6 +7,14 @@ struct error;
 
 #define TAKE_NEWER_COUNTS "keep only the newer with sed -E 's/ [^ ]+( [^ ]+)$/\\1/'"
 
+enum input_format {
+	INPUT_FOLDED,
+	INPUT_PERF_SCRIPT,
+	INPUT_PPROF,
+	INPUT_FOREIGN_PPROF, /* Its addresses are offsets in files. */
+	INPUT_HISTORY, /* Which input_read does not read. */
+};
+
 /* The caller provides the two profiles, empty. */
 struct input_file {
 	struct profile *profile;
@@ -15,6 +23,8 @@ struct input_file {
 	 * such text is refused.
 	 */
 	struct profile *baseline;
+	const char *path; /* For a command that a message suggests. May be NULL or "-". */
+	enum input_format format;
 	bool has_baseline;
 	bool has_fractions; /* Counts were rounded. */
 	/* The file has one line, which ends in two numbers. Only the last was read as a count. */

@@ -129,6 +129,17 @@ void source_reader_find(struct source_reader *reader, uint64_t elf_vaddr, struct
 	}
 }
 
+bool source_reader_is_compiled(struct source_reader *reader, uint64_t elf_vaddr)
+{
+	struct aliases aliases = symbolizer_aliases(reader->symbolizer, elf_vaddr);
+	struct dwarf_place place;
+
+	load_dwarf(reader);
+	/* Every assembler gives this language, whatever the architecture. */
+	return dwarf_units_find(&reader->units, elf_vaddr, &aliases, &place) &&
+	       place.has_function && dwarf_srclang(&place.unit->die) != DW_LANG_Mips_Assembler;
+}
+
 bool source_reader_lacks_split_unit(struct source_reader *reader)
 {
 	load_dwarf(reader);

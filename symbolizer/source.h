@@ -30,5 +30,8 @@ DEFINE_SCOPED(source_reader, struct source_reader, source_reader_free)
 void source_reader_find(struct source_reader *reader, uint64_t elf_vaddr,
 			struct source_frames *out);
 
+/* Whether DWARF shows the address to be in a function that a compiler made, and not assembly. */
+bool source_reader_is_compiled(struct source_reader *reader, uint64_t elf_vaddr);
+
 /* Whether a unit's DWARF was split off, and cannot be found. It opens each in turn. */
 bool source_reader_lacks_split_unit(struct source_reader *reader);

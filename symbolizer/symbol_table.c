@@ -300,6 +300,11 @@ struct code_range symbol_table_range(const struct symbol_table *table, size_t in
 	return range;
 }
 
+bool symbol_table_is_sized(const struct symbol_table *table, size_t index)
+{
+	return !table->symbols.items[index].is_unsized;
+}
+
 bool symbol_table_name(const struct symbol_table *table, size_t index, char symbol[SYMBOL_SIZE])
 {
 	return elf_file_read_string(table->file,

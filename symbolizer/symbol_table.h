@@ -29,6 +29,8 @@ size_t symbol_table_count(const struct symbol_table *table);
 /* How many start at or below the address, which is also the index of the next one. */
 size_t symbol_table_count_up_to(const struct symbol_table *table, uint64_t elf_vaddr);
 struct code_range symbol_table_range(const struct symbol_table *table, size_t index);
+/* Of aliases, those with a size come first. */
+bool symbol_table_is_sized(const struct symbol_table *table, size_t index);
 bool symbol_table_name(const struct symbol_table *table, size_t index, char symbol[SYMBOL_SIZE]);
 
 size_t symbol_table_memory(const struct symbol_table *table);

@@ -1,6 +1,7 @@
 #include "commands/query/decoder.h"
 
 #include "base/array.h"
+#include "base/error.h"
 #include "base/exit_status.h"
 #include "base/scoped.h"
 #include "daemon/host/package_data.h"
@@ -58,13 +59,30 @@ static bool serve(const struct decoder_job *job, struct child *decoder)
 	return true;
 }
 
+/* Older history has no remedies. The decoder finds them from the system's own binaries. */
+static bool list_directories(const struct debug_directories *given, struct debug_directories *out)
+{
+	static const char *const packaged[] = { PACKAGED_DIRECTORIES };
+	bool ok = true;
+
+	for (size_t i = 0; ok && i < ARRAY_LEN(packaged); i++)
+		ok = vector_push(&out->paths, packaged[i]);
+	for (size_t i = 0; ok && i < given->paths.count; i++)
+		ok = vector_push(&out->paths, given->paths.items[i]);
+	return ok;
+}
+
 int decoder_run(const struct decoder_job *job, struct error *err)
 {
-	/* Older history has no remedies. The decoder finds them from the system's own binaries. */
-	static const char *const directories[] = { PACKAGED_DIRECTORIES };
+	SCOPED(vector) struct debug_directories directories = { 0 };
+
+	if (!list_directories(&job->debug_sources->directories, &directories))
+		return error_no_memory(err);
+
 	struct policy policy = { .allows_host_packages = true,
-				 .debug_directories = directories,
-				 .debug_directory_count = ARRAY_LEN(directories) };
+				 .debug_directories = directories.paths.items,
+				 .debug_directory_count = directories.paths.count,
+				 .downloader = debug_sources_downloader(job->debug_sources) };
 	SCOPED(child) struct child opener = { 0 };
 	/* The user's range decides how much time and memory it takes, so neither has a limit. */
 	struct child_job work = { .name = "cairn-decoder",

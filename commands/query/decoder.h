@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "commands/shared/debug_sources.h"
 #include "commands/shared/destination.h"
 #include "daemon/host/target_access.h"
 #include "output/history/store.h"
@@ -14,6 +15,7 @@ struct decoder_job {
 	/* It uses those two as any process would. Returns the exit status, or -errno. */
 	int (*run)(void *context, const struct target_access *host, struct error *err);
 	void *context;
+	const struct debug_sources *debug_sources; /* What else `host` may open for it. */
 };
 
 /* Returns as `run` does. */

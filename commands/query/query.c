@@ -10,6 +10,7 @@
 #include "commands/query/timeline.h"
 #include "commands/shared/advice.h"
 #include "commands/shared/entry_points.h"
+#include "commands/shared/late_names.h"
 #include "commands/shared/presenting.h"
 #include "daemon/host/cgroup_tree.h"
 #include "output/zstd_stream.h"
@@ -43,7 +44,7 @@ static const char help[] =
 	"      --group-by WHAT     add a root frame for each unit, container, pod, cgroup or pid\n"
 	"      --timeline          show the cores in use over time, and the top consumer\n"
 	"      --store DIR         where the history is (default: " DEFAULT_STORE ")\n"
-	"\n"
+	"\n" DEBUG_SOURCE_HELP "\n"
 	"Examples:\n"
 	"  sudo cairn query --since 'yesterday 22:00' --until 06:00 --timeline --group-by unit\n"
 	"  sudo cairn query --since 03:10 --until 03:15 --unit postgresql -o night.html\n"
@@ -71,6 +72,7 @@ static const struct option long_options[] = {
 	{ "timeline", no_argument, NULL, OPTION_TIMELINE },
 	TARGET_OPTIONS,
 	VIEW_OPTIONS,
+	DEBUG_SOURCE_OPTIONS,
 	{ 0 },
 };
 
@@ -78,6 +80,7 @@ struct query {
 	const char *since[SIDE_COUNT];
 	const char *until[SIDE_COUNT];
 	bool wants_timeline;
+	struct debug_sources debug_sources;
 	struct presenter presenter;
 	struct history_reader reader;
 	struct excerpt excerpts[SIDE_COUNT];
@@ -86,6 +89,7 @@ struct query {
 static void query_release(struct query *query)
 {
 	presenter_deinit(&query->presenter);
+	debug_sources_deinit(&query->debug_sources);
 	history_reader_deinit(&query->reader);
 	for (size_t side = 0; side < SIDE_COUNT; side++)
 		profile_deinit(&query->excerpts[side].profile);
@@ -106,6 +110,8 @@ static int set_option(void *context, int option, const char *value, struct error
 	query->wants_timeline |= option == OPTION_TIMELINE;
 
 	int rc = target_options_set(&query->reader.filter.target, option, value, err);
+	if (rc == 0)
+		rc = debug_sources_set(&query->debug_sources, option, value, err);
 	return rc < 0 ? rc : view_options_set(&query->presenter.options, option, value, err);
 }
 
@@ -216,11 +222,27 @@ static int read_excerpts(struct query *query, struct error *err)
 	return rc < 0 ? rc : filter_check_choices(&query->reader.filter, err);
 }
 
+static int name_frames(struct query *query, const struct target_access *host, struct error *err)
+{
+	struct late_input inputs[] = {
+		{ &query->excerpts[SIDE_NEW].profile, INPUT_HISTORY, "that time" },
+		{ &query->excerpts[SIDE_BASELINE].profile, INPUT_HISTORY, "the baseline" },
+	};
+	SCOPED(heap) char *account = NULL;
+	int rc = late_names_apply(&query->debug_sources, host, inputs, compares(query) ? 2 : 1,
+				  &account, err);
+
+	if (account)
+		log_lines(account);
+	return rc;
+}
+
 static void log_advice(const struct query *query, const struct target_access *host)
 {
 	SCOPED(shortfalls)
 	struct shortfalls shortfalls = { .profile = &query->excerpts[SIDE_NEW].profile,
-					 .setting.command = ADVISING_DAEMON,
+					 .setting = debug_sources_advice(&query->debug_sources,
+									 ADVISING_DAEMON),
 					 .host = host };
 	SCOPED(heap) char *text = NULL;
 	struct remedy_text interpreter = { 0 }, estimates = { 0 };
@@ -245,6 +267,8 @@ static int read_and_show(void *context, const struct target_access *host, struct
 {
 	struct query *query = context;
 	int rc = read_excerpts(query, err);
+	if (rc == 0)
+		rc = name_frames(query, host, err);
 	if (rc < 0)
 		return rc;
 	if (!query->wants_timeline)
@@ -270,8 +294,10 @@ int query_main(int argc, char **argv)
 		return usage_error(&err);
 
 	struct decoder_job job = { &query.reader.store, &query.presenter.destinations,
-				   read_and_show, &query };
-	status = history_reader_open(&query.reader, &err);
+				   read_and_show, &query, &query.debug_sources };
+	status = debug_sources_prepare(&query.debug_sources, &err);
+	if (status == 0)
+		status = history_reader_open(&query.reader, &err);
 	if (status == 0)
 		status = presenter_open(&query.presenter, &err);
 	if (status == 0)

@@ -7,7 +7,9 @@
 #include "base/exit_status.h"
 #include "base/log.h"
 #include "base/scoped.h"
+#include "commands/report/unnamed_advice.h"
 #include "commands/shared/entry_points.h"
+#include "commands/shared/late_names.h"
 #include "commands/shared/presenting.h"
 #include "commands/shared/verdicts.h"
 #include "output/input.h"
@@ -15,14 +17,15 @@
 static const char help[] =
 	"Usage: cairn report FILE [OPTION]...\n"
 	"\n"
-	"Show, convert or compare profiles: pprof or folded stacks, from any tool. - is standard input.\n"
+	"Show, convert or compare profiles: pprof or folded stacks from any tool, or the text of\n"
+	"perf script. - is standard input.\n"
 	"\n"
 	"Comparing:\n"
 	"      --baseline FILE     show what changed since this profile\n" NORMALIZE_HELP "\n"
 	"Output (default: a table on a terminal, otherwise folded stacks):\n" VIEW_HELP
 	"      --group-by WHAT     add a root frame for each unit, container, pod, cgroup or pid\n"
 	"      --lines             add the file and line to each frame\n"
-	"\n"
+	"\n" DEBUG_SOURCE_HELP "\n"
 	"Examples:\n"
 	"  cairn report cairn.folded -o cairn.html\n"
 	"  cairn report app.pb.gz --focus 'parse|lex' --ignore malloc\n"
@@ -38,6 +41,7 @@ static const struct option long_options[] = {
 	{ "normalize", required_argument, NULL, OPTION_NORMALIZE },
 	{ "lines", no_argument, NULL, OPTION_LINES },
 	VIEW_OPTIONS,
+	DEBUG_SOURCE_OPTIONS,
 	{ 0 },
 };
 
@@ -45,12 +49,14 @@ struct reporting {
 	const char *paths[SIDE_COUNT];
 	struct profile profiles[SIDE_COUNT];
 	bool compares;
+	struct debug_sources debug_sources;
 	struct presenter presenter;
 };
 
 static void reporting_release(struct reporting *reporting)
 {
 	presenter_deinit(&reporting->presenter);
+	debug_sources_deinit(&reporting->debug_sources);
 	for (size_t side = 0; side < SIDE_COUNT; side++)
 		profile_deinit(&reporting->profiles[side]);
 }
@@ -69,7 +75,9 @@ static int set_option(void *context, int option, const char *value, struct error
 	if (option == OPTION_BASELINE)
 		return option_set_once(&reporting->paths[SIDE_BASELINE], value,
 				       "--baseline takes one profile", err);
-	return view_options_set(&reporting->presenter.options, option, value, err);
+
+	int rc = debug_sources_set(&reporting->debug_sources, option, value, err);
+	return rc < 0 ? rc : view_options_set(&reporting->presenter.options, option, value, err);
 }
 
 static bool is_standard_input(const char *path)
@@ -131,6 +139,8 @@ static int read_profile(const char *path, const struct view *view, struct input_
 	if (fd < 0)
 		return error_from_errno(err, "cannot read '%s'", path);
 
+	file->path = path;
+
 	int rc = input_read(fd, file, err);
 	if (rc < 0)
 		return error_wrap(err, rc, "cannot read '%s'", path);
@@ -140,7 +150,29 @@ static int read_profile(const char *path, const struct view *view, struct input_
 			err, -EINVAL,
 			"'%s' does not tell its processes apart; give --group-by when recording, or record to .pb.gz",
 			path);
-	log_file(path, file);
+	return 0;
+}
+
+/* Names come first, as they outdate some of the comments that a file's account repeats. */
+static int name_and_log(struct reporting *reporting, const struct input_file *old,
+			const struct input_file *new, struct error *err)
+{
+	const char *const *paths = reporting->paths;
+	struct late_input inputs[] = { { new->profile, new->format, paths[SIDE_NEW] },
+				       { old->profile, old->format, paths[SIDE_BASELINE] } };
+	SCOPED(heap) char *account = NULL;
+	int rc = late_names_apply(&reporting->debug_sources, NULL, inputs,
+				  paths[SIDE_BASELINE] ? 2 : 1, &account, err);
+
+	if (rc < 0)
+		return rc;
+	if (paths[SIDE_BASELINE])
+		log_file(paths[SIDE_BASELINE], old);
+	log_file(paths[SIDE_NEW], new);
+	if (account)
+		log_lines(account);
+	unnamed_advice_log(new->profile, &reporting->debug_sources,
+			   &reporting->presenter.options.view);
 	return 0;
 }
 
@@ -159,6 +191,8 @@ static int read_profiles(struct reporting *reporting, struct error *err)
 		rc = read_profile(paths[SIDE_BASELINE], &options->view, &old, err);
 	if (rc == 0)
 		rc = read_profile(paths[SIDE_NEW], &options->view, &new, err);
+	if (rc == 0)
+		rc = name_and_log(reporting, &old, &new, err);
 	if (rc < 0)
 		return rc;
 
@@ -192,7 +226,9 @@ int report_main(int argc, char **argv)
 		 paths[SIDE_BASELINE] ? " against " : "",
 		 paths[SIDE_BASELINE] ? basename(paths[SIDE_BASELINE]) : "");
 
-	int rc = presenter_open(&reporting.presenter, &err);
+	int rc = debug_sources_prepare(&reporting.debug_sources, &err);
+	if (rc == 0)
+		rc = presenter_open(&reporting.presenter, &err);
 	if (rc == 0)
 		rc = read_profiles(&reporting, &err);
 	if (rc < 0) {

@@ -2,12 +2,16 @@
 
 #include "base/prefix.h"
 #include "commands/shared/verdicts.h"
+#include "daemon/pipeline/advice/binary_remedies.h"
 #include "daemon/pipeline/advice/runtime_remedies.h"
 #include "daemon/pipeline/advice/stack_remedies.h"
+
+#define NAMES_AFTERWARDS "those frames can be named afterwards, by their build ID: "
 
 enum {
 	MIN_SELF_PERCENT = 1,
 	MIN_STACKS_PERCENT = 5,
+	SUBJECT_SIZE = 1100, /* A profile's longest string, and a few words. */
 };
 
 /* The mark's name without its prefix and closing bracket. */
@@ -132,31 +136,115 @@ static bool is_in_many_stacks(const struct shortfalls *shortfalls, const struct 
 				       MIN_STACKS_PERCENT;
 }
 
-void advice_write_unnamed(const struct shortfalls *shortfalls, FILE *stream)
+static double self_percent(const struct shortfalls *shortfalls, const struct shortfall *item)
 {
 	enum profile_column shown = shortfalls->profile->measure.shown;
+
+	return honest_percent(item->self.of[shown], shortfalls->total.of[shown]);
+}
+
+static bool is_worth_naming(const struct shortfalls *shortfalls, const struct shortfall *item)
+{
+	/* A runtime's flag is easy to add, so it is named however little it hides. */
+	return shortfall_is_unnamed(item) &&
+	       (self_percent(shortfalls, item) >= MIN_SELF_PERCENT ||
+		is_in_many_stacks(shortfalls, item) ||
+		(item->kind == SHORTFALL_UNNAMED_JIT && item->stacks));
+}
+
+/* The part of a line of advice that says which frames it is about. */
+static void format_subject(enum shortfall_kind kind, const char *path, char out[SUBJECT_SIZE])
+{
+	snprintf(out, SUBJECT_SIZE,
+		 " unnamed %sframes in %s: ", kind == SHORTFALL_UNNAMED_JIT ? "JIT " : "", path);
+}
+
+/* Returns the first comment that has the text, from that text on; or NULL. */
+static const char *find_comment(const struct profile *profile, const char *text)
+{
+	const char *found = NULL;
+
+	for (size_t i = 0; !found && i < profile->comments.count; i++)
+		found = strstr(profile_string(profile, profile->comments.items[i]), text);
+	return found;
+}
+
+static void write_names_afterwards(const struct shortfalls *shortfalls, FILE *stream)
+{
+	const struct advice_setting *setting = &shortfalls->setting;
+
+	if (setting->command == ADVISING_RECORD)
+		fputs(NAMES_AFTERWARDS
+		      "keep the profile as a .pb.gz, and give it to cairn report with --debug-dir DIR or --debuginfod\n",
+		      stream);
+	else if (!setting->has_debug_directory && !setting->downloads &&
+		 !find_comment(shortfalls->profile, NAMES_AFTERWARDS))
+		fputs(NAMES_AFTERWARDS
+		      "add --debug-dir DIR (/usr/lib/debug for an installed package) or --debuginfod\n",
+		      stream);
+}
+
+/* Returns the remedy. A file's own comment is not repeated: its writer knew more of the host. */
+static const char *write_item(const struct shortfalls *shortfalls, const struct shortfall *item,
+			      struct remedy_text *buffer, FILE *stream)
+{
+	const char *path = profile_string(shortfalls->profile, item->binary);
+	double percent = self_percent(shortfalls, item);
+	char subject[SUBJECT_SIZE];
+
+	format_subject(item->kind, path, subject);
+
+	const char *comment = find_comment(shortfalls->profile, subject);
+	if (comment)
+		return comment + strlen(subject);
+
+	const char *remedy = advice_remedy(shortfalls, item, buffer);
+	if (percent > 0)
+		fprintf(stream, "%5.1f%% of self time is in%s%s\n", percent, subject, remedy);
+	else
+		fprintf(stream, "       some callers are%s%s\n", subject, remedy);
+	return remedy;
+}
+
+void advice_write_unnamed(const struct shortfalls *shortfalls, FILE *stream)
+{
 	size_t logged[SHORTFALL_NONE] = { 0 };
+	bool can_be_named = false;
 
 	for (size_t i = 0; i < shortfalls->list.count; i++) {
 		const struct shortfall *item = &shortfalls->list.items[i];
-		double percent = honest_percent(item->self.of[shown], shortfalls->total.of[shown]);
-		/* A runtime's flag is easy to add, so it is named however little it hides. */
-		bool is_jit = item->kind == SHORTFALL_UNNAMED_JIT;
-		bool matters = percent >= MIN_SELF_PERCENT || is_in_many_stacks(shortfalls, item) ||
-			       (is_jit && item->stacks);
+		bool has_build_id = item->kind == SHORTFALL_UNNAMED &&
+				    profile_location(shortfalls->profile, item->location)->build_id;
 		struct remedy_text buffer;
 
-		if (!shortfall_is_unnamed(item) || !matters ||
+		/* Of a file's other frames, too little is known to advise on them. */
+		if ((shortfalls->setting.command == ADVISING_REPORT && !has_build_id) ||
+		    !is_worth_naming(shortfalls, item) ||
 		    logged[item->kind]++ >= MAX_LOGGED_SHORTFALLS)
 			continue;
-		if (percent > 0)
-			fprintf(stream, "%5.1f%% of self time is in", percent);
-		else
-			fputs("       some callers are", stream);
-		fprintf(stream, " unnamed %sframes in %s: %s\n", is_jit ? "JIT " : "",
-			profile_string(shortfalls->profile, item->binary),
-			advice_remedy(shortfalls, item, &buffer));
+
+		const char *remedy = write_item(shortfalls, item, &buffer, stream);
+		can_be_named |= has_build_id && remedy_awaits_debug_file(remedy);
 	}
+	if (can_be_named)
+		write_names_afterwards(shortfalls, stream);
+}
+
+void advice_drop_comments_on(struct profile *profile, const char *path)
+{
+	char subject[SUBJECT_SIZE], not_found[SUBJECT_SIZE];
+	size_t kept = 0;
+
+	format_subject(SHORTFALL_UNNAMED, path, subject);
+	snprintf(not_found, sizeof(not_found), NO_DEBUG_FILE_FOR "%s ", path);
+	for (size_t i = 0; i < profile->comments.count; i++) {
+		const char *comment = profile_string(profile, profile->comments.items[i]);
+
+		if (!strstr(comment, subject) && !strstr(comment, not_found) &&
+		    !strstr(comment, NAMES_AFTERWARDS))
+			profile->comments.items[kept++] = profile->comments.items[i];
+	}
+	profile->comments.count = kept;
 }
 
 /*

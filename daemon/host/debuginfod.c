@@ -44,6 +44,15 @@ static int exit_status_of(pid_t child)
 		       -1;
 }
 
+struct user debuginfod_user(void)
+{
+	struct user invoker;
+
+	if (user_behind_sudo(&invoker))
+		return invoker;
+	return geteuid() ? (struct user){ geteuid(), getegid() } : USER_NOBODY;
+}
+
 int debuginfod_check(struct error *err)
 {
 	const char *servers = getenv("DEBUGINFOD_URLS");
@@ -125,4 +134,17 @@ int debuginfod_fetch(const struct user *user, const char *build_id)
 	remove_cache(user, cache);
 	rmdir(cache);
 	return fd;
+}
+
+struct elf_file *debuginfod_open(const struct target_access *access, const struct build_id *id)
+{
+	char text[BUILD_ID_TEXT_SIZE];
+	struct file_request request = { .kind = FILE_DEBUG_DOWNLOAD,
+					.path = build_id_format(id, text) };
+	SCOPED(elf_file) struct elf_file *file = NULL;
+	int fd = target_open(access, &request);
+
+	if (fd < 0 || elf_file_open(fd, &file, NULL) < 0 || !build_id_equal(&file->build_id, id))
+		return NULL;
+	return MOVE(file);
 }

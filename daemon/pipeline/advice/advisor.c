@@ -231,7 +231,7 @@ static const char *remedy_of_gap(const struct advisor *advisor, enum name_gap ga
 {
 	switch (gap) {
 	case NAME_WRONG_DEBUG_FILE:
-		return "the debug file that was found is from another build; get the matching one";
+		return REMEDY_OTHER_BUILD;
 	case NAME_UNREADABLE_FILE:
 		return cause_remedy(CAUSE_UNREADABLE);
 	case NAME_JIT_FILE_REFUSED:

@@ -8,6 +8,7 @@
 #include "daemon/pipeline/advice/toolchains.h"
 
 #define PLAIN_PATH "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/+-._"
+#define NO_DEBUG_PACKAGE "was built with no debug package; ask its maker"
 
 enum {
 	MAX_START_UP_FUNCTIONS = 8 /* The C library's objects and the linker's stubs. */
@@ -189,9 +190,9 @@ static void add_server(const char *server, const struct advice_setting *setting,
 	bool is_listed = strstr(getenv("DEBUGINFOD_URLS") ?: "", strstr(server, "//"));
 
 	if (setting->command == ADVISING_DAEMON)
-		remedy_add(out, ", or use cairn record --debuginfod with DEBUGINFOD_URLS=%s",
+		remedy_add(out, ", or use cairn query --debuginfod with DEBUGINFOD_URLS=%s",
 			   server);
-	else if (setting->command != ADVISING_RECORD || (setting->downloads && is_listed))
+	else if (setting->command == ADVISING_INSPECTION || (setting->downloads && is_listed))
 		return;
 	else if (setting->downloads)
 		remedy_add(out, ", or add %s to DEBUGINFOD_URLS", server);
@@ -213,7 +214,7 @@ bool remedy_by_package(const struct binary_facts *facts, const char *path,
 	if (package->is_unowned || facts->has_debug_file)
 		return false;
 	if (package->name[0] && !facts->names_debug_file) {
-		remedy_add(out, "its package, %.*s, was built with no debug package; ask its maker",
+		remedy_add(out, "its package, %.*s, " NO_DEBUG_PACKAGE,
 			   (int)strcspn(package->name, ":"), package->name);
 		return true;
 	}
@@ -243,13 +244,18 @@ void remedy_for_symbols(const struct binary_facts *facts, const char *path,
 	else if (facts->language == LANGUAGE_HASKELL)
 		remedy_add(out, "%s", toolchain_of(facts->language)->names);
 	else if (facts->has_debug_file || facts->has_symbol_table)
-		remedy_add(
-			out,
-			"its symbol table leaves this code out; keep local symbols when linking and stripping, and give assembly .type and .size");
+		remedy_add(out, REMEDY_LEFT_OUT_OF_SYMBOLS);
 	else
 		remedy_add(out, "install its debug symbols in /usr/lib/debug%s, or %s",
 			   may_add_directory ? " or a --debug-dir" : "",
 			   toolchain_of(facts->language)->names);
+}
+
+bool remedy_awaits_debug_file(const char *remedy)
+{
+	return strcmp(remedy, REMEDY_LEFT_OUT_OF_SYMBOLS) != 0 &&
+	       strcmp(remedy, toolchain_of(LANGUAGE_HASKELL)->names) != 0 &&
+	       !strstr(remedy, NO_DEBUG_PACKAGE);
 }
 
 void remedy_for_unwind_data(const struct binary_facts *facts, struct remedy_text *out)

@@ -6,6 +6,11 @@
 #include "daemon/pipeline/advice/packages.h"
 #include "daemon/pipeline/advice/remedy.h"
 
+#define REMEDY_OTHER_BUILD \
+	"the debug file that was found is from another build; get the matching one"
+#define REMEDY_LEFT_OUT_OF_SYMBOLS \
+	"its symbol table leaves this code out; keep local symbols when linking and stripping, and give assembly .type and .size"
+
 /* Zeroed, it says that nothing is known. */
 struct binary_facts {
 	enum language language;
@@ -32,4 +37,6 @@ bool remedy_by_package(const struct binary_facts *facts, const char *path,
 		       const struct advice_setting *setting, struct remedy_text *out);
 void remedy_for_symbols(const struct binary_facts *facts, const char *path,
 			const struct advice_setting *setting, struct remedy_text *out);
+/* Given a remedy for missing names, whether a debug file that is found later could supply them. */
+bool remedy_awaits_debug_file(const char *remedy);
 void remedy_for_unwind_data(const struct binary_facts *facts, struct remedy_text *out);

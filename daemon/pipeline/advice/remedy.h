@@ -19,6 +19,7 @@ enum advising_command {
 	ADVISING_INSPECTION, /* stack and check, which sample nothing. */
 	ADVISING_RECORD,
 	ADVISING_DAEMON, /* And query, which shows what the daemon found. */
+	ADVISING_REPORT,
 };
 
 struct advice_setting {
