@@ -4,6 +4,7 @@
 #include <time.h>
 
 #define MS_PER_SECOND 1000
+#define US_PER_MS 1000
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_SECOND UINT64_C(1000000000)

@@ -37,7 +37,7 @@ static const struct format formats[] = {
 	{ "pprof",
 	  { ".pb.gz", ".pprof" },
 	  pprof_write,
-	  NEEDS_LINES | NEEDS_TASKS,
+	  NEEDS_LINES | NEEDS_TASKS | NEEDS_TICKS,
 	  .compares = false },
 };
 

@@ -171,7 +171,8 @@ static inline __attribute__((always_inline)) bool select_row(struct merge *merge
 		for (enum profile_column column = 0; column < PROFILE_COLUMNS; column++)
 			if (column_is_summed(column))
 				value.of[column] -= merge->known[id - 1].of[column];
-	if (!value.of[COLUMN_COUNT] || (is_wait ? !selection->waits : selection->only_waits) ||
+	if (profile_value_is_empty(value) ||
+	    (is_wait ? !selection->waits : selection->only_waits) ||
 	    time_ms < selection->since_ms || time_ms >= selection->until_ms)
 		return false;
 
@@ -185,7 +186,7 @@ static inline __attribute__((always_inline)) bool select_row(struct merge *merge
 		merge->from_tick = key.tick;
 		merge->to_tick = profile_tick_of(merge->to, time_ms);
 	}
-	if (!is_wait)
+	if (!is_wait && value.of[COLUMN_COUNT])
 		note_period(merge, value);
 	key.tick = merge->to_tick;
 	key.task = *task;

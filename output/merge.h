@@ -9,6 +9,7 @@
 #include <pthread.h>
 
 #include "output/stack_walk.h"
+#include "output/wait_spread.h"
 
 struct selection {
 	int64_t since_ms;
@@ -17,6 +18,12 @@ struct selection {
 	bool lines;
 	bool waits;
 	bool only_waits;
+	/*
+	 * If not zero, a reader of the history also takes the blocks of this much time after the
+	 * range, and gives each long wait in a block to the steps of `wait_grid` that it covers.
+	 */
+	int64_t wait_horizon_ms;
+	struct time_grid wait_grid;
 	/* If not zero, ticks grow longer while there are more keys than this. */
 	uint32_t max_keys;
 	/* Returns whether to take the task, and may clear labels. NULL takes all. */
@@ -26,6 +33,14 @@ struct selection {
 
 #define SELECT_ALL \
 	((struct selection){ INT64_MIN, INT64_MAX, .stacks = true, .lines = true, .waits = true })
+
+/* Whether something that is stored for this time can add to the selection. */
+static inline bool selection_needs(const struct selection *selection, int64_t start_ms,
+				   int64_t end_ms)
+{
+	return end_ms > selection->since_ms &&
+	       start_ms - selection->wait_horizon_ms < selection->until_ms;
+}
 
 /* Summed samples. The tick and task are numbers in the result, and the stack in the source. */
 struct merged_row {

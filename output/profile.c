@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 enum {
@@ -220,6 +221,13 @@ const char *profile_count_unit(const struct profile *profile)
 	if (profile->measure.shown == COLUMN_WEIGHT && profile_weighs_time(profile))
 		return "microseconds";
 	return strcmp(type->unit, "count") == 0 ? type->name : type->unit;
+}
+
+uint64_t profile_weight_per_count(const struct profile *profile)
+{
+	if (profile->measure.shown != COLUMN_WEIGHT)
+		return 0;
+	return profile_weighs_time(profile) ? NS_PER_US : 1;
 }
 
 bool profile_measures_agree(const struct profile *a, const struct profile *b)

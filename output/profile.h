@@ -250,6 +250,8 @@ bool profile_has_wait_marks(const struct profile *profile);
 bool profile_weighs_time(const struct profile *profile);
 /* What a reader is told that the counts are, such as "samples" or "microseconds". */
 const char *profile_count_unit(const struct profile *profile);
+/* How much of the weight makes one of those counts; 0 if they are those of COLUMN_COUNT. */
+uint64_t profile_weight_per_count(const struct profile *profile);
 /* Whether the two can be compared or added up. Folded text does not say what it measures. */
 bool profile_measures_agree(const struct profile *a, const struct profile *b);
 /* The time for which sampling was on; 0 if that is unknown. */

@@ -5,6 +5,8 @@
 #include "output/source_listing.h"
 #include "output/view.h"
 
+struct gate;
+
 struct report {
 	const struct profile *profile;
 	const struct view *view;
@@ -14,4 +16,5 @@ struct report {
 	const char *title;
 	const char *summary;
 	const struct source_listings *sources; /* NULL unless they were asked for. */
+	const struct gate *gate; /* Likewise. */
 };

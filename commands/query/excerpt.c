@@ -18,6 +18,8 @@ enum {
 	/* A running daemon may not have stored the last few seconds yet. That is no gap. */
 	UNSTORED_SECONDS = 10,
 	MAX_LOGGED_SEGMENTS = 5,
+	/* A wait is stored when it ends, so this much more is read for those that cover a range. */
+	WAIT_HORIZON_SECONDS = 3600,
 	TIMELINE_ROWS = 60,
 	HEAT_MAP_CELLS = 1000,
 	MAX_HEAT_MAP_KEYS = 1500000, /* A key takes about 100 bytes on its way to the page. */
@@ -141,7 +143,7 @@ static void log_account(struct excerpt *excerpt, const struct history_reader *re
 		log_line(
 			"%s",
 			profile_has_waits(profile) ?
-				"counts are microseconds, and a wait belongs to the time when it ended" :
+				"counts are microseconds, and each wait is placed to within half a second; one that has not ended, or ended more than an hour after the range, is missing" :
 				"no waits are stored for that; the daemon records them with waits = yes in cairn.conf");
 	else if (excerpt->period_ns)
 		log_line("the rate changed in that time, so counts are scaled to %" PRIu64
@@ -175,6 +177,11 @@ int excerpt_read(struct excerpt *excerpt, struct history_reader *reader, enum ex
 	}
 	if (kind == EXCERPT_TIMED_STACKS)
 		selection.max_keys = MAX_HEAT_MAP_KEYS;
+	if (selection.waits) {
+		selection.wait_horizon_ms = (int64_t)WAIT_HORIZON_SECONDS * MS_PER_SECOND;
+		selection.wait_grid =
+			(struct time_grid){ excerpt->profile.origin_ms, excerpt->profile.tick_ms };
+	}
 	reader->filter.took_any = false;
 	/*
 	 * Pin the size at which malloc uses mmap. glibc otherwise raises it after a large free, and

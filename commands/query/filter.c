@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/edit_distance.h"
 #include "base/log.h"
 #include "bpf/sample.h"
 #include "daemon/host/cgroup_path.h"
@@ -69,6 +70,34 @@ static enum filter_check find_mismatch(struct filter *filter, const struct profi
 	return FILTER_CHECK_COUNT;
 }
 
+/* The option that the tasks which got furthest failed, and its value. That is NULL for -p. */
+static const char *failed_option(const struct filter *filter, const char **out_value)
+{
+	static const char *const options[] = { "--cgroup", "--pod", "--container", "--unit",
+					       "--comm" };
+	const struct target_options *target = &filter->target;
+	const char *values[] = { target->cgroup, target->pod, target->container, target->unit,
+				 target->pids.count ? NULL : filter->process_name };
+
+	*out_value = values[filter->furthest_check];
+	return options[filter->furthest_check];
+}
+
+/* A name is near if at most a third of what was typed has to change. */
+static void note_if_nearest(struct filter *filter, const char *name)
+{
+	const char *typed;
+
+	failed_option(filter, &typed);
+
+	size_t edits = typed ? edits_to_start_of(typed, name) : SIZE_MAX;
+	if (typed && edits <= strlen(typed) / 3 &&
+	    (!filter->nearest[0] || edits < filter->nearest_edits)) {
+		snprintf(filter->nearest, sizeof(filter->nearest), "%s", name);
+		filter->nearest_edits = edits;
+	}
+}
+
 static void note_other(struct filter *filter, const struct profile *from,
 		       const struct profile_task *task, enum filter_check failed)
 {
@@ -83,9 +112,9 @@ static void note_other(struct filter *filter, const struct profile *from,
 	if (failed > filter->furthest_check) {
 		filter->furthest_check = failed;
 		intern_deinit(&filter->others);
+		filter->nearest[0] = '\0';
 	}
-	if (filter->took_any || failed < filter->furthest_check ||
-	    filter->others.count > MAX_OTHERS)
+	if (filter->took_any || failed < filter->furthest_check)
 		return;
 
 	const char *text = group_name(from, task, groupings[failed], buffer) ?:
@@ -97,7 +126,9 @@ static void note_other(struct filter *filter, const struct profile *from,
 		/* As the option takes it, without "container:" or "pod:". */
 		text = strchr(buffer, ':') + 1;
 	}
-	intern_add(&filter->others, text);
+	note_if_nearest(filter, text);
+	if (filter->others.count <= MAX_OTHERS)
+		intern_add(&filter->others, text);
 }
 
 bool filter_choose(void *context, const struct profile *from, struct profile_task *task)
@@ -125,5 +156,13 @@ bool filter_log_mismatch(const struct filter *filter)
 		used += snprintf(list + used, sizeof(list) - used, "%s%s", id > 1 ? ", " : "",
 				 id > MAX_OTHERS ? "..." : intern_string(&filter->others, id));
 	log_line("no sample in that range matches; it has: %s", list);
+
+	const char *typed, *option = failed_option(filter, &typed);
+	if (filter->nearest[0])
+		log_line("warning: %s '%s' matches nothing; did you mean '%s'?", option, typed,
+			 filter->nearest);
+	else if (typed)
+		log_line("warning: %s '%s' matches nothing; it is misspelt, or was idle then",
+			 option, typed);
 	return true;
 }

@@ -27,6 +27,8 @@ struct filter {
 	 */
 	enum filter_check furthest_check;
 	struct intern_table others;
+	char nearest[GROUP_NAME_SIZE]; /* The name that is most like the one asked for; or "". */
+	size_t nearest_edits;
 };
 
 void filter_deinit(struct filter *filter);

@@ -44,7 +44,7 @@ static const char help[] =
 	"      --group-by WHAT     add a root frame for each unit, container, pod, cgroup or pid\n"
 	"      --timeline          show the cores in use over time, and the top consumer\n"
 	"      --store DIR         where the history is (default: " DEFAULT_STORE ")\n"
-	"\n" DEBUG_SOURCE_HELP "\n"
+	"\n" TABLE_HELP "\n" DEBUG_SOURCE_HELP "\n"
 	"Examples:\n"
 	"  sudo cairn query --since 'yesterday 22:00' --until 06:00 --timeline --group-by unit\n"
 	"  sudo cairn query --since 03:10 --until 03:15 --unit postgresql -o night.html\n"
@@ -66,12 +66,12 @@ static const struct option long_options[] = {
 	{ "until", required_argument, NULL, OPTION_UNTIL },
 	{ "baseline-since", required_argument, NULL, OPTION_BASELINE_SINCE },
 	{ "baseline-until", required_argument, NULL, OPTION_BASELINE_UNTIL },
-	{ "normalize", required_argument, NULL, OPTION_NORMALIZE },
 	{ "mode", required_argument, NULL, OPTION_MODE },
 	{ "comm", required_argument, NULL, OPTION_COMM },
 	{ "timeline", no_argument, NULL, OPTION_TIMELINE },
 	TARGET_OPTIONS,
 	VIEW_OPTIONS,
+	COMPARE_OPTIONS,
 	DEBUG_SOURCE_OPTIONS,
 	{ 0 },
 };
@@ -151,50 +151,73 @@ static int check_options(struct query *query, struct error *err)
 			err, -EINVAL,
 			"the history keeps no command lines, as they can hold secrets; group by unit, container, pod, cgroup or pid");
 	if (rc == 0 && query->wants_timeline &&
-	    (!view_options_take_text(output) || compares(query)))
+	    (!view_options_take_timeline(output) || compares(query)))
 		return error_set(
 			err, -EINVAL,
-			"--timeline is text, of one range; leave out --format and the baseline, and write to a .txt");
+			"--timeline is text or JSON, of one range; leave out any other --format and the baseline, and write to a .txt or .json");
+	if (rc == 0 && query->wants_timeline && (output->has_table_options || output->source))
+		return error_set(
+			err, -EINVAL,
+			"--timeline has a row for each interval and no functions; leave out the options of tables");
 	if (target->cgroup)
 		target->cgroup = cgroup_tree_strip_mount(target->cgroup);
 	return rc < 0 ? rc : resolve_ranges(query, err);
 }
 
+struct timeline_writing {
+	const struct query *query;
+	struct report report;
+};
+
 static int write_timeline(void *context, unsigned number, FILE *stream)
 {
-	const struct query *query = context;
-	const struct excerpt *excerpt = &query->excerpts[SIDE_NEW];
-	bool compressed = view_options_encoding(&query->presenter.options, number).compressed;
-	FILE *text = compressed ? zstd_stream_open(stream) : stream;
-	int rc = 0;
+	const struct timeline_writing *writing = context;
+	struct time_range held = writing->query->excerpts[SIDE_NEW].held;
+	struct encoding encoding =
+		view_options_encoding(&writing->query->presenter.options, number);
+	FILE *text = encoding.compressed ? zstd_stream_open(stream) : stream;
 
 	if (!text)
 		return -ENOMEM;
-	if (excerpt->held.since < excerpt->held.until)
-		rc = timeline_write(&excerpt->profile, &query->presenter.options.view,
-				    excerpt->held, text);
-	return compressed ? zstd_stream_close(text, rc) : rc;
+
+	int rc = strcmp(encoding.format->name, "json") == 0 ?
+			 timeline_write_json(&writing->report, held, text) :
+			 timeline_write(&writing->report, held, text);
+	return encoding.compressed ? zstd_stream_close(text, rc) : rc;
 }
 
-static bool show_timeline(struct query *query)
+static int show_timeline(struct query *query)
 {
-	char note[NARROWING_NOTE_SIZE];
-	bool ok = view_options_narrow(&query->presenter.options, &query->excerpts[SIDE_NEW].profile,
-				      note) == 0;
+	struct presenter *presenter = &query->presenter;
+	struct excerpt *excerpt = &query->excerpts[SIDE_NEW];
+	char note[NARROWING_NOTE_SIZE], title[WHEN_TEXT_SIZE];
+	int rc = view_options_narrow(&presenter->options, &excerpt->profile, note);
 
 	log_lines(note);
-	return ok && destinations_write(&query->presenter.destinations, write_timeline, query);
+	if (rc < 0)
+		return EXIT_FAILED;
+
+	struct timeline_writing writing = { query,
+					    { &excerpt->profile, &presenter->options.view,
+					      .title = time_range_format(excerpt->range, title),
+					      .summary = presenter_end_summary(presenter) } };
+	bool is_written = destinations_write(&presenter->destinations, write_timeline, &writing);
+	/* A screen of zeros has pushed the first warning out of sight. */
+	if (excerpt->held.since < excerpt->held.until)
+		filter_log_mismatch(&query->reader.filter);
+	return is_written ? EXIT_DONE : EXIT_FAILED;
 }
 
-static bool show_profiles(struct query *query)
+static int show_profiles(struct query *query)
 {
 	struct excerpt *old = &query->excerpts[SIDE_BASELINE], *new = &query->excerpts[SIDE_NEW];
+	struct presented sides[] = { { &old->profile, old->period_ns },
+				     { &new->profile, new->period_ns } };
+	size_t first = compares(query) ? SIDE_BASELINE : SIDE_NEW;
 	char title[WHEN_TEXT_SIZE];
 
-	return presenter_present(
-		&query->presenter, time_range_format(new->range, title),
-		(struct profile *[]){ compares(query) ? &old->profile : NULL, &new->profile },
-		(uint64_t[]){ old->period_ns, new->period_ns });
+	return presenter_present(&query->presenter, time_range_format(new->range, title),
+				 &sides[first], SIDE_COUNT - first);
 }
 
 static int read_excerpts(struct query *query, struct error *err)
@@ -274,8 +297,10 @@ static int read_and_show(void *context, const struct target_access *host, struct
 	if (!query->wants_timeline)
 		log_advice(query, host);
 
-	bool ok = query->wants_timeline ? show_timeline(query) : show_profiles(query);
-	return ok && !query->reader.missed_segments ? EXIT_DONE : EXIT_FAILED;
+	query->presenter.access = host;
+
+	int status = query->wants_timeline ? show_timeline(query) : show_profiles(query);
+	return query->reader.missed_segments ? EXIT_FAILED : status;
 }
 
 int query_main(int argc, char **argv)

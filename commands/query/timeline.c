@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/scoped.h"
 #include "commands/query/coverage.h"
+#include "output/table/json.h"
 
 enum {
 	BAR_COLUMNS = 30,
@@ -153,14 +154,16 @@ static void write_row(const struct timeline *timeline, const struct interval *in
 	}
 }
 
-int timeline_write(const struct profile *profile, const struct view *view, struct time_range range,
-		   FILE *stream)
+int timeline_write(const struct report *report, struct time_range range, FILE *stream)
 {
+	const struct profile *profile = report->profile;
 	SCOPED(timeline)
 	struct timeline timeline = { .consumers.key_size = sizeof(struct consumer) };
 	double peak = 0;
 
-	if (!fill(&timeline, profile, view, range))
+	if (range.since >= range.until)
+		return 0;
+	if (!fill(&timeline, profile, report->view, range))
 		return -ENOMEM;
 	for (size_t i = 0; i < timeline.intervals.count; i++) {
 		const struct interval *interval = &timeline.intervals.items[i];
@@ -174,4 +177,38 @@ int timeline_write(const struct profile *profile, const struct view *view, struc
 		write_row(&timeline, &timeline.intervals.items[i],
 			  profile_time_of(profile, i) / MS_PER_SECOND, peak, stream);
 	return 0;
+}
+
+static json_t *interval_json(const struct timeline *timeline, const struct interval *interval,
+			     int64_t start_ms)
+{
+	bool has_top = has_data(interval) && interval->weight_ns;
+
+	return json_pack("{s:I, s:I, s:o, s:o}", "start_ms", (json_int_t)start_ms, "covered_ms",
+			 (json_int_t)interval->covered_ms, "cores",
+			 has_data(interval) ? json_real(cores(interval, interval->weight_ns)) :
+					      json_null(),
+			 "top",
+			 has_top ? json_pack("{s:s, s:f}", "name",
+					     intern_string(&timeline->names, interval->top_name),
+					     "cores", cores(interval, interval->top_weight_ns)) :
+				   json_null());
+}
+
+int timeline_write_json(const struct report *report, struct time_range range, FILE *stream)
+{
+	const struct profile *profile = report->profile;
+	SCOPED(timeline)
+	struct timeline timeline = { .consumers.key_size = sizeof(struct consumer) };
+	json_auto_t *root = json_of_report("timeline", report), *intervals = json_array();
+	bool ok = range.since >= range.until || fill(&timeline, profile, report->view, range);
+
+	for (size_t i = 0; ok && i < timeline.intervals.count; i++)
+		ok = json_array_append_new(intervals,
+					   interval_json(&timeline, &timeline.intervals.items[i],
+							 profile_time_of(profile, i))) == 0;
+	if (!ok || json_object_set_new(root, "step_ms", json_integer(profile->tick_ms)) != 0 ||
+	    json_object_set(root, "intervals", intervals) != 0)
+		return -ENOMEM;
+	return json_write_object(root, stream);
 }

@@ -4,10 +4,10 @@
 #include <stdio.h>
 
 #include "commands/shared/when.h"
-#include "output/view.h"
+#include "output/report.h"
 
 /* Gives an empty profile the round interval that shows the range in at most so many ticks. */
 void timeline_prepare(struct profile *profile, struct time_range range, int max_ticks);
-/* Returns 0 or -ENOMEM. */
-int timeline_write(const struct profile *profile, const struct view *view, struct time_range range,
-		   FILE *stream);
+/* Both return 0 or -ENOMEM. The text is empty if the range is. */
+int timeline_write(const struct report *report, struct time_range range, FILE *stream);
+int timeline_write_json(const struct report *report, struct time_range range, FILE *stream);

@@ -52,7 +52,7 @@ static const char help[] =
 	"      --group-by WHAT     add a root frame for each unit, container, pod, cgroup,\n"
 	"                          pid or command\n"
 	"      --stats FILE        write the summary as JSON\n"
-	"\n"
+	"\n" TABLE_HELP "\n"
 	"Examples:\n"
 	"  sudo cairn record -p \"$(pidof redis-server)\" -d 10 -o redis.html\n"
 	"  cairn record -e page-faults -o faults.svg -- ./app\n"
@@ -229,6 +229,7 @@ int record_options_read(struct record_options *options, int argc, char **argv)
 	struct error err;
 
 	*options = (struct record_options){ .rate_hz = DEFAULT_RATE_HZ,
+					    .output.has_spare_table = true,
 					    .pipeline.naming.inlines = true };
 	int status = options_read(&syntax, argc, argv, options);
 	if (status != OPTIONS_READ)

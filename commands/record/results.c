@@ -5,16 +5,20 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "commands/record/closing.h"
 #include "commands/record/stall_guard.h"
 #include "commands/record/summary.h"
+#include "commands/shared/source_search.h"
 #include "daemon/sandbox/questions.h"
+#include "output/table/text.h"
 
 /* Any lower number asks for the profile, as the output of that number takes it. */
 enum question {
 	/* One of these two comes first, and gives the profile its last form. */
-	QUESTION_SUMMARY = INT_MAX - 2,
+	QUESTION_SUMMARY = INT_MAX - 3,
 	QUESTION_SUMMARY_OF_WHOLE_RUN,
 	QUESTION_STATS,
+	QUESTION_CLOSING,
 };
 
 static int add_default_profile(struct results *results, const struct user *owner, struct error *err)
@@ -66,6 +70,19 @@ static struct profile_measure measure_of(const struct record_options *options)
 	return measure_of_samples(options->event.kind->unit, "count", COLUMN_WEIGHT);
 }
 
+/* A pattern that is too costly leaves the profile whole, so it is still written. */
+static int find_sources(struct results *results, struct pipeline *pipeline, FILE *text)
+{
+	const struct view_options *output = &results->options->output;
+	SCOPED(heap) char *notes = NULL;
+	struct error err;
+	int rc = source_search(&results->sources, pipeline_profile(pipeline), &output->view,
+			       output->source, pipeline_access(pipeline), &notes, &err);
+
+	fprintf(text, "%s%s", rc < 0 ? err.text : notes, rc < 0 ? "\n" : "");
+	return rc;
+}
+
 static int conclude(struct results *results, const struct summary *summary,
 		    struct pipeline *pipeline)
 {
@@ -97,7 +114,9 @@ static int conclude(struct results *results, const struct summary *summary,
 	int hiding_rc = view_options_hide_native(&results->options->output, profile, note);
 	if (note[0])
 		fprintf(text, "%s\n", note);
-	return hiding_rc < 0 ? hiding_rc : rc;
+
+	int source_rc = results->options->output.source ? find_sources(results, pipeline, text) : 0;
+	return hiding_rc ?: source_rc ?: rc;
 }
 
 /* A command's arguments may hold secrets, and so stay out of it. */
@@ -114,6 +133,27 @@ static const char *title_of(const struct record_options *options, char *out, siz
 	else
 		text_copy_inert(out, size, name ?: "All processes");
 	return out;
+}
+
+/* The options ask for a table and no output is one, so the table follows the summary. */
+static bool has_spare_table(const struct view_options *output)
+{
+	return view_options_want_table(output) && !view_options_write_table(output);
+}
+
+static bool has_closing(const struct results *results)
+{
+	const struct view_options *output = &results->options->output;
+
+	for (size_t i = 0; i < results->profiles.list.count; i++) {
+		FILE *stream = results->profiles.list.items[i].stream;
+
+		/* The terminal has just shown more than the closing lines would. */
+		if (stream && isatty(fileno(stream)) &&
+		    view_options_encoding(output, i).format->is_table)
+			return false;
+	}
+	return has_spare_table(output) || isatty(STDERR_FILENO);
 }
 
 /* This runs in the worker, which sees the supervisor as it was at the fork. */
@@ -153,15 +193,21 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 	if (question == QUESTION_STATS)
 		return summary_write_json(&summary, stream);
 
-	struct encoding encoding = view_options_encoding(output, question);
 	char title[256];
-	struct report report = { profile, &output->view, NULL,
-				 title_of(results->options, title, sizeof(title)),
-				 .summary = results->summary };
+	struct report report = { profile, &output->view,
+				 .title = title_of(results->options, title, sizeof(title)),
+				 .summary = results->summary,
+				 .sources = output->source ? &results->sources : NULL };
+	if (question == QUESTION_CLOSING)
+		return has_spare_table(output) ?
+			       table_write(&report, stream) :
+			       closing_write(&report, output, &results->profiles, stream);
+
+	struct encoding encoding = view_options_encoding(output, question);
 	return encoding_write(&encoding, &report, stream);
 }
 
-static bool log_summary(struct child *worker, enum question question)
+static bool log_answer(struct child *worker, enum question question)
 {
 	SCOPED(heap) char *text = NULL;
 	size_t size;
@@ -192,8 +238,8 @@ bool results_write(struct results *results, bool is_whole_run, int last_signal)
 	struct child *worker = &results->supervisor->worker;
 
 	stall_guard_start(worker->pid, last_signal);
-	bool ok = log_summary(worker,
-			      is_whole_run ? QUESTION_SUMMARY_OF_WHOLE_RUN : QUESTION_SUMMARY);
+	bool ok =
+		log_answer(worker, is_whole_run ? QUESTION_SUMMARY_OF_WHOLE_RUN : QUESTION_SUMMARY);
 
 	results->stats.number = QUESTION_STATS;
 	for (enum destination_kind kind = 0; kind < DESTINATION_KIND_COUNT; kind++) {
@@ -201,6 +247,8 @@ bool results_write(struct results *results, bool is_whole_run, int last_signal)
 		if (results->stats.name && destination_kind(&results->stats) == kind)
 			ok &= destination_write(&results->stats, ask_under_guard, worker);
 	}
+	if (ok && has_closing(results))
+		ok = log_answer(worker, QUESTION_CLOSING);
 	stall_guard_stop();
 	return ok;
 }

@@ -14,9 +14,10 @@ struct results {
 	struct destination stats; /* Unused if it has no name. */
 	char default_name[32];
 	bool is_root;
-	/* These two are only in the worker. */
+	/* These three are only in the worker. */
 	char *summary;
 	struct shortfalls shortfalls;
+	struct source_listings sources;
 };
 
 /* Checks that all can be written. The results need their deinit either way. */

@@ -173,8 +173,8 @@ unsigned target_options_count(const struct target_options *target);
 int view_options_check(const struct view_options *view, bool compares, struct error *err);
 /* Of an output that has passed that check, by its place among them. */
 struct encoding view_options_encoding(const struct view_options *view, size_t index);
-/* Whether no output asks for a format that plain text would not pass for. */
-bool view_options_take_text(const struct view_options *view);
+/* Whether each output asks for text or JSON, or for nothing in particular. */
+bool view_options_take_timeline(const struct view_options *view);
 /* Whether an option asks for something that only a table shows, with the outputs that are given. */
 bool view_options_want_table(const struct view_options *view);
 bool view_options_write_table(const struct view_options *view);

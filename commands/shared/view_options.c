@@ -235,15 +235,15 @@ int view_options_check(const struct view_options *view, bool compares, struct er
 	return 0;
 }
 
-bool view_options_take_text(const struct view_options *view)
+bool view_options_take_timeline(const struct view_options *view)
 {
-	if (view->format && strcmp(view->format, "text") != 0)
+	if (view->format && strcmp(view->format, "folded") == 0)
 		return false;
 	for (size_t i = 0; i < output_count(view); i++) {
-		const char *name = view_options_encoding(view, i).format->name;
+		const struct format *format = view_options_encoding(view, i).format;
 
 		/* A name that says nothing gives folded text. */
-		if (strcmp(name, "text") != 0 && strcmp(name, "folded") != 0)
+		if (!format->is_table && strcmp(format->name, "folded") != 0)
 			return false;
 	}
 	return true;
@@ -253,8 +253,8 @@ unsigned view_options_needs(const struct view_options *view)
 {
 	bool shows_lines = view->view.lines || view->source || view->view.table.by == BY_FILE ||
 			   view->view.table.by == BY_LINE;
-	unsigned needs =
-		(shows_lines ? NEEDS_LINES : 0) | (view->narrowing.thread ? NEEDS_TASKS : 0);
+	unsigned needs = (shows_lines ? NEEDS_LINES : 0) |
+			 (view->narrowing.thread || view->source ? NEEDS_TASKS : 0);
 	struct encoding encoding;
 
 	for (size_t i = 0; i < output_count(view); i++)

@@ -20,6 +20,7 @@
 #include "daemon/host/in_root.h"
 #include "daemon/host/package_data.h"
 #include "daemon/host/proc_files.h"
+#include "daemon/host/source_file.h"
 
 enum {
 	MAX_LOOKUPS = 8
@@ -274,6 +275,20 @@ static int open_package_data(struct proc_access *proc, const struct file_request
 	return root < 0 ? root : package_data_open(root, request->path);
 }
 
+static int open_source(struct proc_access *proc, const struct file_request *request)
+{
+	bool is_in_target = request->route == ROUTE_OWN_ROOT;
+	SCOPED(fd)
+	int root = open_root(proc, &request->task, is_in_target ? ROUTE_OWN_ROOT : ROUTE_HOST_ROOT);
+	SCOPED(heap) char *folder = request->path[0] == '/' ? NULL : getcwd(NULL, 0);
+	char path[2 * PATH_MAX];
+
+	/* A search under a root follows no link of /proc, which could lead into another process. */
+	snprintf(path, sizeof(path), "%s/%s", folder ?: "", request->path);
+	SCOPED(fd) int handle = find_under(root, path, 0);
+	return source_file_reopen(handle);
+}
+
 static int open_file(void *context, const struct file_request *request)
 {
 	struct proc_access *proc = context;
@@ -305,6 +320,8 @@ static int open_file(void *context, const struct file_request *request)
 		return i386_vdso_open();
 	case FILE_PACKAGE_DATA:
 		return open_package_data(proc, request);
+	case FILE_SOURCE:
+		return open_source(proc, request);
 	}
 	return -EINVAL;
 }

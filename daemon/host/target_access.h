@@ -46,6 +46,8 @@ enum file_kind {
 	FILE_UEVENT_COUNT,
 	FILE_I386_VDSO,
 	FILE_PACKAGE_DATA, /* As package_data_open, under the root that `route` leads to. */
+	/* As source_file_reopen: under the process's own root, or else as cairn finds the path. */
+	FILE_SOURCE,
 };
 
 /* The ways to a mapped file, best first. Only the asker can check a build ID, so it tries each. */

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "daemon/pipeline/ceiling.h"
+#include "daemon/pipeline/sample_times.h"
 #include "daemon/pipeline/stack_builder.h"
 #include "daemon/pipeline/task_labels.h"
 
@@ -29,6 +30,7 @@ struct pipeline {
 	struct tracker tracker;
 	struct namer namer;
 	struct task_labels labeller;
+	struct sample_times times; /* Only if the profile is kept. */
 	uint64_t swept_ns;
 	struct ceiling ceiling;
 	uint64_t starved_until_ns; /* Till then no stack is tried, as shedding has not helped. */
@@ -102,6 +104,11 @@ struct profile *pipeline_profile(struct pipeline *pipeline)
 	return &pipeline->namer.profile;
 }
 
+const struct target_access *pipeline_access(const struct pipeline *pipeline)
+{
+	return pipeline->labeller.access;
+}
+
 struct tally *pipeline_tally(struct pipeline *pipeline)
 {
 	return &pipeline->tally;
@@ -140,14 +147,20 @@ bool pipeline_expect_runtime(struct pipeline *pipeline, const struct sample_task
 	       access->announce_runtime(access->context, &process, found.code_address);
 }
 
+static uint64_t time_within_run_ns(const struct pipeline *pipeline, const struct sample *sample)
+{
+	uint64_t end_ns = pipeline->clock.end_ns;
+
+	return end_ns && sample->time_ns > end_ns ? end_ns : sample->time_ns;
+}
+
 /* Cuts from the waits what came after the end of the run. Returns whether the sample counts. */
 static bool clip_waits(const struct pipeline *pipeline, const struct sample_view *view,
 		       struct sample_wait waits[WAIT_KIND_COUNT])
 {
 	const struct sample *sample = view->sample;
 	const struct sample_wait *whole = view->sections[SECTION_WAITS].payload;
-	uint64_t end_ns = pipeline->clock.end_ns;
-	uint64_t late_ns = end_ns && sample->time_ns > end_ns ? sample->time_ns - end_ns : 0;
+	uint64_t late_ns = sample->time_ns - time_within_run_ns(pipeline, sample);
 
 	if (!whole)
 		return !late_ns;
@@ -221,8 +234,11 @@ static bool make_rows(struct pipeline *pipeline, const struct sample_view *view,
 	if (pipeline->options.view)
 		view_trim_task(pipeline->options.view, &task);
 
-	struct profile_key key = { .tick = profile_tick_of(
-					   profile, pipeline_wall_ms(pipeline, sample->time_ns)),
+	int64_t time_ms = pipeline_wall_ms(pipeline, time_within_run_ns(pipeline, sample));
+	struct profile_key key = { .tick = pipeline->options.keeps_profile ?
+						   sample_times_tick(&pipeline->times, profile,
+								     time_ms) :
+						   profile_tick_of(profile, time_ms),
 				   .task = profile_add_task(profile, task) };
 	if (!key.task || !stack_builder_add(&pipeline->builder, view, process, cut, &rows->stack) ||
 	    errno == ENOMEM)
@@ -287,6 +303,25 @@ static bool count_rows(struct pipeline *pipeline, const struct sample_rows *rows
 	return true;
 }
 
+/* A thread is blocked, and then queued until the sample. */
+static void note_times_of_waits(struct pipeline *pipeline, const struct sample *sample,
+				const struct sample_wait *waits, const struct sample_rows *rows)
+{
+	int64_t end_ns =
+		(int64_t)time_within_run_ns(pipeline, sample) + pipeline->clock.wall_offset_ns;
+
+	for (size_t i = 0; i < rows->count; i++) {
+		bool is_queued = rows->keys[i].state == PROFILE_QUEUED;
+		struct sample_wait wait = waits[is_queued ? WAIT_QUEUED : WAIT_BLOCKED];
+		uint64_t own_end_ns = end_ns - (is_queued ? 0 : waits[WAIT_QUEUED].length_ns);
+		struct stretch stretch = { (int64_t)((own_end_ns - wait.length_ns) / NS_PER_US),
+					   (int64_t)(own_end_ns / NS_PER_US), wait.weight_ns };
+
+		sample_times_add_wait(&pipeline->times, &pipeline->namer.profile, rows->keys[i],
+				      stretch);
+	}
+}
+
 static void count_sample(struct pipeline *pipeline, const struct sample_view *view,
 			 struct process *process)
 {
@@ -303,6 +338,8 @@ static void count_sample(struct pipeline *pipeline, const struct sample_view *vi
 		counts->shed[SHED_SAMPLES]++;
 		return;
 	}
+	if (view->sections[SECTION_WAITS].payload && pipeline->options.keeps_profile)
+		note_times_of_waits(pipeline, sample, waits, &rows);
 	if (process)
 		process->profile_rows += profile_rows(&pipeline->namer.profile) - known_rows;
 	if (rows.stack.mark)
@@ -466,6 +503,7 @@ void pipeline_finish(struct pipeline *pipeline)
 	images_deinit(&pipeline->namer.images);
 	native_names_download(&pipeline->namer.native, pipeline->tracker.access);
 	advisor_settle(&pipeline->namer.advisor);
+	sample_times_finish(&pipeline->times, &pipeline->namer.profile);
 	ceiling_fit_for_writing(&pipeline->ceiling);
 	pipeline_settle(pipeline, false);
 	tally_finish(&pipeline->tally, &pipeline->namer.locations);

@@ -39,6 +39,7 @@ struct pipeline *pipeline_new(const struct pipeline_options *options,
 			      const struct target_access *access, struct side_band_source source);
 
 struct profile *pipeline_profile(struct pipeline *pipeline);
+const struct target_access *pipeline_access(const struct pipeline *pipeline);
 struct tally *pipeline_tally(struct pipeline *pipeline);
 struct pipeline_clock *pipeline_clock(struct pipeline *pipeline);
 int64_t pipeline_wall_ms(const struct pipeline *pipeline, uint64_t time_ns);

@@ -62,6 +62,10 @@ bool policy_allows_request(const struct policy *policy, const struct file_reques
 		if (!sampler && membership != MEMBER_YES)
 			return policy->allows_host_packages && request->route == ROUTE_HOST_ROOT;
 		return request->route < ROUTE_COUNT && route_is_by_path(request->route);
+	case FILE_SOURCE:
+		return policy->allows_source &&
+		       (request->route == ROUTE_HOST_ROOT ||
+			(request->route == ROUTE_OWN_ROOT && membership == MEMBER_YES));
 	case FILE_DEBUG_OF_USER:
 		return policy->allows_any_path || is_in_debug_directory(policy, request->path);
 	case FILE_DEBUG_DOWNLOAD:
@@ -78,7 +82,8 @@ bool policy_allows_request(const struct policy *policy, const struct file_reques
 bool policy_allows_contents(const struct policy *policy, enum file_kind kind, int fd)
 {
 	if (kind == FILE_MAPS || kind == FILE_STATUS || kind == FILE_PERF_MAP ||
-	    kind == FILE_KALLSYMS || kind == FILE_UEVENT_COUNT || kind == FILE_PACKAGE_DATA)
+	    kind == FILE_KALLSYMS || kind == FILE_UEVENT_COUNT || kind == FILE_PACKAGE_DATA ||
+	    kind == FILE_SOURCE)
 		return true;
 
 	uint8_t start[EI_NIDENT + sizeof(Elf64_Half)];

@@ -15,7 +15,7 @@ struct policy {
 
 	bool allows_jit_names; /* Perf maps and jitdumps. */
 	bool allows_host_packages; /* The lists of their files, even with no target. */
-	bool allows_source; /* Source files, as source_file_open chooses them. */
+	bool allows_source; /* Source files, as source_file_reopen chooses them. */
 	bool allows_any_path; /* For a core dump, which may name a binary anywhere. */
 	const char *const *debug_directories;
 	size_t debug_directory_count;

@@ -106,12 +106,17 @@ static bool next_header(struct reader *reader)
 /* A payload holds its times, so only a copy can have the checksum of another. */
 static int merge_unless_repeated(struct reader *reader, struct merger *merger)
 {
+	const struct selection *selection = &merger->selection;
 	struct hash_slot seen = { reader->header.payload_checksum, .number = true };
 
 	if (hash_map_get(&reader->checksums, seen.key).number) {
 		reader->report.repeated_blocks++;
 		return 0;
 	}
+	if (selection->wait_horizon_ms &&
+	    !profile_spread_waits(&reader->block, selection->since_ms, selection->until_ms,
+				  selection->wait_grid))
+		return -ENOMEM;
 	return hash_map_put(&reader->checksums, seen) &&
 			       merger_add(merger, &reader->block, NULL, 0) ?
 		       0 :
@@ -152,8 +157,8 @@ int segment_read(int fd, struct merger *merger, struct segment_report *out)
 	int rc = reader_init(&reader, fd);
 
 	while (rc == 0 && next_header(&reader))
-		if (merger && reader.header.end_ms > merger->selection.since_ms &&
-		    reader.header.start_ms < merger->selection.until_ms)
+		if (merger && selection_needs(&merger->selection, reader.header.start_ms,
+					      reader.header.end_ms))
 			rc = merge_block(&reader, merger);
 	*out = reader.report;
 	return rc;

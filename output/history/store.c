@@ -213,8 +213,8 @@ static void *read_segments(void *context)
 		const struct store_segment *segment = &reading->store->segments.items[i];
 		struct segment_report report = { 0 };
 
-		if (!segment->is_open && (segment->end_ms <= merger->selection.since_ms ||
-					  segment->start_ms >= merger->selection.until_ms))
+		if (!segment->is_open &&
+		    !selection_needs(&merger->selection, segment->start_ms, segment->end_ms))
 			continue;
 
 		SCOPED(fd)

@@ -9,9 +9,10 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/prefix.h"
 #include "base/scoped.h"
 #include "output/pprof/schema.h"
-#include "output/pprof/wire.h"
+#include "output/pprof/timeline.h"
 
 enum {
 	TEXT_SIZE = 1100, /* More than a profile keeps, so that it marks the cut. */
@@ -57,6 +58,10 @@ struct reader {
 	VECTOR(struct string) strings;
 	VECTOR(struct sample_type) types;
 	size_t count_type, weight_type;
+	size_t cpu_samples_type; /* In a profile of waits, it counts the samples that are none. */
+	bool has_waits;
+	bool lacks_moments; /* A sample has no times, so the profile gets no timeline. */
+	uint64_t period; /* In the unit of its own type. */
 	uint64_t weight_scale;
 	struct profile_value total;
 	size_t frames;
@@ -229,16 +234,24 @@ static struct column_type column_type_of(const struct reader *reader, struct sam
 	return type;
 }
 
+static size_t find_count_type(const struct reader *reader, const char *name)
+{
+	for (size_t i = 0; i < reader->types.count; i++)
+		if (says(reader, reader->types.items[i].name, name) &&
+		    says(reader, reader->types.items[i].unit, "count"))
+			return i;
+	return NO_TYPE;
+}
+
 static void choose_types(struct reader *reader, uint32_t default_name)
 {
 	const struct sample_type *types = reader->types.items;
-	size_t shown = reader->types.count - 1, counted = NO_TYPE, timed = NO_TYPE;
+	size_t shown = reader->types.count - 1, timed = NO_TYPE;
+	size_t counted = find_count_type(reader, "samples");
 
 	for (size_t i = 0; i < reader->types.count; i++) {
 		if (default_name && types[i].name == default_name)
 			shown = i;
-		if (says(reader, types[i].name, "samples") && says(reader, types[i].unit, "count"))
-			counted = i;
 		if (nanoseconds_in(reader, types[i].unit))
 			timed = i;
 	}
@@ -257,6 +270,33 @@ static void choose_types(struct reader *reader, uint32_t default_name)
 		memcpy(columns[COLUMN_WEIGHT].unit, "nanoseconds", sizeof("nanoseconds"));
 	if (shown == counted)
 		columns[COLUMN_WEIGHT].unit[0] = '\0';
+}
+
+/* cairn's own profile of waits has their counts beside their time. */
+static void choose_wait_types(struct reader *reader)
+{
+	struct profile_measure *measure = &reader->profile->measure;
+	struct column_type weight = measure->columns[COLUMN_WEIGHT];
+	size_t waits = find_count_type(reader, PPROF_WAITS_TYPE);
+
+	reader->has_waits = waits != NO_TYPE && profile_weighs_time(reader->profile);
+	reader->cpu_samples_type =
+		reader->has_waits ? find_count_type(reader, PPROF_CPU_SAMPLES_TYPE) : NO_TYPE;
+	if (!reader->has_waits)
+		return;
+	reader->count_type = waits;
+	*measure = measure_of_samples(weight.name, weight.unit, COLUMN_WEIGHT);
+}
+
+static void read_period_type(struct reader *reader, struct cursor message)
+{
+	uint32_t unit = take_string(reader, read_numbers(reader, message).of[PPROF_TYPE_UNIT]);
+	uint64_t scale = profile_weighs_time(reader->profile) ?
+				 nanoseconds_in(reader, unit) :
+				 unit == reader->types.items[reader->weight_type].unit;
+
+	if (__builtin_mul_overflow(reader->period, scale, &reader->profile->period))
+		reader->profile->period = 0;
 }
 
 static void read_mapping(struct reader *reader, struct cursor message)
@@ -356,7 +396,7 @@ static void read_location(struct reader *reader, struct cursor message)
 }
 
 static void read_label(struct reader *reader, struct cursor message, struct profile_task *task,
-		       uint16_t *verdict)
+		       struct profile_key *sample, struct profile_value *value)
 {
 	struct numbers fields = read_numbers(reader, message);
 	uint32_t key = take_string(reader, fields.of[PPROF_LABEL_KEY]);
@@ -370,7 +410,13 @@ static void read_label(struct reader *reader, struct cursor message, struct prof
 	if (says(reader, key, PPROF_VERDICT_KEY))
 		for (size_t i = 0; i < PROFILE_VERDICT_COUNT; i++)
 			if (says(reader, text, pprof_verdicts[i]))
-				*verdict = i;
+				sample->verdict = i;
+	if (reader->has_waits && says(reader, key, PPROF_STATE_KEY))
+		for (size_t i = 0; i < PROFILE_STATE_COUNT; i++)
+			if (says(reader, text, profile_state_names[i]))
+				sample->state = i;
+	if (says(reader, key, PPROF_LONGEST_WAIT_KEY) && fields.of[PPROF_LABEL_NUMBER] <= INT64_MAX)
+		value->of[COLUMN_LONGEST_WAIT] = fields.of[PPROF_LABEL_NUMBER];
 }
 
 static void read_path(struct reader *reader, struct cursor packed)
@@ -428,6 +474,7 @@ static void read_sample(struct reader *reader, struct cursor message)
 	struct profile_task task = { 0 };
 	struct profile_key key = { 0 };
 	struct profile_value value = { 0 };
+	struct cursor moments = { 0 };
 	size_t values = 0;
 
 	reader->path.count = 0;
@@ -435,24 +482,31 @@ static void read_sample(struct reader *reader, struct cursor message)
 		if (field.number == PPROF_SAMPLE_LOCATION)
 			read_path(reader, field.bytes);
 		if (field.number == PPROF_SAMPLE_LABEL)
-			read_label(reader, field.bytes, &task, &key.verdict);
+			read_label(reader, field.bytes, &task, &key, &value);
+		if (field.number == PPROF_SAMPLE_MOMENTS && reader->profile->tick_ms)
+			moments = field.bytes;
 		if (field.number != PPROF_SAMPLE_VALUE)
 			continue;
 		for (uint64_t number; next_packed(reader, &field.bytes, &number); values++) {
-			if (values == reader->count_type)
-				value.of[COLUMN_COUNT] = number;
+			if (values == reader->count_type || values == reader->cpu_samples_type)
+				value.of[COLUMN_COUNT] = value.of[COLUMN_COUNT] ?: number;
 			if (values == reader->weight_type)
 				value.of[COLUMN_WEIGHT] = number;
 		}
 	}
 	require(reader, values == reader->types.count, "a sample has the wrong number of values");
 	check_value(reader, &value);
-	if (reader->rc < 0 || !value.of[COLUMN_COUNT])
+	if (reader->rc < 0 ||
+	    (reader->has_waits ? profile_value_is_empty(value) : !value.of[COLUMN_COUNT]))
 		return;
 
 	key.stack = take_path(reader);
 	key.task = profile_add_task(reader->profile, task);
-	require_memory(reader, profile_count(reader->profile, key, value));
+
+	int rc = pprof_moments_read(moments, reader->profile, key, value);
+	reader->lacks_moments |= rc == 0;
+	require_memory(reader, rc > 0 || (rc == 0 && profile_count(reader->profile, key, value)));
+	require_at_most(reader, reader->profile->keys.count, MAX_FRAMES, "samples");
 }
 
 static void read_comments(struct reader *reader, struct cursor packed)
@@ -461,12 +515,32 @@ static void read_comments(struct reader *reader, struct cursor packed)
 
 	for (uint64_t index; next_packed(reader, &packed, &index);) {
 		uint32_t comment = take_string(reader, index);
+		const char *runs =
+			after_prefix(profile_string(profile, comment), PPROF_RUNS_COMMENT);
 
 		if (says(reader, comment, PPROF_WHOLE_RUN_COMMENT))
 			profile->is_whole_run = true;
+		else if (runs)
+			profile->merged_runs = (uint16_t)strtoul(runs, NULL, 10);
 		else if (comment && profile->comments.count < MAX_COMMENTS)
 			require_memory(reader, vector_push(&profile->comments, comment));
 	}
+}
+
+static void read_timeline(struct reader *reader)
+{
+	struct cursor message = reader->message;
+
+	for (struct wire_field field; next_field(reader, &message, &field);)
+		if (field.number == PPROF_TIMELINE && !reader->profile->tick_ms)
+			require_memory(reader,
+				       pprof_timeline_read(field.bytes, reader->profile) >= 0);
+}
+
+static bool clear_tick(void *context __attribute__((unused)), struct profile_key *key)
+{
+	key->tick = 0;
+	return true;
 }
 
 static void take_times(struct reader *reader, uint64_t time_ns, uint64_t duration_ns)
@@ -502,11 +576,20 @@ int pprof_read(const uint8_t *bytes, size_t size, struct profile *out, struct er
 		return reader.rc;
 
 	choose_types(&reader, take_string(&reader, fields.of[PPROF_DEFAULT_TYPE]));
-	take_times(&reader, fields.of[PPROF_TIME], fields.of[PPROF_DURATION]);
+	choose_wait_types(&reader);
+	reader.period = fields.of[PPROF_PERIOD];
+	read_each(&reader, PPROF_PERIOD_TYPE, read_period_type);
+	read_timeline(&reader);
+	if (!out->tick_ms)
+		take_times(&reader, fields.of[PPROF_TIME], fields.of[PPROF_DURATION]);
 	read_each(&reader, PPROF_COMMENT, read_comments);
 	read_each(&reader, PPROF_MAPPING, read_mapping);
 	read_each(&reader, PPROF_FUNCTION, read_function);
 	read_each(&reader, PPROF_LOCATION, read_location);
 	read_each(&reader, PPROF_SAMPLE, read_sample);
+	if (out->tick_ms && reader.lacks_moments) {
+		out->tick_ms = 0;
+		require_memory(&reader, profile_rekey(out, clear_tick, NULL));
+	}
 	return reader.rc;
 }

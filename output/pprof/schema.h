@@ -16,6 +16,7 @@ enum pprof_profile_field {
 	PPROF_PERIOD,
 	PPROF_COMMENT,
 	PPROF_DEFAULT_TYPE,
+	PPROF_TIMELINE = 1931, /* Not in pprof's schema; see timeline.h. */
 };
 
 enum pprof_field {
@@ -27,10 +28,12 @@ enum pprof_field {
 	PPROF_SAMPLE_LOCATION = 1,
 	PPROF_SAMPLE_VALUE,
 	PPROF_SAMPLE_LABEL,
+	PPROF_SAMPLE_MOMENTS = PPROF_TIMELINE,
 
 	PPROF_LABEL_KEY = 1,
 	PPROF_LABEL_TEXT,
 	PPROF_LABEL_NUMBER,
+	PPROF_LABEL_UNIT,
 
 	PPROF_MAPPING_START = 2,
 	PPROF_MAPPING_LIMIT,
@@ -56,6 +59,12 @@ enum pprof_field {
 };
 
 #define PPROF_WHOLE_RUN_COMMENT "This profile covers the whole run of a command."
+#define PPROF_RUNS_COMMENT "Runs that this profile is the sum of: "
+/* A profile of waits has these two counts after its time. Only wall mode has the second. */
+#define PPROF_WAITS_TYPE "waits"
+#define PPROF_CPU_SAMPLES_TYPE "cpu_samples"
+#define PPROF_STATE_KEY "state"
+#define PPROF_LONGEST_WAIT_KEY "longest_wait"
 #define PPROF_PID_KEY "pid"
 #define PPROF_VERDICT_KEY "verdict"
 

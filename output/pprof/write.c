@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/scoped.h"
 #include "output/pprof/schema.h"
+#include "output/pprof/timeline.h"
 #include "output/stack_walk.h"
 
 enum {
@@ -56,6 +57,9 @@ struct encoder {
 	const struct profile *profile;
 	const struct view *view;
 	struct byte_buffer *out;
+	bool keeps_times;
+	bool counts_waits;
+	bool counts_cpu_samples; /* Beside the waits. */
 	bool failed;
 
 	struct intern_table strings;
@@ -67,6 +71,9 @@ struct encoder {
 
 	struct intern_table samples; /* Keys without their ticks. */
 	VECTOR(struct profile_value) values;
+	/* The profile's keys that each sample sums, as a list from the last one back. */
+	VECTOR(uint32_t) last_keys; /* By sample. */
+	VECTOR(uint32_t) earlier_keys; /* By key. */
 	struct intern_table lines;
 	VECTOR(uint64_t) line_amounts;
 
@@ -86,6 +93,8 @@ static void encoder_release(struct encoder *encoder)
 	vector_deinit(&encoder->place_is_written);
 	intern_deinit(&encoder->samples);
 	vector_deinit(&encoder->values);
+	vector_deinit(&encoder->last_keys);
+	vector_deinit(&encoder->earlier_keys);
 	intern_deinit(&encoder->lines);
 	vector_deinit(&encoder->line_amounts);
 	stack_walk_release(&encoder->walk);
@@ -257,6 +266,29 @@ static void put_labels(struct encoder *encoder, const struct profile_key *key)
 			  text_id(encoder, pprof_verdicts[key->verdict]));
 }
 
+/* pprof sums every value, so the longest wait is a label. */
+static void put_wait_labels(struct encoder *encoder, enum profile_state state, uint64_t longest_ns)
+{
+	put_label(encoder, PPROF_STATE_KEY, PPROF_LABEL_TEXT,
+		  text_id(encoder, profile_state_names[state]));
+	if (longest_ns)
+		wire_put_number(&encoder->part, PPROF_LABEL_UNIT, text_id(encoder, "nanoseconds"));
+	put_label(encoder, PPROF_LONGEST_WAIT_KEY, PPROF_LABEL_NUMBER, longest_ns);
+}
+
+static void put_moments(struct encoder *encoder, uint32_t sample)
+{
+	const struct profile *profile = encoder->profile;
+	const struct view *view = encoder->view;
+
+	for (uint32_t id = encoder->last_keys.items[sample - 1]; id;
+	     id = encoder->earlier_keys.items[id])
+		pprof_moment_put(
+			&encoder->part, profile_key(profile, id)->tick,
+			view_count(view, view_amount(view, profile->values.items[id - 1])) ?: 1);
+	wire_put_nested(&encoder->row, PPROF_SAMPLE_MOMENTS, &encoder->part);
+}
+
 /* Folded text rounds once for each line, so the samples that share one carry the remainder on. */
 static uint64_t count_of(struct encoder *encoder, const struct profile_key *key,
 			 struct profile_value value)
@@ -283,38 +315,56 @@ static bool is_further_value(const struct profile *profile, enum profile_column 
 	/* Counts that are not samples are the weights already. */
 	if (column == COLUMN_WEIGHT && strcmp(profile_count_unit(profile), "samples") != 0)
 		return false;
-	/* pprof sums every value, so a maximum cannot be one. */
 	return column != COLUMN_COUNT && column_is_summed(column) &&
 	       profile->measure.columns[column].unit[0];
 }
 
-static void put_sample(struct encoder *encoder, const struct profile_key *key,
-		       struct profile_value value)
+static void put_sample(struct encoder *encoder, uint32_t id)
 {
+	const struct profile_key *key = intern_key(&encoder->samples, id);
+	struct profile_value value = encoder->values.items[id - 1];
+	bool is_wait = key->state != PROFILE_RUNNING;
+
 	put_stack(encoder, key->stack);
 	put_varint(&encoder->part, count_of(encoder, key, value));
 	for (enum profile_column column = 0; column < PROFILE_COLUMNS; column++)
 		if (is_further_value(encoder->profile, column))
 			put_varint(&encoder->part, value.of[column]);
+	if (encoder->counts_waits)
+		put_varint(&encoder->part, is_wait ? value.of[COLUMN_COUNT] : 0);
+	if (encoder->counts_cpu_samples)
+		put_varint(&encoder->part, is_wait ? 0 : value.of[COLUMN_COUNT]);
 	wire_put_nested(&encoder->row, PPROF_SAMPLE_VALUE, &encoder->part);
 
 	put_labels(encoder, key);
+	if (encoder->counts_waits)
+		put_wait_labels(encoder, key->state, value.of[COLUMN_LONGEST_WAIT]);
+	if (encoder->keeps_times)
+		put_moments(encoder, id);
 	wire_put_nested(encoder->out, PPROF_SAMPLE, &encoder->row);
 }
 
-static void add_samples(struct encoder *encoder, struct profile_key key, struct profile_value value)
+static void add_key(struct encoder *encoder, uint32_t key_id)
 {
 	const struct profile *profile = encoder->profile;
+	struct profile_key key = *profile_key(profile, key_id);
+	struct profile_value value = profile->values.items[key_id - 1];
 
-	if (!value.of[COLUMN_COUNT])
+	if (profile_value_is_empty(value))
 		return;
+	encoder->counts_cpu_samples |= encoder->counts_waits && key.state == PROFILE_RUNNING;
 	key.tick = 0;
 	while (key.stack && is_hidden(encoder, profile_stack(profile, key.stack)->location))
 		key.stack = profile_stack(profile, key.stack)->caller;
 
 	uint32_t id = add_row(encoder, &encoder->samples, &encoder->values, &key);
-	if (id)
-		profile_value_add(&encoder->values.items[id - 1], value);
+	if (!id)
+		return;
+	profile_value_add(&encoder->values.items[id - 1], value);
+	if (encoder->keeps_times) {
+		encoder->earlier_keys.items[key_id] = encoder->last_keys.items[id - 1];
+		encoder->last_keys.items[id - 1] = key_id;
+	}
 }
 
 /* To pprof, a mapping of the whole address space means that addresses are as the file has them. */
@@ -368,13 +418,28 @@ static void put_type(struct encoder *encoder, unsigned field, const char *name, 
 	wire_put_nested(encoder->out, field, &encoder->row);
 }
 
+/* The weight of one sample, from which a reader can tell the noise; 0 if there is no such. */
+static uint64_t period_of(const struct encoder *encoder)
+{
+	const struct profile *profile = encoder->profile;
+	bool counts_samples = strcmp(profile->measure.columns[COLUMN_COUNT].name, "samples") == 0;
+	struct profile_value total = { 0 };
+
+	if (!profile->measure.columns[COLUMN_WEIGHT].unit[0] || !counts_samples)
+		return profile->period;
+	if (is_further_value(profile, COLUMN_WEIGHT) && encoder->view->weight_per_count)
+		return encoder->view->weight_per_count;
+	for (size_t i = 0; i < encoder->values.count; i++)
+		profile_value_add(&total, encoder->values.items[i]);
+	return total.of[COLUMN_COUNT] ? total.of[COLUMN_WEIGHT] / total.of[COLUMN_COUNT] : 0;
+}
+
 static void put_types(struct encoder *encoder)
 {
 	const struct profile *profile = encoder->profile;
 	const struct column_type *columns = profile->measure.columns,
 				 *weight = &columns[COLUMN_WEIGHT];
-	uint64_t period = encoder->view->weight_per_count;
-	struct profile_value total = { 0 };
+	uint64_t period = period_of(encoder);
 
 	if (weight->unit[0] && !is_further_value(profile, COLUMN_WEIGHT))
 		put_type(encoder, PPROF_SAMPLE_TYPE, weight->name,
@@ -385,15 +450,15 @@ static void put_types(struct encoder *encoder)
 		if (is_further_value(profile, column))
 			put_type(encoder, PPROF_SAMPLE_TYPE, columns[column].name,
 				 columns[column].unit);
-	if (!is_further_value(profile, COLUMN_WEIGHT))
-		return;
-
-	for (size_t i = 0; i < encoder->values.count; i++)
-		profile_value_add(&total, encoder->values.items[i]);
-	if (!period && total.of[COLUMN_COUNT])
-		period = total.of[COLUMN_WEIGHT] / total.of[COLUMN_COUNT];
-	put_type(encoder, PPROF_PERIOD_TYPE, weight->name, weight->unit);
-	wire_put_number(encoder->out, PPROF_PERIOD, period);
+	if (encoder->counts_waits) {
+		put_type(encoder, PPROF_SAMPLE_TYPE, PPROF_WAITS_TYPE, "count");
+		if (encoder->counts_cpu_samples)
+			put_type(encoder, PPROF_SAMPLE_TYPE, PPROF_CPU_SAMPLES_TYPE, "count");
+		wire_put_number(encoder->out, PPROF_DEFAULT_TYPE, text_id(encoder, weight->name));
+	} else if (period || is_further_value(profile, COLUMN_WEIGHT)) {
+		put_type(encoder, PPROF_PERIOD_TYPE, weight->name, weight->unit);
+		wire_put_number(encoder->out, PPROF_PERIOD, period);
+	}
 }
 
 static void put_times(struct encoder *encoder)
@@ -406,6 +471,8 @@ static void put_times(struct encoder *encoder)
 			start_ms = profile->spans.items[i].start_ms;
 	wire_put_number(encoder->out, PPROF_TIME, start_ms * NS_PER_MS);
 	wire_put_number(encoder->out, PPROF_DURATION, profile_duration_ms(profile) * NS_PER_MS);
+	if (encoder->keeps_times)
+		pprof_timeline_put(profile, &encoder->row, encoder->out);
 }
 
 static void put_comments(struct encoder *encoder, const char *lines)
@@ -421,14 +488,26 @@ static void put_comments(struct encoder *encoder, const char *lines)
 	}
 }
 
-int pprof_encode(const struct report *report, uint32_t skipped_keys, uint32_t key_count,
-		 struct byte_buffer *out)
+static void put_runs(struct encoder *encoder)
+{
+	char runs[sizeof(PPROF_RUNS_COMMENT) + sizeof("4294967295")];
+
+	snprintf(runs, sizeof(runs), PPROF_RUNS_COMMENT "%u", profile_runs(encoder->profile));
+	put_comments(encoder, encoder->profile->is_whole_run ? PPROF_WHOLE_RUN_COMMENT : NULL);
+	put_comments(encoder, profile_runs(encoder->profile) > 1 ? runs : NULL);
+}
+
+static int encode(const struct report *report, uint32_t skipped_keys, uint32_t key_count,
+		  bool keeps_times, struct byte_buffer *out)
 {
 	const struct profile *profile = report->profile;
 	SCOPED(encoder)
 	struct encoder encoder = { .profile = profile,
 				   .view = report->view,
 				   .out = out,
+				   .keeps_times = keeps_times,
+				   .counts_waits = profile->measure.shown == COLUMN_WEIGHT &&
+						   profile_weighs_time(profile),
 				   .walk = { profile, report->view->no_kernel, add_path,
 					     .context = &encoder },
 				   .functions.key_size = sizeof(struct function_key),
@@ -437,18 +516,27 @@ int pprof_encode(const struct report *report, uint32_t skipped_keys, uint32_t ke
 				   .samples.key_size = sizeof(struct profile_key),
 				   .lines.key_size = sizeof(struct line_key) };
 
+	if (keeps_times && (!vector_zero(&encoder.last_keys, profile->keys.count + 1) ||
+			    !vector_zero(&encoder.earlier_keys, profile->keys.count + 1)))
+		return -ENOMEM;
 	wire_put_bytes(out, PPROF_STRING, "", 0);
-	for (uint32_t i = skipped_keys; i < skipped_keys + key_count; i++)
-		add_samples(&encoder, *profile_key(profile, i + 1), profile->values.items[i]);
+	for (uint32_t id = skipped_keys + 1; id <= skipped_keys + key_count; id++)
+		add_key(&encoder, id);
 	put_types(&encoder);
 	put_times(&encoder);
 	put_comments(&encoder, report->title);
 	put_comments(&encoder, report->summary);
-	put_comments(&encoder, profile->is_whole_run ? PPROF_WHOLE_RUN_COMMENT : NULL);
-	for (uint32_t i = 0; i < encoder.values.count && !encoder.failed; i++)
-		put_sample(&encoder, intern_key(&encoder.samples, i + 1), encoder.values.items[i]);
+	put_runs(&encoder);
+	for (uint32_t id = 1; id <= encoder.values.count && !encoder.failed; id++)
+		put_sample(&encoder, id);
 	put_mappings(&encoder);
 	return encoder.failed || out->failed ? -ENOMEM : 0;
+}
+
+int pprof_encode(const struct report *report, uint32_t skipped_keys, uint32_t key_count,
+		 struct byte_buffer *out)
+{
+	return encode(report, skipped_keys, key_count, false, out);
 }
 
 int pprof_compress(const struct byte_buffer *message, struct byte_buffer *out)
@@ -474,7 +562,9 @@ int pprof_write(const struct report *report, FILE *stream)
 {
 	SCOPED(byte_buffer) struct byte_buffer message = { 0 };
 	SCOPED(byte_buffer) struct byte_buffer packed = { 0 };
-	int rc = pprof_encode(report, 0, report->profile->keys.count, &message);
+	const struct profile *profile = report->profile;
+	int rc = encode(report, 0, profile->keys.count, profile->tick_ms && profile->spans.count,
+			&message);
 
 	if (rc == 0)
 		rc = pprof_compress(&message, &packed);

@@ -8,6 +8,7 @@
 
 #include "base/scoped.h"
 #include "output/function_totals.h"
+#include "output/table/gate.h"
 #include "output/table/tables.h"
 
 static const char *const kind_names[BOX_KIND_COUNT] = {
@@ -201,7 +202,7 @@ static json_t *sources_json(const struct tables *tables)
 	const struct report *report = tables->report;
 	json_t *list = json_array();
 
-	for (size_t i = 0; i < tables->sources.count; i++)
+	for (size_t i = 0; i < tables_shown_rows(tables, tables->sources.count, SIZE_MAX); i++)
 		list = append(list, source_json(report->profile, &report->sources->list.items[i],
 						&tables->sources.items[i]));
 	return list;
@@ -240,6 +241,21 @@ static json_t *comparison_json(const struct tables *tables)
 			      changes_json(tables, TIME_LANGUAGE_SELF)));
 }
 
+static json_t *gate_json(const struct gate *gate)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < gate->growths.rows.count; i++) {
+		const struct change *growth = &gate->growths.rows.items[i];
+		json_t *object = json_pack("{s:s?, s:f}", "name", growth->label, "share",
+					   gate_share_of(gate, growth->amount));
+
+		list = append(list, join(object, change_json(gate->comparison, growth)));
+	}
+	return json_pack("{s:f, s:b, s:o}", "threshold", gate->threshold, "passes", gate->passes,
+			 "growths", list);
+}
+
 json_t *json_of_report(const char *kind, const struct report *report)
 {
 	return json_pack("{s:s, s:s, s:o}", "kind", kind, "title", report->title ?: "", "summary",
@@ -273,5 +289,7 @@ int table_write_json(const struct report *report, FILE *stream)
 		root = join(root, callers_json(&tables));
 	if (report->sources)
 		root = join(root, json_pack("{s:o}", "sources", sources_json(&tables)));
+	if (report->gate)
+		root = join(root, json_pack("{s:o}", "check", gate_json(report->gate)));
 	return json_write_object(root, stream);
 }

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/scoped.h"
+#include "output/table/short_name.h"
 #include "output/table/tables.h"
 #include "output/table/wait_text.h"
 
@@ -17,6 +18,7 @@ enum {
 	USUAL_FRAMES = 30,
 	USUAL_SELF_CHANGES = 25,
 	USUAL_TOTAL_CHANGES = 15,
+	USUAL_SOURCES = 10,
 };
 
 enum {
@@ -197,6 +199,7 @@ static int write_outline(struct writer *writer, const struct outline *outline, c
 			 const char *name)
 {
 	SCOPED(vector) VECTOR(struct fork) forks = { 0 };
+	char name_buffer[CALL_LABEL_SIZE];
 
 	if (writer->comparison)
 		write_change_heading(writer, title, name);
@@ -222,7 +225,7 @@ static int write_outline(struct writer *writer, const struct outline *outline, c
 		}
 		write_indentation(forks.items, forks.count, row->depth, writer->stream);
 		if (row->label)
-			fprintf(writer->stream, "%s\n", row->label);
+			fprintf(writer->stream, "%s\n", short_name(row->label, name_buffer));
 		else
 			fprintf(writer->stream, "(%u more)\n", row->hidden);
 	}
@@ -290,9 +293,12 @@ static int write_tables(struct writer *writer)
 		rc = write_outline(writer, &tables->calls, "Calls", "");
 	if (rc == 0 && options->callers)
 		rc = write_callers(writer);
-	for (size_t i = 0; i < tables->sources.count; i++)
+
+	size_t shown = tables_shown_rows(tables, tables->sources.count, USUAL_SOURCES);
+	for (size_t i = 0; i < shown; i++)
 		write_source(writer, &tables->report->sources->list.items[i],
 			     &tables->sources.items[i]);
+	write_rest(writer, tables->sources.count, shown);
 	return rc;
 }
 
