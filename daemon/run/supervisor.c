@@ -255,7 +255,7 @@ int supervisor_fd(const struct supervisor *supervisor)
 int supervisor_timeout_ms(const struct supervisor *supervisor)
 {
 	return supervisor->worker.pid && !supervisor->worker.stalled_ms ?
-		       BLOCK_INTERVAL_MS + TICK_MS / 2 :
+		       (int)worker_block_interval_ms(&supervisor->plan) + TICK_MS / 2 :
 		       TICK_MS;
 }
 

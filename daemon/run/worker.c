@@ -11,6 +11,7 @@
 #include "daemon/host/host.h"
 #include "daemon/host/sample_record.h"
 #include "daemon/run/block_sender.h"
+#include "daemon/run/open_waits.h"
 #include "daemon/sandbox/channel.h"
 #include "daemon/sandbox/questions.h"
 #include "output/history/segment.h"
@@ -40,6 +41,8 @@ struct worker {
 	uint32_t
 		searched_pid; /* The last sleeper's process that was searched for an interpreter. */
 	bool has_found_runtime;
+	bool has_searched_sleepers;
+	struct open_waits open_waits;
 	uint64_t search_delay_ns; /* Until the next search of the command; 0 if there is none. */
 	uint64_t runtime_wait_ns; /* The longest that a runtime lets samples wait. */
 };
@@ -89,6 +92,21 @@ static void show_counts(const struct worker *worker)
 	watch->lost = counts->lost;
 }
 
+static bool counts_open_waits(const struct worker *worker)
+{
+	return worker->start.plan->is_live && worker->start.sampler->options.collects_sleepers;
+}
+
+static void add_sample(struct worker *worker, const void *record, size_t size)
+{
+	if (counts_open_waits(worker))
+		record = open_waits_trim(&worker->open_waits, record, size);
+	if (record)
+		pipeline_add_sample(worker->pipeline, record, size);
+	else
+		pipeline_tally(worker->pipeline)->counts.lost++;
+}
+
 static void on_sample(void *context, const void *record, size_t size)
 {
 	struct worker *worker = context;
@@ -102,7 +120,7 @@ static void on_sample(void *context, const void *record, size_t size)
 
 	bool is_late = stop_ns && sample->time_ns > stop_ns;
 	if (!is_late || !hash_map_get(&worker->sleepers, sample->task.tid).number)
-		pipeline_add_sample(worker->pipeline, record, size);
+		add_sample(worker, record, size);
 	show_counts(worker);
 	activity_rest(worker->links->activity);
 }
@@ -128,7 +146,8 @@ static struct advice_setting advice_setting_of(const struct worker_start *start)
 	const struct naming_options *naming = &start->plan->pipeline.naming;
 
 	return (struct advice_setting){
-		.command = start->plan->answer ? ADVISING_RECORD : ADVISING_DAEMON,
+		.command = start->plan->answer || start->plan->is_live ? ADVISING_RECORD :
+									 ADVISING_DAEMON,
 		.samples_by_period = start->sampler->options.event.period,
 		.has_debug_directory = naming->debug_directories.paths.count,
 		.downloads = naming->downloads,
@@ -215,6 +234,7 @@ static int start_sampling(struct worker *worker, struct error *err)
 		pipeline_clock(worker->pipeline)->resumed_ns = clock_ns(CLOCK_MONOTONIC);
 	else
 		worker->unsent_since_ns = worker->feed.started_ns;
+	worker->open_waits.start_ns = worker->unsent_since_ns;
 	for (size_t i = 0; rc == 0 && i < members.pids.count; i++) {
 		pipeline_adopt(worker->pipeline, members.pids.items[i],
 			       members.pids.items[i] == start->plan->launcher_pid);
@@ -289,6 +309,8 @@ static void send_block(struct worker *worker, uint64_t until_ns)
 
 	pipeline_tally(pipeline)->counts.throttles += worker->feed.throttles;
 	worker->feed.throttles = 0;
+	if (counts_open_waits(worker))
+		open_waits_round_up_counts(pipeline_profile(pipeline));
 	pipeline_settle(pipeline, !keeps_profile);
 	activity_rest(worker->links->activity);
 
@@ -311,10 +333,15 @@ static void send_block(struct worker *worker, uint64_t until_ns)
 		pipeline_forget_samples(pipeline);
 }
 
+static uint64_t block_due_ns(const struct worker *worker)
+{
+	return worker->unsent_since_ns + worker_block_interval_ms(worker->start.plan) * NS_PER_MS;
+}
+
 /* Returns whether to go on. */
 static bool wait_for_samples(const struct worker *worker)
 {
-	uint64_t due_ns = worker->unsent_since_ns + BLOCK_INTERVAL_MS * NS_PER_MS;
+	uint64_t due_ns = block_due_ns(worker);
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	uint64_t timeout_ns =
 		worker->search_delay_ns ?: worker->start.plan->read_interval_ms * NS_PER_MS;
@@ -374,17 +401,53 @@ static void expect_runtime_of_sleeper(void *context, const void *record, size_t 
 }
 
 /* Returns a descriptor or -errno. */
-static int collect_sleepers(struct worker *worker)
+static int collect_sleepers(struct worker *worker, uint64_t end_ns)
 {
-	struct capture_request request = { CAPTURE_COLLECT_SLEEPERS,
-					   .end_ns = worker->start.watch->stop_ns };
+	struct capture_request request = { CAPTURE_COLLECT_SLEEPERS, .end_ns = end_ns };
 	SCOPED(fd) int fd = feed_ask(&worker->feed, request);
 
-	/* A process that slept all along has had no sample by which to recognize its interpreter.
-	 */
-	if (fd >= 0 && sampler_reads_runtimes(worker->start.sampler))
-		visit_sleepers(worker, fd, expect_runtime_of_sleeper);
+	if (fd < 0 || worker->has_searched_sleepers ||
+	    !sampler_reads_runtimes(worker->start.sampler))
+		return fd_move(&fd);
+
+	/* A process that slept all along has had no sample that would show its interpreter. */
+	worker->has_searched_sleepers = true;
+	visit_sleepers(worker, fd, expect_runtime_of_sleeper);
 	return worker->has_found_runtime ? feed_ask(&worker->feed, request) : fd_move(&fd);
+}
+
+static void note_open_wait(void *context, const void *record, size_t size)
+{
+	const struct sample *sample = record;
+
+	(void)size;
+	if (sample->flags & SAMPLE_IS_WAIT)
+		open_waits_note(&((struct worker *)context)->open_waits, sample->task.tid);
+}
+
+/* The other records hold time on a CPU, which the thread's next sample will bring. */
+static void on_open_wait(void *context, const void *record, size_t size)
+{
+	if (((const struct sample *)record)->flags & SAMPLE_IS_WAIT)
+		on_sample(context, record, size);
+}
+
+/* Adds all samples up to now, and the waits that have not ended. Returns that time. */
+static uint64_t add_open_waits(struct worker *worker)
+{
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	SCOPED(fd) int fd = collect_sleepers(worker, now_ns);
+
+	if (fd < 0) {
+		pipeline_tally(worker->pipeline)->counts.lost++;
+		feed_read_all(&worker->feed, on_sample, worker);
+		return now_ns;
+	}
+	visit_sleepers(worker, fd, note_open_wait);
+	feed_read_all(&worker->feed, on_sample, worker);
+	visit_sleepers(worker, fd, on_open_wait);
+	open_waits_forget(&worker->open_waits, worker->unsent_since_ns);
+	return now_ns;
 }
 
 static void finish_sampling(struct worker *worker)
@@ -394,7 +457,7 @@ static void finish_sampling(struct worker *worker)
 	pipeline_tally(worker->pipeline)->counted_by_perf = worker->feed.counted;
 
 	bool collects = worker->start.sampler->options.collects_sleepers;
-	SCOPED(fd) int fd = collects ? collect_sleepers(worker) : -1;
+	SCOPED(fd) int fd = collects ? collect_sleepers(worker, worker->start.watch->stop_ns) : -1;
 
 	pipeline_tally(worker->pipeline)->counts.lost += collects && fd < 0;
 	if (fd >= 0)
@@ -428,9 +491,10 @@ static void sample(struct worker *worker)
 		pipeline_advance(pipeline, read_until_ns);
 		watch_runtimes(worker);
 		activity_rest(worker->links->activity);
-		if (!clock_stepped &&
-		    read_until_ns < worker->unsent_since_ns + BLOCK_INTERVAL_MS * NS_PER_MS)
+		if (!clock_stepped && read_until_ns < block_due_ns(worker))
 			continue;
+		if (counts_open_waits(worker))
+			read_until_ns = add_open_waits(worker);
 		send_block(worker, read_until_ns);
 		/* A little drift is let be, so that each span begins where the last one ended. */
 		if (llabs(offset_ns - pipeline_clock(pipeline)->wall_offset_ns) >

@@ -9,7 +9,8 @@
 #include "daemon/sandbox/child.h"
 
 enum {
-	BLOCK_INTERVAL_MS = 4000
+	BLOCK_INTERVAL_MS = 4000,
+	LIVE_BLOCK_INTERVAL_MS = 1000,
 };
 
 struct worker_plan {
@@ -19,6 +20,8 @@ struct worker_plan {
 	uint32_t launcher_pid; /* A target that is still cairn; or 0. */
 	unsigned read_interval_ms;
 	bool reads_source; /* The opener may hand it source files. */
+	/* A user watches its blocks. They come more often, and have the waits that still go on. */
+	bool is_live;
 
 	/*
 	 * If set, the worker keeps its whole profile, and its blocks serve only to restore that
@@ -28,6 +31,11 @@ struct worker_plan {
 	int (*answer)(void *context, struct pipeline *pipeline, unsigned question, FILE *stream);
 	void *context;
 };
+
+static inline unsigned worker_block_interval_ms(const struct worker_plan *plan)
+{
+	return plan->is_live ? LIVE_BLOCK_INTERVAL_MS : BLOCK_INTERVAL_MS;
+}
 
 /* The counts as of a worker's last block. The next worker carries on from them. */
 struct ledger {
