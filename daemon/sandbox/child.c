@@ -14,6 +14,7 @@
 #include "base/scoped.h"
 #include "daemon/host/exit_watch.h"
 #include "daemon/host/proc_files.h"
+#include "daemon/host/proc_maps.h"
 #include "daemon/sandbox/channel.h"
 #include "daemon/sandbox/confine.h"
 
@@ -100,6 +101,24 @@ static bool detach(const struct child_job *job, pid_t parent, int channel, int o
 	return stdout && setvbuf(stdout, NULL, buffering, 0) == 0 && getppid() == parent;
 }
 
+/* Only what can be written matters, and the C library shares some files that it only reads. */
+static int unmap_shared_memory(const struct child_report *kept, struct error *err)
+{
+	SCOPED(stream) FILE *maps = fopen("/proc/self/maps", "re");
+	SCOPED(heap) char *line = NULL;
+	struct mapping_report mapping;
+
+	if (!maps)
+		return error_from_errno(err, "reading /proc/self/maps");
+	for (size_t size = 0; getline(&line, &size, maps) > 0;) {
+		line[strcspn(line, "\n")] = '\0';
+		if (after_prefix(line + strcspn(line, " "), " rw-s") &&
+		    proc_maps_parse_line(line, &mapping) && mapping.start != (uintptr_t)kept)
+			munmap((void *)(uintptr_t)mapping.start, mapping.end - mapping.start);
+	}
+	return 0;
+}
+
 static int do_job(const struct child_job *job, bool is_confined, int channel,
 		  struct child_report *report)
 {
@@ -107,6 +126,8 @@ static int do_job(const struct child_job *job, bool is_confined, int channel,
 
 	remote_access_init(&links.opener, opener_channel_of(job), links.activity);
 	int rc = job->prepare ? job->prepare(job->context, &links) : 0;
+	if (rc == 0 && job->shares_no_memory)
+		rc = unmap_shared_memory(report, &links.err);
 	if (rc == 0 && is_confined)
 		rc = confine_this_process(job->max_memory_bytes, job->has_threads, &links.err);
 	if (rc == 0)

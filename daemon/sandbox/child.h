@@ -39,6 +39,8 @@ struct child_job {
 	uint64_t max_memory_bytes; /* Zero for no limit. */
 	uint32_t min_patience_seconds; /* The watchdog waits this long, or as the activity says. */
 	bool has_threads;
+	/* It loses all that its parent has mapped to share, such as a capture's set of targets. */
+	bool shares_no_memory;
 };
 
 /* In memory that the child shares, so none of it is to be trusted. */
