@@ -78,7 +78,7 @@ LIBCXXABI ?= $(lastword $(shell ls $(SYSROOT)/usr/lib/llvm-*/lib/libc++abi.a \
 	$(SYSROOT)/usr/lib64/libc++abi.a 2> /dev/null))
 DEMANGLERS := $(BUILD)/demanglers.o
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
-DAEMON_LIBS := -lbpf -lcap -lseccomp -linih $(LIBRARY_LIBS)
+DAEMON_LIBS := -lbpf -lcap -lseccomp -linih -lncursesw -ltinfo $(LIBRARY_LIBS)
 
 .DELETE_ON_ERROR:
 .PHONY: all static deb demo install uninstall test lint format clean

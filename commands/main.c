@@ -28,6 +28,7 @@ static const char help[] =
 	"\n"
 	"Commands:\n"
 	"  record     sample processes, and write a profile\n"
+	"  top        show what is hot now, refreshed each second\n"
 	"  daemon     sample all processes, always, and keep the history\n"
 	"  query      make a profile from that history\n"
 	"  report     show, convert or compare profiles\n"
@@ -42,6 +43,7 @@ static const char help[] =
 	"  -V, --version    show the version\n"
 	"\n"
 	"Examples:\n"
+	"  sudo cairn top -p \"$(pidof redis-server)\"\n"
 	"  sudo cairn record -p \"$(pidof redis-server)\" -d 10 > redis.folded\n"
 	"  sudo cairn record -o build.folded -- make -j8\n"
 	"  sudo cairn query --since 03:10 --until 03:15 --unit postgresql -o night.folded\n"
@@ -55,6 +57,7 @@ static const struct {
 	{ "record", record_main }, { "daemon", daemon_main }, { "query", query_main },
 	{ "report", report_main }, { "status", status_main }, { "push", push_main },
 	{ "stack", stack_main },   { "check", check_main },   { "symbolize", symbolize_main },
+	{ "top", top_main },
 };
 
 /* Otherwise the next file to be opened would be taken for one of them. */

@@ -11,3 +11,4 @@ int report_main(int argc, char **argv);
 int stack_main(int argc, char **argv);
 int status_main(int argc, char **argv);
 int symbolize_main(int argc, char **argv);
+int top_main(int argc, char **argv);

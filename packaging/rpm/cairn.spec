@@ -19,7 +19,7 @@ Release:        1
 Summary:        Sampling profiler that gets whole stacks from unmodified programs
 Group:          Development/Tools
 # cairn is under MIT. The rest are of the libraries in the static file; see NOTICES.
-License:        MIT AND LGPL-2.1-or-later AND LGPL-2.1-only AND LGPL-3.0-or-later AND BSD-2-Clause AND BSD-3-Clause AND Zlib AND Apache-2.0 WITH LLVM-exception
+License:        MIT AND X11 AND LGPL-2.1-or-later AND LGPL-2.1-only AND LGPL-3.0-or-later AND BSD-2-Clause AND BSD-3-Clause AND Zlib AND Apache-2.0 WITH LLVM-exception
 Packager:       cairn maintainers <cairn@example.org>
 AutoReqProv:    no
 
