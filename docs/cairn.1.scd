@@ -12,7 +12,7 @@ cairn - profile unmodified programs, with whole stacks
 
 *cairn query* [*--since* _WHEN_] [*--until* _WHEN_] [_TARGET_]... [_OPTION_]...
 
-*cairn report* _FILE_ [*--baseline* _FILE_] [_OPTION_]...
+*cairn report* _FILE_... [*--baseline* _FILE_]... [_OPTION_]...
 
 *cairn status* [*--store* _DIR_] [*--format* *text*|*json*|*prometheus*]
 
@@ -107,6 +107,9 @@ Samples a target with all its threads and descendants. The run ends at *-d*, at
 SIGINT, SIGTERM or SIGHUP, or when the target exits, and the profile is then
 written. With *-d*, descendants that outlive the target keep the run going.
 
+At a terminal it ends with the five functions that took the most time, and the commands
+that look further.
+
 After SIGTERM or SIGHUP, or a SIGINT other than the one that ended the run, a pipe that
 takes nothing for 3 seconds is given up. Files are still written, and the exit status is 1.
 
@@ -187,12 +190,24 @@ what it ran after its last sample is under [between samples]. Counts are microse
 A thread that is asleep when the run begins or ends is counted too, so a deadlock
 shows. The table (.txt) gives each stack's total, its number of waits and the longest,
 and lists apart the threads that never woke: those that stay in one sleep, or in their
-first if they start within the run, until the run or their process ends. pprof and
-folded files keep only the totals, so *report* cannot make that table. A thread that a
+first if they start within the run, until the run or their process ends. A pprof file
+keeps all that for *report*; folded text has only the totals. A thread that a
 cgroup's CPU quota holds back is waiting for a CPU, and the summary tells how long
 that was.
 
-On the page's timeline, a wait counts whole at the moment that it ends.
+In the list of functions, a wait is the self time of the last frame of your own code.
+That is a language's function outside its standard library, if the stack has one.
+Otherwise it is the innermost frame that is not in the kernel, a standard library, or a
+shared library or header under /usr or /lib; failing that, the nearest to one. Folded text
+has no paths, so there only well-known names count as a library's. In the list of
+waits, a stack leaves out the libraries' inlined calls, and *...* stands for a long run of
+their other frames.
+
+A wait lies on the times that it covers, in a timeline and in a range of *query*. The history
+stores only the second in which a wait ended, so there it is placed to within half a
+second. Of several that ended in one second with one stack, all but the longest are taken
+to be equally long. *query* misses a wait that has not ended yet, or that ended more than
+an hour after the range.
 
 Every wait of 1 ms or more is recorded (of 1/_HZ_, above 1000 Hz). Shorter ones are
 sampled and weighted, which leaves the totals unbiased and makes their number an
@@ -318,7 +333,8 @@ Makes a profile from the history, whether or not the daemon is running. It print
 the range that it resolved, any gaps and losses in it, and *REMEDIES*. A sample must
 match every target given; *-p* does not take in descendants, and beside
 *--container*, *--pod* or *--cgroup*, a *--unit* may be a container's own. If the
-rate changed within the range, counts are scaled to the highest. The history is
+rate changed within the range, counts are scaled to the highest. A target that matches
+nothing gets a warning with the nearest name, and the exit status is still 0. The history is
 decoded in a sandbox.
 
 A gap is time for which nothing is stored, so what ran in it is unknown. Time that
@@ -346,7 +362,8 @@ warning, as does a file that has been emptied.
 
 *--timeline*
 	Shows the cores in use in each interval, and the top process or *--group-by*
-	group, in place of a profile.
+	group, in place of a profile; as text or JSON. In the modes of waits, a thread that
+	waits counts as a core.
 
 *--baseline-since* _WHEN_, *--baseline-until* _WHEN_
 	Compares with this range; see *COMPARING*. With only one of the two, it is as
@@ -368,8 +385,11 @@ Folded text is UTF-8, or UTF-16 with a BOM. CRLF, blank lines and lines that beg
 A blank and a count, which py-spy writes when no Python code runs, is [no stack]. Two
 or more lines that all have two counts, as from difffolded.pl, are shown as a comparison.
 
+Several files are added up. They must measure the same thing, and be all folded text or
+none. If their rates differ, counts are scaled to the highest.
+
 *--baseline* _FILE_
-	Compares with this profile.
+	Compares with this profile. Given several times, each is one run; see *COMPARING*.
 
 *--lines*
 	Adds source positions, if the file has them.
@@ -377,10 +397,8 @@ or more lines that all have two counts, as from difffolded.pl, are shown as a co
 # COMPARING
 
 A comparison is a differential flame graph (.html, .svg), a table of the largest
-changes (.txt), or folded text with two counts, the scaled baseline's first. Both
-totals are always shown. A change counts as sampling noise if it is within three
-standard deviations. That takes each count for one sample, so it marks too little
-where the counts are bytes or microseconds.
+changes (.txt, .json), or folded text with two counts, the scaled baseline's first. Both
+totals are always shown.
 
 So that two builds line up, clone suffixes such as .isra.0, lines and marks of
 inlining are ignored. A frame's file is kept where it tells two functions of one name
@@ -398,7 +416,40 @@ than half of one side's addresses are in the other.
 	each run, if both sides are whole runs of a command. It is the default for
 	pprof and the history. Folded text tells no time, and its default is *none*,
 	which compares counts as they are. *share* makes the totals equal, and so hides
-	a uniform slowdown.
+	a uniform slowdown. With several files on a side, *none* compares their means.
+
+*--fail-above* _PERCENT_
+	Exits with 3 if the total, or one function's self time, grew by more than this share
+	of the baseline's total and by more than its noise. The last lines name what did.
+	They warn if the noise is so large that such a growth would pass. If a side has
+	no samples, the exit status is 1.
+
+```
+for n in 1 2 3 4 5; do cairn record -F 999 -o old$n.pb.gz -- ./bench-old; done
+cairn record -F 999 -o new.pb.gz -- ./bench-new
+cairn report new.pb.gz $(printf -- '--baseline %s ' old?.pb.gz) --fail-above 10% -o changes.html
+```
+
+## Noise
+
+A change is noise if it is within three standard deviations. With one baseline, those are
+of sampling alone, and depend on what one sample stands for:
+
+[[ *Counts*
+:[ *One sample is*
+|  Samples
+:  One count
+|  Waits
+:  10 ms of waiting
+|  Other times, events or bytes in pprof
+:  The file's period
+|  Anything else
+:  One count; or, with a note, a divisor of all counts that is too large for chance
+
+Two runs of one program usually differ by more than that. So give several runs as the baseline:
+the deviation of the total, and of each function, is then that from run to run, if it is
+larger. Use five or more. With three, about one unchanged function in twenty grows
+beyond its noise by chance.
 
 # STATUS
 
@@ -620,10 +671,10 @@ These options serve *record*, *query* and *report*.
 	writes cairn.folded, or the like for another *--format*; the last one becomes
 	cairn.folded.old.
 
-*--format* *html*|*svg*|*pprof*|*text*|*folded*
-	Without this, the name decides: .html, .svg, .pb.gz or .pprof, .folded, and .txt
-	for a table of the top processes and functions. Names of formats that cairn cannot
-	write, such as .png and .json, are refused. Other names get folded stacks.
+*--format* *html*|*svg*|*pprof*|*text*|*json*|*folded*
+	Without this, the name decides: .html, .svg, .pb.gz or .pprof, .folded, and .txt or
+	.json for *TABLES*. Names of formats that cairn cannot write, such as .png and .csv,
+	are refused. Other names get folded stacks.
 
 	A single output gets this format whatever its name. Of several, only those get it
 	whose names do not decide, so *--format text -o - -o keep.pb.gz* shows the table
@@ -665,6 +716,89 @@ These options serve *record*, *query* and *report*.
 
 	Without this option, the table of such a profile ends with a further list: the
 	language's functions, each with the time of its native and kernel callees as its own.
+
+# TABLES
+
+A table lists the top processes or groups, any waits, and the top functions. _Self_ is the
+time in a function itself, and _Total_ includes what it calls; a recursion counts once.
+
+The options below shape it. With no *-o* or *--format*, they make *query* and *report* print
+a table even to a pipe. If none of *record*'s outputs is a table, it prints one after its summary.
+*--tree*, *--callers* and *--source* replace the usual lists, and can be combined.
+
+*--by* *function*|*binary*|*file*|*line*
+	What a row adds up. A frame with no file goes by its binary, and one with no line by
+	its name. Folded text has only functions, and a comparison has no lines.
+
+*--sort* *self*|*total*
+	The order of the rows. The first column counts what they are sorted by.
+
+*--limit* _N_|*all*
+	The most rows in each list. Without it, text has 10 processes and 30 functions, JSON has
+	all, and a tree has the branches with at least 1% of its root.
+
+*--tree*
+	The calls from the roots down. An only callee stands right under its caller, and the
+	tree forks where there are several. A long name has <...> for its template arguments.
+
+*--callers* _REGEX_
+	For each of the ten heaviest functions that match, a tree of its callers, out to the
+	process. The figures in a caller's row are the function's own, on that path.
+
+*--source* _REGEX_
+	The source of the functions that match, with each line's share; see *SOURCE*.
+
+## JSON
+
+One object. Later releases may add members. Counts are in its *unit*, and a name is spelled as in
+*FOLDED STACKS*. Every object has *kind*, *title*, and *summary*, a list of the lines that say
+how far to trust it.
+
+*kind* is profile
+	*unit*, *by*, *total*, *duration_ms* (or null), and four lists.
+	*roots* have *name* and *total*, and for a PID its *process*.
+	*rows* and *language_rows* have *name*, *kind* (native, inlined, kernel, language,
+	mark or task), *self* and *total*; by line, also *file* and *line*.
+	*waits* have *state* (blocked, waiting_for_cpu or never_woke), *function*, *total_ns*,
+	*count*, *longest_ns*, and *stack*, with the innermost frame first.
+
+*kind* is comparison
+	*unit*, *by*, *notes*, *scale*, *baseline_runs*, and *total*, which is a change. A
+	change has *baseline* (scaled), *new*, *change*, *noise* and *within_noise*.
+	*self_changes*, *total_changes* and *language_changes* list changes, each with *name*
+	and *kind*. With *--fail-above*, *check* has *threshold* (0.1 for 10%), *passes*, and
+	*growths*: the changes above it, each with *share* and *name*, which is null for the total.
+
+*kind* is timeline
+	*step_ms*, and *intervals* with *start_ms* (since 1970), *covered_ms*, *cores* (null if
+	there is no data) and *top*, which is null or has *name* and *cores*.
+
+In place of those lists, *--tree* gives *tree*: rows or changes in the order of the text, each with its
+*depth*. One that stands for several light branches has their number as *hidden*, and no name.
+*--callers* gives *callers*, a list of such lists, and the count *unlisted_callers*. *--source*
+gives *sources*, each with *name*, *file*, *self*, *total*, *caveat* (or null) and *lines*. A line
+has *line*, *text* (or null), *self* and *total*.
+
+# SOURCE
+
+*--source* shows up to 200 functions, in a table or on the page. It needs lines: debug information
+or a language's frames, and for *query* also *lines* in *cairn.conf*(5). Only the page and the table
+hold the text; a pprof file does not.
+
+A file is sought under the root of the process, if *record*'s target still runs, and then at its
+path on this host. After that, each shorter ending of the path is tried under the current
+directory, so run *report* from the top of the source tree. A Java class is sought by its package
+there, in src and in src/main/java.
+
+A target chooses those paths, so cairn reads only a file that is source by its extension or its #!
+line, has at most 16 MiB, and is readable by all or belongs to a user other than root who runs cairn.
+It warns if the file was written after the recording began, or does not fit the function's lines. A
+smaller edit from before the recording goes unnoticed.
+
+A line's share is less exact than a function's, because of *skid*: the CPU takes the interrupt a
+few instructions after the one that held it up. So the time of a slow load or a division often
+shows on the line that runs next. The compiler also mixes the instructions of nearby lines. Read a hot
+line together with the one that runs before it. The line of a call is exact.
 
 # FLAME GRAPHS
 
@@ -765,6 +899,13 @@ The labels are *process*, *thread*, *pid*, *cgroup*, *unit*, *container* (the ID
 command*. Kernel frames are in the mapping [kernel.kallsyms], JIT frames in
 one that begins with [jit], and Python's and Java's in one that begins with [language]
 or, where the line is an estimate, [estimate].
+
+A profile of waits has the sample types off_cpu or wall, in microseconds; waits/count; and in wall mode
+cpu_samples/count. Its samples have the labels *state* and *longest_wait*.
+
+The times of the samples are in field 1931, which other tools skip and do not keep. It is a packed
+list of numbers. In the profile: the length of a tick and the time of tick 0, in milliseconds, and then
+the start, length and lost samples of each span. In a sample: pairs of a tick and the count in it.
 
 ```
 go tool pprof -tagfocus process=postgres -list XLogFlush night.pb.gz
@@ -1112,7 +1253,8 @@ If it is written anew during the run, the new names replace the old.
 
 # EXIT STATUS
 
-0 done, 1 failed, 2 wrong usage. *record --* _COMMAND_ passes on the command's
+0 done, 1 failed, 2 wrong usage, 3 a check did not hold (*--fail-above*, *status --check*).
+*record --* _COMMAND_ passes on the command's
 status, which is 128 plus the signal if one ended it.
 
 # ENVIRONMENT

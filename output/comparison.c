@@ -281,6 +281,7 @@ static void describe(struct comparison *comparison, const struct inputs *inputs,
 		     enum scaling scaling)
 {
 	uint64_t before = comparison->totals[SIDE_BASELINE], after = comparison->totals[SIDE_NEW];
+	uint64_t period = noise_guess_period(inputs->new->profile);
 	SCOPED(stream) FILE *text = fmemopen(comparison->text, sizeof(comparison->text) - 1, "w");
 
 	if (!text)
@@ -297,6 +298,11 @@ static void describe(struct comparison *comparison, const struct inputs *inputs,
 	if (before && comparison_is_noise(comparison, before, after))
 		fprintf(text, ", within %s", comparison_noise_name(comparison));
 	fputc('\n', text);
+	if (period > 1)
+		fprintf(text,
+			"the new counts are all multiples of %" PRIu64
+			", which is taken for one sample\n",
+			period);
 	for (size_t i = 0; i < inputs->count; i++) {
 		if (inputs->all[i].is_renamed) {
 			fprintf(text, "the baseline's %s is shown as %s\n",

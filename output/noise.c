@@ -15,28 +15,35 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
 	return b ? common_divisor(b, a % b) : a;
 }
 
-/*
- * A tool that writes times or periods multiplies each count by the same number, which then divides
- * them all. A few true counts may have a common divisor too, but hardly a large one.
- */
-static uint64_t guess_period(const struct profile *profile)
+static bool counts_weighed_samples(const struct profile *profile)
 {
+	const struct column_type *columns = profile->measure.columns;
+
+	return strcmp(columns[COLUMN_COUNT].name, "samples") == 0 && columns[COLUMN_WEIGHT].unit[0];
+}
+
+uint64_t noise_guess_period(const struct profile *profile)
+{
+	/* True counts may have a common divisor too, but hardly a large one, or many of them. */
 	enum {
-		MIN_ROWS = 3,
-		MIN_PERIOD = 1000,
+		FEW_ROWS = 3,
+		LARGE_PERIOD = 100000,
+		MANY_ROWS = 20,
 	};
+	size_t rows = profile->values.count;
 	uint64_t period = 0;
 
-	for (size_t i = 0; i < profile->values.count; i++)
+	if (profile_has_wait_marks(profile) || profile->period || counts_weighed_samples(profile))
+		return 1;
+	for (size_t i = 0; i < rows; i++)
 		period = common_divisor(profile->values.items[i].of[COLUMN_COUNT], period);
-	return profile->values.count >= MIN_ROWS && period >= MIN_PERIOD ? period : 1;
+	return period && rows >= (period >= LARGE_PERIOD ? FEW_ROWS : MANY_ROWS) ? period : 1;
 }
 
 double noise_counts_per_sample(const struct profile *profile, uint64_t total)
 {
 	const struct column_type *columns = profile->measure.columns;
 	struct profile_value sum = profile_total(profile);
-	bool counts_samples = strcmp(columns[COLUMN_COUNT].name, "samples") == 0;
 	bool has_weights = columns[COLUMN_WEIGHT].unit[0] && sum.of[COLUMN_WEIGHT];
 	/* cairn's folded text has no weights, and its waits are in microseconds. */
 	double weight_per_count =
@@ -46,11 +53,11 @@ double noise_counts_per_sample(const struct profile *profile, uint64_t total)
 		return 1;
 	if (profile_has_wait_marks(profile))
 		return WAIT_SAMPLE_NS / weight_per_count;
-	if (counts_samples && has_weights)
+	if (counts_weighed_samples(profile) && sum.of[COLUMN_COUNT])
 		return (double)total / (double)sum.of[COLUMN_COUNT];
 	if (has_weights && profile->period)
 		return fmax(1, (double)profile->period / weight_per_count);
-	return (double)guess_period(profile);
+	return (double)noise_guess_period(profile);
 }
 
 /* Welford's running mean and sum of squared deviations. */

@@ -3,6 +3,11 @@
 
 #include "output/comparison.h"
 
+/*
+ * For a profile that does not tell its period. A tool that writes times multiplies each count of
+ * samples by the same number, which then divides them all. Returns that number, or 1.
+ */
+uint64_t noise_guess_period(const struct profile *profile);
 /* How many of the profile's `total` counts one independent sample stands for. */
 double noise_counts_per_sample(const struct profile *profile, uint64_t total);
 

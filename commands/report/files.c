@@ -81,6 +81,14 @@ static void log_file(const struct input_file *file)
 			file->path);
 }
 
+static bool has_pids(const struct profile *profile)
+{
+	for (uint32_t id = 1; id <= profile->tasks.count; id++)
+		if (profile_task(profile, id)->pid)
+			return true;
+	return false;
+}
+
 /* An option that needs what the file lacks would give one row with all the time in it. */
 static int check_detail(const struct input_file *file, const struct view_options *options,
 			struct error *err)
@@ -93,6 +101,11 @@ static int check_detail(const struct input_file *file, const struct view_options
 		return error_set(
 			err, -EINVAL,
 			"'%s' does not tell its processes apart; give --group-by when recording, or record to .pb.gz",
+			file->path);
+	if (options->view.grouping == GROUP_BY_PID && profile->tasks.count && !has_pids(profile))
+		return error_set(
+			err, -EINVAL,
+			"'%s' has no PIDs; give --group-by pid to the query that makes it too",
 			file->path);
 	if (file->format == INPUT_FOLDED && (by != BY_FUNCTION || options->source))
 		return error_set(

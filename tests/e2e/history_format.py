@@ -12,6 +12,7 @@ HEADER = struct.Struct("<14sHqqQIIQ")
 HEADER_BYTES = 64
 SECOND = 10**9
 EXACT, FRAME_POINTER, INCOMPLETE = range(3)
+RUNNING, BLOCKED, QUEUED, PARKED = range(4)
 NATIVE, INLINED, KERNEL, JIT, MARK, LANGUAGE, ESTIMATE = range(7)
 
 Task = collections.namedtuple(
@@ -23,7 +24,9 @@ Frame = collections.namedtuple(
     "Frame", "name kind file line binary build_id start_line remedy", defaults=[0, ""]
 )
 Sample = collections.namedtuple(
-    "Sample", "second task frames count weight verdict", defaults=[1, SECOND // 19, EXACT]
+    "Sample",
+    "second task frames count weight verdict state longest",
+    defaults=[1, SECOND // 19, EXACT, RUNNING, 0],
 )
 Span = collections.namedtuple("Span", "start_ms length_ms lost", defaults=[0])
 Block = collections.namedtuple("Block", "offset size spans samples")
@@ -51,6 +54,13 @@ def java_frame(method, line=0, kind=LANGUAGE):
     return Frame(method, kind, file, line, "/opt/jdk/lib/server/libjvm.so", "")
 
 
+def wait(second, task, frames, seconds, count=1, longest=None):
+    """`count` waits that end in this second, and take `seconds` in all."""
+    mark, weight = Frame("[blocked]", MARK, "", 0, "", ""), round(seconds * SECOND)
+    longest = round(longest * SECOND) if longest else weight // count
+    return Sample(second, task, [*frames, mark], count, weight, EXACT, BLOCKED, longest)
+
+
 def make_block(spans, samples, version=1):
     """A sample's frames are names or Frames, from the root. The version decides the tables."""
     strings, frames, stacks, tasks, rows, second = {}, {}, {}, {}, [], 0
@@ -75,8 +85,10 @@ def make_block(spans, samples, version=1):
     payload = leb(0, 1000, len(spans), *(field for span in spans for field in span), len(strings))
     payload += b"".join(text.encode(errors="surrogateescape") + b"\0" for text in strings)
     tables = [[frame[:6] for frame in frames], stacks, [task[:8] for task in tasks], rows]
+    if version >= 2:
+        tables += [[(sample.state, sample.longest) for sample in samples]]
     if version >= 3:
-        tables += [[(0, 0)] * len(rows), [task[8:] for task in tasks]]
+        tables += [[task[8:] for task in tasks]]
     if version >= 4:
         tables += [[frame[6:] for frame in frames]]
     for table in tables:

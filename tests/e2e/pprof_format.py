@@ -22,6 +22,11 @@ MESSAGES = {
 }
 
 
+# cairn's timeline, which pprof's own schema lacks.
+TIMELINE_FIELD = 1931
+TIMELINE_FIELDS = {"Profile": "timeline", "Sample": "moments"}
+
+
 def message_class():
     file = descriptor_pb2.FileDescriptorProto(name="profile.proto", syntax="proto3")
     for name, fields in MESSAGES.items():
@@ -34,6 +39,9 @@ def message_class():
                 field.type, field.type_name = field.TYPE_MESSAGE, f".{kind}"
             else:
                 field.type = getattr(field, f"TYPE_{(kind or 'int64').upper()}")
+        if name in TIMELINE_FIELDS:
+            field = message.field.add(name=TIMELINE_FIELDS[name], number=TIMELINE_FIELD)
+            field.label, field.type = field.LABEL_REPEATED, field.TYPE_UINT64
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return message_factory.MessageFactory(pool).GetPrototype(pool.FindMessageTypeByName("Profile"))
@@ -85,3 +93,13 @@ class Pprof:
 
     def total(self, index=0):
         return sum(sample.values[index] for sample in self.samples)
+
+
+def moments(packed, state):
+    """Returns the tick's length, and for each tick the counts of the samples in this state."""
+    profile, by_tick = Pprof(packed), collections.Counter()
+    for raw, sample in zip(profile.message.sample, profile.samples):
+        if sample.labels["state"] == state:
+            for tick, count in zip(raw.moments[::2], raw.moments[1::2]):
+                by_tick[tick] += count
+    return profile.message.timeline[0], by_tick

@@ -120,6 +120,28 @@ def test_for_remedies_it_serves_only_a_targets_flags_and_lists_of_packages(host)
         assert data(path) == "EPERM"
 
 
+def test_source_is_served_only_if_asked_for_and_only_public_source(record, hostile, tmp_path):
+    for name, mode in {"app.c": 0o644, "private.c": 0o600, "notes.txt": 0o644}.items():
+        (tmp_path / name).write_text("text\n")
+        (tmp_path / name).chmod(mode)
+    (tmp_path / "link.c").symlink_to(tmp_path / "notes.txt")
+
+    with driven(named(tmp_path / "app", "work")) as target, running("sleep", 600) as outsider:
+
+        def ask(cairn, path, route=BY_HOST, pid=target.pid):
+            return hostile(cairn.pid, "source", pid=pid, route=route, path=tmp_path / path)
+
+        with recording(record, "-p", target.pid) as cairn:
+            assert ask(cairn, "app.c") == "EPERM"
+        with recording(record, "-p", target.pid, "--source", "work") as cairn:
+            assert ask(cairn, "app.c") == ask(cairn, "app.c", BY_OWN_ROOT) == "ok"
+            assert ask(cairn, "private.c") == "EACCES"
+            assert ask(cairn, "notes.txt") == ask(cairn, "link.c") == "ENOEXEC"
+            assert ask(cairn, "app.c", BY_OWN_ROOT, outsider.pid) == "EPERM"
+            assert ask(cairn, "app.c", BY_ANCESTOR) == "EPERM"
+            assert ask(cairn, f"/proc/{outsider.pid}/root{tmp_path}/app.c") == "ENOENT"
+
+
 # Prints where its loop, a code object and a secret are.
 PYTHON = """
 import ctypes, sys
