@@ -6,13 +6,16 @@
 
 class Box {
 	/**
+	 * @param {BoxTree} tree
 	 * @param {Box | null} parent
 	 * @param {number} func
 	 * @param {number[]} nodes The profile's nodes that are merged here.
-	 * @param {number[]} sources For each, the node whose samples it stands for: a leaf, if inverted.
+	 * @param {number[]} sources For each, the node whose samples it stands for. In an inverted
+	 *     tree, that is the callee at which the path began.
 	 * @param {Amounts} amounts
 	 */
-	constructor(parent, func, nodes, sources, amounts) {
+	constructor(tree, parent, func, nodes, sources, amounts) {
+		this.tree = tree;
 		this.parent = parent;
 		this.func = func;
 		/** @type {number} */
@@ -39,26 +42,38 @@ class BoxTree {
 	 * @param {Weights} weights
 	 * @param {boolean} isInverted
 	 * @param {string} widths Which side of a comparison sizes the boxes, or "both".
+	 * @param {number} chosen The function whose calls are merged into the root, or 0 for all.
 	 */
-	constructor(weights, isInverted, widths) {
+	constructor(weights, isInverted, widths, chosen) {
 		const { comparison } = weights.profile;
 		this.weights = weights;
 		this.profile = weights.profile;
 		this.isInverted = isInverted;
 		/** @type {keyof Sums} */
-		this.part = isInverted ? "self" : "total";
+		this.part = isInverted && !chosen ? "leaf" : "total";
+		this.growsUp = isInverted && chosen > 0;
+		/** @type {BoxTree | null} The other half of a chosen function's graph, drawn above it. */
+		this.callers = chosen && !isInverted ? new BoxTree(weights, true, widths, chosen) : null;
 		this.afterFactor = widths === "before" ? 0 : 1;
 		this.beforeFactor = comparison && widths !== "after" ? comparison.scale : 0;
 		/** @type {(Box | null)[]} By function; all null between calls. */
 		this.siblings = this.profile.funcs.map(() => null);
 
-		this.root = new Box(null, 0, [0], [0], weights.whole);
-		this.root.size = this.sizeOf(weights.whole);
+		const nodes = chosen ? weights.outermost((func) => func === chosen) : [0];
+		this.root = new Box(this, null, chosen, nodes, nodes, weights.amountsOf(nodes, "total", chosen));
+		this.root.size = this.sizeOf(this.root.amounts);
 	}
 
 	/** @param {Amounts} amounts */
 	sizeOf(amounts) {
 		return amounts.after * this.afterFactor + amounts.before * this.beforeFactor;
+	}
+
+	/** @param {number} node */
+	sizeOfNode(node) {
+		const [after, second] = this.weights.channels;
+		const size = after[this.part][node] * this.afterFactor;
+		return this.beforeFactor ? size + second[this.part][node] * this.beforeFactor : size;
 	}
 
 	/**
@@ -76,7 +91,7 @@ class BoxTree {
 			for (const node of box.nodes)
 				for (let child = node + 1; child < end[node]; child = end[child])
 					if (first[child] || last[child]) visit(child, child);
-		} else if (box === this.root) {
+		} else if (box.func === 0) {
 			for (let node = 1; node < count; node++)
 				if (first[node] || last[node]) visit(node, node);
 		} else {
@@ -104,12 +119,14 @@ class BoxTree {
 			} else {
 				const merged = [node];
 				const sources = this.isInverted ? [source] : merged;
-				children.push(this.siblings[func] = new Box(box, func, merged, sources, box.amounts));
+				children.push(this.siblings[func] = new Box(this, box, func, merged, sources, box.amounts));
 			}
 		});
 		for (const child of children) {
 			this.siblings[child.func] = null;
-			child.amounts = this.weights.amountsOf(child.sources, this.part);
+			// In an inverted tree the samples are those of the callee at which the path began.
+			const measured = nodes.func[child.sources[0]];
+			child.amounts = this.weights.amountsOf(child.sources, this.part, measured);
 			child.size = this.sizeOf(child.amounts);
 			box.childrenSize += child.size;
 		}
@@ -119,17 +136,30 @@ class BoxTree {
 	}
 
 	/**
-	 * Returns the box that stands for one of another tree, or its nearest ancestor.
-	 * @param {Box} other
+	 * Returns the box at the end of a path from the root, or the last one on it that exists.
+	 * @template Step
+	 * @param {Step[]} steps
+	 * @param {(func: number) => Step} stepOf
 	 */
-	counterpartOf(other) {
+	follow(steps, stepOf) {
 		let box = this.root;
-		for (const step of other.path().slice(1)) {
-			const next = this.childrenOf(box).find((child) => child.func === step.func);
+		for (const step of steps) {
+			const next = this.childrenOf(box).find((child) => stepOf(child.func) === step);
 			if (!next) break;
 			box = next;
 		}
 		return box;
+	}
+
+	/**
+	 * Returns the box that stands for one of another tree, or its nearest ancestor.
+	 * @param {Box} other
+	 */
+	counterpartOf(other) {
+		const half = other.tree.growsUp && this.callers || this;
+		const [root, ...steps] = other.path().map(({ func }) => func);
+		const isAlike = root === half.root.func && other.tree.isInverted === half.isInverted;
+		return isAlike ? half.follow(steps, (func) => func) : this.root;
 	}
 
 	/**

@@ -5,19 +5,15 @@ const LINES_LISTED = 4;
 const ESTIMATED_TEXT = "The inlined calls that this mark leads to are estimates, " +
 	"as the runtime has no exact record of this place. Its callers are certain.";
 
-/**
- * @param {BoxTree} tree
- * @param {Box} box
- */
-function describeAmounts(tree, box) {
+/** @param {Box} box */
+function describeAmounts({ tree, nodes, amounts }) {
 	const { profile, weights } = tree;
-	const { after, blocked, waiting } = box.amounts;
-	if (profile.comparison) return [formatChange(profile, profile.comparison, box.amounts)];
+	const { after, blocked, waiting } = amounts;
+	const texts = [formatPart(profile, amounts, weights.whole)];
+	if (profile.comparison) return texts;
 
-	const whole = weights.whole.after;
-	const texts = [`${formatShare(after, whole)}, ${formatAmount(profile, after)}`];
-	const self = tree.isInverted ? 0 : weights.amountsOf(box.nodes, "self").after;
-	if (self) texts.push(`self ${formatShare(self, whole)}, ${formatAmount(profile, self)}`);
+	const self = weights.amountsOf(tree.isInverted ? [] : nodes, "self");
+	if (!self.isEmpty) texts.push(formatSelf(profile, self, weights.whole));
 	if (blocked) texts.push(`${formatShare(blocked, after)} of it blocked`);
 	if (waiting) texts.push(`${formatShare(waiting, after)} of it waiting for CPU`);
 	return texts;
@@ -25,16 +21,16 @@ function describeAmounts(tree, box) {
 
 /**
  * The box's binaries, and its heaviest source lines.
- * @param {BoxTree} tree
  * @param {Box} box
+ * @param {boolean} isBrief Whether to leave out the folders of files.
  */
-function describePlaces(tree, box) {
-	const sites = tree.sitesOf(box);
+function describePlaces(box, isBrief) {
+	const sites = box.tree.sitesOf(box);
 	const binaries = new Set(sites.map((site) => site.binary).filter(Boolean));
 	const located = sites.filter((site) => site.file);
 	const lines = located.slice(0, LINES_LISTED).map((site, i) => {
 		const isSameFile = i > 0 && site.file === located[0].file;
-		const file = isSameFile ? site.file.split("/").pop() : site.file;
+		const file = isBrief || isSameFile ? site.file.split("/").pop() : site.file;
 		const share = sites.length > 1 ? ` (${formatShare(site.amount, box.amounts.after)})` : "";
 		return `${file}${formatLine(site)}${share}`;
 	});
@@ -45,32 +41,29 @@ function describePlaces(tree, box) {
 }
 
 /**
- * @param {BoxTree} tree
  * @param {Box} box
+ * @param {boolean} isBrief
  */
-function describeBox(tree, box) {
-	const { name, kind } = tree.profile.funcs[box.func];
-	const places = describePlaces(tree, box);
+function describeBox(box, isBrief) {
+	const { name, kind } = box.tree.profile.funcs[box.func];
+	const places = describePlaces(box, isBrief);
 
 	if (kind === Kind.INCOMPLETE) places.unshift("The outer callers of these stacks are unknown.");
 	else if (kind === Kind.ESTIMATED) places.unshift(ESTIMATED_TEXT);
-	else if (kind >= Kind.USER && kind <= Kind.JIT)
-		places.splice(0, 1, [KIND_NAMES[kind], ...places.slice(0, 1)].join(" · "));
+	else if (isCode(kind)) places.splice(0, 1, [KIND_NAMES[kind], ...places.slice(0, 1)].join(" · "));
 	return {
 		heading: [element("strong", "", name),
-			...describeAmounts(tree, box).map((text) => element("span", "", text))],
+			...describeAmounts(box).map((text) => element("span", "", text))],
 		places: places.map((text) => element("span", "faint", text)),
 	};
 }
 
-/**
- * @param {BoxTree} tree
- * @param {Box} box
- */
-function showDetails(tree, box) {
-	const { heading, places } = describeBox(tree, box);
-	if (box === tree.root)
-		places.push(element("span", "faint", "Click a box to zoom, or press ? for the keys."));
-	byId("details").replaceChildren(element("div", "line", ...heading),
-		element("div", "line", ...places));
+/** @param {Box} box */
+function showDetails(box) {
+	const { heading, places } = describeBox(box, true);
+
+	if (!box.func) places.push(element("span", "faint", "Click a box to zoom, or press ? for the keys."));
+	byId("figures").replaceChildren(...heading);
+	byId("places").replaceChildren(...places);
+	for (const id of ["inspect", "copy"]) byId(id).toggleAttribute("disabled", !box.func);
 }

@@ -18,6 +18,28 @@ function element(tag, className, ...children) {
 	return made;
 }
 
+/**
+ * @param {string} label
+ * @param {() => void} action
+ */
+function button(label, action) {
+	const made = element("button", "", label);
+	made.addEventListener("click", action);
+	return made;
+}
+
+/**
+ * For a click that changes what is under the pointer: the rest of a double click would land on
+ * something that the user never aimed at.
+ * @param {HTMLElement} target
+ * @param {(event: MouseEvent) => void} action
+ */
+function onFirstClick(target, action) {
+	target.addEventListener("click", (event) => {
+		if (event.detail <= 1) action(event);
+	});
+}
+
 /** @param {string} colour */
 function swatch(colour) {
 	const made = element("span", "swatch");
@@ -105,6 +127,14 @@ function showTooltip(pointer, lines) {
 
 function hideTooltip() {
 	byId("tooltip").hidden = true;
+}
+
+/**
+ * Shows a message, which the style sheet lets fade.
+ * @param {string} text
+ */
+function announce(text) {
+	byId("announcement").replaceChildren(element("span", "", text));
 }
 
 /**

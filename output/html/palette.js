@@ -15,13 +15,21 @@ const KIND_COLOURS = [
 ];
 
 /**
+ * FNV-1a.
+ * @param {string} text
+ */
+function hashOf(text) {
+	let hash = 2166136261;
+	for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 16777619);
+	return hash >>> 0;
+}
+
+/**
  * A number from -0.5 to 0.5, so that a function has the same shade in every profile.
  * @param {string} name
  */
 function shadeOf(name) {
-	let hash = 2166136261;
-	for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 16777619);
-	return (hash >>> 0) % 7 / 6 - 0.5;
+	return hashOf(name) % 7 / 6 - 0.5;
 }
 
 class Palette {
@@ -35,6 +43,7 @@ class Palette {
 		this.isDark = isDark;
 		this.font = `12px ${style.fontFamily}`;
 		this.ruler = new Ruler(this.font);
+		this.labels = new Labels(profile);
 		this.paper = style.getPropertyValue("--paper");
 		this.panel = style.getPropertyValue("--panel");
 		this.rule = style.getPropertyValue("--rule");
@@ -46,6 +55,7 @@ class Palette {
 		this.label = "#141414";
 		this.bars = isDark ? "#555b66" : "#c5c8ce";
 		this.match = "#ee7be4";
+		this.matchBelow = isDark ? "#ff7df2" : "#cf1fbf";
 	}
 
 	/**
@@ -85,8 +95,8 @@ class Palette {
 			return isNoise ? this.ofKind(Kind.TASK, 0, 3)
 				: this.ofChange(size / Math.max(after, before * comparison.scale));
 		}
-		if (kind < Kind.USER || kind > Kind.JIT) return this.ofKind(kind);
-		if (blocked + waiting < after) {
+		if (!isCode(kind)) return this.ofKind(kind);
+		if (!box.amounts.isMostlyWaits) {
 			if (!this.byFunction[box.func]) this.byFunction[box.func] = this.ofKind(kind, shadeOf(name));
 			return this.byFunction[box.func];
 		}
@@ -98,6 +108,11 @@ class Palette {
 	ofHeat(heat) {
 		return this.isDark ? `hsl(${2 + 40 * heat},${45 + 45 * heat}%,${19 + 41 * heat}%)`
 			: `hsl(${48 - 40 * heat},${95 - 15 * heat}%,${87 - 33 * heat}%)`;
+	}
+
+	/** @param {number} heat From 0 to 1. */
+	ofWaitHeat(heat) {
+		return `hsl(${KIND_COLOURS[Kind.BLOCKED][0]},50%,${this.isDark ? 24 + 22 * heat : 92 - 14 * heat}%)`;
 	}
 
 	legend() {

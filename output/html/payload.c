@@ -8,7 +8,7 @@
 #include "output/call_tree.h"
 
 enum {
-	SITE_COLUMNS = 6,
+	SITE_COLUMNS = 7,
 	SITE_STRING_COLUMNS = 3, /* They come first. */
 };
 
@@ -55,6 +55,22 @@ static double nanoseconds_per_amount(const struct report *report)
 	return amount > 0 ? weight_ns / amount : 0;
 }
 
+/* What the page calls the tree's roots; "" if the samples are not grouped. */
+static const char *groups_title(enum grouping grouping)
+{
+	static const char *const titles[] = {
+		[GROUP_BY_NOTHING] = "",
+		[GROUP_BY_PID] = "PIDs",
+		[GROUP_BY_COMMAND] = "Commands",
+		[GROUP_BY_UNIT] = "Units",
+		[GROUP_BY_CONTAINER] = "Containers",
+		[GROUP_BY_POD] = "Pods",
+		[GROUP_BY_CGROUP] = "Cgroups",
+	};
+
+	return titles[grouping];
+}
+
 static void put_description(struct byte_buffer *out, const struct report *report)
 {
 	const struct comparison *comparison = report->comparison;
@@ -65,6 +81,7 @@ static void put_description(struct byte_buffer *out, const struct report *report
 	put_varint(out, report->view->weight_per_count ? report->view->weight_per_count : 1);
 	put_real(out, nanoseconds_per_amount(report));
 	put_varint(out, report->view->lines);
+	put_text(out, groups_title(report->view->grouping));
 	put_varint(out, comparison != NULL);
 	if (!comparison)
 		return;
@@ -73,6 +90,7 @@ static void put_description(struct byte_buffer *out, const struct report *report
 	put_real(out, comparison->counts_per_sample[SIDE_BASELINE]);
 	put_real(out, comparison->counts_per_sample[SIDE_NEW]);
 	put_varint(out, NOISE_DEVIATIONS);
+	put_real(out, comparison->total_spread);
 }
 
 static void put_times(struct byte_buffer *out, const struct profile *profile)
@@ -84,6 +102,23 @@ static void put_times(struct byte_buffer *out, const struct profile *profile)
 		put_real(out, (double)profile->spans.items[i].start_ms);
 		put_real(out, (double)profile->spans.items[i].end_ms);
 		put_varint(out, profile->spans.items[i].lost);
+	}
+}
+
+static void put_sources(struct byte_buffer *out, const struct report *report)
+{
+	/* A comparison's frames have no lines to lay beside the text. */
+	size_t count = report->sources && !report->comparison ? report->sources->list.count : 0;
+
+	put_varint(out, count);
+	for (size_t i = 0; i < count; i++) {
+		const struct source_listing *listing = &report->sources->list.items[i];
+
+		put_text(out, profile_string(report->profile, listing->function));
+		put_text(out, profile_string(report->profile, listing->file));
+		put_text(out, listing->text ? listing->text : "");
+		put_text(out, listing->caveat ? listing->caveat : "");
+		put_varint(out, listing->first_line);
 	}
 }
 
@@ -255,16 +290,29 @@ static void put_sites(struct byte_buffer *out, const struct call_tree *tree,
 	put_varint(out, sites->count);
 	for (size_t column = 0; column < SITE_COLUMNS; column++) {
 		for (uint32_t number = 1; number <= sites->count; number++) {
-			const struct call_site *site =
-				intern_key(&tree->sites, listed_row(sites, number));
-			uint32_t row[] = { site->label, site->binary, site->file,
-					   site->kind,	site->line,   site->is_estimate };
+			uint32_t id = listed_row(sites, number);
+			const struct call_site *site = intern_key(&tree->sites, id);
+			uint32_t origin = tree->origins.items[id - 1];
+			uint32_t row[] = { site->label, site->binary,	   site->file, site->kind,
+					   site->line,	site->is_estimate, origin };
 
 			if (column < SITE_STRING_COLUMNS)
 				put_reference(out, strings, row[column]);
 			else
 				put_varint(out, row[column]);
 		}
+	}
+}
+
+static void put_spreads(struct byte_buffer *out, const struct comparison *comparison,
+			const struct call_tree *tree, const struct intern_table *sites)
+{
+	for (uint32_t number = 1; number <= sites->count; number++) {
+		const struct call_site *site = intern_key(&tree->sites, listed_row(sites, number));
+		const char *name = intern_string(&tree->labels, site->label);
+
+		put_real(out, comparison_spread_of_box(comparison, name, site->kind, TIME_SELF));
+		put_real(out, comparison_spread_of_box(comparison, name, site->kind, TIME_TOTAL));
 	}
 }
 
@@ -307,6 +355,8 @@ static void put_tables(struct byte_buffer *out, const struct report *report, str
 	free(MOVE(order));
 	put_samples(out, report, tree, places, &tasks);
 	put_sites(out, tree, &sites, &strings);
+	if (report->comparison)
+		put_spreads(out, report->comparison, tree, &sites);
 	put_varint(out, tasks.count);
 	for (uint32_t id = 1; id <= tasks.count; id++) {
 		const struct shown_task *task = intern_key(&tasks, id);
@@ -327,5 +377,6 @@ void html_payload_write(const struct report *report, struct byte_buffer *out)
 		return;
 	put_description(out, report);
 	put_times(out, report->profile);
+	put_sources(out, report);
 	put_tables(out, report, &tree);
 }

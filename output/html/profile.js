@@ -5,12 +5,29 @@
 const Kind = {
 	TASK: 0, USER: 1, INLINED: 2, KERNEL: 3, JIT: 4, INCOMPLETE: 5, BLOCKED: 6, WAITING: 7, ESTIMATED: 8,
 };
+/** The length of each unit of time that a count may have. */
+const UNIT_MS = new Map(
+	Object.entries({ nanoseconds: 1e-6, microseconds: 1e-3, milliseconds: 1, seconds: 1e3 }));
+/** @type {Spreads} */
+const NO_SPREADS = { self: 0, total: 0 };
 /** In a comparison, a sample's tick is its side. */
 const BASELINE_TICK = 0;
 
 /**
- * @typedef {{name: string, kind: number}} Func What boxes are merged by.
- * @typedef {{func: number, binary: string, file: string, line: number, isEstimate: boolean}} Site
+ * @typedef {{self: number, total: number}} Spreads As struct spread: how a baseline's runs differ.
+ * @typedef {object} Func What boxes are merged by.
+ * @property {string} name
+ * @property {number} kind
+ * @property {number} origin As enum code_origin: the lower, the more it is the user's own code.
+ * @property {Spreads} spreads
+ * @typedef {object} Site A place in the code.
+ * @property {number} func
+ * @property {string} name The function's, without the line that --lines adds.
+ * @property {string} binary
+ * @property {string} file
+ * @property {number} line
+ * @property {boolean} isEstimate
+ * @typedef {{name: string, file: string, firstLine: number, lines: string[], caveat: string}} Source
  * @typedef {{pid: number, process: string, thread: string}} Task
  * @typedef {{startMs: number, endMs: number, lost: number}} Span
  * @typedef {object} Comparison
@@ -19,7 +36,16 @@ const BASELINE_TICK = 0;
  * @property {number} countsPerSampleBefore
  * @property {number} countsPerSampleAfter
  * @property {number} noiseDeviations
+ * @property {number} totalSpread
  */
+
+/**
+ * Whether boxes of this kind are functions, and not tasks or marks.
+ * @param {number} kind
+ */
+function isCode(kind) {
+	return kind >= Kind.USER && kind <= Kind.JIT;
+}
 
 class Reader {
 	/** @param {Uint8Array} bytes */
@@ -73,12 +99,15 @@ class Reader {
 /**
  * @param {Reader} reader
  * @param {() => number} readString
+ * @param {boolean} hasSpreads
  */
-function readSiteColumns(reader, readString) {
+function readSiteColumns(reader, readString, hasSpreads) {
 	const count = reader.number();
 	const [names, binaries, files] = [0, 0, 0].map(() => new Uint32Array(count).map(readString));
-	const [kinds, lines, estimates] = [0, 0, 0].map(() => reader.column(count));
-	return { names, binaries, files, kinds, lines, estimates };
+	const [kinds, lines, estimates, origins] = [0, 0, 0, 0].map(() => reader.column(count));
+	const spreads = Array.from({ length: hasSpreads ? count : 0 }, () =>
+		({ self: reader.real(), total: reader.real() }));
+	return { names, binaries, files, kinds, lines, estimates, origins, spreads };
 }
 
 /**
@@ -108,11 +137,12 @@ function nameWithLine(name, kind, path, line) {
  * @param {string[]} strings
  * @param {boolean} splitsLines
  */
-function makeSites({ names, binaries, files, kinds, lines, estimates }, strings, splitsLines) {
+function makeSites(columns, strings, splitsLines) {
+	const { names, binaries, files, kinds, lines, estimates, origins, spreads } = columns;
 	/** @type {Func[]} */
-	const funcs = [{ name: "all", kind: Kind.TASK }];
+	const funcs = [{ name: "all", kind: Kind.TASK, origin: Infinity, spreads: NO_SPREADS }];
 	/** @type {Site[]} */
-	const sites = [{ func: 0, binary: "", file: "", line: 0, isEstimate: false }];
+	const sites = [{ func: 0, name: "", binary: "", file: "", line: 0, isEstimate: false }];
 	/** @type {Map<string | number, number>[]} */
 	const known = Object.keys(Kind).map(() => new Map());
 
@@ -124,8 +154,12 @@ function makeSites({ names, binaries, files, kinds, lines, estimates }, strings,
 
 		const key = splitsLines ? name : names[i];
 		let func = known[kind].get(key);
-		if (!func) known[kind].set(key, func = funcs.push({ name, kind }) - 1);
-		sites.push({ func, binary: strings[binaries[i]], file, ...place });
+		if (!func) {
+			func = funcs.push({ name, kind, origin: origins[i], spreads: spreads[i] || NO_SPREADS }) - 1;
+			known[kind].set(key, func);
+		}
+		funcs[func].origin = Math.min(funcs[func].origin, origins[i]);
+		sites.push({ func, name: strings[names[i]], binary: strings[binaries[i]], file, ...place });
 	});
 	return { funcs, sites };
 }
@@ -162,6 +196,26 @@ function readNodes(reader) {
 	return { count, parent, end, site, func };
 }
 
+/**
+ * As self_time_owners(): a wait is charged to the innermost of its frames that is nearest to the
+ * user's own code. Returns that node for each node that is a wait.
+ * @param {ReturnType<typeof readNodes>} nodes
+ * @param {Func[]} funcs
+ */
+function findWaitOwners({ count, parent, func }, funcs) {
+	const nearest = new Uint32Array(count);
+	/** @type {Map<number, number>} */
+	const owners = new Map();
+
+	for (let node = 1; node < count; node++) {
+		const { kind, origin } = funcs[func[node]];
+		const above = nearest[parent[node]];
+		nearest[node] = origin <= funcs[func[above]].origin ? node : above;
+		if (kind === Kind.BLOCKED || kind === Kind.WAITING) owners.set(node, nearest[node]);
+	}
+	return owners;
+}
+
 /** @param {Reader} reader */
 function readSamples(reader) {
 	const count = reader.number();
@@ -178,15 +232,27 @@ function readSamples(reader) {
 	return { count, node, task, tick, amount };
 }
 
+/**
+ * @param {Reader} reader
+ * @returns {Source}
+ */
+function readSource(reader) {
+	const [name, file, text, caveat] = [0, 0, 0, 0].map(() => reader.text());
+	return { name, file, firstLine: reader.number(), lines: text.split("\n").slice(0, -1), caveat };
+}
+
 class Profile {
 	/** @param {Reader} reader */
 	constructor(reader) {
 		this.title = reader.text();
 		this.summary = reader.text();
 		this.unit = reader.text();
+		/** The time that one count is, or 0 if the counts are not times. */
+		this.countMs = UNIT_MS.get(this.unit) || 0;
 		this.amountPerCount = reader.number();
 		this.nanosecondsPerAmount = reader.real();
 		const splitsLines = reader.number() > 0;
+		const groupsTitle = reader.text();
 		/** @type {Comparison | null} */
 		this.comparison = reader.number() === 0 ? null : {
 			text: reader.text(),
@@ -194,6 +260,7 @@ class Profile {
 			countsPerSampleBefore: reader.real(),
 			countsPerSampleAfter: reader.real(),
 			noiseDeviations: reader.number(),
+			totalSpread: reader.real(),
 		};
 
 		this.tickMs = reader.number();
@@ -201,11 +268,12 @@ class Profile {
 		/** @type {Span[]} */
 		this.spans = Array.from({ length: reader.number() }, () =>
 			({ startMs: reader.real(), endMs: reader.real(), lost: reader.number() }));
+		this.sources = Array.from({ length: reader.number() }, () => readSource(reader));
 
 		this.nodes = readNodes(reader);
 		this.samples = readSamples(reader);
 		const readString = reader.references();
-		const siteColumns = readSiteColumns(reader, readString);
+		const siteColumns = readSiteColumns(reader, readString, this.comparison !== null);
 		const taskRows = Array.from({ length: reader.number() }, () =>
 			[reader.number(), readString(), readString()]);
 		const strings = [""].concat(reader.remainingLines());
@@ -217,6 +285,10 @@ class Profile {
 		this.funcs = funcs;
 		this.sites = sites;
 		this.kinds = new Set(siteColumns.kinds);
+		this.hasWaits = this.kinds.has(Kind.BLOCKED) || this.kinds.has(Kind.WAITING);
+		this.waitOwners = this.hasWaits ? findWaitOwners(this.nodes, funcs) : null;
+		this.isGrouped = groupsTitle !== "";
+		this.rootsTitle = groupsTitle || (taskRows.some(([, process]) => process) ? "Processes" : "Roots");
 		/** @type {Task[]} */
 		this.tasks = taskRows.map(([pid, process, thread]) =>
 			({ pid, process: strings[process], thread: strings[thread] }));

@@ -1,184 +1,236 @@
-/* The table of functions. */
+/* The table of functions, with a tab for the roots: the processes, or the groups of --group-by. */
 "use strict";
 
 const ROWS_AT_A_TIME = 100;
+/** The part of the table's width in which a command's label must fit. */
+const NAME_SHARE = 0.5;
+const NAME_COLUMN = { key: "name", title: "Name", hint: "Click a row for its callers, callees and lines" };
 
 /**
- * @typedef {{func: number, self: Amounts, total: Amounts}} Row
- * @typedef {object} Column
+ * @typedef {object} Listing What one tab shows. It is first sorted by its first column of figures.
+ * @property {string} key Its name in the address.
  * @property {string} title
- * @property {string} hint
- * @property {(a: Row, b: Row) => number} compare For the order that a first click gives.
- * @property {(row: Row, whole: Amounts) => HTMLElement} cell
+ * @property {Figures[]} columns
+ * @property {(weights: Weights) => Row[]} rowsOf
  */
 
 /**
+ * The first is the one to open with.
  * @param {Profile} profile
- * @param {keyof Sums} part
- * @param {string} title
- * @param {string} hint
- * @returns {Column}
+ * @returns {Listing[]}
  */
-function amountColumn(profile, part, title, hint) {
-	const { comparison } = profile;
-	if (!comparison) return {
-		title,
-		hint,
-		compare: (a, b) => b[part].after - a[part].after,
-		cell(row, whole) {
-			const { after } = row[part];
-			if (after === 0) return element("td", "faint", "–");
-
-			const cell = element("td", "bar", formatShare(after, whole.after));
-			cell.style.setProperty("--share", `${2 * Math.round(50 * after / whole.after)}%`);
-			cell.title = formatAmount(profile, after);
-			return cell;
-		},
+function listingsOf(profile) {
+	const { comparison, funcs, nodes } = profile;
+	const rowsOf = (/** @type {Weights} */ weights) => weights.byFunction().filter(({ func, self }) =>
+		![Kind.TASK, Kind.ESTIMATED].includes(funcs[func].kind) || !self.isEmpty);
+	const functions = comparison ? [
+		{ key: "self", title: "Self", columns: comparisonColumns(profile, comparison, "self"), rowsOf },
+		{ key: "total", title: "With callees", columns: totalColumns(profile), rowsOf },
+	] : [{
+		key: "functions",
+		title: "Functions",
+		columns: [shareColumn(profile, "self"), shareColumn(profile, "total")],
+		rowsOf,
+	}];
+	const roots = {
+		key: "roots",
+		title: profile.rootsTitle,
+		columns: totalColumns(profile),
+		rowsOf: (/** @type {Weights} */ weights) => weights.calleesOf(0),
 	};
 
-	const sizeOf = (/** @type {Row} */ row) => Math.abs(changeOf(comparison, row[part]).size);
-	return {
-		title: `Δ ${title}`,
-		hint: `${hint}: the change in ${profile.unit}; in brackets if within noise`,
-		compare: (a, b) => sizeOf(b) - sizeOf(a),
-		cell(row) {
-			const { size, isNoise } = changeOf(comparison, row[part]);
-			const text = formatSigned(size);
-			const cell = isNoise ? element("td", "faint", size ? `(${text})` : "–")
-				: element("td", size > 0 ? "grew" : "shrank", text);
-			cell.title = formatChange(profile, comparison, row[part]);
-			return cell;
-		},
+	if (profile.isGrouped) return [roots, ...functions];
+	return nodes.end[1] < nodes.count ? [...functions, roots] : functions;
+}
+
+/**
+ * @param {Palette} palette
+ * @param {number} func
+ * @param {number} width For a command. Other names are cut by the style sheet.
+ */
+function nameCell(palette, func, width) {
+	const { profile, labels, ruler } = palette;
+	const { name, kind } = profile.funcs[func];
+	const label = labels.commands.has(func) ? labels.fit(ruler, func, width) : name;
+	const cell = element("td", "name", profile.comparison ? "" : swatch(palette.ofKind(kind)), label);
+
+	cell.title = `${name} (${KIND_NAMES[kind]})`;
+	return cell;
+}
+
+/**
+ * A row that a click or Enter picks, and that the arrow keys reach from its neighbours.
+ * @param {HTMLElement[]} cells
+ * @param {boolean} isTabStop
+ * @param {() => void} pick
+ */
+function pickableLine(cells, isTabStop, pick) {
+	const line = element("tr", "pickable", ...cells);
+	const focus = (/** @type {Element | null} */ other) => {
+		if (other instanceof HTMLElement) other.focus();
 	};
+
+	line.tabIndex = isTabStop ? 0 : -1;
+	onFirstClick(line, pick);
+	line.addEventListener("keydown", (event) => dispatchKey(event, {
+		ArrowUp: () => focus(line.previousElementSibling),
+		ArrowDown: () => focus(line.nextElementSibling),
+		Enter: pick,
+	}));
+	return line;
 }
 
 class FunctionTable {
 	/**
-	 * @param {Profile} profile
+	 * @param {Weights} weights
 	 * @param {Palette} palette
-	 * @param {() => void} onMark
+	 * @param {(func: number) => void} onPick
 	 */
-	constructor(profile, palette, onMark) {
-		this.profile = profile;
+	constructor(weights, palette, onPick) {
+		this.weights = weights;
 		this.palette = palette;
-		this.onMark = onMark;
-		/** @type {Column[]} */
-		this.columns = [
-			this.nameColumn(),
-			amountColumn(profile, "self", "Self", "In the function itself"),
-			amountColumn(profile, "total", "Total", "In the function and all that it calls"),
-		];
-		this.sorted = this.columns[1];
+		this.onPick = onPick;
+		this.panel = byId("functions");
+		this.listings = listingsOf(weights.profile);
+		this.listing = this.listings[0];
+		/** @type {Figures | null} Null for the names. */
+		this.sorted = this.listing.columns[0];
 		this.isReversed = false;
 		/** @type {Row[]} */
 		this.rows = [];
-		this.whole = new Amounts();
 		/** @type {boolean[] | null} By function: those to list. */
 		this.matches = null;
-		/** The function whose row was chosen, or 0. */
+		/** The chosen function, or 0. */
 		this.marked = 0;
+		/** @type {Map<number, HTMLElement>} By function. */
+		this.lines = new Map();
 		this.limit = ROWS_AT_A_TIME;
 
-		this.headings = this.columns.map((column) => {
-			const button = element("button", "", column.title);
-			button.title = column.hint;
-			button.addEventListener("click", () => {
-				this.isReversed = column === this.sorted && !this.isReversed;
-				this.sorted = column;
-				this.sort();
-			});
-			return element("th", "", button);
-		});
-		byId("columns").append(...this.headings);
+		this.tabs = this.listings.map((listing) => button(listing.title, () => {
+			this.open(listing, "");
+			this.setWeights(this.weights);
+		}));
+		byId("listings").append(...this.tabs);
+		byId("listings").hidden = this.tabs.length < 2;
 		byId("more-rows").addEventListener("click", () => {
 			this.limit *= 4;
 			this.draw();
 		});
 	}
 
-	/** @returns {Column} */
-	nameColumn() {
-		const { funcs } = this.profile;
-		const collator = new Intl.Collator("en");
-		return {
-			title: "Function",
-			hint: "Click a row to mark its boxes",
-			compare: (a, b) => collator.compare(funcs[a.func].name, funcs[b.func].name),
-			cell: (row) => {
-				const { name, kind } = funcs[row.func];
-				const mark = this.profile.comparison ? "" : swatch(this.palette.ofKind(kind));
-				const cell = element("td", "", mark, name);
-				cell.title = `${name} (${KIND_NAMES[kind]})`;
-				return cell;
-			},
-		};
+	view() {
+		const { listing, sorted, isReversed } = this;
+		const tab = listing === this.listings[0] ? "" : listing.key;
+		const column = sorted === listing.columns[0] && !isReversed ? "" : (sorted || NAME_COLUMN).key;
+		return { table: this.panel.hidden ? "none" : tab, sort: (isReversed ? "-" : "") + column };
+	}
+
+	/**
+	 * Takes effect with the next setWeights().
+	 * @param {View} view
+	 */
+	restore({ table, sort }) {
+		this.setShown(table !== "none");
+		this.open(this.listings.find(({ key }) => key === table) || this.listings[0], sort);
+	}
+
+	/** @param {boolean} isShown */
+	setShown(isShown) {
+		this.panel.hidden = !isShown;
+		byId("show-table").setAttribute("aria-pressed", String(isShown));
+		this.draw();
+	}
+
+	/**
+	 * @param {Listing} listing
+	 * @param {string} sort As in the address.
+	 */
+	open(listing, sort) {
+		const { columns } = listing;
+		const key = sort.replace(/^-/, "");
+
+		this.listing = listing;
+		this.sorted = key === NAME_COLUMN.key ? null : columns.find((each) => each.key === key) || columns[0];
+		this.isReversed = sort === `-${(this.sorted || NAME_COLUMN).key}`;
+		this.tabs.forEach((tab, i) => tab.setAttribute("aria-pressed", String(this.listings[i] === listing)));
+		byId("columns").replaceChildren(...[null, ...columns].map((column) => this.makeHeading(column)));
+	}
+
+	/** @param {Figures | null} column */
+	makeHeading(column) {
+		const { title, hint } = column || NAME_COLUMN;
+		const control = button(title, () => {
+			this.isReversed = column === this.sorted && !this.isReversed;
+			this.sorted = column;
+			this.sort();
+		});
+
+		control.title = hint;
+		return element("th", column ? "" : "name", control);
 	}
 
 	/** @param {Weights} weights */
 	setWeights(weights) {
-		this.whole = weights.whole;
-		this.rows = weights.byFunction().filter(({ func, self }) =>
-			![Kind.TASK, Kind.ESTIMATED].includes(this.profile.funcs[func].kind) ||
-			self.after + self.before > 0);
+		this.weights = weights;
+		this.rows = this.listing.rowsOf(weights);
 		this.sort();
 	}
 
+	/** @param {boolean[] | null} matches */
+	setMatches(matches) {
+		this.matches = matches;
+		this.drawFromTop();
+	}
+
 	sort() {
-		const [names, , totals] = this.columns;
-		const sign = this.isReversed ? -1 : 1;
-		const order = (this.sorted === names) === this.isReversed ? "descending" : "ascending";
+		const { sorted, isReversed } = this;
+		const { funcs } = this.weights.profile;
+		const collator = new Intl.Collator("en");
+		/** @type {(a: Row, b: Row) => number} */
+		const compare = sorted ? sorted.compare
+			: (a, b) => collator.compare(funcs[a.func].name, funcs[b.func].name);
+		const headings = byId("columns").children;
 
 		this.rows.sort((a, b) =>
-			sign * this.sorted.compare(a, b) || totals.compare(a, b) || a.func - b.func);
-		for (const heading of this.headings) heading.removeAttribute("aria-sort");
-		this.headings[this.columns.indexOf(this.sorted)].setAttribute("aria-sort", order);
+			(isReversed ? -1 : 1) * compare(a, b) || b.total.after - a.total.after || a.func - b.func);
+		for (const heading of headings) heading.removeAttribute("aria-sort");
+		headings[sorted ? this.listing.columns.indexOf(sorted) + 1 : 0]
+			.setAttribute("aria-sort", !sorted === isReversed ? "descending" : "ascending");
+		this.drawFromTop();
+	}
+
+	drawFromTop() {
 		this.limit = ROWS_AT_A_TIME;
 		this.draw();
+		byId("table-frame").scrollTop = 0;
 	}
 
 	draw() {
-		const { matches } = this;
+		const { matches, palette } = this;
 		const listed = matches ? this.rows.filter((row) => matches[row.func]) : this.rows;
+		const nameWidth = this.panel.clientWidth * NAME_SHARE;
 		const lines = document.createDocumentFragment();
 
-		listed.slice(0, this.limit).forEach((row, i) => lines.append(this.makeLine(row, i === 0)));
+		this.lines.clear();
+		for (const row of listed.slice(0, this.limit)) {
+			const figures = this.listing.columns.map((column) => column.cell(row, this.weights.whole));
+			const line = pickableLine([nameCell(palette, row.func, nameWidth), ...figures],
+				row === listed[0], () => this.onPick(row.func));
+			this.lines.set(row.func, line);
+			lines.append(line);
+		}
 		byId("rows").replaceChildren(lines);
 		byId("more-rows").hidden = listed.length <= this.limit;
 		byId("more-rows").textContent = `Show more of ${WHOLE_NUMBERS.format(listed.length)}`;
+		this.mark(this.marked);
 	}
 
-	/**
-	 * @param {Row} row
-	 * @param {boolean} isTabStop
-	 */
-	makeLine(row, isTabStop) {
-		const line = element("tr", "", ...this.columns.map((column) => column.cell(row, this.whole)));
-		const focus = (/** @type {Element | null} */ other) => {
-			if (other instanceof HTMLElement) other.focus();
-		};
-		const toggle = () => {
-			const wasMarked = this.marked === row.func;
-			this.unmark();
-			if (!wasMarked) {
-				this.marked = row.func;
-				line.setAttribute("aria-current", "true");
-			}
-			this.onMark();
-		};
-
-		line.tabIndex = isTabStop ? 0 : -1;
-		if (this.marked === row.func) line.setAttribute("aria-current", "true");
-		line.addEventListener("click", toggle);
-		line.addEventListener("keydown", (event) => dispatchKey(event, {
-			ArrowUp: () => focus(line.previousElementSibling),
-			ArrowDown: () => focus(line.nextElementSibling),
-			Enter: toggle,
-		}));
-		return line;
-	}
-
-	unmark() {
-		this.marked = 0;
-		for (const line of byId("rows").children) line.removeAttribute("aria-current");
+	/** @param {number} marked A function, or 0 for none. */
+	mark(marked) {
+		this.marked = marked;
+		for (const [func, line] of this.lines) {
+			if (func === marked) line.setAttribute("aria-current", "true");
+			else line.removeAttribute("aria-current");
+		}
 	}
 }

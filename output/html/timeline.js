@@ -3,12 +3,21 @@
 
 const LANE_LABEL_WIDTH = 110;
 const BARS_HEIGHT = 30;
+const LANES_TOP = BARS_HEIGHT + 2;
 const LANE_HEIGHT = 14;
 const AXIS_HEIGHT = 18;
 const MOST_LANES = 5;
 const NARROWEST_CELL = 3;
 const AXIS_STEPS_MS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 10800, 21600,
 	86400].map((seconds) => seconds * 1e3);
+
+/**
+ * @typedef {object} Lane
+ * @property {string} name
+ * @property {"process" | "thread" | null} field What it is named after; null if it is "3 others".
+ * @property {Float64Array} cells
+ * @property {Float64Array} waits The part of each cell that was off a CPU.
+ */
 
 /**
  * The ticks in which there are samples, or in which sampling was on.
@@ -33,8 +42,9 @@ class Timeline {
 	 * @param {Profile} profile
 	 * @param {Palette} palette
 	 * @param {() => void} onChange
+	 * @param {(lane: Lane) => void} onLabelClick
 	 */
-	constructor(profile, palette, onChange) {
+	constructor(profile, palette, onChange, onLabelClick) {
 		this.profile = profile;
 		this.palette = palette;
 		this.onChange = onChange;
@@ -48,16 +58,22 @@ class Timeline {
 		this.isDragging = false;
 		this.ticksPerCell = this.cellWidth = 1;
 		this.totals = new Float64Array(0);
-		/** @type {{name: string, cells: Float64Array}[]} */
+		/** @type {Lane[]} */
 		this.lanes = [];
+		/** @type {Lane | undefined} The one on whose label the pointer last went down. */
+		this.pressedLane = undefined;
 
 		const { canvas } = this;
 		canvas.hidden = false;
 		canvas.addEventListener("pointerdown", (event) => this.onPress(event));
 		canvas.addEventListener("pointermove", (event) => this.onMove(event));
 		canvas.addEventListener("lostpointercapture", () => {
+			if (!this.isDragging) return;
 			this.isDragging = false;
 			onChange();
+		});
+		onFirstClick(canvas, (event) => {
+			if (this.pressedLane && this.pressedLane === this.labelAt(event)) onLabelClick(this.pressedLane);
 		});
 		canvas.addEventListener("pointerleave", hideTooltip);
 		canvas.addEventListener("keydown", (event) => dispatchKey(event, {
@@ -69,38 +85,71 @@ class Timeline {
 		new ResizeObserver(() => this.count()).observe(canvas);
 	}
 
+	view() {
+		const { span } = this;
+		return span ? { from: String(this.timeOf(span.first)), to: String(this.timeOf(span.end)) } : {};
+	}
+
+	/**
+	 * Takes effect with the next count().
+	 * @param {View} view
+	 */
+	restore({ from, to }) {
+		const { originMs, tickMs } = this.profile;
+		const first = Math.max(Math.floor((parseFloat(from) - originMs) / tickMs), this.extent.first);
+		const end = Math.min(Math.ceil((parseFloat(to) - originMs) / tickMs), this.extent.end);
+		this.span = first < end ? { first, end } : null;
+	}
+
 	/** Lanes are processes, or the threads of the only one. The lightest share the last lane. */
 	assignLanes() {
 		const { tasks } = this.profile;
 		const shown = tasks.filter((_, i) => this.shownTasks[i]);
 		const isOneProcess = shown.every((task) => task.process === shown[0].process);
 		const nameOf = (/** @type {Task} */ task) => (isOneProcess && task.thread) || task.process;
-		const names = rankTasks(this.profile, nameOf, this.shownTasks).map(({ key }) => key);
+		/** @type {Pick<Lane, "name" | "field">[]} */
+		const labels = rankTasks(this.profile, nameOf, this.shownTasks).map(({ key, task }) =>
+			({ name: key, field: isOneProcess && task.thread ? "thread" : "process" }));
+		const others = labels.length - MOST_LANES + 1;
 
-		if (names.length > MOST_LANES)
-			names.splice(MOST_LANES - 1, Infinity, `${names.length - MOST_LANES + 1} others`);
-		const laneOfTask = tasks.map((task) => names.indexOf(nameOf(task)))
-			.map((lane) => lane < 0 ? names.length - 1 : lane);
-		return { names, laneOfTask };
+		if (others > 1) labels.splice(MOST_LANES - 1, others, { name: `${others} others`, field: null });
+		const laneOfTask = tasks.map((task) => labels.findIndex(({ name }) => name === nameOf(task)))
+			.map((lane) => lane < 0 ? labels.length - 1 : lane);
+		return { labels, laneOfTask };
 	}
 
 	count() {
-		const { samples } = this.profile;
+		const { profile, span } = this;
+		const { samples, hasWaits } = profile;
 		const width = Math.max(this.canvas.clientWidth - LANE_LABEL_WIDTH, NARROWEST_CELL);
 		const ticks = this.extent.end - this.extent.first;
-		const { names, laneOfTask } = this.assignLanes();
+		const { labels, laneOfTask } = this.assignLanes();
 
 		this.ticksPerCell = Math.ceil(ticks * NARROWEST_CELL / width);
 		this.totals = new Float64Array(Math.ceil(ticks / this.ticksPerCell));
 		this.cellWidth = width / this.totals.length;
-		this.lanes = names.map((name) => ({ name, cells: this.totals.slice() }));
+		this.lanes = labels.map((label) =>
+			({ ...label, cells: this.totals.slice(), waits: this.totals.slice() }));
 		for (let i = 0; i < samples.count; i++) {
 			if (!this.shownTasks[samples.task[i]]) continue;
-			const cell = Math.floor((samples.tick[i] - this.extent.first) / this.ticksPerCell);
+			const cell = this.cellOf(samples.tick[i]);
+			const lane = this.lanes[laneOfTask[samples.task[i]]];
 			this.totals[cell] += samples.amount[i];
-			this.lanes[laneOfTask[samples.task[i]]].cells[cell] += samples.amount[i];
+			lane.cells[cell] += samples.amount[i];
+			if (hasWaits && (isInChannel(profile, i, "blocked") || isInChannel(profile, i, "waiting")))
+				lane.waits[cell] += samples.amount[i];
+		}
+		// The keys go on from the span, whose cells depend on the width.
+		if (span && !this.isDragging) {
+			const ends = [this.cellOf(span.first), this.cellOf(span.end - 1)];
+			[this.anchor, this.cursor] = this.anchor <= this.cursor ? ends : ends.reverse();
 		}
 		this.draw();
+	}
+
+	/** @param {number} tick */
+	cellOf(tick) {
+		return Math.floor((tick - this.extent.first) / this.ticksPerCell);
 	}
 
 	/** @param {number} tick */
@@ -117,12 +166,13 @@ class Timeline {
 	draw() {
 		const { palette } = this;
 		const width = this.canvas.clientWidth;
-		const bottom = BARS_HEIGHT + 2 + this.lanes.length * LANE_HEIGHT;
+		const bottom = LANES_TOP + this.lanes.length * LANE_HEIGHT;
 		const context = prepareCanvas(this.canvas, width, bottom + AXIS_HEIGHT);
 
 		context.font = palette.font.replace("12px", "11px");
 		this.drawCoverage(context, bottom);
 		this.drawCells(context);
+		this.drawLabels(context);
 		this.drawAxis(context, bottom);
 		if (!this.span) return;
 
@@ -152,30 +202,48 @@ class Timeline {
 		}
 	}
 
-	/** @param {CanvasRenderingContext2D} context */
+	/**
+	 * In wall mode a thread fills every cell, whatever it does. So bars and cells have the colour of
+	 * a wait, and are filled from below as far as the tasks ran.
+	 * @param {CanvasRenderingContext2D} context
+	 */
 	drawCells(context) {
+		const { palette, lanes } = this;
 		const highest = Math.max(...this.totals);
-		const hottest = Math.max(...this.lanes.map((lane) => Math.max(...lane.cells)));
+		const hottest = Math.max(...lanes.map((lane) => Math.max(...lane.cells)));
 		const edge = (/** @type {number} */ at) => Math.round(LANE_LABEL_WIDTH + at * this.cellWidth);
-		const laneTop = (/** @type {number} */ lane) => BARS_HEIGHT + 2 + lane * LANE_HEIGHT;
 
 		this.totals.forEach((total, cell) => {
 			if (total === 0) return;
 			const width = edge(cell + 1) - edge(cell) - (this.cellWidth > 6 ? 1 : 0);
-			const height = Math.ceil((BARS_HEIGHT - 4) * total / highest);
-			context.fillStyle = this.palette.bars;
-			context.fillRect(edge(cell), BARS_HEIGHT - height, width, height);
-			this.lanes.forEach(({ cells }, lane) => {
+			/** @type {(colour: string, bottom: number, height: number) => void} */
+			const fill = (colour, bottom, height) => {
+				context.fillStyle = colour;
+				context.fillRect(edge(cell), bottom - Math.ceil(height), width, Math.ceil(height));
+			};
+			const waited = lanes.reduce((sum, { waits }) => sum + waits[cell], 0);
+
+			if (waited) fill(palette.ofWaitHeat(0), BARS_HEIGHT, (BARS_HEIGHT - 4) * total / highest);
+			fill(palette.bars, BARS_HEIGHT, (BARS_HEIGHT - 4) * (total - waited) / highest);
+			lanes.forEach(({ cells, waits }, lane) => {
 				if (cells[cell] === 0) return;
-				context.fillStyle = this.palette.ofHeat(cells[cell] / hottest);
-				context.fillRect(edge(cell), laneTop(lane), width, LANE_HEIGHT - 1);
+				const [heat, height] = [cells[cell] / hottest, LANE_HEIGHT - 1];
+				const bottom = LANES_TOP + lane * LANE_HEIGHT + height;
+				if (waits[cell]) fill(palette.ofWaitHeat(heat), bottom, height);
+				fill(palette.ofHeat(heat), bottom, height * (1 - waits[cell] / cells[cell]));
 			});
 		});
-		context.fillStyle = this.palette.faint;
+	}
+
+	/** @param {CanvasRenderingContext2D} context */
+	drawLabels(context) {
+		const { faint, ink, ruler } = this.palette;
+
+		context.fillStyle = faint;
 		context.fillText("Drag to select", 0, BARS_HEIGHT / 2);
-		context.fillStyle = this.palette.ink;
-		this.lanes.forEach(({ name }, lane) => context.fillText(
-			this.palette.ruler.fit(name, LANE_LABEL_WIDTH), 0, laneTop(lane) + LANE_HEIGHT / 2));
+		context.fillStyle = ink;
+		this.lanes.forEach(({ name }, lane) =>
+			context.fillText(ruler.fit(name, LANE_LABEL_WIDTH), 0, LANES_TOP + (lane + 0.5) * LANE_HEIGHT));
 	}
 
 	/**
@@ -209,6 +277,15 @@ class Timeline {
 	/** @param {MouseEvent} event */
 	cellAt(event) {
 		return this.clamp(Math.floor((event.offsetX - LANE_LABEL_WIDTH) / this.cellWidth));
+	}
+
+	/**
+	 * The lane whose label is under the pointer, if it is one of a single process or thread.
+	 * @param {MouseEvent} event
+	 */
+	labelAt({ offsetX, offsetY }) {
+		const lane = this.lanes[Math.floor((offsetY - LANES_TOP) / LANE_HEIGHT)];
+		return offsetX < LANE_LABEL_WIDTH && lane && lane.field ? lane : undefined;
 	}
 
 	/**
@@ -259,7 +336,8 @@ class Timeline {
 
 	/** @param {PointerEvent} event */
 	onPress(event) {
-		if (event.button !== 0) return;
+		this.pressedLane = this.labelAt(event);
+		if (event.button !== 0 || event.offsetX < LANE_LABEL_WIDTH) return;
 		this.isDragging = true;
 		this.canvas.setPointerCapture(event.pointerId);
 		this.choose(this.cellAt(event), event.shiftKey);
@@ -267,23 +345,38 @@ class Timeline {
 
 	/** @param {PointerEvent} event */
 	onMove(event) {
-		const { profile } = this;
+		const isOnCells = this.isDragging || event.offsetX >= LANE_LABEL_WIDTH;
+		const lane = isOnCells ? undefined : this.labelAt(event);
 		const cell = this.cellAt(event);
-		if (this.isDragging) this.choose(cell, true);
 
-		const from = this.isDragging ? this.anchor : cell;
-		const range = this.ticksOfCells(from, cell);
-		const lines = this.lanes.map(({ name, cells }) => {
-			const amount = cells.subarray(Math.min(from, cell), Math.max(from, cell) + 1)
-				.reduce((sum, each) => sum + each);
-			return amount ? `${name}: ${formatAmount(profile, amount)}` : "";
-		}).filter(Boolean);
+		if (this.isDragging) this.choose(cell, true);
+		this.canvas.style.cursor = isOnCells ? "" : lane ? "pointer" : "default";
+		if (isOnCells) showTooltip(event, this.describeCells(this.isDragging ? this.anchor : cell, cell));
+		else if (lane) showTooltip(event, [element("strong", "", lane.name),
+			element("span", "", "Click to show only this, and again to show all")]);
+		else hideTooltip();
+	}
+
+	/**
+	 * @param {number} from
+	 * @param {number} to
+	 */
+	describeCells(from, to) {
+		const { profile } = this;
+		const range = this.ticksOfCells(from, to);
+		const sumOf = (/** @type {Float64Array} */ values) =>
+			values.subarray(Math.min(from, to), Math.max(from, to) + 1).reduce((sum, each) => sum + each);
+		const lines = this.lanes.flatMap(({ name, cells, waits }) => {
+			const [amount, waited] = [sumOf(cells), sumOf(waits)];
+			const offCpu = waited ? `, ${formatShare(waited, amount)} of it off a CPU` : "";
+			return amount ? [`${name}: ${formatAmount(profile, amount)}${offCpu}`] : [];
+		});
 		const spans = profile.spans.filter(({ startMs, endMs }) =>
 			startMs < this.timeOf(range.end) && endMs > this.timeOf(range.first));
 
 		if (lines.length === 0) lines.push(spans.length ? "No samples" : "Sampling was off");
 		if (spans.some((span) => span.lost)) lines.push("Samples were lost around this time");
-		showTooltip(event, [element("strong", "", this.describe(range)),
-			...lines.map((line) => element("span", "", line))]);
+		return [element("strong", "", this.describe(range)),
+			...lines.map((line) => element("span", "", line))];
 	}
 }

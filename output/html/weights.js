@@ -4,7 +4,10 @@
 /**
  * @typedef {{first: number, end: number}} TickRange
  * @typedef {"after" | "before" | "blocked" | "waiting"} Channel
- * @typedef {{self: Float64Array, total: Float64Array}} Sums
+ * @typedef {object} Sums By node.
+ * @property {Float64Array} leaf The samples whose stacks end there.
+ * @property {Float64Array} self The same, but with each wait moved to the node that it is charged to.
+ * @property {Float64Array} total
  */
 
 /** Without a comparison, everything is in `after`. The two waits are parts of it. */
@@ -14,7 +17,26 @@ class Amounts {
 		this.before = 0;
 		this.blocked = 0;
 		this.waiting = 0;
+		/** How much `before` differs between the baseline's runs, as a share of it. */
+		this.spread = 0;
 	}
+
+	get isEmpty() {
+		return this.after + this.before === 0;
+	}
+
+	get isMostlyWaits() {
+		return 2 * (this.blocked + this.waiting) > this.after;
+	}
+}
+
+/**
+ * Sorts the heaviest first.
+ * @param {Parts} a
+ * @param {Parts} b
+ */
+function byTotal(a, b) {
+	return b.total.after - a.total.after;
 }
 
 /**
@@ -41,8 +63,7 @@ class Weights {
 		/** @type {Channel[]} */
 		const names = ["after"];
 		if (profile.comparison) names.push("before");
-		else if (profile.kinds.has(Kind.BLOCKED) || profile.kinds.has(Kind.WAITING))
-			names.push("blocked", "waiting");
+		else if (profile.hasWaits) names.push("blocked", "waiting");
 
 		this.profile = profile;
 		this.channels = names.map((name) => ({ name, ...this.sumNodes(name, shownTasks, span) }));
@@ -56,26 +77,37 @@ class Weights {
 	 * @returns {Sums}
 	 */
 	sumNodes(channel, shownTasks, span) {
-		const { nodes, samples } = this.profile;
-		const self = new Float64Array(nodes.count);
+		const { nodes, samples, waitOwners } = this.profile;
+		const leaf = new Float64Array(nodes.count);
 
 		for (let i = 0; i < samples.count; i++) {
 			if (span && (samples.tick[i] < span.first || samples.tick[i] >= span.end)) continue;
 			if (shownTasks[samples.task[i]] && isInChannel(this.profile, i, channel))
-				self[samples.node[i]] += samples.amount[i];
+				leaf[samples.node[i]] += samples.amount[i];
 		}
 
-		const total = self.slice();
+		const total = leaf.slice();
 		for (let node = nodes.count - 1; node > 0; node--) total[nodes.parent[node]] += total[node];
-		return { self, total };
+
+		const self = waitOwners ? leaf.slice() : leaf;
+		for (const [wait, owner] of waitOwners || []) {
+			self[wait] -= leaf[wait];
+			self[owner] += leaf[wait];
+		}
+		return { leaf, self, total };
 	}
 
 	/**
 	 * @param {number[]} nodes
 	 * @param {keyof Sums} part
+	 * @param {number} func Whose spread applies. With 0 it is that of the whole profile.
 	 */
-	amountsOf(nodes, part) {
+	amountsOf(nodes, part, func = 0) {
+		const { comparison, funcs } = this.profile;
 		const amounts = new Amounts();
+
+		if (func) amounts.spread = funcs[func].spreads[part === "total" ? "total" : "self"];
+		else if (comparison) amounts.spread = comparison.totalSpread;
 		for (const channel of this.channels) {
 			const values = channel[part];
 			let sum = 0;
@@ -88,7 +120,8 @@ class Weights {
 	/** A recursive function's total counts each sample once. */
 	byFunction() {
 		const { nodes, funcs } = this.profile;
-		const rows = funcs.map((_, func) => ({ func, self: new Amounts(), total: new Amounts() }));
+		const rows = funcs.map((_, func) =>
+			({ func, self: this.amountsOf([], "self", func), total: this.amountsOf([], "total", func) }));
 
 		for (const channel of this.channels) {
 			const [self, total] = [0, 0].map(() => new Float64Array(funcs.length));
@@ -105,7 +138,88 @@ class Weights {
 				row.total[channel.name] = total[row.func];
 			}
 		}
-		return rows.filter((row) => row.total.after + row.total.before > 0);
+		return rows.filter((row) => !row.total.isEmpty);
+	}
+
+	/**
+	 * Adds up the nodes that have the same key. A sample counts once in a key's total, even if
+	 * recursion takes it through several of those nodes.
+	 * @template Key
+	 * @param {(node: number) => Key | undefined} keyOf
+	 * @param {(key: Key) => number} funcOf
+	 */
+	sumBy(keyOf, funcOf) {
+		const { count, end } = this.profile.nodes;
+		/** @type {Map<Key, {all: number[], outermost: number[], countedUntil: number}>} */
+		const groups = new Map();
+		/** @type {Map<Key, Parts>} */
+		const sums = new Map();
+
+		for (let node = 1; node < count; node++) {
+			const key = keyOf(node);
+			if (key === undefined) continue;
+
+			const group = groups.get(key) || { all: [], outermost: [], countedUntil: 0 };
+			groups.set(key, group);
+			group.all.push(node);
+			if (node < group.countedUntil) continue;
+			group.outermost.push(node);
+			group.countedUntil = end[node];
+		}
+		for (const [key, { all, outermost }] of groups) {
+			const total = this.amountsOf(outermost, "total", funcOf(key));
+			if (!total.isEmpty) sums.set(key, { self: this.amountsOf(all, "self", funcOf(key)), total });
+		}
+		return sums;
+	}
+
+	/**
+	 * @param {(node: number) => number | undefined} funcOf
+	 * @returns {Row[]}
+	 */
+	rowsBy(funcOf) {
+		return Array.from(this.sumBy(funcOf, (func) => func), ([func, parts]) => ({ func, ...parts }));
+	}
+
+	/**
+	 * @param {number} chosen
+	 * @returns {Parts}
+	 */
+	ofFunction(chosen) {
+		const { func } = this.profile.nodes;
+		const [row] = this.rowsBy((node) => func[node] === chosen ? chosen : undefined);
+		return row || { self: new Amounts(), total: new Amounts() };
+	}
+
+	/**
+	 * Each direct caller, with what the callee takes when called from there.
+	 * @param {number} callee
+	 */
+	callersOf(callee) {
+		const { func, parent } = this.profile.nodes;
+		return this.rowsBy((node) => func[node] === callee && parent[node] ? func[parent[node]] : undefined);
+	}
+
+	/** @param {number} caller */
+	calleesOf(caller) {
+		const { func, parent } = this.profile.nodes;
+		return this.rowsBy((node) => func[parent[node]] === caller ? func[node] : undefined);
+	}
+
+	/**
+	 * The nodes of the matching functions that are under no other such node.
+	 * @param {(func: number) => boolean} isMatch
+	 */
+	outermost(isMatch) {
+		const { count, func, end } = this.profile.nodes;
+		const found = [];
+
+		for (let node = 1; node < count; node++) {
+			if (!isMatch(func[node])) continue;
+			found.push(node);
+			node = end[node] - 1;
+		}
+		return found;
 	}
 
 	/**
@@ -113,26 +227,21 @@ class Weights {
 	 * @param {boolean[]} matches By function.
 	 */
 	matching(matches) {
-		const { nodes } = this.profile;
-		const outermost = [];
-
-		for (let node = 1; node < nodes.count;) {
-			const isMatch = matches[nodes.func[node]];
-			if (isMatch) outermost.push(node);
-			node = isMatch ? nodes.end[node] : node + 1;
-		}
-		return this.amountsOf(outermost, "total");
+		const first = matches.indexOf(true);
+		const only = first === matches.lastIndexOf(true) ? Math.max(first, 0) : 0;
+		return this.amountsOf(this.outermost((func) => matches[func]), "total", only);
 	}
 }
 
 /**
- * As comparison_change() and comparison_is_noise().
+ * As comparison_change() and comparison_noise().
  * @param {Comparison} comparison
  * @param {Amounts} amounts
  */
-function changeOf(comparison, { before, after }) {
+function changeOf(comparison, { before, after, spread }) {
 	const { scale, countsPerSampleBefore, countsPerSampleAfter, noiseDeviations } = comparison;
 	const size = after - scale * before;
 	const variance = after * countsPerSampleAfter + before * countsPerSampleBefore * scale * scale;
-	return { size, isNoise: Math.abs(size) <= noiseDeviations * Math.sqrt(variance) };
+	const deviation = Math.max(Math.sqrt(variance), spread * scale * before);
+	return { size, isNoise: Math.abs(size) <= noiseDeviations * deviation };
 }

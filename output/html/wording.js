@@ -5,14 +5,6 @@ const KIND_NAMES = ["process", "user", "inlined", "kernel", "interpreted or JIT"
 	"blocked", "waiting for CPU", "estimated calls"];
 const WHOLE_NUMBERS = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
-/**
- * @param {Profile} profile
- * @param {number} amount
- */
-function formatCount(profile, amount) {
-	return WHOLE_NUMBERS.format(amount / profile.amountPerCount);
-}
-
 /** @param {number} ms */
 function formatDuration(ms) {
 	/** @type {[number, string][]} */
@@ -22,12 +14,24 @@ function formatDuration(ms) {
 }
 
 /**
+ * A bare number; or, if the counts are times, a time with its unit.
+ * @param {Profile} profile
+ * @param {number} amount
+ */
+function formatCount(profile, amount) {
+	const count = amount / profile.amountPerCount;
+	return profile.countMs && count ? formatDuration(count * profile.countMs) : WHOLE_NUMBERS.format(count);
+}
+
+/**
  * With its unit, and the time that it stands for if that is known.
  * @param {Profile} profile
  * @param {number} amount
  */
 function formatAmount(profile, amount) {
 	const count = formatCount(profile, amount);
+	if (profile.countMs) return amount ? count : "0 s";
+
 	const unit = count === "1" && profile.unit === "samples" ? "sample" : profile.unit;
 	const ms = amount * profile.nanosecondsPerAmount / 1e6;
 	return `${count} ${unit}${ms ? ` ≈ ${formatDuration(ms)}` : ""}`;
@@ -42,10 +46,33 @@ function formatShare(part, whole) {
 	return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
 }
 
-/** @param {number} change */
-function formatSigned(change) {
-	const size = WHOLE_NUMBERS.format(Math.abs(change));
+/**
+ * @param {number} change
+ * @param {string} size How the change reads without its sign.
+ */
+function withSign(change, size) {
 	return size === "0" ? size : (change < 0 ? "−" : "+") + size;
+}
+
+/**
+ * @param {Profile} profile
+ * @param {number} change
+ */
+function formatSignedCount(profile, change) {
+	return withSign(change, formatCount(profile, Math.abs(change)));
+}
+
+/**
+ * The change as a share of the baseline.
+ * @param {Comparison} comparison
+ * @param {Amounts} amounts
+ */
+function formatGrowth({ scale }, { before, after }) {
+	if (before === 0) return "new";
+	if (after === 0) return "vanished";
+
+	const percent = 100 * (after / (before * scale) - 1);
+	return `${withSign(percent, WHOLE_NUMBERS.format(Math.abs(percent)))}%`;
 }
 
 /**
@@ -59,13 +86,30 @@ function formatChange(profile, comparison, amounts) {
 	const scaled = before * comparison.scale;
 	const [plain, rescaled] = [before, scaled].map((amount) => formatCount(profile, amount));
 	const baseline = plain === rescaled ? plain : `${plain} (scaled: ${rescaled})`;
+	const unit = profile.countMs ? "" : ` ${profile.unit}`;
+	const verdict = size === 0 ? "unchanged"
+		: formatGrowth(comparison, amounts) + (isNoise ? ", within noise" : "");
+	return `${baseline} → ${formatCount(profile, after)}${unit}: ${verdict}`;
+}
 
-	let verdict = `${formatSigned(100 * size / scaled)}%`;
-	if (size === 0) verdict = "unchanged";
-	else if (before === 0) verdict = "new";
-	else if (after === 0) verdict = "vanished";
-	if (isNoise && size !== 0) verdict += ", within noise";
-	return `${baseline} → ${formatCount(profile, after)} ${profile.unit}: ${verdict}`;
+/**
+ * A part's share and amount; or, in a comparison, its change.
+ * @param {Profile} profile
+ * @param {Amounts} part
+ * @param {Amounts} whole
+ */
+function formatPart(profile, part, whole) {
+	return profile.comparison ? formatChange(profile, profile.comparison, part)
+		: `${formatShare(part.after, whole.after)}, ${formatAmount(profile, part.after)}`;
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Amounts} self
+ * @param {Amounts} whole
+ */
+function formatSelf(profile, self, whole) {
+	return `self${self.blocked + self.waiting ? " and its waits" : ""} ${formatPart(profile, self, whole)}`;
 }
 
 /**

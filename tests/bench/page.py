@@ -63,12 +63,12 @@ def lap(browser, action):
 def time_zooms(browser):
     """Into boxes that were not zoomed to before, and out again."""
     chance = random.Random(1)
-    bottom = browser.find("footer").rect["y"]
+    bottom = browser.area("footer").y
     boxes = [box for box in browser.boxes().values() if box.share > 0.003 and box.y < bottom - 10]
     for box in chance.sample(boxes, min(ZOOMS, len(boxes))):
         browser.mouse(box)
-        yield lap(browser, lambda: browser.mouse(box, pressed=True))
-        yield lap(browser, browser.find("#reset-zoom").click)
+        yield lap(browser, lambda: browser.mouse(box, clicks=1))
+        yield lap(browser, lambda: browser.push("#reset-zoom"))
 
 
 def report(name, laps, target_ms=None):
@@ -84,7 +84,7 @@ def measure(folded, page):
     sizes = [path.stat().st_size for path in (page, folded)]
     print(f"{'size':<16}{sizes[0]:,} of {sizes[1]:,} bytes: {sizes[0] / sizes[1]:.1%}, target 10%")
 
-    with Browser(1920, 1080) as browser:
+    with Browser((1920, 1080)) as browser:
         source = {"source": STOPWATCH}
         browser.driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", source)
         browser.driver.execute_cdp_cmd("Performance.enable", {})
@@ -97,7 +97,9 @@ def measure(folded, page):
             openings.append(lap(browser, lambda: browser.open(page)))
         met = [sizes[0] * 10 < sizes[1], report("open", openings, 2000)]
         met.append(report("zoom", list(time_zooms(browser)), 100))
-        report("invert", [lap(browser, browser.find("#callers").click)])
+        for name, target in [("choose", "#rows tr"), ("close", "#close-inspector")]:
+            report(name, [lap(browser, lambda: browser.push(target))])
+        report("invert", [lap(browser, lambda: browser.push("#callers"))])
         met.append(report("zoom, inverted", list(time_zooms(browser)), 100))
     return all(met)
 
