@@ -7,6 +7,7 @@
 #include "base/scoped.h"
 #include "output/call_tree.h"
 #include "output/palette.h"
+#include "output/table/changes.h"
 
 /* Lengths are in pixels. The font is monospaced, so that text can be fitted without its metrics. */
 #define COLUMN_WIDTH 6.65
@@ -22,6 +23,7 @@ enum {
 	TITLE_COLUMNS = 125,
 	/* Viewers refuse, or shrink to nothing, a picture that is much taller. */
 	MOST_ROWS = 400,
+	AMOUNT_TEXT_SIZE = 64,
 };
 
 /* Indexed by node, with the root at 0. Counts include the callees'. */
@@ -198,12 +200,33 @@ static unsigned write_lines(FILE *stream, const char *text, unsigned top)
 	return top;
 }
 
-static uint32_t colour_of(const struct picture *picture, const struct box *box, enum box_kind kind,
+static bool is_noise(const struct picture *picture, uint32_t id)
+{
+	const struct comparison *comparison = picture->report->comparison;
+	const struct box *box = &picture->boxes[id];
+	if (!comparison)
+		return false;
+
+	struct change change =
+		change_of_branch(comparison, id ? call_tree_label(picture->tree, id) : NULL,
+				 box->before, box->after);
+	return change_is_noise(&change);
+}
+
+/* Whether a function is coloured as a wait. */
+static bool mostly_waits(const struct box *box, enum box_kind kind)
+{
+	return kind >= BOX_USER && kind <= BOX_JIT &&
+	       2 * (box->blocked + box->waiting) > box->after;
+}
+
+static uint32_t colour_of(const struct picture *picture, uint32_t id, enum box_kind kind,
 			  const char *name)
 {
 	const struct comparison *comparison = picture->report->comparison;
+	const struct box *box = &picture->boxes[id];
 
-	if (comparison && comparison_is_noise(comparison, box->before, box->after))
+	if (is_noise(picture, id))
 		return palette_of_noise();
 	if (comparison)
 		return palette_of_change(
@@ -211,10 +234,35 @@ static uint32_t colour_of(const struct picture *picture, const struct box *box, 
 			fmax((double)box->after, comparison->scale * (double)box->before));
 	if (kind < BOX_USER || kind > BOX_JIT)
 		return palette_of_kind(kind, NULL, 0);
-	if (box->blocked + box->waiting < box->after)
+	if (!mostly_waits(box, kind))
 		return palette_of_kind(kind, name, 0);
 	return palette_of_kind(box->blocked >= box->waiting ? BOX_BLOCKED : BOX_WAITING, name,
 			       kind == BOX_KERNEL ? 6 : 12);
+}
+
+/* A time is given in a unit that suits it. Any other count is followed by its unit if asked. */
+static const char *format_amount(const struct picture *picture, uint64_t count, bool with_unit,
+				 char out[AMOUNT_TEXT_SIZE])
+{
+	static const struct {
+		double microseconds;
+		const char *name;
+	} units[] = { { 3600e6, "h" }, { 60e6, "min" }, { 1e6, "s" }, { 1e3, "ms" }, { 1, "µs" } };
+	const char *unit = profile_count_unit(picture->report->profile);
+	size_t i = 0;
+
+	if (strcmp(unit, "microseconds") != 0) {
+		snprintf(out, AMOUNT_TEXT_SIZE, "%" PRIu64 "%s%s", count, with_unit ? " " : "",
+			 with_unit ? unit : "");
+		return out;
+	}
+	while (i + 1 < ARRAY_LEN(units) && (double)count < units[i].microseconds)
+		i++;
+
+	/* Three digits. From 999.5 on, %g would write an exponent. */
+	double size = (double)count / units[i].microseconds;
+	snprintf(out, AMOUNT_TEXT_SIZE, size < 100 ? "%.3g %s" : "%.0f %s", size, units[i].name);
+	return out;
 }
 
 /* A box's share, or its change. */
@@ -241,8 +289,9 @@ static void write_rectangle(FILE *stream, double x, unsigned y, double width, un
 		x, y, width, height, colour);
 }
 
-/* A box that leads to more than one of running, blocked and waiting shows the waits' shares. */
-static void write_waits(FILE *stream, const struct box *box, unsigned y, double width)
+/* A box that leads to more than one of running, blocked and waiting shows their shares. */
+static void write_waits(FILE *stream, const struct box *box, enum box_kind kind, unsigned y,
+			double width)
 {
 	if (!(box->blocked + box->waiting) || box->blocked == box->after ||
 	    box->waiting == box->after)
@@ -253,6 +302,11 @@ static void write_waits(FILE *stream, const struct box *box, unsigned y, double 
 	write_rectangle(stream, box->x, y, blocked, 2, palette_of_kind(BOX_BLOCKED, NULL, -14));
 	write_rectangle(stream, box->x + blocked, y, waiting, 2,
 			palette_of_kind(BOX_WAITING, NULL, -14));
+	/* Otherwise the box has the colour of running already. */
+	if (mostly_waits(box, kind))
+		write_rectangle(stream, box->x + blocked + waiting, y,
+				fmax(width - blocked - waiting, 0), 2,
+				palette_of_kind(kind, NULL, -14));
 }
 
 static void write_box(const struct picture *picture, uint32_t id, unsigned graph_top)
@@ -260,9 +314,8 @@ static void write_box(const struct picture *picture, uint32_t id, unsigned graph
 	const struct comparison *comparison = picture->report->comparison;
 	const struct box *box = &picture->boxes[id];
 	FILE *stream = picture->stream;
-	char name[CALL_LABEL_SIZE], figure[32];
+	char name[CALL_LABEL_SIZE], figure[32], amount[AMOUNT_TEXT_SIZE];
 	enum box_kind kind = read_label(picture->tree, id, name);
-	bool is_noise = comparison && comparison_is_noise(comparison, box->before, box->after);
 	unsigned y = graph_top + box->depth * ROW_HEIGHT;
 	double width = width_of(picture, box) - (width_of(picture, box) > 3);
 	size_t columns = (size_t)(fmax(width - 5, 0) / COLUMN_WIDTH);
@@ -272,15 +325,14 @@ static void write_box(const struct picture *picture, uint32_t id, unsigned graph
 	write_escaped(stream, name, strlen(name));
 	fputs(" (", stream);
 	if (comparison)
-		fprintf(stream, "%" PRIu64 " → ", box->before);
-	fprintf(stream, "%" PRIu64 " %s, %s%s)</title>", box->after,
-		profile_count_unit(picture->report->profile), figure,
-		is_noise ? ", within noise" : "");
+		fprintf(stream, "%s → ", format_amount(picture, box->before, false, amount));
+	fprintf(stream, "%s, %s%s)</title>", format_amount(picture, box->after, true, amount),
+		figure, is_noise(picture, id) ? ", within noise" : "");
 
 	write_rectangle(stream, box->x, y, width, ROW_HEIGHT - 1,
-			colour_of(picture, box, kind, name));
+			colour_of(picture, id, kind, name));
 	if (!comparison)
-		write_waits(stream, box, y + ROW_HEIGHT - 3, width);
+		write_waits(stream, box, kind, y + ROW_HEIGHT - 3, width);
 	if (columns >= 3) {
 		fprintf(stream, "<text x=\"%.1f\" y=\"%u\"%s%s>", box->x + 3, y + 12,
 			kind == BOX_INLINED ? " font-style=\"italic\"" : "",
@@ -288,7 +340,7 @@ static void write_box(const struct picture *picture, uint32_t id, unsigned graph
 		write_fitted(stream, name, columns);
 		fputs("</text>", stream);
 	}
-	if (!is_noise && strlen(name) + strlen(figure) + 3 <= columns)
+	if (!is_noise(picture, id) && strlen(name) + strlen(figure) + 3 <= columns)
 		fprintf(stream,
 			"<text x=\"%.1f\" y=\"%u\" text-anchor=\"end\" opacity=\".6\">%s</text>",
 			box->x + width - 3, y + 12, figure);
@@ -341,8 +393,7 @@ static void write_picture(const struct picture *picture, const uint32_t *order, 
 	if (report->comparison)
 		snprintf(totals, sizeof(totals), "%s", report->comparison->text);
 	else
-		snprintf(totals, sizeof(totals), "%" PRIu64 " %s", picture->boxes[0].after,
-			 profile_count_unit(report->profile));
+		format_amount(picture, picture->boxes[0].after, true, totals);
 	if (picture->is_cut)
 		snprintf(cut, sizeof(cut),
 			 "Stacks go on below row %d; an .html file shows them whole.", MOST_ROWS);

@@ -7,6 +7,7 @@ import pytest
 
 from browser import Browser
 from harness import CAIRN, run, total
+from html_page.common import write_jumpy_runs, write_wall_profile
 
 SVG = "{http://www.w3.org/2000/svg}"
 Box = collections.namedtuple("Box", "x y width fill label title")
@@ -60,6 +61,33 @@ def test_kinds_have_their_own_colours_and_a_legend(draw):
     assert {"a", "b", "c", "d"} < set(picture.boxes)
     legend = "user\ninlined\nkernel\ninterpreted or JIT\nincomplete\nblocked\nwaiting for CPU"
     assert legend in picture.text
+
+
+def test_a_box_has_the_colour_of_what_it_mostly_does(draw):
+    boxes = draw("poll;[blocked] 98\npoll 2\nwork;[blocked] 40\nwork 60\n").boxes
+
+    assert boxes["poll"].fill == draw("poll;[blocked] 1\n").boxes["poll"].fill
+    assert boxes["work"].fill == draw("work 1\n").boxes["work"].fill
+    assert boxes["poll"].fill != draw("poll 1\n").boxes["poll"].fill
+
+
+def test_times_are_not_raw_microseconds(tmp_path):
+    old = write_wall_profile(tmp_path / "old.pprof", 999_700_000)
+    new = write_wall_profile(tmp_path / "new.pprof", 3_090_000_000)
+    path = tmp_path / "graph.svg"
+
+    run(CAIRN, "report", new, "-o", path)
+    assert Picture(path).boxes["nap"].title == "3.09 s, 100.0%" and "3.09 s" in Picture(path).text
+    run(CAIRN, "report", new, "--baseline", old, "-o", path)
+    assert Picture(path).boxes["nap"].title == "1000 ms → 3.09 s, +209%"
+
+
+def test_noise_comes_from_each_function_s_own_spread(tmp_path):
+    run(CAIRN, "report", *write_jumpy_runs(tmp_path), "-o", tmp_path / "graph.svg")
+    boxes = Picture(tmp_path / "graph.svg").boxes
+
+    assert boxes["steady"].title.endswith("+50%")
+    assert boxes["jumpy"].title.endswith("+50%, within noise")
 
 
 def test_the_mark_of_estimates_has_its_own_colour_and_legend(draw):
