@@ -10,11 +10,6 @@
 
 #define BLANKS " \t"
 #define DIGITS "0123456789"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-enum {
-	MAX_FRAMES = 100000,
-};
 
 /* Which count of a line is read. A comparison has two, the baseline's first. */
 enum column {
@@ -192,9 +187,9 @@ static int add_stack(struct reader *reader, char *text, uint64_t count, struct e
 	for (char *label; (label = strsep(&rest, ";"));) {
 		uint32_t caller = key.stack;
 
-		if (reader->previous_stacks.count == MAX_FRAMES)
+		if (reader->previous_stacks.count == INPUT_MAX_FRAMES)
 			return error_set(err, -E2BIG, "the limit is %d frames in a stack",
-					 MAX_FRAMES);
+					 INPUT_MAX_FRAMES);
 		if (!rest && is_wait_mark(label))
 			profile->measure.columns[COLUMN_COUNT] =
 				(struct column_type){ "wall", "microseconds" };
@@ -247,7 +242,7 @@ static int read_line(struct reader *reader, struct piece line, struct error *err
 
 	/* py-spy writes such a line for the samples in which no Python code was running. */
 	if (!stack.length)
-		return add_stack(reader, (char[]){ "[no stack]" }, (uint64_t)whole, err);
+		return add_stack(reader, (char[]){ NO_STACK_NAME }, (uint64_t)whole, err);
 	stack.start[stack.length] = '\0';
 	return add_stack(reader, stack.start + strspn(stack.start, BLANKS), (uint64_t)whole, err);
 }

@@ -12,6 +12,9 @@
 #include "base/scoped.h"
 #include "base/utf16.h"
 #include "output/folded_read.h"
+#include "output/perf_script/perf_data.h"
+#include "output/perf_script/read.h"
+#include "output/perf_script/samples.h"
 #include "output/pprof/origin.h"
 #include "output/pprof/read.h"
 
@@ -45,7 +48,7 @@ static int grow(struct byte_buffer *buffer, struct error *err)
 }
 
 /* zlib passes on unchanged what is not gzip. */
-static int read_all(int fd, struct byte_buffer *out, struct error *err)
+static int read_all(int fd, struct byte_buffer *out, bool *was_gzip, struct error *err)
 {
 	SCOPED(gzip) gzFile file = gzdopen(dup(fd), "r");
 	int code = Z_OK;
@@ -60,6 +63,10 @@ static int read_all(int fd, struct byte_buffer *out, struct error *err)
 		size = gzread(file, out->bytes.items + out->bytes.count, STEP_BYTES);
 		out->bytes.count += size > 0 ? size : 0;
 		gzerror(file, &code);
+		*was_gzip = !gzdirect(file);
+		/* It would be refused anyway, and perf record may write to a pipe for hours. */
+		if (perf_data_recognize(cursor_over(out->bytes.items, out->bytes.count)))
+			return 0;
 	}
 	if (code == Z_ERRNO)
 		return error_set(err, -errno, "%s", strerror(errno));
@@ -147,8 +154,6 @@ static const char *mistaken_kind(const struct byte_buffer *buffer)
 		return "it is in a legacy format of pprof, which needs its program for the names; convert it with go tool pprof -proto -output NEW.pb.gz PROGRAM FILE";
 	if (begins_with(buffer, "heap_v2/"))
 		return "it is jemalloc's legacy pprof, which needs its program for the names; convert it with jeprof --collapsed PROGRAM FILE";
-	if (begins_with(buffer, "PERFILE2"))
-		return "it is perf's own format; fold it first, with perf script and stackcollapse-perf.pl";
 	if (begins_with(buffer, HISTORY_MAGIC))
 		return "it is part of a history; read that with cairn query --store";
 	if (begins_with(buffer, "\3757zXZ") || begins_with(buffer, "BZh91AY&SY") ||
@@ -160,6 +165,13 @@ static const char *mistaken_kind(const struct byte_buffer *buffer)
 	    begins_with(buffer, "<svg"))
 		return "it is a page or a picture; give the folded or pprof file that it was made from";
 	return NULL;
+}
+
+static int parse_text(char *text, struct input_file *out, struct error *err)
+{
+	out->format = perf_samples_recognize(text) ? INPUT_PERF_SCRIPT : INPUT_FOLDED;
+	return out->format == INPUT_FOLDED ? folded_read(text, out, err) :
+					     perf_script_read(text, out->profile, err);
 }
 
 static int parse(struct byte_buffer *buffer, struct input_file *out, struct error *err)
@@ -176,7 +188,7 @@ static int parse(struct byte_buffer *buffer, struct input_file *out, struct erro
 
 	/* pprof always has a NUL: the length of its empty string. */
 	if (strlen(text) == buffer->bytes.count)
-		return folded_read(text, out, err);
+		return parse_text(text, out, err);
 
 	out->format =
 		pprof_has_process_mappings(contents(buffer)) ? INPUT_FOREIGN_PPROF : INPUT_PPROF;
@@ -208,13 +220,22 @@ static int convert(struct byte_buffer *buffer,
 int input_read(int fd, struct input_file *out, struct error *err)
 {
 	SCOPED(byte_buffer) struct byte_buffer buffer = { 0 };
+	bool was_compressed = false;
 	struct stat status;
-	int rc = fstat(fd, &status) == 0 ? check_size(status.st_size, err) : 0;
 
+	/* This comes before the limit on size, which such files often pass. */
+	if (perf_data_is_at(fd))
+		return perf_data_refuse(out->path, false, err);
+
+	int rc = fstat(fd, &status) == 0 ? check_size(status.st_size, err) : 0;
 	if (rc == 0)
-		rc = read_all(fd, &buffer, err);
-	if (rc == 0 && is_zstd(&buffer))
+		rc = read_all(fd, &buffer, &was_compressed, err);
+	if (rc == 0 && is_zstd(&buffer)) {
+		was_compressed = true;
 		rc = convert(&buffer, expand_zstd, err);
+	}
+	if (perf_data_recognize(contents(&buffer)))
+		return perf_data_refuse(out->path, was_compressed, err);
 	if (rc == 0 && utf16_is_marked(contents(&buffer)))
 		rc = convert(&buffer, decode_utf16, err);
 	return rc < 0 ? rc : parse(&buffer, out, err);

@@ -1,4 +1,4 @@
-/* Reads a profile in whichever format it is: folded stacks or pprof; plain, zstd or gzip. */
+/* Reads a profile, be it folded stacks, perf script's text or pprof; plain, zstd or gzip. */
 #pragma once
 
 #include "output/profile.h"
@@ -6,6 +6,13 @@
 struct error;
 
 #define TAKE_NEWER_COUNTS "keep only the newer with sed -E 's/ [^ ]+( [^ ]+)$/\\1/'"
+
+/* These three are the same for both kinds of text. */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_STACK_NAME "[no stack]"
+enum {
+	INPUT_MAX_FRAMES = 100000
+};
 
 enum input_format {
 	INPUT_FOLDED,

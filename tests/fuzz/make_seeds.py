@@ -384,6 +384,9 @@ def seeds(fixtures):
         ],
         "pattern": [b"^(\\w+)::\\1$|[^][:digit:]]{2,5}(a|b*)+\\>\nMap::Map\nns::aab x"],
         "perf_map": [b"1000 20 JS:*f a.js:1\n0x1010 0x800 void g()\r\n7f0000001000 4 h\n"],
+        "perf_script": [
+            p.read_bytes() for p in sorted(HERE.parent.glob("fixtures/perf-script/*.txt"))
+        ],
         "pprof": [pprof()],
         "proc_maps": [b"7f0000001000-7f0000002000 r-xp 0001f000 fd:01 1234    /a b (deleted)"],
         "python_state": python_states(),
