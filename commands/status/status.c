@@ -16,11 +16,11 @@
 #include "commands/shared/options.h"
 #include "commands/shared/verdicts.h"
 #include "commands/shared/when.h"
-#include "daemon/service/state.h"
+#include "commands/status/health.h"
 #include "output/history/store_writer.h"
 
 enum {
-	STALLED_AFTER_MS = 30 * MS_PER_SECOND
+	OPTION_CHECK = FIRST_OWN_OPTION
 };
 
 static const char help[] =
@@ -28,27 +28,22 @@ static const char help[] =
 	"\n"
 	"Show the daemon's health and cost, and what the history holds.\n"
 	"\n"
+	"      --check             exit with 3, and say why, unless the daemon is running, is storing\n"
+	"                          its samples, and has lost few of them in the last minute\n"
 	"      --format NAME       text (the default), json or prometheus\n"
 	"      --store DIR         where the history is (default: " DEFAULT_STORE ")\n"
 	"\n"
 	"Examples:\n"
 	"  sudo cairn status\n"
+	"  sudo cairn status --check > /dev/null\n"
 	"  sudo cairn status --format prometheus > cairn.prom\n";
-
-enum health {
-	HEALTH_OK,
-	HEALTH_PAUSED,
-	HEALTH_STALLED,
-	HEALTH_STOPPED,
-	HEALTH_COUNT,
-};
-
-static const char *const health_names[HEALTH_COUNT] = { "ok", "paused", "stalled", "stopped" };
 
 struct status {
 	const char *store_path;
 	int (*write)(const struct status *status, FILE *stream);
+	bool checks;
 	enum health health;
+	struct health_verdict verdict; /* Only the check can make it differ from `health`. */
 	struct daemon_state daemon; /* As it last was; all zero if it has never run here. */
 	struct store_extent extent;
 	size_t segments;
@@ -60,24 +55,27 @@ static int64_t all_lost(const int64_t *values)
 	       values[STATE_LOST_IN_WORKER] + values[STATE_LOST_IN_STORE];
 }
 
+static bool is_healthy(const struct status *status)
+{
+	return status->verdict.health == HEALTH_OK;
+}
+
 static void write_health(const struct status *status, FILE *stream)
 {
 	const int64_t *values = status->daemon.values;
 	char length[VALUE_TEXT_SIZE];
 
-	fprintf(stream, "Health:   %s", health_names[status->health]);
+	fprintf(stream, "Health:   %s", health_name(status->health));
 	if (status->health == HEALTH_OK)
 		fprintf(stream, ", sampling at %" PRId64 " Hz; up %s as PID %" PRId64 "\n",
 			values[STATE_RATE_HZ],
 			format_duration(values[STATE_RUNNING_MS] / MS_PER_SECOND, length),
 			values[STATE_PID]);
-	else if (status->health == HEALTH_PAUSED)
-		fprintf(stream, ": %s; writing resumes by itself once that is mended\n",
-			strerror((int)values[STATE_WRITE_ERRNO]));
-	else if (status->health == HEALTH_STALLED)
-		fputs(": nothing has been stored lately; see journalctl -u cairn\n", stream);
 	else
-		fputs(": no daemon writes here; systemctl start cairn starts one\n", stream);
+		fprintf(stream, ": %s\n", health_explain(status->health, &status->daemon).reason);
+	if (status->checks)
+		fprintf(stream, "Check:    %s%s\n", is_healthy(status) ? "passed" : "failed: ",
+			is_healthy(status) ? "" : health_name(status->verdict.health));
 }
 
 static void write_shedding(const int64_t *values, FILE *stream)
@@ -166,11 +164,22 @@ static int write_text(const struct status *status, FILE *stream)
 	return 0;
 }
 
+static json_t *check_json(const struct status *status)
+{
+	char reason[sizeof(status->verdict.reason)];
+
+	/* It can hold the store's path, and JSON takes only UTF-8. */
+	text_copy_inert(reason, sizeof(reason), status->verdict.reason);
+	return json_pack("{s:b, s:s?, s:s?}", "passed", is_healthy(status), "cause",
+			 is_healthy(status) ? NULL : health_name(status->verdict.health), "reason",
+			 is_healthy(status) ? NULL : reason);
+}
+
 static int write_json(const struct status *status, FILE *stream)
 {
 	const struct store_extent *extent = &status->extent;
 	json_auto_t *root = json_pack(
-		"{s:s, s:I, s:I, s:I, s:I, s:I}", "health", health_names[status->health],
+		"{s:s, s:I, s:I, s:I, s:I, s:I}", "health", health_name(status->health),
 		"oldest_ms", (json_int_t)extent->start_ms, "newest_ms", (json_int_t)extent->end_ms,
 		"disk_bytes", (json_int_t)extent->disk_bytes, "segments",
 		(json_int_t)status->segments, "lost", (json_int_t)all_lost(status->daemon.values));
@@ -178,10 +187,22 @@ static int write_json(const struct status *status, FILE *stream)
 	for (size_t i = 0; i < STATE_FIELD_COUNT; i++)
 		json_object_set_new(root, state_field_name(i),
 				    json_integer(status->daemon.values[i]));
+	if (status->checks)
+		json_object_set_new(root, "check", check_json(status));
 	if (json_dumpf(root, stream, JSON_INDENT(2)) != 0)
 		return errno ? -errno : -ENOMEM;
 	fputc('\n', stream);
 	return 0;
+}
+
+static void write_check_metric(const struct status *status, FILE *stream)
+{
+	fputs("# HELP cairn_check_failed 1 for the cause for which the check failed.\n"
+	      "# TYPE cairn_check_failed gauge\n",
+	      stream);
+	for (enum health cause = HEALTH_OK + 1; cause < HEALTH_COUNT; cause++)
+		fprintf(stream, "cairn_check_failed{cause=\"%s\"} %d\n", health_name(cause),
+			status->verdict.health == cause);
 }
 
 static int write_prometheus(const struct status *status, FILE *stream)
@@ -246,6 +267,8 @@ static int write_prometheus(const struct status *status, FILE *stream)
 		else
 			fprintf(stream, "%" PRId64 "\n", metrics[i].value);
 	}
+	if (status->checks)
+		write_check_metric(status, stream);
 	return 0;
 }
 
@@ -255,6 +278,8 @@ static int set_option(void *context, int option, const char *value, struct error
 
 	if (option == OPTION_STORE)
 		status->store_path = value;
+	else if (option == OPTION_CHECK)
+		status->checks = true;
 	else if (strcasecmp(value, "text") == 0)
 		status->write = write_text;
 	else if (strcasecmp(value, "json") == 0)
@@ -276,6 +301,12 @@ static int gather(struct status *status, struct error *err)
 {
 	SCOPED(store) struct store store;
 	int rc = store_init(&store, status->store_path, err);
+	/* The daemon makes its store, so to a monitor this is one that has never started. */
+	if (rc == -ENOENT && status->checks) {
+		status->health = status->verdict.health = HEALTH_STOPPED;
+		memcpy(status->verdict.reason, err->text, sizeof(err->text));
+		return 0;
+	}
 	if (rc < 0)
 		return rc;
 
@@ -295,14 +326,13 @@ static int gather(struct status *status, struct error *err)
 		values[STATE_WRITE_ERRNO] = ENOSPC;
 	status->extent = store_extent(&store);
 	status->segments = store.segments.count;
-	if (!is_running)
-		status->health = HEALTH_STOPPED;
-	else if (values[STATE_WRITE_ERRNO])
-		status->health = HEALTH_PAUSED;
-	else if (!has_state ||
-		 clock_ms(CLOCK_REALTIME) - values[STATE_STORED_MS] > STALLED_AFTER_MS)
-		status->health = HEALTH_STALLED;
-	return 0;
+
+	int64_t now_ms = clock_ms(CLOCK_REALTIME);
+	status->health = health_of_daemon(is_running, &status->daemon, now_ms);
+	status->verdict = health_explain(status->health, &status->daemon);
+	if (!status->checks || status->health != HEALTH_OK)
+		return 0;
+	return health_check_history(&store, &status->daemon, now_ms, &status->verdict, err);
 }
 
 static int write_status(void *context, unsigned number, FILE *stream)
@@ -317,6 +347,7 @@ int status_main(int argc, char **argv)
 {
 	static const struct option options[] = { { "help", no_argument, NULL, 'h' },
 						 { "store", required_argument, NULL, OPTION_STORE },
+						 { "check", no_argument, NULL, OPTION_CHECK },
 						 { "format", required_argument, NULL,
 						   OPTION_FORMAT },
 						 { 0 } };
@@ -333,5 +364,10 @@ int status_main(int argc, char **argv)
 		log_line("%s", err.text);
 		return EXIT_FAILED;
 	}
-	return destination_write(&output, write_status, &status) ? EXIT_DONE : EXIT_FAILED;
+	if (!destination_write(&output, write_status, &status))
+		return EXIT_FAILED;
+	if (!status.checks || is_healthy(&status))
+		return EXIT_DONE;
+	log_line("not healthy: %s: %s", health_name(status.verdict.health), status.verdict.reason);
+	return EXIT_CHECK_FAILED;
 }
