@@ -248,8 +248,7 @@ struct elf_file *debug_search_binary(const struct debug_search *search, const st
 	struct hunt hunt = { .search = search, .build_id = *id, .is_of_use = code_layout_has_code };
 	char buffer[PATH_MAX];
 
-	if (path[0] == '/')
-		try_path(&hunt, DEBUG_ORIGIN_HOST, "%s", path);
+	try_path(&hunt, DEBUG_ORIGIN_HOST, "%s", path);
 	try_user_directories(&hunt, directory_of(path, buffer), last_component(path));
 	memcpy(found_path, hunt.found_path, PATH_MAX);
 	return hunt.found;

@@ -2,6 +2,7 @@
 
 #include "binary/code_layout.h"
 #include "binary/frame_section.h"
+#include "symbolizer/plt.h"
 
 struct late_namer {
 	struct binary *binary;
@@ -145,13 +146,15 @@ static bool is_compiled(struct late_namer *namer, uint64_t elf_vaddr)
 
 /*
  * A compiler gives each function an FDE of its own. Assembly need not: LuaJIT has one for the
- * hundreds of functions of its interpreter.
+ * hundreds of functions of its interpreter. A linker has one for all stubs of a section.
  */
 static enum late_outcome judge_fde(struct late_namer *namer, uint64_t elf_vaddr)
 {
 	size_t next = symbol_table_count_up_to(namer->symbols, elf_vaddr);
 	struct frame_entry fde;
 
+	if (plt_find_target(namer->binary->file, elf_vaddr, &(struct plt_target){ 0 }))
+		return LATE_SEVERAL_FUNCTIONS;
 	if (next == symbol_table_count(namer->symbols))
 		return LATE_NAMED;
 

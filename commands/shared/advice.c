@@ -86,6 +86,8 @@ static void reconstruct_remedy(const struct shortfalls *shortfalls, const struct
 		remedy_add(
 			out,
 			"that code was unloaded, or the kernel hid its addresses; see cairn check");
+	} else if (shortfalls->setting.command == ADVISING_REPORT && facts.has_symbol_table) {
+		remedy_add(out, "that binary has symbols, which the profile's maker did not read");
 	} else {
 		facts.package.is_unowned = !package_may_hold(path);
 		if (binary)

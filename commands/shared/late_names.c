@@ -1,8 +1,6 @@
 #include "commands/shared/late_names.h"
 
-#include "base/array.h"
 #include "base/error.h"
-#include "base/log.h"
 #include "commands/shared/advice.h"
 #include "commands/shared/unnamed_frames.h"
 #include "daemon/host/proc_access.h"
@@ -70,8 +68,8 @@ static void write_found(struct late_naming *naming, const char *path, const char
 		return;
 	for (size_t i = 0; i < LATE_OUTCOME_COUNT; i++)
 		all += outcomes[i];
-	fprintf(naming->account, "named %zu of %zu frame%s in %s, from %s", outcomes[LATE_NAMED],
-		all, plural(all), path, origin);
+	fprintf(naming->account, "named %zu of %zu address%s in %s, from %s", outcomes[LATE_NAMED],
+		all, all == 1 ? "" : "es", path, origin);
 	for (size_t i = LATE_NAMED + 1; i < LATE_OUTCOME_COUNT; i++)
 		if (outcomes[i])
 			fprintf(naming->account, "; %zu %s %s", outcomes[i],
@@ -153,8 +151,8 @@ static void write_without_ids(const struct late_input *input, size_t frames, FIL
 			input->name);
 	else if (frames)
 		fprintf(account,
-			"%zu frame%s of %s cannot be named: the binary has no build ID, or could not be read when it was sampled\n",
-			frames, plural(frames), input->name);
+			"%zu address%s in %s cannot be named: no build ID was stored, since the binary has none, could not be read, or the tool left it out\n",
+			frames, frames == 1 ? "" : "es", input->name);
 }
 
 static void write_totals(const struct late_naming *naming)

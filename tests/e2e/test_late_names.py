@@ -134,7 +134,9 @@ def test_a_recording_gets_the_frames_that_it_would_have_had(record, app, tmp_pat
     named = report(saved, "--debug-dir", tmp_path, "--debug-dir", app.directory)
     assert_frames(named, "app", INLINES)
     assert total(named.stacks) == total(recorded.stacks)
-    assert re.search(rf"named (\d+) of \1 frames in {app.path}, from {app.debug_file}", named.log)
+    assert re.search(
+        rf"named (\d+) of \1 addresses in {app.path}, from {app.debug_file}", named.log
+    )
     assert f"unnamed frames in {app.path}" not in named.log and AFTERWARDS not in named.log
 
     with_lines = report(saved, "--debug-dir", app.directory, "--lines", "--focus", "^inner")
@@ -149,7 +151,7 @@ def test_history_gets_functions_but_no_lines_or_inlined_calls(app, tmp_path):
 
     named = query(store, *ALL_TIME, "--debug-dir", app.directory, "--focus", "^outer$")
     assert lines_of(named) == ["main;outer"]
-    assert "named 2 of 2 frames in /gone/app" in named.log and "unnamed" not in named.log
+    assert "named 2 of 2 addresses in /gone/app" in named.log and "unnamed" not in named.log
 
     query(store, *ALL_TIME, "-o", tmp_path / "later.pb.gz")
     later = report(tmp_path / "later.pb.gz", "--lines", "--debug-dir", app.directory)
@@ -252,6 +254,17 @@ def test_an_address_that_tells_no_one_function_stays_unnamed(odd, tmp_path):
     assert "put the binary itself in a --debug-dir" in alone.log
 
 
+def test_the_first_stub_does_not_stand_for_all_in_its_fde(tmp_path):
+    program = build(tmp_path / "app", SOURCE, "-g")
+    sections = run("readelf", "-SW", program).stdout
+    starts = [int(start, 16) for start in re.findall(r"\] \.plt\S* +\w+ +(\w+)", sections)]
+    app = Stripped(program)
+    store = write_store(tmp_path / "store", [[app.frame(start)] for start in starts])
+    profile = query(store, *ALL_TIME, "--debug-dir", app.directory, "--debug-dir", tmp_path)
+
+    assert starts and f"named 0 of {len(starts)} " in profile.log
+
+
 def test_folded_code_is_marked(tmp_path):
     (tmp_path / "twins.c").write_text(TWINS)
     flags = [
@@ -284,6 +297,15 @@ def test_the_addresses_of_another_tool_are_offsets_in_the_file(tmp_path, linking
     assert AFTERWARDS in report(foreign).log
 
 
+def test_a_binary_with_symbols_names_what_another_tool_left_unnamed(app, tmp_path):
+    whole = build(tmp_path / "app", SOURCE, "-g", f"-Wl,--build-id=0x{app.build_id}")
+    foreign = write_foreign(tmp_path / "foreign.pb.gz", app, [[app.symbols["leaf"]]], whole)
+    log = report(foreign).log
+
+    assert "that binary has symbols" in log and AFTERWARDS in log
+    assert lines_of(report(foreign, "--debug-dir", "/")) == ["leaf"]
+
+
 def test_offsets_that_were_saved_again_are_not_taken_for_addresses(tmp_path):
     """lld puts code a page above its offset, so each offset here is another function's address."""
     functions = (f"f{n}: .fill 0x1000; .size f{n}, 0x1000; .type f{n}, %function" for n in range(3))
@@ -311,7 +333,7 @@ def test_frames_without_a_build_id_are_explained(app, tmp_path):
     frame = app.frame(app.symbols["leaf"], app.path)._replace(build_id="")
     flags = ["--debug-dir", app.directory]
     stored = query(write_store(tmp_path / "store", [[frame]]), *ALL_TIME, *flags)
-    assert lines_of(stored) == [frame.name] and "the binary has no build ID" in stored.log
+    assert lines_of(stored) == [frame.name] and "no build ID was stored" in stored.log
 
     folded = report("-", *flags, input=stored.text)
     assert folded.text == stored.text
@@ -353,5 +375,5 @@ def test_debuginfod_is_asked_only_with_the_flag(bpf, app, odd, tmp_path):
         for command in commands:
             result = cairn(*command, "--debuginfod")
             assert result.stdout == f"app;leaf;{frames[1].name} 10\n"
-            assert "named 1 of 1 frame in /gone/app, from debuginfod" in result.stderr
+            assert "named 1 of 1 address in /gone/app, from debuginfod" in result.stderr
             assert f"{odd.build_id}, here or through DEBUGINFOD_URLS" in result.stderr

@@ -1,9 +1,11 @@
 /* A whole file, through all that reads one. */
 #include <errno.h>
 
+#include "binary/code_layout.h"
 #include "daemon/pipeline/advice/binary_remedies.h"
 #include "runtimes/cold_part.h"
 #include "runtimes/runtime.h"
+#include "symbolizer/late_namer.h"
 #include "symbolizer/source.h"
 #include "symbolizer/symbolizer.h"
 #include "tests/fuzz/fuzz.h"
@@ -18,6 +20,7 @@ struct readers {
 	struct unwind_table *table;
 	struct symbolizer *symbolizer;
 	struct source_reader *source;
+	struct late_namer *late;
 };
 
 static int open_nothing(void *context, enum debug_origin origin, const char *path)
@@ -43,6 +46,17 @@ static void find_rules(struct unwind_table *table, uint64_t address)
 	}
 }
 
+static void name_afterwards(struct late_namer *namer, uint64_t address)
+{
+	enum address_precision precision = address % (ADDRESS_OF_FDE + 1);
+	const struct source_frames *frames;
+
+	if (late_namer_find(namer, address, precision, &frames) != LATE_NAMED)
+		return;
+	assert(frames->count >= 1 && frames->count <= MAX_SOURCE_FRAMES);
+	assert(precision != ADDRESS_OF_FDE || (frames->count == 1 && !frames->frames[0].line));
+}
+
 static void look_up(const struct readers *readers, uint64_t address)
 {
 	static struct source_frames frames;
@@ -52,6 +66,7 @@ static void look_up(const struct readers *readers, uint64_t address)
 		find_rules(readers->table, address);
 	if (symbolizer_function(readers->symbolizer, address, name))
 		assert(strlen(name) < sizeof(name));
+	name_afterwards(readers->late, address);
 	if (!readers->source)
 		return;
 
@@ -90,7 +105,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (table)
 		cold_part_find(file, table, build.loop);
 
-	struct readers readers = { table, symbolizer, source };
+	SCOPED(late_namer) struct late_namer *late = late_namer_new(binary);
+	code_layout_vaddr(file, file->entry, &(uint64_t){ 0 });
+
+	struct readers readers = { table, symbolizer, source, late };
 	look_through(&readers, file->entry, 256);
 	for (size_t i = 0, ranges = 0; i < file->sections.count && ranges < MAX_RANGES; i++) {
 		const Elf64_Shdr *section = &file->sections.items[i];
