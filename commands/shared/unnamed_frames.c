@@ -149,20 +149,29 @@ bool unnamed_build_is_foreign(const struct unnamed_build *build)
 	return false;
 }
 
-/*
- * Whether one profile's addresses in a build are virtual ones, by signs that offsets would not
- * give: a name that differs from its address, or most of them being the starts of functions.
- */
-static bool seem_virtual(const struct unnamed_frame *frames, size_t count, struct late_namer *namer)
+static bool starts_function(const struct unnamed_frame *frame, struct late_namer *namer)
 {
+	return frame->precision == ADDRESS_OF_FDE &&
+	       late_namer_is_function_start(namer, frame->address);
+}
+
+/*
+ * Looks in one profile for signs that offsets would not give. Only `record` writes a name that
+ * differs from its address. And an offset is the start of a function by chance, but most are not.
+ */
+static void recognize_virtual(struct unnamed_frame *frames, size_t count, struct late_namer *namer)
+{
+	bool is_recording = false;
 	size_t starts = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		if (frames[i].meaning == ADDRESS_IS_VIRTUAL)
-			return true;
-		starts += late_namer_is_function_start(namer, frames[i].address);
+		is_recording |= frames[i].meaning == ADDRESS_IS_VIRTUAL;
+		starts += starts_function(&frames[i], namer);
 	}
-	return starts > count / 2;
+	for (size_t i = 0; i < count; i++)
+		if (frames[i].meaning == ADDRESS_IS_EITHER &&
+		    (is_recording || (starts > count / 2 && starts_function(&frames[i], namer))))
+			frames[i].meaning = ADDRESS_IS_VIRTUAL;
 }
 
 static void locate(struct unnamed_frame *frame, const struct elf_file *file)
@@ -184,16 +193,14 @@ static void locate(struct unnamed_frame *frame, const struct elf_file *file)
 void unnamed_build_locate(struct unnamed_build *build, const struct elf_file *file,
 			  struct late_namer *namer)
 {
-	for (size_t first = 0, end = 0; first < build->count; first = end) {
-		struct unnamed_frame *frames = build->frames;
+	struct unnamed_frame *frames = build->frames;
 
+	for (size_t first = 0, end = 0; first < build->count; first = end) {
 		while (end < build->count && frames[end].input == frames[first].input)
 			end++;
-
-		bool are_virtual = seem_virtual(frames + first, end - first, namer);
-		for (size_t i = first; i < end; i++)
-			if (frames[i].meaning == ADDRESS_IS_OFFSET ||
-			    (frames[i].meaning == ADDRESS_IS_EITHER && !are_virtual))
-				locate(&frames[i], file);
+		recognize_virtual(frames + first, end - first, namer);
 	}
+	for (size_t i = 0; i < build->count; i++)
+		if (frames[i].meaning != ADDRESS_IS_VIRTUAL)
+			locate(&frames[i], file);
 }

@@ -319,6 +319,16 @@ def test_offsets_that_were_saved_again_are_not_taken_for_addresses(tmp_path):
     assert lines_of(saved) == lines_of(report(foreign))
 
 
+def test_history_that_was_saved_is_not_taken_for_offsets(tmp_path):
+    app = Stripped(build(tmp_path / "app", SOURCE, "-g", "-fuse-ld=lld", "-Wl,--build-id"))
+    stack = [app.frame(app.symbols[name]) for name in ("outer", "leaf")]
+    query(write_store(tmp_path / "store", [stack]), *ALL_TIME, "-o", tmp_path / "saved.pb.gz")
+
+    assert lines_of(report(tmp_path / "saved.pb.gz", "--debug-dir", app.directory)) == [
+        "outer;leaf"
+    ]
+
+
 def test_a_caller_at_the_edge_of_two_functions_is_given_to_neither(odd, tmp_path):
     edge = odd.symbols["comes_next"]
     foreign = write_foreign(tmp_path / "foreign.pb.gz", odd, [[edge - 1, edge], [edge, edge + 1]])
