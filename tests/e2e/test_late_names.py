@@ -344,6 +344,8 @@ def test_frames_without_a_build_id_are_explained(app, tmp_path):
     flags = ["--debug-dir", app.directory]
     stored = query(write_store(tmp_path / "store", [[frame]]), *ALL_TIME, *flags)
     assert lines_of(stored) == [frame.name] and "no build ID was stored" in stored.log
+    plain = query(tmp_path / "store", *ALL_TIME).log
+    assert "unnamed frames" in plain and AFTERWARDS not in plain
 
     folded = report("-", *flags, input=stored.text)
     assert folded.text == stored.text
