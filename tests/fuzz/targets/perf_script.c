@@ -17,8 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			const struct profile_key *key = profile_key(&profile, id);
 
 			assert(key->stack && key->task);
-			assert(!profile.tick_ms ||
-			       profile_time_of(&profile, key->tick) < profile.spans.items[0].end_ms);
+			assert(!profile.tick_ms || profile_time_of(&profile, key->tick) <
+							   profile.spans.items[0].end_ms);
 		}
 	}
 	profile_deinit(&profile);
