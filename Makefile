@@ -111,6 +111,8 @@ $(BUILD)/libcairn.a $(BUILD)/libdaemon.a:
 ifdef SYSROOT
 $(SYSROOT):
 	$(call show,GEN) scripts/make-sysroot $(ARCH) $@
+# A new library needs a new sysroot. One that the user gave is never replaced.
+$(abspath $(BUILD)/sysroot): debian/control
 endif
 
 # Nothing is compiled until the libraries are known to be there and new enough.
