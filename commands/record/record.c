@@ -76,10 +76,7 @@ static int record(struct recording *recording)
 	if (!is_finished)
 		log_line("%s", err.text);
 
-	if (sampling->target_kind == TARGET_PIDS && sampling->target.watched.fd < 0 &&
-	    target_watch_next(&sampling->target, supervisor->sampler, true))
-		log_line(
-			"the target has exited, and a descendant has not; with -d the run would go on");
+	sampling_tell_of_survivors(sampling);
 
 	bool written = is_finished &&
 		       results_write(&recording->results, is_whole_run, sampling->last_signal);

@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "base/exit_status.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/whole_io.h"
 #include "commands/shared/cgroup_targets.h"
@@ -244,6 +245,14 @@ enum sampling_state sampling_wait(struct sampling *sampling, struct pollfd *wait
 	    !sampling_target_lives(sampling))
 		return SAMPLING_TARGET_IS_GONE;
 	return SAMPLING_GOES_ON;
+}
+
+void sampling_tell_of_survivors(struct sampling *sampling)
+{
+	if (sampling->target_kind == TARGET_PIDS && sampling->target.watched.fd < 0 &&
+	    target_watch_next(&sampling->target, sampling->supervisor.sampler, true))
+		log_line(
+			"the target has exited, and a descendant has not; with -d the run would go on");
 }
 
 /* Returns false at the end of the input. */

@@ -58,6 +58,8 @@ uint64_t sampling_elapsed_ns(const struct sampling *sampling);
 /* Call it when `signal_fd` is readable. Passes the signal on to the command, and returns it. */
 int sampling_receive_signal(struct sampling *sampling);
 
+/* Call it after the stop. Logs a line if the target has exited, and left descendants. */
+void sampling_tell_of_survivors(struct sampling *sampling);
 /* Ends the worker, and unloads what the kernel ran for it. */
 void sampling_release_capture(struct sampling *sampling);
 /*

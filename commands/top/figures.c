@@ -88,8 +88,10 @@ const char *figures_tell_load(const struct figures *figures, const struct top_op
 		append(out, "threads: ");
 		if (options->output.mode == MODE_WALL)
 			append(out, "%.2f running, ", loads[PROFILE_RUNNING]);
-		append(out, "%.2f waiting for a CPU, %.2f blocked, %.2f never woke",
-		       loads[PROFILE_QUEUED], loads[PROFILE_BLOCKED], loads[PROFILE_PARKED]);
+		append(out, "%.2f waiting for a CPU, %.2f blocked", loads[PROFILE_QUEUED],
+		       loads[PROFILE_BLOCKED]);
+		if (figures->weights[PROFILE_PARKED])
+			append(out, ", %.2f never woke", loads[PROFILE_PARKED]);
 	}
 	return out;
 }

@@ -65,8 +65,9 @@ void held_text_replay(const struct held_text *text, const char *what, FILE *stre
 	char size[VALUE_TEXT_SIZE];
 
 	if (text->dropped_bytes)
-		log_line("the first %s of %s is left out; redirect it to keep it all",
-			 format_size(text->dropped_bytes, size), what);
+		fprintf(stream,
+			LOG_PREFIX "the first %s of %s is left out; redirect it to keep it all\n",
+			format_size(text->dropped_bytes, size), what);
 	if (text->bytes.count)
 		fwrite(text->bytes.items, 1, text->bytes.count, stream);
 	fflush(stream);

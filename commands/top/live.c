@@ -62,13 +62,15 @@ static void tell_of_throttling(struct live *live)
 	}
 }
 
-enum sampling_state live_wait(struct live *live, struct pollfd *waits, size_t count)
+enum sampling_state live_wait(struct live *live, struct pollfd *waits, size_t count, int timeout_ms)
 {
 	struct supervisor *supervisor = &live->sampling.supervisor;
 	uint64_t last_block_ns = live->window.end_ns;
-	enum sampling_state state =
-		sampling_wait(&live->sampling, waits, count, supervisor_timeout_ms(supervisor));
 
+	if (timeout_ms > supervisor_timeout_ms(supervisor))
+		timeout_ms = supervisor_timeout_ms(supervisor);
+
+	enum sampling_state state = sampling_wait(&live->sampling, waits, count, timeout_ms);
 	supervisor_tend(supervisor);
 	update_count(live);
 	if (live->window.end_ns != last_block_ns)
@@ -86,6 +88,7 @@ bool live_stop(struct live *live)
 	if (!is_finished)
 		log_line("%s", err.text);
 	update_count(live);
+	sampling_tell_of_survivors(&live->sampling);
 	sampling_release_capture(&live->sampling);
 	return is_finished;
 }

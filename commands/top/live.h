@@ -20,7 +20,8 @@ void live_deinit(struct live *live);
 /* Call it after sampling_prepare. */
 int live_start(struct live *live, struct error *err);
 /* As sampling_wait, and then takes in what the worker has sent. */
-enum sampling_state live_wait(struct live *live, struct pollfd *waits, size_t count);
+enum sampling_state live_wait(struct live *live, struct pollfd *waits, size_t count,
+			      int timeout_ms);
 /* Takes in the last samples, and releases the capture. Returns whether that worked. */
 bool live_stop(struct live *live);
 

@@ -118,7 +118,7 @@ static void print_while_sampling(struct printer *printer)
 
 		struct pollfd output = { .fd = printer->has_unwritten ? STDOUT_FILENO : -1,
 					 .events = POLLOUT };
-		goes_on = live_wait(live, &output, 1) == SAMPLING_GOES_ON;
+		goes_on = live_wait(live, &output, 1, INT_MAX) == SAMPLING_GOES_ON;
 		if (output.revents)
 			write_some(printer);
 		goes_on &= !printer->write_errno;

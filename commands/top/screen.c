@@ -15,7 +15,9 @@
 #include "commands/top/terminal.h"
 
 enum {
-	MIN_STALE_SECONDS = 3
+	MIN_STALE_SECONDS = 3,
+	/* A job that is running gets no signal when a shell brings it to the foreground. */
+	BACKGROUND_CHECK_MS = 100,
 };
 
 enum ending {
@@ -190,10 +192,10 @@ static void lose_target(struct top_screen *screen)
 }
 
 static enum sampling_state wait_without_target(struct sampling *sampling, struct pollfd *waits,
-					       size_t count)
+					       size_t count, int timeout_ms)
 {
 	waits[count] = (struct pollfd){ .fd = sampling->signal_fd, .events = POLLIN };
-	poll(waits, count + 1, MS_PER_SECOND);
+	poll(waits, count + 1, timeout_ms);
 	return waits[count].revents && sampling_receive_signal(sampling) ? SAMPLING_IS_SIGNALLED :
 									   SAMPLING_GOES_ON;
 }
@@ -213,10 +215,12 @@ static void wait_and_serve(struct top_screen *screen)
 			   .events = POLLIN },
 		[OUTPUT] = { .fd = screen->output.read_fd, .events = POLLIN },
 	};
-	enum sampling_state state =
-		screen->has_lost_target ?
-			wait_without_target(&screen->live->sampling, waits, WAIT_COUNT) :
-			live_wait(screen->live, waits, WAIT_COUNT);
+	int timeout_ms =
+		terminal->is_taken ? MS_PER_SECOND + MS_PER_SECOND / 2 : BACKGROUND_CHECK_MS;
+	enum sampling_state state = screen->has_lost_target ?
+					    wait_without_target(&screen->live->sampling, waits,
+								WAIT_COUNT, timeout_ms) :
+					    live_wait(screen->live, waits, WAIT_COUNT, timeout_ms);
 
 	if (waits[OUTPUT].revents)
 		held_text_read(&screen->output);
@@ -271,8 +275,6 @@ static int finish(struct top_screen *screen)
 {
 	struct live *live = screen->live;
 
-	held_text_read(&screen->output);
-	held_text_replay(&screen->output, "the command's output", stdout);
 	if (screen->ending == ENDS_BY_ITSELF) {
 		screen->has_failed |= !live_stop(live);
 		screen->has_failed |= !printer_print_last(live, viewing_of(screen));
@@ -297,6 +299,8 @@ int screen_run(struct live *live)
 		wait_and_serve(&screen);
 	}
 	terminal_close(&screen.terminal);
+	held_text_read(&screen.output);
+	held_text_replay(&screen.output, "the command's output", stdout);
 	messages_restore(&screen.messages);
 	if (rc < 0)
 		log_line("%s", err.text);

@@ -1,5 +1,6 @@
 """cairn top without a terminal. test_top_screen.py has its screen."""
 
+import contextlib
 import fcntl
 import json
 import os
@@ -15,6 +16,13 @@ from harness import CAIRN, TIMEOUT, child_named, is_sampling, run, running, wait
 from test_worker import assert_has_no_privileges
 
 NAPPER = "import time\nprint(flush=True)\nwhile True: time.sleep(0.7)"
+
+
+@contextlib.contextmanager
+def asleep():
+    with running("sleep", 1000) as sleeper:
+        wait_until(lambda: "nanosleep" in pathlib.Path(f"/proc/{sleeper.pid}/wchan").read_text())
+        yield sleeper
 
 
 def tables(text):
@@ -59,14 +67,12 @@ def test_each_table_has_its_own_samples_and_the_command_keeps_out_of_them(bpf, s
 
 
 def test_a_wait_counts_in_each_second_that_it_covers_and_only_once(bpf):
-    with running(sys.executable, "-c", NAPPER, stdout=subprocess.PIPE) as napper:
-        with running("sleep", 1000) as sleeper:
-            napper.stdout.readline()
-            wait_until(
-                lambda: "nanosleep" in pathlib.Path(f"/proc/{sleeper.pid}/wchan").read_text()
-            )
-            pids = f"{napper.pid},{sleeper.pid}"
-            result = run(CAIRN, "top", "-p", pids, "--mode", "wall", "-d", 1.6, "--format", "json")
+    with running(
+        sys.executable, "-c", NAPPER, stdout=subprocess.PIPE
+    ) as napper, asleep() as sleeper:
+        napper.stdout.readline()
+        pids = f"{napper.pid},{sleeper.pid}"
+        result = run(CAIRN, "top", "-p", pids, "--mode", "wall", "-d", 1.6, "--format", "json")
     printed = tables(result.stdout)
     whole_us = sum(table["duration_ms"] for table in printed) * 1000
 

@@ -11,9 +11,10 @@ import pytest
 
 from driving import status
 from harness import CAIRN, Profile, build, child_named, is_sampling, run, running, total
-from harness import wait_until
+from harness import cpu_seconds, wait_until
 from service import inside
 from test_static import STATIC
+from test_top import asleep
 from tmux import new_terminal
 
 TOP = [CAIRN, "top", "-F", 999]
@@ -145,6 +146,9 @@ def test_it_follows_a_cgroup_and_outlives_its_children(terminal, shares, cgroup,
         paused = terminal.wait_for("PAUSED", "p go on").splitlines()[1]
 
         worker = child_named(cairn, "cairn-worker")
+        os.kill(worker, signal.SIGSTOP)
+        unread_from = cpu_seconds(target.pid)
+        wait_until(lambda: cpu_seconds(target.pid) > unread_from + 0.1)
         for child in (worker, child_named(cairn, "cairn-viewer")):
             os.kill(child, signal.SIGKILL)
         terminal.wait_for(r"^the worker died \(Killed\).*\n.*h help.*\n\Z")
@@ -160,7 +164,9 @@ def test_it_follows_a_cgroup_and_outlives_its_children(terminal, shares, cgroup,
         ]
 
     with running(*inside(cgroup, shutil.copy(shares, tmp_path / "later"), 10000)):
-        terminal.press("p", "Left", "-", "-")
+        terminal.press("p", "Left", "+", "+", "+")
+        terminal.wait_for("60 s window", r"[1-9]\d*\.\d% lost|0\.[1-9]% lost", without="PAUSED")
+        terminal.press(*"-----")
         terminal.wait_for("1 s window", r"pid:\d+ later$", without=r"PAUSED|pid:\d+ shares")
         terminal.press("q")
         text, exit_status = terminal.wait_for_shell()
@@ -168,10 +174,12 @@ def test_it_follows_a_cgroup_and_outlives_its_children(terminal, shares, cgroup,
 
 
 def test_sleeping_threads_are_shown_with_what_is_not_counted(terminal):
-    terminal.start(*TOP, "--mode", "off-cpu", "--min-wait", "50ms", "sleep", 1000)
-    terminal.wait_for("^not counted: time on a CPU, waits under 50 ms$", "Threads", "nanosleep")
-    terminal.press("i")
-    terminal.wait_for("waits under 50 ms, threads that never woke$", "0.00 never woke")
+    with asleep() as sleeper:
+        terminal.start(*TOP, "--mode", "off-cpu", "--min-wait", "50ms", "-p", sleeper.pid)
+        terminal.wait_for("^not counted: time on a CPU, waits under 50 ms$", "1.00 never woke$")
+        terminal.wait_for("Threads +.Self", " nanosleep$")
+        terminal.press("i")
+        terminal.wait_for("50 ms, threads that never woke$", "0.00 blocked$", without="nanosleep")
 
 
 def test_ctrl_z_stops_the_command_too_and_q_ends_it(terminal):
