@@ -1,27 +1,32 @@
 #include "base/shell_word.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 #define PLAIN_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@"
+#define QUOTED_QUOTE "'\\''"
 
-void shell_word_write(const char *text, FILE *stream)
+static const char *quote(const char *prefix, const char *text, char out[SHELL_WORD_SIZE])
 {
-	if (text[0] && !text[strspn(text, PLAIN_LETTERS)]) {
-		fputs(text, stream);
-		return;
-	}
-	fputc('\'', stream);
-	for (; *text; text++)
+	bool is_plain = text[0] && !text[strspn(text, PLAIN_LETTERS)];
+	const char *mark = is_plain ? "" : "'";
+	char *to = stpcpy(stpcpy(out, prefix), mark);
+
+	for (; *text && to < out + SHELL_WORD_SIZE - sizeof(QUOTED_QUOTE "'"); text++)
 		if (*text == '\'')
-			fputs("'\\''", stream);
+			to = stpcpy(to, QUOTED_QUOTE);
 		else
-			fputc(*text, stream);
-	fputc('\'', stream);
+			*to++ = *text;
+	stpcpy(to, mark);
+	return out;
 }
 
-void shell_path_write(const char *path, FILE *stream)
+const char *shell_word(const char *text, char out[SHELL_WORD_SIZE])
 {
-	if (path[0] == '-')
-		fputs("./", stream);
-	shell_word_write(path, stream);
+	return quote("", text, out);
+}
+
+const char *shell_path(const char *path, char out[SHELL_WORD_SIZE])
+{
+	return quote(path[0] == '-' ? "./" : "", path, out);
 }

@@ -14,7 +14,7 @@ cairn - profile unmodified programs, with whole stacks
 
 *cairn report* _FILE_... [*--baseline* _FILE_]... [_OPTION_]...
 
-*cairn status* [*--store* _DIR_] [*--format* *text*|*json*|*prometheus*]
+*cairn status* [*--check*] [*--store* _DIR_] [*--format* *text*|*json*|*prometheus*]
 
 *cairn push* *--url* _URL_ [_OPTION_]...
 
@@ -166,7 +166,8 @@ unless it was started with *nice*(1).
 	and Java and JavaScript show [jit] frames. See *PYTHON*, *JAVA* and *JAVASCRIPT*.
 
 *--debug-dir* _DIR_
-	Looks for debug files here too, by build ID and by name. May be repeated.
+	Looks for debug files here too, by build ID and by name. _DIR_ may hold a debug
+	package that was unpacked there, as by dpkg -x. May be repeated.
 	Without it, cairn looks beside the binary and under /usr/lib/debug, in the
 	target's file system and in its own. A file from another build is refused.
 	Split DWARF is sought in _BINARY_.dwp, and then in .dwo files: where the
@@ -369,13 +370,16 @@ warning, as does a file that has been emptied.
 	Compares with this range; see *COMPARING*. With only one of the two, it is as
 	long as the other range.
 
+*--debug-dir* _DIR_, *--debuginfod*
+	Name frames that had no symbols when they were sampled; see *NAMES AFTERWARDS*.
+
 *--store* _DIR_
 	Where the history is.
 
 # REPORT
 
-Shows, converts or compares profiles that are in files: pprof, or folded stacks from
-any tool; plain, zstd or gzip. *-* is standard input. The limits are 1 GiB uncompressed, 100,000 frames in a stack, and a total
+Shows, converts or compares profiles that are in files: pprof or folded stacks from
+any tool, or the text of *perf script*; plain, zstd or gzip. *-* is standard input. The limits are 1 GiB uncompressed, 100,000 frames in a stack, and a total
 count of 2^53. The first 40 comments of a pprof file, where cairn keeps its summary,
 are shown and carried into the output. pprof's legacy formats, as gperftools writes
 them, are refused with the command that converts them.
@@ -393,6 +397,83 @@ none. If their rates differ, counts are scaled to the highest.
 
 *--lines*
 	Adds source positions, if the file has them.
+
+*--debug-dir* _DIR_, *--debuginfod*
+	Name frames that had no symbols when they were sampled; see *NAMES AFTERWARDS*.
+
+## From perf
+
+```
+perf script -F +pid -i perf.data | cairn report - -o perf.html
+```
+
+cairn reads the default output, with or without call graphs, *--header*, and any *-F*
+that has *ip* and *sym*. *-F +srcline* gives lines. Given perf.data itself, it names the
+command above.
+
+*Events*
+	Different events are never added up. cairn shows cpu-clock, task-clock or cycles if
+	there is one, and otherwise the event with most samples. It lists the rest;
+	*perf script --per-event-dump* writes a file for each. Keep *event* among the fields:
+	without it, only *--header* shows that there were several, and the text is then refused.
+
+*Counts*
+	A clock's counts are samples. Those of any other event are its periods, as in
+	*perf report*, or its samples if the text has no periods.
+
+*Tasks*
+	By default perf prints only the thread's ID, so each thread counts as a process.
+	*-F +pid* mends that.
+
+*Times*
+	perf's clock has no date, so times count from the first sample. A comparison takes
+	each file for a whole run, and does not divide by its length.
+
+*Frames*
+	All unnamed code of a binary is one frame, such as [libz.so.1]. The stacks are as
+	perf unwound them, and cairn cannot tell which are incomplete. Lines that belong to no
+	sample are skipped, with a warning.
+
+# NAMES AFTERWARDS
+
+A frame such as [liblzma.so.5+0x168b0] is stored with its binary's build ID. *query* and
+*report* can name it once the debug file is at hand, also in the history of any earlier release.
+
+```
+sudo apt install libc6-dbg
+sudo cairn query --since 03:10 --until 03:15 --debug-dir /usr/lib/debug
+DEBUGINFOD_URLS=https://debuginfod.debian.net cairn report night.pb.gz --debuginfod
+```
+
+*--debug-dir* _DIR_
+	Looks for debug files here, by build ID and by name. May be repeated.
+
+*--debuginfod*
+	Fetches those that are still missing, as *record* does. The server learns only the
+	build IDs of binaries that have unnamed frames.
+
+With either option, cairn also looks in /usr/lib/debug and at the binary's own path. With
+neither it names nothing, so that a profile reads the same on every host. Names are given before
+the filters, and on both sides of a comparison. No input is changed. cairn says what it
+named and which build IDs it did not find, and then advises on what is left.
+
+[[ *Input*
+:[ *What a frame gets*
+|  pprof from *record*
+:  Function, inlined calls and lines
+|  The history, and pprof from *query* or from several files
+:  The function. Only its start was stored
+|  Unnamed pprof from another tool, with build IDs
+:  Function, inlined calls and lines
+|  Folded stacks, *perf script*
+:  Nothing: they have no build IDs
+
+A frame stays unnamed if the file is of another build, if no symbol covers the address, or if
+the address can stand for several functions. That happens in assembly whose functions share one
+unwind entry, and in the linker's stubs. A debug file alone cannot always rule that out; cairn
+then asks for the binary too, in a *--debug-dir*. Code that a linker folded is
+marked [shared], as in a recording. Frames that have a name are left as they are, and stacks are not
+unwound again.
 
 # COMPARING
 
@@ -455,14 +536,44 @@ beyond its noise by chance.
 
 Shows the daemon's health, what the history holds, and since the daemon started its
 samples by verdict, its losses and its own CPU time and memory. The health is *ok*,
-*paused* (it cannot write), *stalled* (nothing stored for 30 s) or *stopped*. The
-exit status is 0 for all four.
+*paused* (it cannot write), *stalled* (nothing stored for 30 s) or *stopped*. Without
+*--check*, the exit status is 0 for all four.
 
 Losses are listed by cause: a full ring, a worker that died or had no memory, a
 store that could not be written, and ticks that the kernel skipped because they fell
 in a BPF program. The line *Ceiling* tells what was left out to keep under
 *max_memory*. In JSON those counts are *shed_caches*, *shed_inlined_calls*,
 *shed_mappings*, *shed_jit_names*, *shed_stacks* and *shed_samples*.
+
+*--check*
+	Exits with 3 unless the daemon is healthy, and says why on standard error. The exit
+	status is 1 if cairn cannot tell, as when it may not read the store.
+
+[[ *Cause*
+:[ *Meaning*
+|  stopped
+:  No daemon writes to the store, or there is no store
+|  paused
+:  The daemon cannot write, as on a full disk
+|  stalled
+:  It has stored nothing for 30 s
+|  losing
+:  In the last minute it lost more than 5% of the samples, and more than 20
+|  unreadable
+:  It writes, but nothing of the last minute can be read back
+
+Earlier losses, those of an earlier daemon, an idle host and detail that was left out for
+*max_memory* do not fail the check. The text gains the line *Check*, JSON the object *check*
+with *passed*, *cause* and *reason*, and Prometheus the gauge *cairn_check_failed* for each
+cause. A restart does not mend a full disk, so in Kubernetes prefer a readiness probe:
+
+```
+readinessProbe:
+  exec:
+    command: [cairn, status, --check]
+  periodSeconds: 30
+  timeoutSeconds: 10
+```
 
 # PUSH
 
@@ -937,7 +1048,8 @@ million frames.
 The summary of *record* and *query* gives the three largest causes of incomplete
 stacks, and the binaries with most self time in unnamed frames, each with a remedy. A
 binary that has only unnamed callers comes after those, if they are in 5% of the stacks.
-The page and pprof files hold the summary too.
+The page and pprof files hold the summary too. *report* adds a remedy for unnamed frames with
+a build ID, unless the file's summary has one.
 
 ```
  18.8% of self time is in unnamed frames in /usr/lib/x86_64-linux-gnu/libsqlite3.so.0.8.6: install libsqlite3-0-dbgsym ...
@@ -965,8 +1077,8 @@ A remedy there, or from *check* or *stack*, fits the target:
 	archive whether that package exists: a few of Debian's end in -dbg and not -dbgsym,
 	and it knows only the common ones.
 
-The daemon stores each remedy as it was at the time, so one that is followed helps only
-later samples. History from an older daemon has none. For that, *query* looks at this
+The daemon stores each remedy as it was at the time. Debug symbols also name earlier
+samples (see *NAMES AFTERWARDS*); any other remedy helps only later ones. History from an older daemon has none. For that, *query* looks at this
 host's copy of a binary, if that is the same build and is in a system directory such as
 /usr; it cannot tell a runtime's flags.
 

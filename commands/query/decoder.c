@@ -80,6 +80,7 @@ int decoder_run(const struct decoder_job *job, struct error *err)
 		return error_no_memory(err);
 
 	struct policy policy = { .allows_host_packages = true,
+				 .allows_source = job->reads_source,
 				 .debug_directories = directories.paths.items,
 				 .debug_directory_count = directories.paths.count,
 				 .downloader = debug_sources_downloader(job->debug_sources) };

@@ -16,6 +16,7 @@ struct decoder_job {
 	int (*run)(void *context, const struct target_access *host, struct error *err);
 	void *context;
 	const struct debug_sources *debug_sources; /* What else `host` may open for it. */
+	bool reads_source;
 };
 
 /* Returns as `run` does. */

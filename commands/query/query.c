@@ -318,8 +318,9 @@ int query_main(int argc, char **argv)
 	if (check_options(&query, &err) < 0)
 		return usage_error(&err);
 
-	struct decoder_job job = { &query.reader.store, &query.presenter.destinations,
-				   read_and_show, &query, &query.debug_sources };
+	struct decoder_job job = { &query.reader.store,	 &query.presenter.destinations,
+				   read_and_show,	 &query,
+				   &query.debug_sources, query.presenter.options.source };
 	status = debug_sources_prepare(&query.debug_sources, &err);
 	if (status == 0)
 		status = history_reader_open(&query.reader, &err);

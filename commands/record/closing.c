@@ -34,16 +34,10 @@ static const char *find_file(const struct view_options *options,
 	return NULL;
 }
 
-static void write_report_command(const char *file, FILE *stream)
-{
-	fputs("  cairn report ", stream);
-	shell_path_write(file, stream);
-}
-
 /* In folded text that has lines, a name goes on with its position. */
 static void write_callers_option(const char *label, bool has_position, FILE *stream)
 {
-	char pattern[2 * MAX_TYPED_NAME + sizeof("^$")], *to = pattern;
+	char pattern[2 * MAX_TYPED_NAME + sizeof("^$")], *to = pattern, word[SHELL_WORD_SIZE];
 	size_t length = label_length_without_suffix(label);
 
 	if (length > MAX_TYPED_NAME) {
@@ -57,9 +51,7 @@ static void write_callers_option(const char *label, bool has_position, FILE *str
 		*to++ = label[i];
 	}
 	stpcpy(to, has_position ? " " : "$");
-	fputs(" --callers ", stream);
-	shell_word_write(pattern, stream);
-	fputc('\n', stream);
+	fprintf(stream, " --callers %s\n", shell_word(pattern, word));
 }
 
 static void write_next_steps(const struct view_options *options,
@@ -68,6 +60,7 @@ static void write_next_steps(const struct view_options *options,
 	const char *page = find_file(options, profiles, "html");
 	const char *pprof = find_file(options, profiles, "pprof");
 	const char *saved = pprof ?: find_file(options, profiles, "folded");
+	char word[SHELL_WORD_SIZE];
 
 	if (!saved && !page) {
 		fputs("next: to ask cairn report for callers and source, record with -o cairn.pb.gz too\n",
@@ -76,16 +69,12 @@ static void write_next_steps(const struct view_options *options,
 	}
 	fprintf(stream, "next, for %s:\n",
 		saved ? "the flame graph, or for who calls the first of those" : "the flame graph");
-	if (page) {
-		fputs("  xdg-open ", stream);
-		shell_path_write(page, stream);
-		fputc('\n', stream);
-	} else {
-		write_report_command(saved, stream);
-		fputs(" -o cairn.html\n", stream);
-	}
+	if (page)
+		fprintf(stream, "  xdg-open %s\n", shell_path(page, word));
+	else
+		fprintf(stream, "  cairn report %s -o cairn.html\n", shell_path(saved, word));
 	if (saved) {
-		write_report_command(saved, stream);
+		fprintf(stream, "  cairn report %s", shell_path(saved, word));
 		write_callers_option(hottest, !pprof && options->view.lines, stream);
 	}
 }

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/heap.h"
+#include "daemon/host/debuginfod.h"
 
 void native_names_deinit(struct native_names *names)
 {
@@ -190,31 +191,19 @@ bool native_names_settle(struct native_names *names, struct image *image)
 	return image->new_locations.count == 0;
 }
 
-static struct elf_file *fetch(const struct target_access *access, const struct build_id *id)
-{
-	char text[BUILD_ID_TEXT_SIZE];
-	SCOPED(elf_file) struct elf_file *file = NULL;
-
-	build_id_format(id, text);
-	int fd = target_open(access,
-			     &(struct file_request){ .kind = FILE_DEBUG_DOWNLOAD, .path = text });
-	if (fd < 0 || elf_file_open(fd, &file, NULL) < 0 || !build_id_equal(&file->build_id, id))
-		return NULL;
-	return MOVE(file);
-}
-
 /* Names and lines need nothing of the binary itself, which may be long gone. */
 static struct binary *fetch_debug_files(const struct target_access *access,
 					const struct build_id *id)
 {
-	struct elf_file *file = fetch(access, id);
+	struct elf_file *file = debuginfod_open(access, id);
 	if (!file)
 		return NULL;
 
 	struct build_id shared_id = debug_shared_build_id(file);
-	return binary_new(file, (struct debug_files){ .shared = shared_id.size ?
-									fetch(access, &shared_id) :
-									NULL });
+	return binary_new(
+		file, (struct debug_files){ .shared = shared_id.size ?
+							      debuginfod_open(access, &shared_id) :
+							      NULL });
 }
 
 static void download(struct native_names *names, const struct target_access *access,

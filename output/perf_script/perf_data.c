@@ -4,8 +4,9 @@
 
 #include "base/error.h"
 #include "base/scoped.h"
+#include "base/shell_word.h"
 
-#define CONVERSION "perf script -F +pid -i %s%s%s | cairn report -"
+#define CONVERSION "perf script -F +pid -i %s | cairn report -"
 
 bool perf_data_recognize(struct cursor start)
 {
@@ -24,19 +25,18 @@ bool perf_data_is_at(int fd)
 
 int perf_data_refuse(const char *path, bool is_compressed, struct error *err)
 {
+	char word[SHELL_WORD_SIZE];
+
 	if (is_compressed)
 		return error_set(
 			err, -EINVAL,
-			"it is perf's own format, compressed; unpack it, and run " CONVERSION, "",
-			"FILE", "");
-	/* The user may paste the command into a shell. */
-	if (!path || strcmp(path, "-") == 0 || strchr(path, '\''))
+			"it is perf's own format, compressed; unpack it, and run " CONVERSION,
+			"FILE");
+	if (!path || strcmp(path, "-") == 0)
 		return error_set(err, -EINVAL,
 				 "it is perf's own format; convert it with " CONVERSION
 				 ", where FILE is - for a pipe from perf record -o -",
-				 "", "FILE", "");
-
-	const char *quote = strpbrk(path, " \t\"\\$`!&|;<>()[]{}*?#~") ? "'" : "";
+				 "FILE");
 	return error_set(err, -EINVAL, "it is perf's own format; convert it with " CONVERSION,
-			 quote, path, quote);
+			 shell_path(path, word));
 }

@@ -20,8 +20,8 @@ struct tables {
 	struct change_list changes[FUNCTION_TIME_COUNT];
 
 	struct outline calls;
-	VECTOR(struct outline)
-		callers; /* One for each function that matches, the heaviest first. */
+	/* One for each function that matches, the heaviest first. */
+	VECTOR(struct outline) callers;
 	size_t unlisted_callers; /* How many more match. */
 	VECTOR(struct line_shares) sources; /* One for each of the report's listings. */
 

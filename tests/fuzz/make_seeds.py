@@ -161,20 +161,36 @@ def history_payload():
     return subprocess.run(["zstd", "-dc", segment], stdout=subprocess.PIPE, check=True).stdout
 
 
+def message(*fields):
+    return b"".join(
+        bytes([number << 3, value])
+        if isinstance(value, int)
+        else bytes([number << 3 | 2, len(value)]) + value
+        for number, value in fields
+    )
+
+
+def row(*values):
+    return message(*enumerate(values, 1))
+
+
+def pprof_of_waits():
+    """One wait that covers three ticks, with cairn's own field for the timeline."""
+
+    def timeline(*numbers):
+        return b"\xda\x78" + bytes([len(numbers), *numbers])
+
+    strings = b",wall,microseconds,waits,count,state,blocked,longest_wait,[blocked]"
+    sample = row(b"\1", b"\x64\1", row(5, 6)) + message((3, row(7, 0, 99)))
+    return timeline(10, 50, 50, 30, 0) + message(
+        *[(1, row(1, 2)), (1, row(3, 4)), (14, 1), (2, sample + timeline(0, 20, 1, 40, 2, 40))],
+        *[(4, row(1, 0, 0, row(1))), (5, row(1, 8))],
+        *[(6, text) for text in strings.split(b",")],
+    )
+
+
 def pprof():
     """Two samples over a kernel frame, an inlined call and an address without a name."""
-
-    def message(*fields):
-        return b"".join(
-            bytes([number << 3, value])
-            if isinstance(value, int)
-            else bytes([number << 3 | 2, len(value)]) + value
-            for number, value in fields
-        )
-
-    def row(*values):
-        return message(*enumerate(values, 1))
-
     strings = b",samples,count,cpu,nanoseconds,/bin/a,[kernel.kallsyms],main,f,a.c,process,pid"
     return message(
         *[(1, row(1, 2)), (1, row(3, 4)), (9, 100), (10, 100), (13, 7), (14, 3)],
@@ -387,7 +403,7 @@ def seeds(fixtures):
         "perf_script": [
             p.read_bytes() for p in sorted(HERE.parent.glob("fixtures/perf-script/*.txt"))
         ],
-        "pprof": [pprof()],
+        "pprof": [pprof(), pprof_of_waits()],
         "proc_maps": [b"7f0000001000-7f0000002000 r-xp 0001f000 fd:01 1234    /a b (deleted)"],
         "python_state": python_states(),
         "splice": [bytes([flags, 5, 0, 4, 1, 2, 1, 0, 3, 0, 5]) for flags in range(16)],

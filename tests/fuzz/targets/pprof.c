@@ -2,6 +2,7 @@
 #include "output/folded.h"
 #include "output/pprof/read.h"
 #include "output/pprof/write.h"
+#include "output/table/text.h"
 #include "tests/fuzz/fuzz.h"
 
 static const struct view view = { .threads = true, .lines = true };
@@ -38,8 +39,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	profile_init(&read);
 	profile_init(&again);
-	if (pprof_read(data, size, &read, NULL) == 0)
+	if (pprof_read(data, size, &read, NULL) == 0) {
+		SCOPED(stream) FILE *nowhere = fopen("/dev/null", "w");
+		struct view shown = { .weight_per_count = profile_weight_per_count(&read) };
+		struct report report = { &read, .view = &shown };
+
 		check_round_trip(&read, &again);
+		assert(pprof_write(&report, nowhere) == 0);
+		assert(table_write(&report, nowhere) == 0);
+	}
 	profile_deinit(&read);
 	profile_deinit(&again);
 	return 0;
