@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "base/exit_status.h"
+#include "base/log.h"
 #include "base/scoped.h"
 #include "base/whole_io.h"
 #include "daemon/capture/feed.h"
@@ -20,6 +21,9 @@ enum {
 	MAX_IMAGE_DESCRIPTORS = 512,
 	CLOCK_STEP_MS = 500,
 	MAX_EXPECTED_MEMBERS = 32, /* Searching more for an interpreter would delay the start. */
+	/* The user is told once if this many looks at the sleepers, in a row, take this long. */
+	SLOW_LOOKS = 3,
+	SLOW_LOOK_MS = 200,
 };
 
 /* A command is searched for an interpreter after 1 ms, then 2 ms later, and so on up to this. */
@@ -43,6 +47,7 @@ struct worker {
 	bool has_found_runtime;
 	bool has_searched_sleepers;
 	struct open_waits open_waits;
+	unsigned slow_looks;
 	uint64_t search_delay_ns; /* Until the next search of the command; 0 if there is none. */
 	uint64_t runtime_wait_ns; /* The longest that a runtime lets samples wait. */
 };
@@ -432,12 +437,26 @@ static void on_open_wait(void *context, const void *record, size_t size)
 		on_sample(context, record, size);
 }
 
+static void note_cost_of_look(struct worker *worker, uint64_t began_ns)
+{
+	unsigned taken_ms = (clock_ns(CLOCK_MONOTONIC) - began_ns) / NS_PER_MS;
+
+	if (worker->slow_looks == SLOW_LOOKS)
+		return;
+	worker->slow_looks = taken_ms >= SLOW_LOOK_MS ? worker->slow_looks + 1 : 0;
+	if (worker->slow_looks == SLOW_LOOKS)
+		log_line(
+			"each refresh takes %u ms to read the sleeping threads; choose a target with fewer, or use cairn record",
+			taken_ms);
+}
+
 /* Adds all samples up to now, and the waits that have not ended. Returns that time. */
 static uint64_t add_open_waits(struct worker *worker)
 {
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	SCOPED(fd) int fd = collect_sleepers(worker, now_ns);
 
+	note_cost_of_look(worker, now_ns);
 	if (fd < 0) {
 		pipeline_tally(worker->pipeline)->counts.lost++;
 		feed_read_all(&worker->feed, on_sample, worker);
