@@ -25,10 +25,11 @@ static void draw_title(const struct drawing *drawing, struct pen pen)
 	static const char *const modes[] = {
 		[MODE_CPU] = "CPU time", [MODE_OFF_CPU] = "off-CPU time", [MODE_WALL] = "wall time"
 	};
-	char target[256];
+	const char *title = drawing->browser->sheet->heading.title;
+	char target[TITLE_SIZE];
 
 	pen_print(&pen, INK_STRONG, "cairn top: %s",
-		  sampling_title(&options->sampled, target, sizeof(target)));
+		  title[0] ? title : sampling_title(&options->sampled, target, sizeof(target)));
 	pen_print(&pen, INK_PLAIN, ", %s, %u s window",
 		  options->sampled.event.kind ? options->sampled.event.kind->name :
 						modes[options->output.mode],

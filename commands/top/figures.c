@@ -105,6 +105,7 @@ const char *figures_tell_omissions(const struct top_options *options, const stru
 		 (double)options->sampled.min_wait_ns / NS_PER_MS);
 	const char *const omissions[] = {
 		options->output.mode == MODE_OFF_CPU ? "time on a CPU" : NULL,
+		outlook->misses_kernel ? "what the kernel does" : NULL,
 		options->sampled.min_wait_ns ? short_waits : NULL,
 		outlook->hides_idle ? "threads that never woke" : NULL,
 		narrowing_is_set(&options->output.narrowing) ? "what the filters leave out" : NULL,

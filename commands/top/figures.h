@@ -4,7 +4,8 @@
 #include "commands/top/options.h"
 
 enum {
-	FIGURES_LINE_SIZE = 256
+	FIGURES_LINE_SIZE = 256,
+	TITLE_SIZE = 256,
 };
 
 struct figures {

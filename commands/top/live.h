@@ -9,6 +9,7 @@ struct live {
 	struct sampling sampling;
 	struct window window;
 	struct viewer viewer;
+	bool misses_kernel; /* As the sampler has it, which is gone by the last tables. */
 	bool has_new_block; /* The caller clears it. */
 	bool has_told_of_throttles;
 	bool has_told_of_quota;

@@ -29,5 +29,6 @@ struct outlook {
 	bool no_kernel;
 	bool language_only;
 	bool hides_idle; /* Threads that have not woken since the run began. */
+	bool misses_kernel; /* Not a choice: this user may not sample it. */
 	unsigned seconds;
 };

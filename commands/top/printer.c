@@ -94,6 +94,7 @@ static void make_next_tables(struct printer *printer)
 	struct live *live = printer->live;
 	struct outlook outlook = top_options_outlook(live->options);
 
+	outlook.misses_kernel = live->misses_kernel;
 	outlook.seconds = live->options->window_seconds ?: MAX_WINDOW_SECONDS;
 	make_tables(printer, (struct viewing){ &live->window, &outlook });
 	if (!live->options->window_seconds)

@@ -43,6 +43,21 @@ static int decode(struct scene *scene, const struct scene_source *source)
 	return rc;
 }
 
+/* Only a sample tells the name that goes with a PID. */
+static void give_title(struct scene *scene, const struct sampling_options *sampled)
+{
+	const struct profile *profile = &scene->profile;
+
+	sampling_title(sampled, scene->title, sizeof(scene->title));
+	for (uint32_t id = 1; sampled->target.pids.count == 1 && id <= profile->tasks.count; id++) {
+		const struct profile_task *task = profile_task(profile, id);
+
+		if (task->pid == sampled->target.pids.items[0])
+			snprintf(scene->title, sizeof(scene->title), "PID %u (%.64s)", task->pid,
+				 profile_string(profile, task->labels[LABEL_PROCESS]));
+	}
+}
+
 /* Such a row counts threads, and every block has counted each of them again. */
 static void recount_idle_threads(struct scene *scene)
 {
@@ -156,7 +171,6 @@ int scene_init(struct scene *scene, const struct scene_source *source)
 		.report = { .profile = &scene->profile, .view = view, .title = scene->title }
 	};
 	profile_init(&scene->profile);
-	sampling_title(&source->options->sampled, scene->title, sizeof(scene->title));
 	view->grouping = view->grouping ?: GROUP_BY_PID;
 	view->no_kernel = outlook->no_kernel;
 	view->language_only = outlook->language_only;
@@ -164,6 +178,7 @@ int scene_init(struct scene *scene, const struct scene_source *source)
 	view->table.sort = outlook->sort;
 
 	int rc = decode(scene, source);
+	give_title(scene, &source->options->sampled);
 	if (rc == 0)
 		rc = narrow(scene, source);
 	if (rc < 0)

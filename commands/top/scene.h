@@ -8,7 +8,7 @@ struct scene {
 	struct profile profile;
 	struct view view;
 	struct figures figures;
-	char title[512];
+	char title[TITLE_SIZE];
 	/* Lines. The summary has the figures, and then the advice. */
 	char *summary;
 	const char *advice;

@@ -268,7 +268,9 @@ static int start(struct top_screen *screen, struct error *err)
 	if (rc < 0)
 		return rc;
 	ink_init();
-	return live_start(screen->live, err);
+	rc = live_start(screen->live, err);
+	screen->browser.outlook.misses_kernel = screen->live->misses_kernel;
+	return rc;
 }
 
 static int finish(struct top_screen *screen)

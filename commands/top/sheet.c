@@ -15,7 +15,8 @@ static void make_inert(char *text, size_t size)
 {
 	char given[ADVICE_LINE_SIZE];
 
-	_Static_assert(ROW_TEXT_SIZE <= sizeof(given), "a row's text must fit too");
+	_Static_assert(ROW_TEXT_SIZE <= sizeof(given) && TITLE_SIZE <= sizeof(given),
+		       "every text must fit");
 	snprintf(given, size, "%.*s", (int)size - 1, text);
 	text_copy_inert(text, size, given);
 }
@@ -31,6 +32,7 @@ int sheet_read(struct sheet *sheet, int fd)
 		sheet_clear(sheet);
 		return -EBADMSG;
 	}
+	make_inert(heading->title, sizeof(heading->title));
 	for (size_t i = 0; i < heading->advice_count; i++)
 		make_inert(heading->advice[i], ADVICE_LINE_SIZE);
 	for (struct sheet_row *row = sheet->rows; row < sheet->rows + heading->row_count; row++) {

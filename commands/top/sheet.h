@@ -25,6 +25,7 @@ struct sheet_row {
 };
 
 struct sheet_heading {
+	char title[TITLE_SIZE];
 	struct figures figures;
 	uint64_t all; /* What the rows' counts are shares of. */
 	uint32_t row_count;

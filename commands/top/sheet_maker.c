@@ -198,6 +198,7 @@ int sheet_write(struct scene *scene, const struct place *place, FILE *stream)
 	if (rc < 0)
 		return rc;
 
+	memcpy(maker.heading.title, scene->title, sizeof(scene->title));
 	maker.heading.figures = scene->figures;
 	maker.heading.all = tables.all;
 	maker.heading.row_count = maker.rows.count;

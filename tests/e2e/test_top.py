@@ -2,10 +2,12 @@
 
 import contextlib
 import fcntl
+import itertools
 import json
 import os
 import pathlib
 import re
+import shutil
 import subprocess
 import sys
 
@@ -13,6 +15,7 @@ import pytest
 
 from driving import NEW_PID_NAMESPACE
 from harness import CAIRN, TIMEOUT, child_named, is_sampling, run, running, wait_until
+from test_perf import NOBODY
 from test_worker import assert_has_no_privileges
 
 NAPPER = "import time\nprint(flush=True)\nwhile True: time.sleep(0.7)"
@@ -54,14 +57,18 @@ def test_a_mistake_gets_its_fix(arguments, phrase):
 
 
 def test_each_table_has_its_own_samples_and_the_command_keeps_out_of_them(bpf, shares):
-    script = f"echo its own words; {shares} 12; exit 7"
-    result = run(CAIRN, "top", "-F", 999, "--format", "json", "sh", "-c", script, check=False)
-    printed = tables(result.stdout)
+    script = f"echo its own words; {shares} 4; read line; {shares} 2; exit 7"
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = [CAIRN, "top", "-F", 999, "--format", "json", "sh", "-c", script]
+    with running(*command, **pipes, encoding="utf-8") as cairn:
+        first = "".join(itertools.takewhile(lambda line: line != "}\n", cairn.stdout))
+        cairn.stdin.close()
+        printed = tables(first + "}\n" + cairn.stdout.read())
+        assert cairn.wait(TIMEOUT) == 7 and "its own words" in cairn.stderr.read()
 
-    assert result.returncode == 7 and "its own words" in result.stderr
     assert len(printed) >= 2
-    # The program runs for 1.2 s by its own clock, however busy the machine is.
-    assert sum_of(printed, "rows", "work") == pytest.approx(1200, rel=0.25)
+    # The program runs for 0.6 s by its own clock, however busy the machine is.
+    assert sum_of(printed, "rows", "work") == pytest.approx(600, rel=0.25)
     assert sum_of(printed, "rows", "sixty") > sum_of(printed, "rows", "thirty") > 0
     assert re.match(r"\S+% incomplete, \S+% lost; \d+ samples in", printed[0]["summary"][0])
 
@@ -114,3 +121,10 @@ def test_the_viewer_is_confined_and_a_stuck_reader_does_not_hold_off_a_signal(bp
         assert b"nothing read them" in cairn.stderr.read()
     os.close(reader)
     os.close(writer)
+
+
+def test_a_user_is_told_that_the_kernel_is_not_counted(bpf, open_directory):
+    if int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
+        pytest.skip("kernel.perf_event_paranoid is not 2")
+    result = run(*NOBODY, shutil.copy(CAIRN, open_directory), "top", "true", cwd=open_directory)
+    assert "\nnot counted: what the kernel does\n" in result.stdout

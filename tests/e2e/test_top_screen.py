@@ -37,10 +37,10 @@ def test_from_processes_to_functions_to_callers(terminal, shares, tmp_path):
     terminal.wait_for("EXITED", r"% incomplete, [\d.]+% lost", r"\*Self +Total +Function")
 
     terminal.press("Left")
-    terminal.wait_for(r"100.0% >\(all\)\n.*pid:\d+ shares\n.*pid:\d+ other$")
+    whole = terminal.wait_for(r"100.0% >\(all\)\n.*pid:\d+ shares\n.*pid:\d+ other$")
     terminal.press("Down", "Down", "Enter")
     text = terminal.wait_for(r"^pid:\d+ other: [\d.]+% of one CPU", r"% >spin_ms_\[i\]")
-    assert samples_shown(text) < 150
+    assert samples_shown(text) < samples_shown(whole) / 2
 
     terminal.press("s")
     text = terminal.wait_for(r"Self \*Total", "ten$")
@@ -151,7 +151,7 @@ def test_it_follows_a_cgroup_and_outlives_its_children(terminal, shares, cgroup,
         wait_until(lambda: cpu_seconds(target.pid) > unread_from + 0.1)
         for child in (worker, child_named(cairn, "cairn-viewer")):
             os.kill(child, signal.SIGKILL)
-        terminal.wait_for(r"^the worker died \(Killed\).*\n.*h help.*\n\Z")
+        terminal.wait_for(r"^the worker died \(Killed\).*\n(.*\n)?.*h help.*\n\Z")
         terminal.press("Enter")
         assert terminal.wait_for("Total +Function", "sixty$").splitlines()[1] == paused
 
@@ -177,7 +177,9 @@ def test_sleeping_threads_are_shown_with_what_is_not_counted(terminal):
     with asleep() as sleeper:
         terminal.start(*TOP, "--mode", "off-cpu", "--min-wait", "50ms", "-p", sleeper.pid)
         terminal.wait_for("^not counted: time on a CPU, waits under 50 ms$", "1.00 never woke$")
-        terminal.wait_for("Threads +.Self", " nanosleep$")
+        terminal.wait_for(
+            rf"^cairn top: PID {sleeper.pid} \(sleep\),", "Threads +.Self", " nanosleep$"
+        )
         terminal.press("i")
         terminal.wait_for("50 ms, threads that never woke$", "0.00 blocked$", without="nanosleep")
 

@@ -85,6 +85,7 @@ static void a_hostile_sheet_is_refused_or_made_inert(void **state)
 	const struct sheet_row *row = &sheet->rows[MAX_SHEET_ROWS - 1];
 	assert_int_equal(strspn(row->text, "?"), ROW_TEXT_SIZE - 1);
 	assert_int_equal(strlen(row->text), ROW_TEXT_SIZE - 1);
+	assert_int_equal(strspn(sheet->heading.title, "?"), TITLE_SIZE - 1);
 	assert_true(row->kind < BOX_KIND_COUNT);
 	assert_int_equal(strspn(sheet->heading.advice[MAX_ADVICE_LINES - 1], "?"),
 			 ADVICE_LINE_SIZE - 1);
