@@ -30,7 +30,7 @@ const DEFAULT_VIEW = {
 };
 /** @typedef {typeof DEFAULT_VIEW} View */
 
-/** These change with every key press, so a run of changes to one is a single step for Back. */
+/** These change with every key press, so a run of presses is a single step for Back. */
 const GRADUAL_FIELDS = [["search"], ["from", "to"]];
 /** Begins a path that leads up to the chosen function's callers. */
 const UPWARD_MARK = "-";
@@ -99,7 +99,7 @@ class Address {
 		// Writing once a gesture has ended makes it one step, however much it changed. It also keeps
 		// a held key from reaching the browser's limit on changes of the address.
 		for (const type of ["click", "keyup", "input", "change", "lostpointercapture"])
-			document.addEventListener(type, () => this.write());
+			document.addEventListener(type, () => this.write(type === "keyup" || type === "input"));
 	}
 
 	read() {
@@ -115,13 +115,15 @@ class Address {
 		if (missed.length) announce(`Parts of the address do not fit this profile: ${missed.join(", ")}`);
 	}
 
-	write() {
+	/** @param {boolean} isByKey */
+	write(isByKey) {
 		const view = this.owner.view();
 		const testedSearch = this.owner.search.tested;
 		const changed = differingFields(view, this.written);
 		if (changed.length === 0 && testedSearch === this.writtenSearch) return;
 
-		const gradual = GRADUAL_FIELDS.find((names) => changed.every((name) => names.includes(name)));
+		const gradual = GRADUAL_FIELDS.find((names) =>
+			isByKey && changed.every((name) => names.includes(name) && view[name]));
 		const isStep = changed.length > 0 && (!gradual || gradual !== this.lastGradual);
 		const url = new URL(location.href);
 
@@ -134,6 +136,6 @@ class Address {
 		}
 		this.written = view;
 		this.writtenSearch = testedSearch;
-		this.lastGradual = gradual;
+		this.lastGradual = changed.length ? gradual : undefined;
 	}
 }

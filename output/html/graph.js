@@ -151,10 +151,13 @@ class Graph {
 		const top = zoomed.parent ? growsUp && zoomed : tree.callers && tree.callers.root;
 		const above = top ? placeRows(top, width).slice(1).reverse() : [];
 		const root = { box: tree.root, x: 0, width, isRest: false };
+		// A wider frame draws more callers above the root, which must stay where it is.
+		const scrollTop = this.frame.scrollTop + (above.length - this.rootRow) * ROW_HEIGHT;
 
 		this.rootRow = above.length;
 		this.rows = above.concat(growsUp ? [[root]] : placeRows(zoomed, width));
 		byId("graph-extent").style.height = `${this.rows.length * ROW_HEIGHT}px`;
+		this.frame.scrollTop = scrollTop;
 		this.draw();
 	}
 
@@ -170,7 +173,7 @@ class Graph {
 	}
 
 	drawRows() {
-		const { palette, tree } = this;
+		const { palette } = this;
 		const { clientWidth, clientHeight: height, scrollTop } = this.frame;
 		const painter = new Painter(prepareCanvas(this.canvas, clientWidth, height), palette, this.matches);
 		const first = Math.floor(scrollTop / ROW_HEIGHT);
@@ -183,9 +186,7 @@ class Graph {
 				const y = this.rowOf(placed.box) * ROW_HEIGHT - Math.round(scrollTop);
 				painter.drawBox(placed, y, placed.box.depth < this.zoomed.depth);
 				if (placed === this.hovered || (showsCurrent && placed.box === this.current))
-					painter.drawOutline(placed, y, palette.ink);
-				else if (tree.callers && placed.box === tree.root)
-					painter.drawOutline(placed, y, palette.accent);
+					painter.drawOutline(placed, y);
 			}
 		}
 	}

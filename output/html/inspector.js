@@ -2,7 +2,9 @@
 "use strict";
 
 const NEIGHBOURS_AT_FIRST = 50;
-const NEIGHBOUR_NAME_WIDTH = 200;
+/** Beside lines, the callees are under the callers, which must not push them out of sight. */
+const NEIGHBOURS_BESIDE_LINES = 4;
+const NEIGHBOUR_NAME_WIDTH = 160;
 
 class Inspector {
 	/**
@@ -39,15 +41,32 @@ class Inspector {
 		const { profile, whole } = weights;
 		const { self, total } = weights.ofFunction(func);
 		const source = describeSource(weights, func);
+		const hasLines = source.some((part) => part instanceof HTMLTableElement);
+		const limit = hasLines ? NEIGHBOURS_BESIDE_LINES : NEIGHBOURS_AT_FIRST;
 
 		byId("chosen").textContent = byId("chosen").title = profile.funcs[func].name;
 		byId("chosen-figures").replaceChildren(
 			element("span", "", `total ${formatPart(profile, total, whole)}`),
 			self.isEmpty ? "" : element("span", "", formatSelf(profile, self, whole)));
-		byId("neighbours").replaceChildren(this.makeList("Called by", weights.callersOf(func)),
-			this.makeList("Calls", weights.calleesOf(func)));
+		byId("neighbours").replaceChildren(this.makeList("Called by", weights.callersOf(func), limit),
+			this.makeList("Calls", weights.calleesOf(func), limit));
+		byId("twin").replaceChildren(...this.offerTwin());
 		byId("source").replaceChildren(...source);
 		byId("source").hidden = source.length === 0;
+		this.pane.classList.toggle("has-lines", hasLines);
+	}
+
+	/** A function's inlined calls have a row of their own, so each of the two leads to the other. */
+	offerTwin() {
+		const { funcs } = this.weights.profile;
+		const { name, kind } = funcs[this.func];
+		const isInlined = kind === Kind.INLINED;
+		const twin = funcs.findIndex((other) =>
+			other.name === name && other.kind === (isInlined ? Kind.USER : Kind.INLINED));
+
+		if (twin < 0 || !(isInlined || kind === Kind.USER) || this.weights.ofFunction(twin).total.isEmpty)
+			return [];
+		return [button(isInlined ? "Also not inlined" : "Also inlined", () => this.onPick(twin))];
 	}
 
 	scrollToStart() {
@@ -56,16 +75,17 @@ class Inspector {
 		const top = line ? line.getBoundingClientRect().bottom - frame.getBoundingClientRect().top : 0;
 		const offset = top + frame.scrollTop;
 
-		// The caveat is at the top, so the top stays in view unless that hides the heaviest line.
-		frame.scrollTop = offset > frame.clientHeight ? offset - frame.clientHeight / 2 : 0;
+		// The function's first line stays in view unless that hides its heaviest.
+		frame.scrollTop = offset > frame.clientHeight ? offset - frame.clientHeight * 0.7 : 0;
 		byId("neighbours").scrollTop = 0;
 	}
 
 	/**
 	 * @param {string} title
 	 * @param {Row[]} rows
+	 * @param {number} limit How many are shown at first.
 	 */
-	makeList(title, rows) {
+	makeList(title, rows, limit) {
 		const { weights, palette } = this;
 		const columns = totalColumns(weights.profile).slice(0, 2);
 		const makeLine = (/** @type {Row} */ row) => pickableLine([
@@ -78,15 +98,15 @@ class Inspector {
 		});
 
 		rows.sort((a, b) => columns[0].compare(a, b) || a.func - b.func);
-		const body = element("tbody", "", ...rows.slice(0, NEIGHBOURS_AT_FIRST).map(makeLine));
+		const body = element("tbody", "", ...rows.slice(0, limit).map(makeLine));
 		const more = button(`Show all ${WHOLE_NUMBERS.format(rows.length)}`, () => {
-			for (const row of rows.slice(NEIGHBOURS_AT_FIRST)) body.append(makeLine(row));
+			for (const row of rows.slice(limit)) body.append(makeLine(row));
 			more.remove();
 		});
 		const headings = element("tr", "", element("th", "name", title),
 			...columns.map((column) => element("th", "", column.title)));
 		const list = element("div", "", element("table", "", element("thead", "", headings), body),
-			rows.length > NEIGHBOURS_AT_FIRST ? more : "");
+			rows.length > limit ? more : "");
 
 		list.hidden = rows.length === 0;
 		return list;

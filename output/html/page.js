@@ -54,7 +54,7 @@ class Page {
 		byId("trust").hidden = !summary;
 		byId("notice").textContent = "This profile has no samples.";
 		byId("notice").hidden = samples.count > 0;
-		byId("comparison").textContent = comparison ? comparison.text.trimEnd() : "";
+		byId("comparison").textContent = comparison ? withReadableTimes(comparison.text.trimEnd()) : "";
 		document.body.classList.toggle("compares", comparison !== null);
 		byId("comparison").hidden = this.widths.hidden = !comparison;
 	}

@@ -34,7 +34,8 @@ class Painter {
 		const x = Math.round(placed.x * density) / density;
 		const right = Math.round((placed.x + placed.width) * density) / density;
 		const area = { x, y, width: right - x - (placed.width > 3 ? 1 : 0) };
-		const isMatch = !isRest && matches && matches.byFunction[box.func];
+		const isChosen = box.func > 0 && !box.parent;
+		const isMatch = isChosen || (!isRest && matches && matches.byFunction[box.func]);
 		const isMuted = matches ? !isMatch : isOutsideZoom;
 
 		if (isMuted) context.globalAlpha = 0.42;
@@ -57,10 +58,9 @@ class Painter {
 	/**
 	 * @param {Placed} placed
 	 * @param {number} y
-	 * @param {string} colour
 	 */
-	drawOutline({ x, width }, y, colour) {
-		this.context.strokeStyle = colour;
+	drawOutline({ x, width }, y) {
+		this.context.strokeStyle = this.palette.ink;
 		this.context.lineWidth = 1.5;
 		this.context.strokeRect(x + 0.75, y + 0.75, Math.max(width - 2.5, 1), ROW_HEIGHT - 2.5);
 	}

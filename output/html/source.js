@@ -48,22 +48,28 @@ class SourceTable {
 		this.columns = [shareColumn(weights.profile, "self"), shareColumn(weights.profile, "total")];
 		/** @type {Map<number, string>} By line. */
 		this.texts = new Map(source ? source.lines.map((text, i) => [source.firstLine + i, text]) : []);
+		/** Tabs have become eight spaces, which would push the code out of a narrow pane. */
+		this.halvesIndents = !Array.from(this.texts.values()).some((text) => /^ {2,7}\S/.test(text));
 	}
 
-	make() {
+	/** @param {HTMLElement[]} notes They head the table, and stay in view as it scrolls. */
+	make(notes) {
 		const { sampled, texts } = this;
 		const numbers = Array.from(new Set([...texts.keys(), ...sampled.keys()])).sort((a, b) => a - b);
 		const titles = [...this.columns.map(({ title }) => title), "Line"];
+		const headings = element("tr", "", ...titles.map((title) => element("th", "", title)),
+			element("th", "code"));
 		const body = element("tbody", "");
+		const caption = element("td", "notes", ...notes);
 
+		caption.setAttribute("colspan", String(titles.length + 1));
 		for (let at = 0; at < numbers.length;) {
 			let end = at;
 			while (end < numbers.length && this.isFolded(numbers[end])) end++;
 			body.append(end > at + 1 ? this.makeFold(numbers.slice(at, end)) : this.makeLine(numbers[at]));
 			at = Math.max(end, at + 1);
 		}
-		return element("table", "", element("thead", "", element("tr", "",
-			...titles.map((title) => element("th", "", title)), element("th", "code"))), body);
+		return element("table", "", element("thead", "", element("tr", "", caption), headings), body);
 	}
 
 	/** @param {number} number */
@@ -89,9 +95,12 @@ class SourceTable {
 		const figures = this.columns.map((each) => line ? each.cell(line, this.whole) : element("td", ""));
 		const label = number ? `${line && line.isEstimate ? "~" : ""}${number}` : "?";
 		const [heaviest] = this.sampled.values();
+		const text = this.texts.get(number) || "";
+		const code = text.trimStart();
+		const indent = element("span", this.halvesIndents ? "halved" : "", text.slice(0, -code.length));
 
 		return element("tr", line === heaviest ? "heaviest" : "", ...figures, element("td", "faint", label),
-			element("td", "code", this.texts.get(number) || ""));
+			element("td", "code", indent, code));
 	}
 }
 
@@ -118,15 +127,14 @@ function describeSource(weights, func) {
 	const note = (/** @type {string} */ text) => text ? [element("p", "faint", text)] : [];
 
 	if (!files.some(([file]) => file)) return note(whyNoLines(profile, func));
-	return files.flatMap(([file, sampled]) => {
+	return files.map(([file, sampled]) => {
 		const source = profile.sources.find((each) => each.name === site.name && each.file === file);
 		const hasEstimates = Array.from(sampled.values()).some((line) => line.isEstimate);
 		const advice = `For the text, make the page with --source '${pattern}'.`;
-		return [
+		return new SourceTable(weights, sampled, source).make([
 			element("h3", "", file || "In no known file"),
 			...note(source ? source.caveat : file && advice),
 			...note(hasEstimates ? "~ marks an estimate." : ""),
-			new SourceTable(weights, sampled, source).make(),
-		];
+		]);
 	});
 }

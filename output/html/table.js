@@ -106,10 +106,7 @@ class FunctionTable {
 		this.lines = new Map();
 		this.limit = ROWS_AT_A_TIME;
 
-		this.tabs = this.listings.map((listing) => button(listing.title, () => {
-			this.open(listing, "");
-			this.setWeights(this.weights);
-		}));
+		this.tabs = this.listings.map((listing) => button(listing.title, () => this.switchTo(listing)));
 		byId("listings").append(...this.tabs);
 		byId("listings").hidden = this.tabs.length < 2;
 		byId("more-rows").addEventListener("click", () => {
@@ -122,7 +119,7 @@ class FunctionTable {
 		const { listing, sorted, isReversed } = this;
 		const tab = listing === this.listings[0] ? "" : listing.key;
 		const column = sorted === listing.columns[0] && !isReversed ? "" : (sorted || NAME_COLUMN).key;
-		return { table: this.panel.hidden ? "none" : tab, sort: (isReversed ? "-" : "") + column };
+		return this.panel.hidden ? { table: "none" } : { table: tab, sort: (isReversed ? "-" : "") + column };
 	}
 
 	/**
@@ -156,6 +153,12 @@ class FunctionTable {
 		byId("columns").replaceChildren(...[null, ...columns].map((column) => this.makeHeading(column)));
 	}
 
+	/** @param {Listing} listing */
+	switchTo(listing) {
+		this.open(listing, "");
+		this.setWeights(this.weights);
+	}
+
 	/** @param {Figures | null} column */
 	makeHeading(column) {
 		const { title, hint } = column || NAME_COLUMN;
@@ -178,8 +181,13 @@ class FunctionTable {
 
 	/** @param {boolean[] | null} matches */
 	setMatches(matches) {
+		const isLeftEmpty = matches && !this.rows.some(({ func }) => matches[func]);
+		const functions = this.listings.find(({ key }) => key !== "roots");
+
 		this.matches = matches;
-		this.drawFromTop();
+		// A search that finds no root is one for a function.
+		if (isLeftEmpty && functions && this.listing.key === "roots") this.switchTo(functions);
+		else this.drawFromTop();
 	}
 
 	sort() {

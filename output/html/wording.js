@@ -14,6 +14,14 @@ function formatDuration(ms) {
 }
 
 /**
+ * A comparison's text is written for the terminal, where counts of time are microseconds.
+ * @param {string} text
+ */
+function withReadableTimes(text) {
+	return text.replace(/\b(\d+) microseconds\b/g, (_, count) => formatDuration(count / 1e3));
+}
+
+/**
  * A bare number; or, if the counts are times, a time with its unit.
  * @param {Profile} profile
  * @param {number} amount

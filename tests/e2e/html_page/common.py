@@ -3,6 +3,8 @@
 import calendar
 import re
 
+import pytest
+
 from pprof_format import Message
 
 STACKS = """\
@@ -15,6 +17,9 @@ app;[incomplete: no unwind data in libz.so];deflate 100
 """
 NIGHT = calendar.timegm((2026, 12, 20, 3, 0, 0))
 PHONE = (360, 640)
+
+# For the tests of what browsers do each in their own way: input, layout, history and the clipboard.
+in_both_browsers = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 
 
 def write_wall_profile(path, nanoseconds):

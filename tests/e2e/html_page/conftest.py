@@ -1,29 +1,40 @@
 import pytest
 
 from browser import DESKTOP, Browser, Firefox
-from harness import CAIRN, run
+from harness import CAIRN, run, wait_until
 from history_format import SECOND, Sample, Span, Task, make_block, write_segment
 
 from .common import NIGHT
 
 
-@pytest.fixture(scope="package", params=[Browser, Firefox], ids=["chromium", "firefox"])
-def shared_browser(request):
-    """A browser takes seconds to start, so each is started once."""
-    with request.param() as browser:
+@pytest.fixture(scope="package")
+def chromium():
+    with Browser() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="package")
+def firefox():
+    with Firefox() as browser:
         yield browser
 
 
 @pytest.fixture
-def browser(shared_browser):
-    yield shared_browser
-    assert shared_browser.complaints() == []
+def browser(request):
+    """Chromium, unless the test is marked `in_both_browsers`."""
+    chosen = request.getfixturevalue(getattr(request, "param", "chromium"))
+    yield chosen
+    assert chosen.complaints() == []
 
 
 @pytest.fixture
 def resize(browser):
-    yield browser.resize
-    browser.resize(*DESKTOP)
+    def resize(width, height):
+        browser.resize(width, height)
+        wait_until(lambda: browser.evaluate("return innerWidth") == width)
+
+    yield resize
+    resize(*DESKTOP)
 
 
 @pytest.fixture

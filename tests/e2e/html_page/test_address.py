@@ -4,7 +4,7 @@ import urllib.parse
 
 from selenium.webdriver import Keys
 
-from .common import NIGHT, STACKS, leaves, pick_row, shares_of
+from .common import NIGHT, STACKS, in_both_browsers, leaves, pick_row, shares_of
 
 
 def all_that_shows(page):
@@ -24,10 +24,12 @@ def open_afresh(page, address):
     page.visit(address)
 
 
+@in_both_browsers
 def test_the_view_survives_reload_back_and_being_sent(night):
     page = night()
     steps = [
         lambda: page.choose("#process", "db"),
+        lambda: page.drag_timeline(0.105, 0.495),
         lambda: page.drag_timeline(0.305, 0.495),
         lambda: page.choose("#thread", "vacuum"),
         lambda: page.push("#callers"),
@@ -53,6 +55,7 @@ def test_the_view_survives_reload_back_and_being_sent(night):
     assert all_that_shows(page) == seen[-1] and page.text("#announcement") == ""
 
 
+@in_both_browsers
 def test_an_address_fits_the_next_recording_and_names_stay_text(report):
     name = "<b id=made>&zoom=#%41+ü"
     page = report(f"app;a;{name} 1\napp;b;{name} 2\n")
@@ -81,6 +84,7 @@ def test_what_does_not_fit_in_an_address_is_left_out_and_named(night):
     assert leaves(page) == {"reload"} and page.text("#totals").startswith("10 samples")
 
 
+@in_both_browsers
 def test_a_pattern_from_an_address_cannot_hang_the_page(report):
     page = report(STACKS + "app;" + "a" * 100 + " 1000\n")
     address = page.address()

@@ -2,10 +2,11 @@
 
 from selenium.webdriver import Keys
 
-from harness import CAIRN, run
+from browser import DESKTOP
+from harness import CAIRN, run, wait_until
 from history_format import NATIVE, Frame, Sample, Span, Task, make_block, write_segment
 
-from .common import pick_row, shares_of
+from .common import PHONE, in_both_browsers, pick_row, shares_of
 
 CALLS = """\
 app;load;alloc;lock 30
@@ -18,6 +19,7 @@ app;other 20
 CALLERS, CALLEES = (f"#neighbours div:nth-child({number}) tbody" for number in (1, 2))
 
 
+@in_both_browsers
 def test_a_function_s_callers_and_callees_are_merged(report):
     page = report(CALLS)
 
@@ -67,6 +69,27 @@ def test_a_chosen_function_can_be_found_in_the_whole_graph(report):
     assert "app;b;f(int*)" in page.boxes()
 
 
+def test_the_function_stays_in_view_when_the_window_grows(report, resize):
+    """The rare caller's long stack is wide enough to be drawn only in the larger window."""
+    page = report("app;often;alloc 599\napp;" + "rare;" * 100 + "alloc 1\n")
+    resize(*PHONE)
+    pick_row(page, "alloc")
+    assert "alloc<rare" not in page.boxes()
+
+    resize(*DESKTOP)
+    graph = wait_until(lambda: "alloc<rare" in page.boxes() and page.area("#graph"))
+    assert graph.y < page.boxes()["alloc"].y < graph.y + graph.height
+
+
+def test_a_function_leads_to_its_inlined_calls(report):
+    page = report("app;a;hash 3\napp;b;hash_[i] 1\n")
+
+    pick_row(page, "hash")
+    assert page.text("#twin") == "Also inlined" and page.table(CALLERS) == [["a", "75.0%", "3"]]
+    page.push("#twin button")
+    assert page.table(CALLERS) == [["b", "25.0%", "1"]]
+
+
 def test_lines_follow_the_span_and_the_thread(show, tmp_path):
     def at(line):
         return Frame("work", NATIVE, "/src/work.c", line, "/bin/app", "")
@@ -92,6 +115,7 @@ def test_lines_follow_the_span_and_the_thread(show, tmp_path):
     assert lines() == [["–", "100.0%", "14"]]
 
 
+@in_both_browsers
 def test_source_is_shown_as_text_with_its_caveat_and_folded_where_idle(show, tmp_path):
     lines = ["int work(void) {", *(f"  step({n}); /* <b id=made> */" for n in range(2, 100)), "}"]
     source = tmp_path / "work.c"
@@ -109,5 +133,7 @@ def test_source_is_shown_as_text_with_its_caveat_and_folded_where_idle(show, tmp
     assert page.text("#source .heaviest") == f"66.7%\t66.7%\t80\t{lines[79]}"
     assert "written after the recording began" in page.text("#source p")
     page.push("#source button")
+    page.middle("#source .heaviest")
+    assert page.area("#source p").y >= page.area("#source").y
     assert [row[3] for row in page.table("#source tbody")][:80] == lines[:80]
     assert page.evaluate("return document.getElementById('made')") is None

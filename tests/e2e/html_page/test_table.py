@@ -5,7 +5,8 @@ import re
 from harness import CAIRN, run
 from pprof_format import Message
 
-from .common import STACKS, leaves, pick_row, shares_of, write_jumpy_runs, write_wall_profile
+from .common import STACKS, in_both_browsers, leaves, pick_row, shares_of
+from .common import write_jumpy_runs, write_wall_profile
 
 BASELINE = "app;main;steady 1000\napp;main;slower 500\napp;main;faster 900\napp;main;gone 600\n"
 CHANGED = "app;main;steady 1020\napp;main;slower 1500\napp;main;faster 300\napp;main;fresh 180\n"
@@ -53,6 +54,7 @@ def test_a_comparison_scales_its_baseline(report):
     assert "400 (scaled: 800) → 800 samples: unchanged" in page.hover("b")
 
 
+@in_both_browsers
 def test_a_comparison_leads_with_what_changed_and_cuts_no_figure(report):
     """The busy functions change by more than the one that doubled, but within their noise."""
     busy = [f"app;busy{number}" for number in range(16)]
@@ -83,6 +85,7 @@ def test_times_are_not_raw_microseconds(show, tmp_path):
     assert page.hover("nap").startswith("nap\n100.0%, 3.09 s\n100.0% of it blocked")
     page = show("report", new, "--baseline", old)
     assert page.text("#totals") == "250 ms → 3.09 s: +1,136%"
+    assert page.text("#comparison").startswith("baseline: 250 ms; new: 3.09 s")
     assert page.table()[0][1:] == ["+2.84 s", "+1,136%", "250 ms", "3.09 s"]
 
 
@@ -110,6 +113,7 @@ def test_a_wait_is_the_self_time_of_the_user_s_own_function(report):
     assert shares_of(page)["[blocked];schedule;read;fetch"] == 0.9
 
 
+@in_both_browsers
 def test_sorting_goes_back_to_the_first_row(report):
     page = report("".join(f"app;f{number} {number}\n" for number in range(1, 90)))
 
@@ -155,5 +159,5 @@ def test_commands_are_ranked_and_their_labels_keep_the_file(show, tmp_path):
         ["cc1 … net/util.c …", "20.0%", "20"],
     ]
     assert page.evaluate(narrow_label) == "parser.c …"
-    page.push("#listings :nth-child(2)")
+    page.press("/", "work")
     assert page.table() == [["work", "100.0%", "100.0%"]]
