@@ -23,6 +23,9 @@ CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND",
+    # These spend CPU time on pages that no test will see.
+    "--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess,"
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup",
 ]
 
 # A canvas has no elements to find, so this asks the page where it drew its boxes.

@@ -6,6 +6,7 @@ import json
 import os
 import pathlib
 import shutil
+import signal
 import socket
 import struct
 import subprocess
@@ -25,6 +26,9 @@ PREFERENCES = {
     "browser.startup.page": 0,
     "browser.newtabpage.enabled": False,
     "dom.ipc.processPrelaunch.enabled": False,
+    "browser.sessionhistory.max_total_viewers": 0,
+    "browser.tabs.remote.separatePrivilegedContentProcess": False,
+    "extensions.webextensions.remote": False,
     "ui.prefersReducedMotion": 1,
 }
 
@@ -100,8 +104,12 @@ def firefox_session():
         variables = {"PATH": os.environ["PATH"], "HOME": home, "TZ": "UTC"}
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
-        with running(program, *options, env=variables, **quiet) as process:
+        with running(program, *options, env=variables, start_new_session=True, **quiet) as process:
             wait_until(lambda: listening_port(profile) or process.poll() is not None)
             assert process.poll() is None, "Firefox did not start"
-            with contextlib.closing(WebSocket(listening_port(profile), "/session")) as connection:
-                yield Session(connection)
+            try:
+                with contextlib.closing(WebSocket(listening_port(profile), "/session")) as link:
+                    yield Session(link)
+            finally:
+                # Its helpers would go on for seconds without it, and disturb the next tests.
+                os.killpg(process.pid, signal.SIGKILL)

@@ -9,9 +9,10 @@ from harness import total, wait_until
 from history_format import ESTIMATE, ESTIMATED_MARK, java_frame
 from history_format import Sample, Span, Task, make_block, script_frame, write_segment
 
-from .common import PHONE, STACKS, leaves, nearest_in_legend, shares_of
+from .common import PHONE, STACKS, in_both_browsers, leaves, nearest_in_legend, shares_of
 
 
+@in_both_browsers
 def test_boxes_are_as_wide_as_their_samples(report):
     page = report(STACKS)
 
@@ -126,6 +127,7 @@ def test_estimates_are_shown_as_such_and_split_no_box(show, tmp_path):
     }
 
 
+@in_both_browsers
 def test_the_keyboard_is_enough(night):
     page = night()
 
@@ -190,6 +192,7 @@ def test_a_very_deep_stack_can_be_followed_to_its_end(report):
     assert page.text("#tooltip").startswith("bottom\n100.0%, 5 samples")
 
 
+@in_both_browsers
 def test_a_file_that_was_cut_short_says_so(report, tmp_path):
     page = report(STACKS)
 
@@ -212,14 +215,23 @@ def test_a_recording_has_its_places_its_time_and_its_summary(record, browser, sh
     assert browser.area("#timeline")
 
 
+@in_both_browsers
 def test_a_double_click_zooms_to_the_box_that_it_began_on(report):
     """The zoom scrolls the graph, which puts another box under the pointer."""
     page = report("app;" + ";".join(f"f{depth}" for depth in range(80)) + " 1\napp;other 1\n")
 
-    page.mouse(page.box("f28"), clicks=2)
+    def double_click():
+        """On a busy machine the clicks may be too far apart to count as one."""
+        page.press("0")
+        page.mouse(page.box("f28"), clicks=2)
+        return page.evaluate("return window.sawDouble")
+
+    page.evaluate("addEventListener('dblclick', () => { window.sawDouble = true; })")
+    wait_until(double_click)
     assert page.text("#details strong") == "f28"
 
 
+@in_both_browsers
 def test_the_stack_under_the_pointer_is_copied_by_key_mouse_and_finger(report):
     page = report(STACKS)
 
@@ -250,6 +262,7 @@ def test_the_stack_under_the_pointer_is_copied_by_key_mouse_and_finger(report):
     wait_until(lambda: "does not allow it" in page.text("#announcement"))
 
 
+@in_both_browsers
 def test_the_graph_has_room_and_no_figure_is_cut_at_any_size(show, resize, tmp_path):
     name = "a::very::long::name::" * 12
     frames = ["main", name]
@@ -270,7 +283,6 @@ def test_the_graph_has_room_and_no_figure_is_cut_at_any_size(show, resize, tmp_p
     assert page.text("#figures").endswith("33.3% of it waiting for CPU")
     for size, least_height in [((1000, 700), 300), (PHONE, 380), (PHONE[::-1], 260)]:
         resize(*size)
-        wait_until(lambda: page.evaluate("return innerWidth") == size[0])
         assert page.area("#graph").height >= least_height
         assert page.evaluate(cut) == []
         assert page.evaluate("return document.documentElement.scrollWidth") <= size[0]

@@ -1,26 +1,23 @@
 """The search, and the ways to matches that are not in sight."""
 
-import pytest
 from selenium.webdriver import Keys
 
-from .common import STACKS
+from .common import STACKS, in_both_browsers
 
 
-@pytest.mark.parametrize(
-    "text, matched",
-    [
+def test_search_counts_each_sample_once(report):
+    page = report(STACKS)
+
+    for text, matched in [
         ("READ", "Matched 15.0%, 150 samples"),
         ("walk", "Matched 40.0%, 400 samples"),
         ("^(lex|script)$", "Matched 35.0%, 350 samples"),
         ("[incomplete", "Matched 10.0%, 100 samples"),
         ("absent(", "No match"),
-    ],
-)
-def test_search_counts_each_sample_once(report, text, matched):
-    page = report(STACKS)
-
-    page.press("/", text)
-    assert page.text("#matched") == matched
+    ]:
+        page.press("/", text)
+        assert page.text("#matched") == matched
+        page.press(Keys.ESCAPE)
 
 
 def test_matches_stand_out_and_narrow_the_table(report):
@@ -34,6 +31,7 @@ def test_matches_stand_out_and_narrow_the_table(report):
     assert page.colour("lex") == plain
 
 
+@in_both_browsers
 def test_a_match_too_narrow_to_draw_is_marked_and_can_be_reached(report):
     page = report("app;big 100000\napp;small;deep;needle 6\napp;big;needle 4\n")
 

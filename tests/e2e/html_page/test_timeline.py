@@ -2,9 +2,10 @@
 
 from history_format import SECOND, Sample, Span, Task, make_block, write_segment
 
-from .common import leaves, shares_of
+from .common import in_both_browsers, leaves, shares_of
 
 
+@in_both_browsers
 def test_dragging_over_a_spike_shows_only_that_span(night):
     page = night()
     assert page.text("#totals") == "1,950 samples ≈ 19.5 s"
@@ -37,6 +38,7 @@ def test_processes_and_threads_filter(night):
     assert page.text("#totals").startswith("90 samples")
 
 
+@in_both_browsers
 def test_a_lane_s_label_chooses_its_tasks_and_no_span(night):
     page = night()
 
