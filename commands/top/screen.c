@@ -147,11 +147,8 @@ static void press(struct top_screen *screen, int key)
 	screen->messages.latest[0] = '\0';
 }
 
-static void read_keys(struct top_screen *screen, short events)
+static void read_keys(struct top_screen *screen)
 {
-	/* With SIGHUP ignored, this is the only sign that the terminal has gone. */
-	if (events & (POLLHUP | POLLERR | POLLNVAL))
-		screen->ending = ENDS_BY_KEY;
 	for (int key; !screen->ending && (key = getch()) != ERR;)
 		if (key != KEY_RESIZE)
 			press(screen, key);
@@ -228,12 +225,14 @@ static void wait_and_serve(struct top_screen *screen)
 		screen->ending = ENDS_BY_SIGNAL;
 	else if (state == SAMPLING_TIME_IS_UP)
 		screen->ending = ENDS_BY_ITSELF;
+	else if (terminal_is_gone())
+		screen->ending = ENDS_BY_KEY;
 	else if (state == SAMPLING_TARGET_IS_GONE)
 		lose_target(screen);
 	else if (waits[SIGNALS].revents)
 		receive_terminal_signal(screen);
 	else if (waits[KEYS].revents)
-		read_keys(screen, waits[KEYS].revents);
+		read_keys(screen);
 }
 
 /* The command gets none of the terminal, which it would fight over with the screen. */

@@ -203,6 +203,11 @@ void terminal_suspend(struct terminal *terminal)
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 }
 
+bool terminal_is_gone(void)
+{
+	return tcgetpgrp(STDOUT_FILENO) < 0;
+}
+
 bool terminal_retake(struct terminal *terminal)
 {
 	if (terminal->is_taken || !is_in_foreground())

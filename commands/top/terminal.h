@@ -32,5 +32,7 @@ enum terminal_news {
 enum terminal_news terminal_receive_signal(struct terminal *terminal);
 /* Stops this process as Ctrl-Z does, and returns once it goes on. */
 void terminal_suspend(struct terminal *terminal);
+/* With SIGHUP ignored, nothing else tells that it has hung up or that its session is over. */
+bool terminal_is_gone(void);
 /* Takes the terminal again, unless cairn is in the background. Returns whether it did so now. */
 bool terminal_retake(struct terminal *terminal);

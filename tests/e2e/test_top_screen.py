@@ -82,7 +82,8 @@ def test_what_is_on_the_screen_is_saved_and_nothing_is_replaced_unasked(terminal
     saved = tmp_path / re.search(r"wrote (\S+)", terminal.wait_for(r"wrote \S+\.pb\.gz"))[1]
     profile = Profile(run(CAIRN, "report", saved).stdout)
     assert total(profile.stacks) == shown and profile.through("sixty")
-    assert {stack.process for stack in profile.stacks} == {"other"}
+    # The process was a shell until its exec.
+    assert {stack.process for stack in profile.stacks} - {"sh"} == {"other"}
     assert b"% incomplete" in gzip.decompress(saved.read_bytes())
     assert saved.stat().st_uid == 54321
 
