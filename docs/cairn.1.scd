@@ -12,7 +12,7 @@ cairn - profile unmodified programs, with whole stacks
 
 *cairn query* [*--since* _WHEN_] [*--until* _WHEN_] [_TARGET_]... [_OPTION_]...
 
-*cairn report* _FILE_... [*--baseline* _FILE_]... [_OPTION_]...
+*cairn report* _FILE_... [*--baseline* _FILE_...] [_OPTION_]...
 
 *cairn status* [*--check*] [*--store* _DIR_] [*--format* *text*|*json*|*prometheus*]
 
@@ -392,8 +392,9 @@ or more lines that all have two counts, as from difffolded.pl, are shown as a co
 Several files are added up. They must measure the same thing, and be all folded text or
 none. If their rates differ, counts are scaled to the highest.
 
-*--baseline* _FILE_
-	Compares with this profile. Given several times, each is one run; see *COMPARING*.
+*--baseline* _FILE_...
+	Compares with this profile. Several files are one run each; see *COMPARING*. Give them
+	after the new files, or repeat the option.
 
 *--lines*
 	Adds source positions, if the file has them.
@@ -501,14 +502,18 @@ than half of one side's addresses are in the other.
 
 *--fail-above* _PERCENT_
 	Exits with 3 if the total, or one function's self time, grew by more than this share
-	of the baseline's total and by more than its noise. The last lines name what did.
-	They warn if the noise is so large that such a growth would pass. If a side has
-	no samples, the exit status is 1.
+	of the baseline's total and by more than its noise. A language's function is also judged
+	with its native callees. The last lines name what grew. They warn if the noise is so
+	large that such a growth would pass.
+
+	The exit status is 1 where that cannot be judged: a side has no samples, one run of the
+	baseline has less than a third of another's total, or only some profiles are whole runs
+	of a command, as when *-d* has cut one short.
 
 ```
 for n in 1 2 3 4 5; do cairn record -F 999 -o old$n.pb.gz -- ./bench-old; done
 cairn record -F 999 -o new.pb.gz -- ./bench-new
-cairn report new.pb.gz $(printf -- '--baseline %s ' old?.pb.gz) --fail-above 10% -o changes.html
+cairn report new.pb.gz --baseline old?.pb.gz --fail-above 10% -o changes.html
 ```
 
 ## Noise
@@ -521,7 +526,7 @@ of sampling alone, and depend on what one sample stands for:
 |  Samples
 :  One count
 |  Waits
-:  10 ms of waiting
+:  10 ms of waiting; with several runs, 1 ms
 |  Other times, events or bytes in pprof
 :  The file's period
 |  Anything else
@@ -838,7 +843,7 @@ a table even to a pipe. If none of *record*'s outputs is a table, it prints one 
 *--tree*, *--callers* and *--source* replace the usual lists, and can be combined.
 
 *--by* *function*|*binary*|*file*|*line*
-	What a row adds up. A frame with no file goes by its binary, and one with no line by
+	What a row adds up. A frame with no file goes by its binary, or for *line* by
 	its name. Folded text has only functions, and a comparison has no lines.
 
 *--sort* *self*|*total*
@@ -854,7 +859,8 @@ a table even to a pipe. If none of *record*'s outputs is a table, it prints one 
 
 *--callers* _REGEX_
 	For each of the ten heaviest functions that match, a tree of its callers, out to the
-	process. The figures in a caller's row are the function's own, on that path.
+	process. A name matches with or without its suffix, and a script's also without its
+	file. The figures in a caller's row are the function's own, on that path.
 
 *--source* _REGEX_
 	The source of the functions that match, with each line's share; see *SOURCE*.
@@ -903,7 +909,8 @@ there, in src and in src/main/java.
 
 A target chooses those paths, so cairn reads only a file that is source by its extension or its #!
 line, has at most 16 MiB, and is readable by all or belongs to a user other than root who runs cairn.
-It warns if the file was written after the recording began, or does not fit the function's lines. A
+It warns if the file was written after the recording began, does not fit the function's lines, or
+matches only by its base name. A
 smaller edit from before the recording goes unnoticed.
 
 A line's share is less exact than a function's, because of *skid*: the CPU takes the interrupt a

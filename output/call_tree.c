@@ -157,7 +157,7 @@ static const char *binary_label(const struct builder *builder, const struct prof
 	return basename(profile_string(builder->profile, binary));
 }
 
-/* A frame that has no file goes by its binary, and one that has no line by its name. */
+/* A frame that has no file goes by its binary; or by its name, where lines are wanted. */
 static struct call_site grouped_site(struct builder *builder, const struct profile_frame *frame,
 				     uint32_t binary)
 {
@@ -165,13 +165,13 @@ static struct call_site grouped_site(struct builder *builder, const struct profi
 	struct call_site site = { .kind = frame->kind == FRAME_KERNEL ? BOX_KERNEL : BOX_USER };
 	char label[CALL_LABEL_SIZE];
 
-	if (frame->kind == FRAME_MARK ||
-	    (builder->detail == CALLS_BY_LINE && (!frame->file || !frame->line)))
+	if (frame->kind == FRAME_MARK || (builder->detail == CALLS_BY_LINE && !frame->file))
 		return folded_site(builder, frame);
 	if (builder->detail == CALLS_BY_LINE) {
 		snprintf(label, sizeof(label), "%s:%s%u in %s", file,
 			 frame->kind == FRAME_ESTIMATE ? "~" : "", frame->line,
 			 profile_string(builder->profile, frame->name));
+		site.function = copy_string(builder, frame->name);
 		site.file = copy_string(builder, frame->file);
 		site.line = frame->line;
 	} else if (builder->detail == CALLS_BY_BINARY || frame->kind == FRAME_KERNEL) {

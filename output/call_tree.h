@@ -21,7 +21,8 @@ enum call_detail {
 	 */
 	CALLS_BY_BINARY,
 	CALLS_BY_FILE,
-	/* As CALLS_FOLDED, but a label is like "src/lex.c:12 in parse", and its site has both. */
+	/* As CALLS_FOLDED, but a label is like "src/lex.c:12 in parse", and its site has all three.
+	 */
 	CALLS_BY_LINE,
 };
 
@@ -42,6 +43,7 @@ struct call_site {
 	uint32_t label;
 	uint32_t kind; /* enum box_kind */
 	uint32_t binary;
+	uint32_t function; /* Only by line, where the label has more than the name. */
 	uint32_t file;
 	uint32_t line;
 	uint32_t

@@ -12,17 +12,23 @@
 #define SYSTEM_SOURCE_PATHS "/usr/include/* /usr/lib/gcc/* /rustc/* */.cargo/registry/* "
 
 /* Folded text has only names. And a static program or a template puts these in its own binary. */
-#define STANDARD_NAMES                                                                            \
+#define C_LIBRARY_NAMES                                                                           \
 	"__* _start _IO_* _int_* pthread_* lll_* futex_* do_futex_wait sem_* start_thread clone " \
 	"clone3 syscall read readv pread pread64 write writev pwrite pwrite64 new_do_write "      \
 	"open open64 openat close fsync fdatasync ioctl fcntl flock poll ppoll select pselect "   \
 	"epoll_wait epoll_pwait* accept accept4 connect recv recvfrom recvmsg send sendto "       \
 	"sendmsg sleep usleep nanosleep clock_nanosleep pause sigsuspend sigwait* sigtimedwait "  \
 	"wait wait4 waitid waitpid semop semtimedop sched_yield fread fwrite fgets fflush "       \
-	"malloc free operator?new operator?delete "                                               \
-	"\\[libc.so* \\[libpthread* \\[libstdc++* \\[libc++* \\[ld-* "                            \
-	"std::* core::* alloc::* <std::* <&std::* <core::* <alloc::* "                            \
-	"runtime.* runtime/* internal/* syscall.* sync.* os.* net.* net/* time.* io.* bufio.* "
+	"malloc free \\[libc.so* \\[libpthread* \\[ld-* "
+#define CXX_AND_RUST_NAMES                                                                        \
+	"operator?new operator?delete \\[libstdc++* \\[libc++* std::* <std::* <&std::* <core::* " \
+	"<alloc::* core::ops::* core::ptr::* core::result::* core::option::* core::iter::* "      \
+	"core::fmt::* alloc::alloc::* alloc::boxed::* alloc::raw_vec::* alloc::sync::* alloc::vec::* "
+#define GO_NAMES                                                                               \
+	"archive/* bufio.* bytes.* compress/* context.* crypto/* database/* encoding/* fmt.* " \
+	"html/* image/* internal/* io[./]* log[./]* mime/* net[./]* os[./]* path/* reflect.* " \
+	"runtime[./]* strings.* sync[./]* syscall.* text/* time.* vendor/* golang.org/x/sys/* "
+#define STANDARD_NAMES C_LIBRARY_NAMES CXX_AND_RUST_NAMES GO_NAMES
 #define LIBRARY_NAMES "boost::* \\[*.so* "
 
 #define STANDARD_SCRIPT_NAMES                                                               \

@@ -15,6 +15,7 @@
 
 struct input {
 	const struct profile *profile;
+	const char *name;
 	enum side side;
 	struct call_tree tree;
 	uint64_t *totals; /* By node. */
@@ -47,6 +48,7 @@ static bool input_init(struct input *input, struct compared from, enum table_sub
 
 	from.view.lines = false;
 	input->profile = from.profile;
+	input->name = from.name;
 	if (call_tree_init(&input->tree, &(struct report){ from.profile, .view = &from.view },
 			   call_detail_by(by)) < 0)
 		return false;
@@ -168,8 +170,8 @@ static bool add_input(struct comparison *comparison, const struct inputs *inputs
 	comparison->totals[input->side] += input->totals[0];
 	/* This becomes a mean, weighted by the counts, once all inputs are in. */
 	comparison->counts_per_sample[input->side] +=
-		(double)input->totals[0] *
-		noise_counts_per_sample(input->profile, input->totals[0]);
+		(double)input->totals[0] * noise_counts_per_sample(input->profile, input->totals[0],
+								   comparison->baseline_runs);
 	return true;
 }
 
@@ -238,6 +240,25 @@ static double scale_of_run(const struct input *old, const struct input *new, enu
 	}
 }
 
+/* A run that failed would make the spread so large that no change showed. */
+static const char *find_stray_run(const struct inputs *inputs, const double *scales)
+{
+	enum {
+		MAX_RATIO = 3
+	};
+	double least = INFINITY, most = 0;
+	const char *name = NULL;
+
+	for (size_t i = 0; i + 1 < inputs->count; i++) {
+		double total = scales[i] * (double)inputs->all[i].totals[0];
+
+		name = total < least ? inputs->all[i].name : name;
+		least = fmin(least, total);
+		most = fmax(most, total);
+	}
+	return least * MAX_RATIO < most ? name : NULL;
+}
+
 /* Sets the scale and the spreads. The runs are pooled, so a longer one weighs more. */
 static bool measure_runs(struct comparison *comparison, const struct inputs *inputs,
 			 enum scaling scaling)
@@ -251,6 +272,10 @@ static bool measure_runs(struct comparison *comparison, const struct inputs *inp
 		scales[i] = scale_of_run(&inputs->all[i], inputs->new, scaling);
 		exposure += 1 / scales[i];
 	}
+	for (size_t i = 0; i < comparison->baseline_runs && scaling == SCALING_SECONDS; i++)
+		comparison->mixes_whole_runs |=
+			inputs->all[i].profile->is_whole_run != inputs->new->profile->is_whole_run;
+	comparison->stray_run = find_stray_run(inputs, scales);
 	comparison->scale = comparison->baseline_runs > 1 ? 1 / exposure : scales[0];
 	return comparison->baseline_runs == 1 ||
 	       noise_measure_spreads(comparison, scales, profile_runs(inputs->new->profile));
@@ -298,6 +323,12 @@ static void describe(struct comparison *comparison, const struct inputs *inputs,
 	if (before && comparison_is_noise(comparison, before, after))
 		fprintf(text, ", within %s", comparison_noise_name(comparison));
 	fputc('\n', text);
+	if (comparison->mixes_whole_runs)
+		fputs("warning: not all are whole runs of a command, so a run that took longer does not show\n",
+		      text);
+	if (comparison->stray_run)
+		fprintf(text, "warning: %.200s has less than a third of another run's total\n",
+			comparison->stray_run);
 	if (period > 1)
 		fprintf(text,
 			"the new counts are all multiples of %" PRIu64

@@ -55,6 +55,12 @@ struct comparison {
 	/* Lines that give both totals, the scale's reason, and caveats. */
 	char text[COMPARISON_TEXT_SIZE];
 
+	/* Only one side is a whole run of a command, so the other may have been cut short. */
+	bool mixes_whole_runs;
+	/* The name of a run of the baseline that is too small to have been like the others; or
+	 * NULL. */
+	const char *stray_run;
+
 	/* With one run as the baseline there are no spreads. */
 	size_t baseline_runs;
 	double total_spread;
@@ -66,6 +72,7 @@ struct comparison {
 struct compared {
 	const struct profile *profile;
 	struct view view;
+	const char *name; /* Needed only for one of several runs. */
 };
 
 /*

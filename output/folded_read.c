@@ -276,7 +276,7 @@ int folded_read(char *text, struct input_file *out, struct error *err)
 	if (!out->baseline)
 		return error_set(
 			err, -EINVAL,
-			"every line has two counts, so it is a comparison already; leave out --baseline, or " TAKE_NEWER_COUNTS);
+			"every line has two counts, so it is a comparison already; give it by itself, with no --baseline, or " TAKE_NEWER_COUNTS);
 
 	SCOPED(heap) char *copy = strdup(text);
 	int rc = copy ? read_column(copy, FIRST_OF_TWO, out, err) : error_no_memory(err);

@@ -47,6 +47,13 @@ static bool add_outermost_calls(const struct call_tree *tree, const uint64_t *to
 	return true;
 }
 
+static bool is_wait_mark(const struct call_tree *tree, uint32_t node)
+{
+	enum box_kind kind = call_tree_site(tree, node)->kind;
+
+	return kind == BOX_BLOCKED || kind == BOX_WAITING;
+}
+
 uint32_t wait_owner(const struct call_tree *tree, uint32_t node)
 {
 	uint32_t owner = node;
@@ -61,11 +68,8 @@ uint32_t *self_time_owners(const struct call_tree *tree)
 {
 	uint32_t *owners = calloc(tree->nodes.count + 1, sizeof(*owners));
 
-	for (uint32_t id = 1; owners && id <= tree->nodes.count; id++) {
-		enum box_kind kind = call_tree_site(tree, id)->kind;
-
-		owners[id] = kind == BOX_BLOCKED || kind == BOX_WAITING ? wait_owner(tree, id) : id;
-	}
+	for (uint32_t id = 1; owners && id <= tree->nodes.count; id++)
+		owners[id] = is_wait_mark(tree, id) ? wait_owner(tree, id) : id;
 	return owners;
 }
 
@@ -115,6 +119,16 @@ struct function_total *language_totals(const struct call_tree *tree, const uint6
 			owned[owners[id]] += self[id];
 
 	struct function_total *functions = function_totals(tree, owned);
+	for (uint32_t id = 1; functions && id <= tree->nodes.count; id++) {
+		uint32_t charged = is_wait_mark(tree, id) && owners[id] ? wait_owner(tree, id) : 0;
+
+		/* A wait goes past the language's standard library, as it does in the other list.
+		 */
+		if (charged && call_tree_site(tree, charged)->kind == BOX_JIT) {
+			functions[call_tree_site(tree, owners[id])->label].self -= self[id];
+			functions[call_tree_site(tree, charged)->label].self += self[id];
+		}
+	}
 	for (uint32_t id = 1; functions && id <= tree->nodes.count; id++)
 		if (call_tree_site(tree, id)->kind != BOX_JIT)
 			functions[call_tree_site(tree, id)->label] = (struct function_total){ 0 };

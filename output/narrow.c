@@ -109,3 +109,15 @@ int profile_narrow(struct profile *profile, const struct narrowing *narrowing, s
 	stack_walk_release(&matcher.walk);
 	return ok ? 0 : error_no_memory(err);
 }
+
+int function_name_matches(struct pattern *pattern, const char *name, struct error *err)
+{
+	const char *file = strstr(name, " (");
+	int rc = pattern_find(pattern, name, err);
+
+	if (rc != 0 || !file)
+		return rc;
+
+	SCOPED(heap) char *bare = strndup(name, file - name);
+	return bare ? pattern_find(pattern, bare, err) : error_no_memory(err);
+}

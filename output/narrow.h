@@ -21,3 +21,6 @@ static inline bool narrowing_is_set(const struct narrowing *narrowing)
  * fails with -E2BIG and leaves the profile whole.
  */
 int profile_narrow(struct profile *profile, const struct narrowing *narrowing, struct error *err);
+
+/* As pattern_find, but a script's function such as "run (app.py)" also matches as just "run". */
+int function_name_matches(struct pattern *pattern, const char *name, struct error *err);

@@ -5,10 +5,12 @@
 #include "output/function_totals.h"
 
 /*
- * A long wait is measured and not sampled, so it must not count as one huge sample. Waits are given
- * the noise that they would have if they were sampled at 100 Hz.
+ * A long wait is measured and not sampled, so it must not count as one huge sample. Where one run
+ * is all that is known, waits get the noise that they would have if they were sampled at 100 Hz.
+ * Several runs show the true noise, and only that of record's sampling of short waits is kept.
  */
 #define WAIT_SAMPLE_NS (10 * NS_PER_MS)
+#define WAIT_SAMPLE_WITH_RUNS_NS NS_PER_MS
 
 static uint64_t common_divisor(uint64_t a, uint64_t b)
 {
@@ -40,7 +42,7 @@ uint64_t noise_guess_period(const struct profile *profile)
 	return period && rows >= (period >= LARGE_PERIOD ? FEW_ROWS : MANY_ROWS) ? period : 1;
 }
 
-double noise_counts_per_sample(const struct profile *profile, uint64_t total)
+double noise_counts_per_sample(const struct profile *profile, uint64_t total, size_t baseline_runs)
 {
 	const struct column_type *columns = profile->measure.columns;
 	struct profile_value sum = profile_total(profile);
@@ -52,11 +54,12 @@ double noise_counts_per_sample(const struct profile *profile, uint64_t total)
 	if (!total)
 		return 1;
 	if (profile_has_wait_marks(profile))
-		return WAIT_SAMPLE_NS / weight_per_count;
-	if (counts_weighed_samples(profile) && sum.of[COLUMN_COUNT])
-		return (double)total / (double)sum.of[COLUMN_COUNT];
+		return (baseline_runs > 1 ? WAIT_SAMPLE_WITH_RUNS_NS : WAIT_SAMPLE_NS) /
+		       weight_per_count;
 	if (has_weights && profile->period)
 		return fmax(1, (double)profile->period / weight_per_count);
+	if (counts_weighed_samples(profile) && sum.of[COLUMN_COUNT])
+		return (double)total / (double)sum.of[COLUMN_COUNT];
 	return (double)noise_guess_period(profile);
 }
 

@@ -9,7 +9,7 @@
  */
 uint64_t noise_guess_period(const struct profile *profile);
 /* How many of the profile's `total` counts one independent sample stands for. */
-double noise_counts_per_sample(const struct profile *profile, uint64_t total);
+double noise_counts_per_sample(const struct profile *profile, uint64_t total, size_t baseline_runs);
 
 /*
  * Fills in the spreads of a comparison that has its profile and its scale. `run_scales` has a scale

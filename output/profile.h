@@ -202,7 +202,7 @@ struct profile {
 	struct profile_measure measure; /* MEASURE_CPU at first. */
 	bool is_whole_run; /* Of a command, so that its length is a result and not a choice. */
 	uint32_t merged_runs; /* How many recordings it is the sum of; 0 stands for 1. */
-	uint64_t period; /* The weight of one sample, if a file told that and no count of them. */
+	uint64_t period; /* The weight of one sample, as a file told it; or 0. */
 	int64_t origin_ms; /* Where tick 0 begins. */
 	uint32_t tick_ms; /* Zero if samples keep no time. */
 	VECTOR(struct profile_span) spans;

@@ -40,12 +40,15 @@ static void choose_ticks(struct profile *sum, const struct profile *parts, size_
 	sum->tick_ms = tick_ms <= UINT32_MAX ? tick_ms : 0;
 }
 
-static uint64_t common_period(const struct profile *parts, size_t count)
-{
-	uint64_t shortest = UINT64_MAX, longest = 0;
+struct periods {
+	uint64_t shortest;
+	uint64_t longest;
+};
 
-	if (parts->measure.shown != COLUMN_COUNT)
-		return 0;
+static struct periods periods_of(const struct profile *parts, size_t count)
+{
+	struct periods periods = { .shortest = UINT64_MAX };
+
 	for (const struct profile *part = parts; part < parts + count; part++) {
 		struct profile_value total = profile_total(part);
 
@@ -53,12 +56,30 @@ static uint64_t common_period(const struct profile *parts, size_t count)
 			continue;
 
 		uint64_t period = total.of[COLUMN_WEIGHT] / total.of[COLUMN_COUNT];
-		shortest = period < shortest ? period : shortest;
-		longest = period > longest ? period : longest;
+		periods.shortest = period < periods.shortest ? period : periods.shortest;
+		periods.longest = period > periods.longest ? period : periods.longest;
 	}
-	return shortest < longest && longest - shortest > shortest / 100 * RATE_TOLERANCE_PERCENT ?
-		       shortest :
-		       0;
+	return periods;
+}
+
+static bool rates_differ(struct periods periods)
+{
+	return periods.shortest && periods.shortest < periods.longest &&
+	       periods.longest - periods.shortest > periods.shortest / 100 * RATE_TOLERANCE_PERCENT;
+}
+
+/* Each row hands its remainder to the next. Rounded by itself, every 1.4 would become 1. */
+static void count_at_one_rate(struct profile *sum, uint64_t period)
+{
+	uint64_t remainder = period / 2;
+
+	for (size_t i = 0; i < sum->values.count; i++) {
+		uint64_t *values = sum->values.items[i].of;
+
+		remainder += values[COLUMN_WEIGHT];
+		values[COLUMN_COUNT] = remainder / period;
+		remainder %= period;
+	}
 }
 
 static bool fits(const struct profile *parts, size_t count)
@@ -74,7 +95,7 @@ static bool fits(const struct profile *parts, size_t count)
 	return true;
 }
 
-int profile_sum(struct profile *sum, const struct profile *parts, size_t count, uint64_t *period)
+int profile_sum(struct profile *sum, const struct profile *parts, size_t count, bool *is_scaled)
 {
 	struct merger merger;
 	bool ok = true, all_tell_time = true;
@@ -97,6 +118,14 @@ int profile_sum(struct profile *sum, const struct profile *parts, size_t count, 
 	if (!all_tell_time)
 		sum->spans.count = 0;
 	vector_sort(&sum->spans, compare_keys);
-	*period = common_period(parts, count);
+
+	struct periods periods = periods_of(parts, count);
+	*is_scaled = sum->measure.shown == COLUMN_COUNT && rates_differ(periods);
+	if (*is_scaled) {
+		count_at_one_rate(sum, periods.shortest);
+		sum->period = periods.longest;
+	}
+	if (!fits(sum, 1))
+		return -EFBIG;
 	return ok ? 0 : -ENOMEM;
 }

@@ -7,8 +7,7 @@
 bool profiles_add_up(const struct profile *a, const struct profile *b);
 
 /*
- * Fills an empty profile. If the parts were sampled at different rates, `period` gets the weight of
- * a sample at the highest, for a view's weight_per_count; otherwise 0. Returns 0, -ENOMEM, or
- * -EFBIG if the sum is too large.
+ * Fills an empty profile. If the parts were sampled at different rates, its counts are scaled to
+ * the highest, and `is_scaled` says so. Returns 0, -ENOMEM, or -EFBIG if the sum is too large.
  */
-int profile_sum(struct profile *sum, const struct profile *parts, size_t count, uint64_t *period);
+int profile_sum(struct profile *sum, const struct profile *parts, size_t count, bool *is_scaled);

@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/scoped.h"
-#include "output/pattern/pattern.h"
+#include "output/narrow.h"
 #include "output/stack_walk.h"
 
 enum {
@@ -59,8 +59,8 @@ static bool is_chosen(struct chooser *chooser, uint32_t name)
 	int8_t *match = &chooser->matches.items[name];
 
 	if (!*match && chooser->rc == 0) {
-		int rc = pattern_find(chooser->pattern, profile_string(chooser->profile, name),
-				      chooser->err);
+		int rc = function_name_matches(
+			chooser->pattern, profile_string(chooser->profile, name), chooser->err);
 
 		chooser->rc = rc < 0 ? rc : 0;
 		*match = rc > 0 ? 1 : -1;
@@ -70,6 +70,8 @@ static bool is_chosen(struct chooser *chooser, uint32_t name)
 
 static void take_line(struct source_listing *function, const struct profile_frame *frame)
 {
+	if (!frame->line)
+		return;
 	if (!function->lowest_line || frame->line < function->lowest_line)
 		function->lowest_line = frame->line;
 	if (frame->line > function->highest_line)
@@ -90,7 +92,7 @@ static uint32_t pass_frame(void *context, uint32_t last, const struct profile_st
 	if (frame->kind == FRAME_MARK || !is_chosen(chooser, frame->name))
 		return last;
 	chooser->has_match = true;
-	if (!frame->file || !frame->line)
+	if (!frame->file)
 		return last;
 
 	struct source_listing new = { .function = frame->name, .file = frame->file };
@@ -148,9 +150,10 @@ int source_listings_choose(struct source_listings *listings, const struct profil
 
 	vector_sort(&chooser.functions, compare_listings);
 	listings->has_match = chooser.has_match;
-	listings->matching = chooser.functions.count;
-	for (size_t i = 0; i < chooser.functions.count && i < MAX_LISTINGS; i++)
-		if (!vector_push(&listings->list, chooser.functions.items[i]))
+	for (size_t i = 0; i < chooser.functions.count; i++)
+		if (chooser.functions.items[i].highest_line &&
+		    ++listings->matching <= MAX_LISTINGS &&
+		    !vector_push(&listings->list, chooser.functions.items[i]))
 			return error_no_memory(err);
 	return 0;
 }

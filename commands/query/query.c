@@ -211,8 +211,8 @@ static int show_timeline(struct query *query)
 static int show_profiles(struct query *query)
 {
 	struct excerpt *old = &query->excerpts[SIDE_BASELINE], *new = &query->excerpts[SIDE_NEW];
-	struct presented sides[] = { { &old->profile, old->period_ns },
-				     { &new->profile, new->period_ns } };
+	struct presented sides[] = { { &old->profile, .period = old->period_ns },
+				     { &new->profile, .period = new->period_ns } };
 	size_t first = compares(query) ? SIDE_BASELINE : SIDE_NEW;
 	char title[WHEN_TEXT_SIZE];
 

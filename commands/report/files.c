@@ -39,9 +39,9 @@ int profile_files_add(struct profile_files *files, enum side side, const char *p
 	return vector_push(&files->paths[side], path) ? 0 : error_no_memory(err);
 }
 
-static uint64_t total_count(const struct profile *profile, uint64_t period)
+static uint64_t total_count(const struct profile *profile)
 {
-	struct view view = { .weight_per_count = period ?: profile_weight_per_count(profile) };
+	struct view view = { .weight_per_count = profile_weight_per_count(profile) };
 
 	return view_count(&view, view_amount(&view, profile_total(profile)));
 }
@@ -49,7 +49,7 @@ static uint64_t total_count(const struct profile *profile, uint64_t period)
 static void log_contents(const char *path, const struct profile *profile)
 {
 	uint64_t verdicts[PROFILE_VERDICT_COUNT], all = profile_count_verdicts(profile, verdicts);
-	uint64_t total = total_count(profile, 0);
+	uint64_t total = total_count(profile);
 
 	if (!all)
 		log_line("%s holds no samples", path);
@@ -89,6 +89,14 @@ static bool has_pids(const struct profile *profile)
 	return false;
 }
 
+static bool lacks_a_binary(const struct profile *profile)
+{
+	for (uint32_t id = 1; id <= profile->locations.count; id++)
+		if (!profile_location(profile, id)->binary)
+			return true;
+	return false;
+}
+
 /* An option that needs what the file lacks would give one row with all the time in it. */
 static int check_detail(const struct input_file *file, const struct view_options *options,
 			struct error *err)
@@ -113,6 +121,10 @@ static int check_detail(const struct input_file *file, const struct view_options
 			"%s%s needs binaries and lines, and '%s' is folded text, which has only names; record to .pb.gz",
 			options->source ? "--source" : "--by ",
 			options->source ? "" : table_subject_names[by], file->path);
+	if (file->format == INPUT_PERF_SCRIPT && by == BY_BINARY && lacks_a_binary(profile))
+		log_line(
+			"warning: %s gives no binary for some frames, as perf does for all that it marks (inlined); for those, run perf script --no-inline",
+			file->path);
 	return 0;
 }
 
@@ -173,14 +185,15 @@ static int explain_mismatch(const struct input_file *a, const struct input_file 
 		a->path, b->path);
 }
 
-static int add_up(const struct input_file *inputs, size_t count, struct presented *sum,
+static int add_up(const struct input_file *inputs, size_t count, struct profile *sum,
 		  struct error *err)
 {
 	for (size_t i = 1; i < count; i++)
 		if (!profiles_add_up(inputs[0].profile, inputs[i].profile))
 			return explain_mismatch(&inputs[0], &inputs[i], err);
 
-	int rc = profile_sum(sum->profile, inputs[0].profile, count, &sum->period);
+	bool is_scaled;
+	int rc = profile_sum(sum, inputs[0].profile, count, &is_scaled);
 	if (rc == -EFBIG)
 		return error_set(err, rc,
 				 "the files' counts add up to more than the limit of 2^53");
@@ -188,8 +201,8 @@ static int add_up(const struct input_file *inputs, size_t count, struct presente
 		return error_no_memory(err);
 	log_line("the %zu files add up to %" PRIu64
 		 " %s%s; to compare instead, put --baseline before the older",
-		 count, total_count(sum->profile, sum->period), profile_count_unit(sum->profile),
-		 sum->period ? ", scaled to the highest of their rates" : "");
+		 count, total_count(sum), profile_count_unit(sum),
+		 is_scaled ? ", scaled to the highest of their rates" : "");
 	return 0;
 }
 
@@ -223,14 +236,14 @@ int profile_files_read(struct profile_files *files, const struct view_options *o
 	if (rc == 0)
 		rc = name_and_log(inputs, count, debug_sources, err);
 	if (rc == 0 && new.profile == spare)
-		rc = add_up(&inputs[baselines], count - baselines, &new, err);
+		rc = add_up(&inputs[baselines], count - baselines, spare, err);
 	if (rc < 0)
 		return rc;
 
 	unnamed_advice_log(new.profile, debug_sources, &options->view);
 	for (size_t i = 0; i < baselines; i++)
 		files->shown.items[files->shown.count++] =
-			(struct presented){ .profile = inputs[i].profile };
+			(struct presented){ inputs[i].profile, .name = inputs[i].path };
 	if (inputs[0].has_baseline)
 		files->shown.items[files->shown.count++] = (struct presented){ .profile = spare };
 	files->shown.items[files->shown.count++] = new;

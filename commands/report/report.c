@@ -15,8 +15,8 @@ static const char help[] =
 	"perf script. Several files are added up. - is standard input.\n"
 	"\n"
 	"Comparing:\n"
-	"      --baseline FILE     show what changed since this profile; repeat it for several\n"
-	"                          runs, and their spread is the noise\n" NORMALIZE_HELP "\n"
+	"      --baseline FILE...  show what changed since this profile; of several runs, their\n"
+	"                          spread is the noise\n" NORMALIZE_HELP "\n"
 	"Output (default: a table on a terminal, otherwise folded stacks):\n" VIEW_HELP
 	"      --group-by WHAT     add a root frame for each unit, container, pod, cgroup or pid\n"
 	"      --lines             add the file and line to each frame\n"
@@ -26,7 +26,7 @@ static const char help[] =
 	"  cairn report app.pb.gz --focus 'parse|lex' --ignore malloc\n"
 	"  cairn report app.pb.gz --callers '^malloc$' --source parse_row\n"
 	"  cairn report new.pb.gz --baseline old.pb.gz -o changes.html -o changes.txt\n"
-	"  cairn report new.pb.gz --baseline old1.pb.gz --baseline old2.pb.gz --fail-above 10%\n";
+	"  cairn report new.pb.gz --baseline old*.pb.gz --fail-above 10%\n";
 
 enum {
 	OPTION_BASELINE = FIRST_OWN_OPTION
@@ -44,6 +44,9 @@ static const struct option long_options[] = {
 
 struct reporting {
 	struct profile_files files;
+	/* What the command line has had so far. */
+	bool new_side_is_first;
+	bool last_was_baseline;
 	struct debug_sources debug_sources;
 	struct presenter presenter;
 };
@@ -55,16 +58,39 @@ static void reporting_release(struct reporting *reporting)
 	profile_files_deinit(&reporting->files);
 }
 
+/* The shell makes several words of `--baseline old*.pb.gz`, and none may pass for a new run. */
+static int add_operand(struct reporting *reporting, const char *path, bool follows_baseline,
+		       struct error *err)
+{
+	struct profile_files *files = &reporting->files;
+
+	if (!files->paths[SIDE_BASELINE].count || !files->paths[SIDE_NEW].count)
+		return profile_files_add(files, SIDE_NEW, path, err);
+	if (!follows_baseline || !reporting->new_side_is_first)
+		return error_set(
+			err, -EINVAL,
+			"'%s' could belong to either side; give the new files first, and then --baseline with the old ones",
+			path);
+	reporting->last_was_baseline = true;
+	return profile_files_add(files, SIDE_BASELINE, path, err);
+}
+
 static int set_option(void *context, int option, const char *value, struct error *err)
 {
 	struct reporting *reporting = context;
+	struct profile_files *files = &reporting->files;
+	bool follows_baseline = reporting->last_was_baseline;
 
+	reporting->last_was_baseline = option == OPTION_BASELINE;
 	if (option == OPTION_BASELINE && !value[0])
 		return error_set(err, -EINVAL, "--baseline takes a profile's file");
-	if (option == OPTION_OPERAND || option == OPTION_BASELINE)
-		return profile_files_add(&reporting->files,
-					 option == OPTION_BASELINE ? SIDE_BASELINE : SIDE_NEW,
-					 value, err);
+	if (option == OPTION_BASELINE) {
+		reporting->new_side_is_first |=
+			!files->paths[SIDE_BASELINE].count && files->paths[SIDE_NEW].count;
+		return profile_files_add(files, SIDE_BASELINE, value, err);
+	}
+	if (option == OPTION_OPERAND)
+		return add_operand(reporting, value, follows_baseline, err);
 
 	int rc = debug_sources_set(&reporting->debug_sources, option, value, err);
 	return rc < 0 ? rc : view_options_set(&reporting->presenter.options, option, value, err);

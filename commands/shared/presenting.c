@@ -185,7 +185,8 @@ int presenter_present(struct presenter *presenter, const char *title,
 		return EXIT_FAILED;
 	}
 	for (size_t i = 0; i < count; i++) {
-		shown[i] = (struct compared){ profiles[i].profile, presenter->options.view };
+		shown[i] = (struct compared){ profiles[i].profile, presenter->options.view,
+					      profiles[i].name };
 		shown[i].view.weight_per_count =
 			profiles[i].period ?: profile_weight_per_count(profiles[i].profile);
 		if (!apply_view(&presenter->options, profiles[i].profile,

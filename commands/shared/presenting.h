@@ -27,6 +27,7 @@ const char *presenter_end_summary(struct presenter *presenter);
 struct presented {
 	struct profile *profile;
 	uint64_t period; /* As a view's weight_per_count; zero leaves that to the profile. */
+	const char *name; /* Of one of several runs, for messages. */
 };
 
 /*

@@ -110,6 +110,8 @@ static const char *find_doubt(const struct search *search, const struct stat *st
 	if (profile_task(profile, listing->task)->labels[LABEL_CONTAINER] &&
 	    !search->is_under_own_root)
 		return "warning: the code ran in a container, whose version may differ from the host's";
+	if (!strchr(search->path, '/') && strchr(profile_string(profile, listing->file), '/'))
+		return "warning: only its base name matches, so it may be another file";
 	if (is_changed_since_recording(profile, status))
 		return "warning: the file was written after the recording began, so its lines may have moved";
 	return NULL;

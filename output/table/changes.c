@@ -24,7 +24,8 @@ static int compare_changes(const void *left, const void *right)
 static struct change change_of(const struct comparison *comparison, uint64_t before, uint64_t after,
 			       double spread)
 {
-	return (struct change){ .before = before,
+	return (struct change){ .time = TIME_TOTAL,
+				.before = before,
 				.after = after,
 				.amount = comparison_change(comparison, before, after),
 				.noise = comparison_noise(comparison, before, after, spread) };
@@ -46,6 +47,7 @@ int change_list_fill(struct change_list *list, const struct call_tree *tree,
 						 comparison_spread(comparison, label, time));
 
 		change.label = label;
+		change.time = time;
 		change.site = new[id].site;
 		if ((change.before || change.after) && !vector_push(&list->rows, change))
 			return -ENOMEM;

@@ -6,6 +6,7 @@
 struct change {
 	const char *label; /* The tree's. */
 	uint32_t site;
+	enum function_time time; /* TIME_TOTAL for a branch, or for the total. */
 	uint64_t before; /* Not scaled. */
 	uint64_t after;
 	double amount;

@@ -13,7 +13,8 @@ struct gate {
 	struct call_tree tree;
 	/*
 	 * All that grew by more than the threshold: the total, which has no label, and then
-	 * functions' self times. One that is within its noise does not fail the check.
+	 * functions' self times, also as the list of a language has them. One that is within its
+	 * noise does not fail the check.
 	 */
 	struct change_list growths;
 	bool passes;

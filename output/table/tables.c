@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/scoped.h"
 #include "output/function_totals.h"
-#include "output/pattern/pattern.h"
+#include "output/narrow.h"
 #include "output/table/callers.h"
 
 enum {
@@ -75,13 +75,13 @@ static int fill_changes(struct tables *tables)
 	return rc;
 }
 
-/* As for --focus, the pattern sees a name without its suffix. */
+/* A name that was copied from a table has its suffix, and one that was typed seldom does. */
 static int find_in_label(struct pattern *pattern, const char *label)
 {
 	char name[CALL_LABEL_SIZE];
 
 	snprintf(name, sizeof(name), "%.*s", (int)label_length_without_suffix(label), label);
-	return pattern_find(pattern, name, NULL);
+	return pattern_find(pattern, label, NULL) ?: function_name_matches(pattern, name, NULL);
 }
 
 static int fill_callers(struct tables *tables, struct outline_bounds bounds)
@@ -118,13 +118,16 @@ static int fill_callers(struct tables *tables, struct outline_bounds bounds)
 
 static int fill_sources(struct tables *tables, const struct source_listings *sources)
 {
-	int rc = 0;
+	SCOPED(call_tree) struct call_tree lines;
+	int rc = call_tree_init(&lines, tables->report, CALLS_BY_LINE);
+	SCOPED(heap)
+	struct function_total *totals = rc < 0 ? NULL : function_totals(&lines, lines.self);
 
-	if (sources->list.count && !vector_zero(&tables->sources, sources->list.count))
+	if (!totals || (sources->list.count && !vector_zero(&tables->sources, sources->list.count)))
 		return -ENOMEM;
 	for (size_t i = 0; rc == 0 && i < sources->list.count; i++)
 		rc = line_shares_fill(&tables->sources.items[i], tables->report,
-				      &sources->list.items[i]);
+				      &sources->list.items[i], &lines, totals);
 	return rc;
 }
 

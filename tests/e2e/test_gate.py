@@ -1,11 +1,11 @@
-"""Adding up files, noise, and --fail-above. None of this needs root."""
+"""Adding up files, noise, and --fail-above."""
 
 import gzip
 import json
 
 import pytest
 
-from harness import CAIRN, run
+from harness import CAIRN, Profile, run, running, total
 from history_format import SECOND, Sample, Task, wait
 from pprof_format import Message
 from stores import NOON, as_json, code, counts, write_store
@@ -97,6 +97,47 @@ def test_the_noise_of_several_runs_is_their_spread(folded):
     )
 
 
+def test_the_files_of_a_glob_are_all_runs_of_the_baseline(folded):
+    new, old = folded(parse=15001), [folded(parse=count) for count in (9901, 10001, 10101)]
+    table = as_json("report", new, "--baseline", *old)
+    assert (table["baseline_runs"], table["total"]["new"]) == (3, 15001)
+
+    for words in ["--baseline", *old, new], [new, "--baseline", old[0], "--threads", old[1]]:
+        result = run(CAIRN, "report", *words, check=False)
+        assert result.returncode == 2 and "could belong to either side" in result.stderr
+    assert as_json("report", "--baseline", old[0], new)["total"]["new"] == 15001
+
+
+@pytest.mark.parametrize("failed", [{}, dict(parse=1)])
+def test_a_run_that_failed_does_not_switch_the_gate_off(folded, failed):
+    stray = folded(**failed)
+    result = gate(folded(parse=15001), [folded(parse=9901), stray, folded(parse=10001)])
+    assert result.returncode == 1 and f"'{stray}' has less than a third" in result.stderr
+
+
+def test_a_run_that_was_cut_short_is_no_pass(bpf, shares, tmp_path):
+    run(CAIRN, "record", "-F", 999, "-o", tmp_path / "whole.pb.gz", "--", shares, 1)
+    with running(shares, 10000) as endless:
+        run(CAIRN, "record", "-F", 999, "-d", 0.2, "-o", tmp_path / "cut.pb.gz", "-p", endless.pid)
+
+    result = gate(tmp_path / "cut.pb.gz", [tmp_path / "whole.pb.gz"])
+    assert result.returncode == 1 and "against a part of one" in result.stderr
+
+
+def test_steady_waits_show_a_small_change(pprof):
+    def slept(seconds):
+        return pprof([wait(NOON + 30, APP, [code("nap")], seconds)], "--mode", "off-cpu")
+
+    assert gate(slept(0.7), [slept(0.5), slept(0.501), slept(0.499)]).returncode == 3
+
+
+def test_a_scripts_function_is_judged_with_its_native_callees(folded):
+    old = folded(**{"small (a.py)_[j];sort": 1001, "large (a.py)_[j];sort": 9001})
+    new = folded(**{"small (a.py)_[j];sort": 6001, "large (a.py)_[j];sort": 4001})
+    result = gate(new, [old])
+    assert result.returncode == 3 and "small (a.py)_[j] with its native callees" in result.stderr
+
+
 def test_several_new_runs_are_compared_run_for_run(folded):
     old = folded(parse=10001)
     total = as_json("report", folded(parse=10001), folded(parse=10003), "--baseline", old)["total"]
@@ -170,6 +211,12 @@ def test_files_of_different_rates_add_up_by_time(pprof, tmp_path):
     for table in as_json("report", slow, fast), as_json("report", tmp_path / "sum.pb.gz"):
         assert counts(table["rows"]) == [("fast", 100, 100), ("slow", 100, 100)]
         assert table["duration_ms"] == 90000
+
+
+def test_scaling_to_one_rate_loses_nothing_to_rounding(pprof):
+    slow = pprof([Sample(NOON, APP, [f"f{n}"], 1, SECOND // 700) for n in range(700)])
+    fast = pprof([Sample(NOON, APP, ["fast"], 1000, SECOND)])
+    assert total(Profile(run(CAIRN, "report", slow, fast).stdout).stacks) == 2000
 
 
 def test_files_that_measure_different_things_do_not_add_up(pprof, folded):

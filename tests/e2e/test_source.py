@@ -90,6 +90,8 @@ def test_source_from_another_machine_is_found_under_the_current_folder(tmp_path)
         (8, 60, None),
     ]
 
+    old_file(tmp_path / "app.c", TEXT)
+    assert "only its base name matches" in listing(command, cwd=tmp_path)["caveat"]
     old_file(tmp_path / "src/app.c", TEXT)
     found = listing(command, cwd=tmp_path)
     assert (

@@ -200,7 +200,7 @@ ASKING = [
 ]
 PYTHON = "/usr/lib/python3.11"
 JOINING = [
-    script_frame("drain", "/srv/app.py"),
+    script_frame("drain", "/srv/app.py", 7),
     script_frame("Queue.get", f"{PYTHON}/queue.py"),
     code("lock_PyThread_acquire_lock", "/usr/bin/python3.11"),
 ]
@@ -226,6 +226,7 @@ def test_waits_are_charged_to_own_code_in_every_saved_form(waits, tmp_path):
     live, saved = as_json(*waits), as_json("report", tmp_path / "w.pb.gz")
 
     assert counts(live["rows"][:3]) == charged
+    assert counts(live["language_rows"]) == [charged[2], ("Queue.get (queue.py)_[j]", 0, 100000)]
     assert (saved["rows"], saved["waits"]) == (live["rows"], live["waits"])
     assert [live["waits"][0][key] for key in ("function", "count", "total_ns", "longest_ns")] == [
         "update_cache_[i]",
@@ -252,3 +253,10 @@ def test_library_frames_leave_room_for_own_code_in_a_waits_stack(waits):
         "lock_slowly < pthread_mutex_lock < update_cache_[i] < handle < main",
         "poll < pq8 < pq7 < ... < pq0 < load_user < main",
     ]
+
+
+def test_a_waiting_function_is_found_as_typed_or_copied_and_its_line_has_the_wait(waits):
+    for pattern in "^drain$", r"drain \(app\.py\)_\[j\]":
+        assert as_json(*waits, "--callers", pattern)["callers"][0][0]["self"] == 100000
+    (source,) = as_json(*waits, "--source", "^drain$")["sources"]
+    assert source["lines"] == [dict(line=7, text=None, self=100000, total=100000)]

@@ -64,7 +64,8 @@ def test_no_thread_has_more_time_in_a_tick_than_the_tick_is_long(bpf, tmp_path):
     for file in path, again:
         tick_ms, by_tick = moments(file.read_bytes(), "blocked")
         asleep_us = [by_tick[tick] for tick in sorted(by_tick)]
-        assert tick_ms == 100 and max(asleep_us) < 100020
+        # A short wait that is sampled weighs 1 ms, although it took less.
+        assert tick_ms == 100 and max(asleep_us) < 101020
         assert sum(abs(us - 100000) < 20 for us in asleep_us) >= 7
 
 

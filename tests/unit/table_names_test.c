@@ -43,6 +43,8 @@ static const struct origin_case {
 	{ "gaih_inet", FRAME_NATIVE, "", "/lib/x86_64-linux-gnu/libc.so.6", ORIGIN_STANDARD },
 	{ "read", FRAME_NATIVE, "", "/srv/static-app", ORIGIN_STANDARD },
 	{ "std::thread::park", FRAME_INLINED, "", "/srv/app", ORIGIN_STANDARD },
+	{ "os/exec.(*Cmd).Wait", FRAME_NATIVE, "", "/srv/app", ORIGIN_STANDARD },
+	{ "core::Engine::run", FRAME_NATIVE, "", "/srv/app", ORIGIN_OWN },
 	{ "runtime.futex", FRAME_NATIVE, "", "/srv/app", ORIGIN_STANDARD },
 	{ "get (queue.py)", FRAME_LANGUAGE, "/usr/lib/python3.11/queue.py", "",
 	  ORIGIN_STANDARD_SCRIPT },
