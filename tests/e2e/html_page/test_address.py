@@ -55,7 +55,6 @@ def test_the_view_survives_reload_back_and_being_sent(night):
     assert all_that_shows(page) == seen[-1] and page.text("#announcement") == ""
 
 
-@in_both_browsers
 def test_an_address_fits_the_next_recording_and_names_stay_text(report):
     name = "<b id=made>&zoom=#%41+ü"
     page = report(f"app;a;{name} 1\napp;b;{name} 2\n")

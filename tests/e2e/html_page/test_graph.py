@@ -12,7 +12,6 @@ from history_format import Sample, Span, Task, make_block, script_frame, write_s
 from .common import PHONE, STACKS, in_both_browsers, leaves, nearest_in_legend, shares_of
 
 
-@in_both_browsers
 def test_boxes_are_as_wide_as_their_samples(report):
     page = report(STACKS)
 

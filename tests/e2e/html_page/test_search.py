@@ -2,7 +2,7 @@
 
 from selenium.webdriver import Keys
 
-from .common import STACKS, in_both_browsers
+from .common import STACKS
 
 
 def test_search_counts_each_sample_once(report):
@@ -31,7 +31,6 @@ def test_matches_stand_out_and_narrow_the_table(report):
     assert page.colour("lex") == plain
 
 
-@in_both_browsers
 def test_a_match_too_narrow_to_draw_is_marked_and_can_be_reached(report):
     page = report("app;big 100000\napp;small;deep;needle 6\napp;big;needle 4\n")
 

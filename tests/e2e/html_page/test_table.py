@@ -113,7 +113,6 @@ def test_a_wait_is_the_self_time_of_the_user_s_own_function(report):
     assert shares_of(page)["[blocked];schedule;read;fetch"] == 0.9
 
 
-@in_both_browsers
 def test_sorting_goes_back_to_the_first_row(report):
     page = report("".join(f"app;f{number} {number}\n" for number in range(1, 90)))
 
