@@ -28,6 +28,7 @@ struct bpf_sampler {
 	struct sampler base;
 	struct sampler_bpf *programs;
 	struct ring_set rings;
+	struct sleeper_copies sleeper_copies; /* Only the opener has any. */
 	struct kernel_lookup kernel; /* In the opener. */
 	struct sample_ring *reader; /* In the worker. */
 };
@@ -246,7 +247,8 @@ static int serve(struct sampler *sampler, const struct capture_request *request,
 	if (request->kind == CAPTURE_OPEN_CPU)
 		return open_timer(sampler, request->cpu);
 	if (request->kind == CAPTURE_COLLECT_SLEEPERS && sampler->options.collects_sleepers)
-		return sleepers_collect(programs, request->end_ns);
+		return sleepers_collect(programs, &bpf_of(sampler)->sleeper_copies,
+					request->end_ns);
 	return -EPERM;
 }
 

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "base/scoped.h"
 #include "base/whole_io.h"
@@ -19,6 +21,7 @@ enum {
 struct collector {
 	const struct sampler_bpf *programs;
 	const struct sampler_settings *settings;
+	struct sleeper_copies *copies;
 	uint64_t end_ns;
 	int fd;
 	uint64_t bytes;
@@ -90,6 +93,19 @@ static int add_remainder(struct collector *collector, uint64_t run_ns)
 	return put_record(collector);
 }
 
+/* A thread's runtime may become known, and its name or cgroup change, while it sleeps. */
+static uint64_t stamp_of(const struct collector *collector)
+{
+	const struct thread_report *report = &collector->report;
+	struct loaded_runtime runtime;
+	uint64_t seed =
+		2 * report->turns + recipes_find(collector->programs, &report->sample, &runtime);
+
+	if (collector->settings->copy_cgroup)
+		seed = XXH3_64bits_withSeed(report->cgroup.text, report->cgroup.length, seed);
+	return XXH3_64bits_withSeed(&report->sample, sizeof(report->sample), seed);
+}
+
 static int add_wait(struct collector *collector, uint64_t length_ns)
 {
 	const struct thread_report *report = &collector->report;
@@ -97,11 +113,21 @@ static int add_wait(struct collector *collector, uint64_t length_ns)
 
 	waits[report->state == THREAD_BLOCKED ? WAIT_BLOCKED : WAIT_QUEUED] =
 		(struct sample_wait){ length_ns, length_ns };
-	begin_record(collector, report->sample.flags | SAMPLE_IS_WAIT);
+
+	uint64_t stamp = stamp_of(collector);
+	bool is_known = sleeper_copies_find(collector->copies, report->sample.task.tid, stamp,
+					    &collector->record);
+	if (!is_known) {
+		begin_record(collector, report->sample.flags | SAMPLE_IS_WAIT);
+		if (!has_stood_still(report))
+			return 0;
+		sleeper_copies_keep(collector->copies, stamp, &collector->record);
+	}
+	collector->record.sample.time_ns = collector->end_ns;
 	record_add_section(&collector->record, SECTION_WAITS, waits, sizeof(waits), 0);
 	record_add_section(&collector->record, SECTION_KERNEL_STACK, report->kernel_addresses,
 			   report->kernel_bytes, 0);
-	return has_stood_still(report) ? put_record(collector) : 0;
+	return put_record(collector);
 }
 
 static int add_thread(struct collector *collector)
@@ -120,7 +146,8 @@ static int add_thread(struct collector *collector)
 		       rc;
 }
 
-int sleepers_collect(const struct sampler_bpf *programs, uint64_t end_ns)
+int sleepers_collect(const struct sampler_bpf *programs, struct sleeper_copies *copies,
+		     uint64_t end_ns)
 {
 	SCOPED(heap) struct collector *collector = calloc(1, sizeof(*collector));
 	SCOPED(fd) int fd = memfd_create("cairn-sleepers", MFD_CLOEXEC);
@@ -130,6 +157,7 @@ int sleepers_collect(const struct sampler_bpf *programs, uint64_t end_ns)
 		return -errno;
 	collector->programs = programs;
 	collector->settings = &programs->rodata->settings;
+	collector->copies = copies;
 	collector->end_ns = end_ns;
 	collector->fd = fd;
 	/* Each read runs the iterator for just one thread, so a report is fresh when used. */
@@ -141,5 +169,6 @@ int sleepers_collect(const struct sampler_bpf *programs, uint64_t end_ns)
 		if (rc < 0)
 			return rc;
 	}
+	sleeper_copies_sweep(copies);
 	return fd_move(&fd);
 }
