@@ -7,7 +7,6 @@
 
 struct recording {
 	struct record_options options;
-	struct sampling_options sampled;
 	struct results results;
 	struct sampling sampling;
 };
@@ -24,11 +23,6 @@ static int start(struct recording *recording, struct error *err)
 	const struct record_options *options = &recording->options;
 	struct sampling *sampling = &recording->sampling;
 
-	recording->sampled = (struct sampling_options){ options->target,      options->all,
-							options->command,     options->keep_root,
-							options->duration_ns, options->capture,
-							options->event,	      options->rate_hz,
-							options->min_wait_ns, options->pipeline };
 	sampling->supervisor.plan =
 		(struct worker_plan){ .reads_source = options->output.source != NULL,
 				      .answer = results_answer,
@@ -90,7 +84,7 @@ int record_main(int argc, char **argv)
 	SCOPED(recording) struct recording recording = { 0 };
 	struct error err;
 
-	sampling_init(&recording.sampling, &recording.sampled, &recording.options.output);
+	sampling_init(&recording.sampling, &recording.options.sampled, &recording.options.output);
 	int status = record_options_read(&recording.options, argc, argv);
 	if (status != OPTIONS_READ)
 		return status;

@@ -4,10 +4,10 @@
 #include <limits.h>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "commands/record/closing.h"
 #include "commands/record/stall_guard.h"
 #include "commands/record/summary.h"
+#include "commands/shared/sampling.h"
 #include "commands/shared/source_search.h"
 #include "daemon/sandbox/questions.h"
 #include "output/table/text.h"
@@ -23,7 +23,8 @@ enum question {
 
 static int add_default_profile(struct results *results, const struct user *owner, struct error *err)
 {
-	if (!results->options->command && !isatty(STDOUT_FILENO) && results->stats.stream != stdout)
+	if (!results->options->sampled.command && !isatty(STDOUT_FILENO) &&
+	    results->stats.stream != stdout)
 		return destinations_add(&results->profiles, "-", owner, err);
 	snprintf(results->default_name, sizeof(results->default_name), "cairn%s",
 		 view_options_encoding(&results->options->output, 0).format->extensions[0]);
@@ -63,13 +64,6 @@ void results_deinit(struct results *results)
 	destination_deinit(&results->stats);
 }
 
-static struct profile_measure measure_of(const struct record_options *options)
-{
-	if (!options->event.kind)
-		return mode_measure(options->output.mode);
-	return measure_of_samples(options->event.kind->unit, "count", COLUMN_WEIGHT);
-}
-
 /* A pattern that is too costly leaves the profile whole, so it is still written. */
 static int find_sources(struct results *results, struct pipeline *pipeline, FILE *text)
 {
@@ -94,11 +88,13 @@ static int conclude(struct results *results, const struct summary *summary,
 	size_t size;
 	SCOPED(stream) FILE *text = open_memstream(&results->summary, &size);
 
-	profile->measure = measure_of(results->options);
+	profile->measure =
+		sampling_measure(&results->options->sampled, results->options->output.mode);
 	profile->spans.count = 0;
 	results->shortfalls = (struct shortfalls){
 		.profile = profile,
-		.setting = { ADVISING_RECORD, .samples_by_period = results->options->event.period }
+		.setting = { ADVISING_RECORD,
+			     .samples_by_period = results->options->sampled.event.period }
 	};
 	if (!text || !profile_add_span(profile, span) ||
 	    !shortfalls_find(&results->shortfalls, true))
@@ -117,22 +113,6 @@ static int conclude(struct results *results, const struct summary *summary,
 
 	int source_rc = results->options->output.source ? find_sources(results, pipeline, text) : 0;
 	return hiding_rc ?: source_rc ?: rc;
-}
-
-/* A command's arguments may hold secrets, and so stay out of it. */
-static const char *title_of(const struct record_options *options, char *out, size_t size)
-{
-	const struct target_options *target = &options->target;
-	const char *name = target->unit ?: target->container ?: target->cgroup;
-
-	if (options->command)
-		name = basename(options->command[0]);
-	if (target->pids.count)
-		snprintf(out, size, "PID %u%s", target->pids.items[0],
-			 target->pids.count > 1 ? " and others" : "");
-	else
-		text_copy_inert(out, size, name ?: "All processes");
-	return out;
 }
 
 /* The options ask for a table and no output is one, so the table follows the summary. */
@@ -170,9 +150,9 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 		.is_root = results->is_root,
 		.lost = supervisor->sampler->losses->all + pipeline_tally(pipeline)->counts.lost,
 		.elapsed_ns = supervisor->watch->stop_ns - supervisor->watch->start_ns,
-		.event = results->options->event,
+		.event = results->options->sampled.event,
 		.sampler = supervisor->sampler,
-		.rate_hz = results->options->rate_hz,
+		.rate_hz = results->options->sampled.rate_hz,
 		.throttled_ns = supervisor->watch->throttled_ns,
 		.has_waits = output->mode != MODE_CPU,
 		.worker_restarts = supervisor->restarts,
@@ -194,10 +174,11 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 		return summary_write_json(&summary, stream);
 
 	char title[256];
-	struct report report = { profile, &output->view,
-				 .title = title_of(results->options, title, sizeof(title)),
-				 .summary = results->summary,
-				 .sources = output->source ? &results->sources : NULL };
+	struct report report = {
+		profile, &output->view,
+		.title = sampling_title(&results->options->sampled, title, sizeof(title)),
+		.summary = results->summary, .sources = output->source ? &results->sources : NULL
+	};
 	if (question == QUESTION_CLOSING)
 		return has_spare_table(output) ?
 			       table_write(&report, stream) :
