@@ -8,6 +8,8 @@ cairn - profile unmodified programs, with whole stacks
 
 *cairn record* [_OPTION_]... (_TARGET_ | *-a* | *--* _COMMAND_...)
 
+*cairn top* [_OPTION_]... (_TARGET_ | *-a* | *--* _COMMAND_...)
+
 *cairn daemon* [*--config* _FILE_] [*--check-config*] [*--store* _DIR_] [*--cgroup* _PATH_] [*-F* _HZ_] [*--capture* _HOW_]
 
 *cairn query* [*--since* _WHEN_] [*--until* _WHEN_] [_TARGET_]... [_OPTION_]...
@@ -180,6 +182,112 @@ unless it was started with *nice*(1).
 
 *--stats* _FILE_
 	Writes the summary as JSON; see *STATISTICS*.
+
+# TOP
+
+*cairn top* shows what is hot now, and refreshes it each second:
+
+```
+$ sudo cairn top -p "$(pidof redis-server)"
+cairn top: PID 963 (redis-server), CPU time, 5 s window
+0.0% incomplete, 0.0% lost; 60 samples in 3.0 s
+20.2% of one CPU
+    CPU%  *Self  Total  Function
+     1.3   6.7%   6.7% >_raw_spin_unlock_irqrestore_[k]
+     1.0   5.0%  56.7%  do_syscall_64_[k]
+```
+
+It takes the targets of *record*, its options for sampling and names, its filters, and
+the options in *TABLES*. It does not take *-o*, *--stats*, *--source* or *--debuginfod*.
+With one PID or a command it starts at the functions, and otherwise at the processes.
+
+*--window* _TIME_
+	Adds up the last _TIME_, in whole seconds from 1 to 60. On the screen the default is 5 s.
+
+*--group-by* _WHAT_
+	Starts from units, containers, pods, cgroups or commands, in place of PIDs.
+
+*--format* *text*|*json*
+	Prints tables, even at a terminal.
+
+The second line says how far to trust the rows. An incomplete stack lacks its outer callers,
+so their Total is too low. Lost samples are in no row, and their share is of all processes.
+The line begins with PAUSED, EXITED, or the age of the figures if the worker is 3 s late or more.
+A line that begins "not counted" lists what the mode and the options leave out.
+
+Self and Total are shares of what is shown: of one process, once it is opened. The first column
+gives the sorted share as a percentage of one CPU, an average number of threads, or events a second.
+
+## Keys
+
+*Up*, *Down*, *j*, *k*, *PgUp*, *PgDn*, *Home*, *End*
+	Move. The cursor then follows its row as the order changes.
+
+*Enter*, *Right*; *Left*, *Esc*
+	Open a process's functions, or a function's merged callers; go back.
+
+*t*
+	Show the calls as a tree, from the roots down.
+
+*/*
+	Keep the rows that hold some text, in any letter case. In a tree, keep the paths that do.
+	A list shows at most 1,000 rows, and a search goes through all.
+
+*s*; *b*
+	Sort by self or by total; show a row for each function, binary, file or line.
+
+*K*; *L*; *i*
+	Hide kernel frames; show only a language's own; hide threads that never woke.
+
+*+*, *-*
+	Lengthen or shorten the window. The last 60 s are kept, within 32 MiB.
+
+*p*, *Space*
+	Pause. Sampling goes on, and all other keys work on the paused samples.
+
+*w*
+	Write the window's samples of the opened process, or of all, to a file. Its ending
+	chooses the format, as in *OUTPUT*, and *Tab* offers each. Search and callers do not
+	narrow it. cairn asks before it replaces a file, and under sudo the file is yours.
+
+*m*; *o*
+	Show cairn's messages and its advice on missing names and frames; show the command's output.
+
+*h*, *?*; *Ctrl-L*; *q*, *Ctrl-C*
+	Help; draw again; quit.
+
+When the target exits, its last samples stay on the screen until you quit. With *-d*, top ends by
+itself, and prints the last window's tables. Messages are printed again when the screen closes.
+
+## A command
+
+On the screen, the command runs in a session of its own and has no terminal. It reads /dev/null,
+and *o* shows what it prints. cairn holds the last 256 KiB or more, and prints that when the screen
+closes. A stream that you redirected is left as it is. A descendant that writes after cairn has
+exited gets SIGPIPE.
+
+*Ctrl-C* and *Ctrl-Z* reach the command's process group. *q* ends it with SIGTERM, and cairn
+then exits with 0. Otherwise cairn waits for the command, and passes on its status.
+
+## Without a screen
+
+top prints tables each second if standard output is not a terminal, if it starts in the background,
+or if TERM is dumb or not in the host's terminfo. Each set has the samples since the last, so the
+sets add up, unless *--window* is given or the reader stalls for a minute. With *--format json* each
+set is one object, as in *TABLES*, with the time in its title. A command's standard output goes to
+standard error.
+
+```
+sudo cairn top --unit nginx -d 1m --format json | jq -r '.rows[0].name'
+```
+
+## Waits in top
+
+With *--mode off-cpu* or *wall*, top reads the stacks of the sleeping threads each second. A thread
+that hangs is therefore shown while it hangs, and each second has only its own part of a wait. The
+longest wait is its whole length so far. A long wait may be counted again in each second.
+"Never woke" means since top began. cairn warns if this reading takes 200 ms or more each time.
+A page that is saved in these modes has no timeline.
 
 # WAITS
 
@@ -1373,13 +1481,16 @@ If it is written anew during the run, the new names replace the old.
 # EXIT STATUS
 
 0 done, 1 failed, 2 wrong usage, 3 a check did not hold (*--fail-above*, *status --check*).
-*record --* _COMMAND_ passes on the command's
+*record --* _COMMAND_ and *top --* _COMMAND_ pass on the command's
 status, which is 128 plus the signal if one ended it.
 
 # ENVIRONMENT
 
 *DEBUGINFOD_URLS*
 	Read only with *--debuginfod*. sudo drops it, so set it after the word sudo.
+
+*TERM*, *NO_COLOR*, *LC_ALL*, *LC_CTYPE*, *LANG*
+	For *top*'s screen. Unless the locale is a UTF-8 one, a character outside ASCII is shown as ?.
 
 *LD_LIBRARY_PATH*
 	Where *check* also looks for libraries.

@@ -18,12 +18,10 @@ struct selection {
 	bool lines;
 	bool waits;
 	bool only_waits;
-	/*
-	 * If not zero, a reader of the history also takes the blocks of this much time after the
-	 * range, and gives each long wait in a block to the steps of `wait_grid` that it covers.
-	 */
-	int64_t wait_horizon_ms;
+	/* A reader of blocks gives each long wait to the steps of `wait_grid` that it covers. */
+	bool spreads_waits;
 	struct time_grid wait_grid;
+	int64_t wait_horizon_ms; /* It looks for such waits this far past the range. */
 	/* If not zero, ticks grow longer while there are more keys than this. */
 	uint32_t max_keys;
 	/* Returns whether to take the task, and may clear labels. NULL takes all. */

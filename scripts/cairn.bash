@@ -31,13 +31,13 @@ _cairn() {
 		;;
 	*:--mode) _cairn_offer 'cpu off-cpu wall' ;;
 	*:--capture) _cairn_offer 'auto bpf perf' ;;
-	record:-e | record:--event)
+	record:-e | record:--event | top:-e | top:--event)
 		_cairn_offer 'cpu-clock page-faults major-faults context-switches cycles instructions
 			cache-misses branch-misses'
 		;;
 	*:--unwind) _cairn_offer 'auto fp dwarf sframe' ;;
 	*:--*since | *:--*until) _cairn_offer 'now today yesterday 15m 1h' ;;
-	record:--group-by) _cairn_offer 'unit container pod cgroup pid command' ;;
+	record:--group-by | top:--group-by) _cairn_offer 'unit container pod cgroup pid command' ;;
 	*:--group-by) _cairn_offer 'unit container pod cgroup pid' ;;
 	symbolize:-e | symbolize:--exe | symbolize:--binary) _filedir ;;
 	symbolize:--format | check:--format | top:--format) _cairn_offer 'text json' ;;
@@ -48,6 +48,7 @@ _cairn() {
 	status:--format) _cairn_offer 'text json prometheus' ;;
 	*:--format) _cairn_offer 'html svg pprof text json folded' ;;
 	*:--by) _cairn_offer 'function binary file line' ;;
+	top:--window) _cairn_offer '1 5 10 30 60' ;;
 	*:--sort) _cairn_offer 'self total' ;;
 	*:--limit) _cairn_offer 'all' ;;
 	*:--callers | *:--source | *:--fail-above) ;;

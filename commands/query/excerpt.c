@@ -178,6 +178,7 @@ int excerpt_read(struct excerpt *excerpt, struct history_reader *reader, enum ex
 	if (kind == EXCERPT_TIMED_STACKS)
 		selection.max_keys = MAX_HEAT_MAP_KEYS;
 	if (selection.waits) {
+		selection.spreads_waits = true;
 		selection.wait_horizon_ms = (int64_t)WAIT_HORIZON_SECONDS * MS_PER_SECOND;
 		selection.wait_grid =
 			(struct time_grid){ excerpt->profile.origin_ms, excerpt->profile.tick_ms };

@@ -75,13 +75,9 @@ static int check_debug_sources(const struct naming_options *naming, struct error
 
 int sampling_find_target(struct sampling *sampling, struct error *err)
 {
-	if (user_behind_sudo(&sampling->behind_sudo)) {
-		sampling->invoker = &sampling->behind_sudo;
-		sampling->downloader = sampling->behind_sudo;
-	} else {
-		sampling->downloader =
-			geteuid() ? (struct user){ geteuid(), getegid() } : USER_NOBODY;
-	}
+	sampling->invoker =
+		user_behind_sudo(&sampling->behind_sudo) ? &sampling->behind_sudo : NULL;
+	sampling->downloader = debuginfod_user();
 
 	int rc = host_check(sampling->options->rate_hz, err);
 	if (rc == 0)

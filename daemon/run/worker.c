@@ -5,14 +5,11 @@
 #include <sys/resource.h>
 
 #include "base/exit_status.h"
-#include "base/log.h"
 #include "base/scoped.h"
-#include "base/whole_io.h"
 #include "daemon/capture/feed.h"
 #include "daemon/host/host.h"
-#include "daemon/host/sample_record.h"
 #include "daemon/run/block_sender.h"
-#include "daemon/run/open_waits.h"
+#include "daemon/run/sleeper_reader.h"
 #include "daemon/sandbox/channel.h"
 #include "daemon/sandbox/questions.h"
 #include "output/history/segment.h"
@@ -21,9 +18,6 @@ enum {
 	MAX_IMAGE_DESCRIPTORS = 512,
 	CLOCK_STEP_MS = 500,
 	MAX_EXPECTED_MEMBERS = 32, /* Searching more for an interpreter would delay the start. */
-	/* The user is told once if this many looks at the sleepers, in a row, take this long. */
-	SLOW_LOOKS = 3,
-	SLOW_LOOK_MS = 200,
 };
 
 /* A command is searched for an interpreter after 1 ms, then 2 ms later, and so on up to this. */
@@ -40,14 +34,7 @@ struct worker {
 	struct block_sender sender;
 	uint64_t unsent_since_ns;
 	bool has_no_room_for_blocks; /* One that keeps its profile goes on without them. */
-	/* Threads whose last wait is in the opener's record of them, and not in the ring's. */
-	struct hash_map sleepers;
-	uint32_t
-		searched_pid; /* The last sleeper's process that was searched for an interpreter. */
-	bool has_found_runtime;
-	bool has_searched_sleepers;
-	struct open_waits open_waits;
-	unsigned slow_looks;
+	struct sleeper_reader sleepers;
 	uint64_t search_delay_ns; /* Until the next search of the command; 0 if there is none. */
 	uint64_t runtime_wait_ns; /* The longest that a runtime lets samples wait. */
 };
@@ -105,7 +92,7 @@ static bool counts_open_waits(const struct worker *worker)
 static void add_sample(struct worker *worker, const void *record, size_t size)
 {
 	if (counts_open_waits(worker))
-		record = open_waits_trim(&worker->open_waits, record, size);
+		record = open_waits_trim(&worker->sleepers.open_waits, record, size);
 	if (record)
 		pipeline_add_sample(worker->pipeline, record, size);
 	else
@@ -124,7 +111,7 @@ static void on_sample(void *context, const void *record, size_t size)
 	pipeline_clock(worker->pipeline)->end_ns = stop_ns;
 
 	bool is_late = stop_ns && sample->time_ns > stop_ns;
-	if (!is_late || !hash_map_get(&worker->sleepers, sample->task.tid).number)
+	if (!is_late || !hash_map_get(&worker->sleepers.last_sleepers, sample->task.tid).number)
 		add_sample(worker, record, size);
 	show_counts(worker);
 	activity_rest(worker->links->activity);
@@ -225,6 +212,9 @@ static int start_sampling(struct worker *worker, struct error *err)
 			     (struct side_band_source){ drain_side_band, membership_of, worker });
 	if (!worker->pipeline)
 		return error_no_memory(err);
+	worker->sleepers = (struct sleeper_reader){ &worker->feed,    start->sampler,
+						    worker->pipeline, worker->links->activity,
+						    on_sample,	      .context = worker };
 	pipeline_tally(worker->pipeline)->counts = start->ledger.counts;
 	pipeline_clock(worker->pipeline)->wall_offset_ns = wall_clock_offset_ns();
 	if (!start->resumes_from_ns)
@@ -239,7 +229,7 @@ static int start_sampling(struct worker *worker, struct error *err)
 		pipeline_clock(worker->pipeline)->resumed_ns = clock_ns(CLOCK_MONOTONIC);
 	else
 		worker->unsent_since_ns = worker->feed.started_ns;
-	worker->open_waits.start_ns = worker->unsent_since_ns;
+	worker->sleepers.open_waits.start_ns = worker->unsent_since_ns;
 	for (size_t i = 0; rc == 0 && i < members.pids.count; i++) {
 		pipeline_adopt(worker->pipeline, members.pids.items[i],
 			       members.pids.items[i] == start->plan->launcher_pid);
@@ -367,123 +357,12 @@ static bool wait_for_samples(const struct worker *worker)
 	return !waits[0].revents;
 }
 
-static void visit_sleepers(struct worker *worker, int fd, sample_handler *handler)
-{
-	SCOPED(heap) struct sample_record *record = malloc(sizeof(*record));
-	uint64_t size;
-
-	for (off_t at = 0;
-	     record && pread_whole(fd, &size, sizeof(size), at) == 0 && size <= sizeof(*record) &&
-	     pread_whole(fd, record, size, at + (off_t)sizeof(size)) == 0;
-	     at += (off_t)(sizeof(size) + size))
-		handler(worker, record, size);
-}
-
-static void note_sleeper(void *context, const void *record, size_t size)
-{
-	const struct sample *sample = record;
-
-	(void)size;
-	if (sample->flags & SAMPLE_IS_WAIT)
-		hash_map_put(&((struct worker *)context)->sleepers,
-			     (struct hash_slot){ sample->task.tid, .number = true });
-}
-
-/* The threads of one process come together. */
-static void expect_runtime_of_sleeper(void *context, const void *record, size_t size)
-{
-	struct worker *worker = context;
-	struct sample_view view;
-
-	if (!sample_view_init(&view, record, size) || view.sections[SECTION_RUNTIME].payload ||
-	    !(view.sample->flags & SAMPLE_HAS_USER_STACK) ||
-	    view.sample->task.pid == worker->searched_pid)
-		return;
-	worker->searched_pid = view.sample->task.pid;
-	worker->has_found_runtime |=
-		pipeline_expect_runtime(worker->pipeline, &view.sample->task, true);
-	activity_rest(worker->links->activity);
-}
-
-/* Returns a descriptor or -errno. */
-static int collect_sleepers(struct worker *worker, uint64_t end_ns)
-{
-	struct capture_request request = { CAPTURE_COLLECT_SLEEPERS, .end_ns = end_ns };
-	SCOPED(fd) int fd = feed_ask(&worker->feed, request);
-
-	if (fd < 0 || worker->has_searched_sleepers ||
-	    !sampler_reads_runtimes(worker->start.sampler))
-		return fd_move(&fd);
-
-	/* A process that slept all along has had no sample that would show its interpreter. */
-	worker->has_searched_sleepers = true;
-	visit_sleepers(worker, fd, expect_runtime_of_sleeper);
-	return worker->has_found_runtime ? feed_ask(&worker->feed, request) : fd_move(&fd);
-}
-
-static void note_open_wait(void *context, const void *record, size_t size)
-{
-	const struct sample *sample = record;
-
-	(void)size;
-	if (sample->flags & SAMPLE_IS_WAIT)
-		open_waits_note(&((struct worker *)context)->open_waits, sample->task.tid);
-}
-
-/* The other records hold time on a CPU, which the thread's next sample will bring. */
-static void on_open_wait(void *context, const void *record, size_t size)
-{
-	if (((const struct sample *)record)->flags & SAMPLE_IS_WAIT)
-		on_sample(context, record, size);
-}
-
-static void note_cost_of_look(struct worker *worker, uint64_t began_ns)
-{
-	unsigned taken_ms = (clock_ns(CLOCK_MONOTONIC) - began_ns) / NS_PER_MS;
-
-	if (worker->slow_looks == SLOW_LOOKS)
-		return;
-	worker->slow_looks = taken_ms >= SLOW_LOOK_MS ? worker->slow_looks + 1 : 0;
-	if (worker->slow_looks == SLOW_LOOKS)
-		log_line(
-			"each refresh takes %u ms to read the sleeping threads; choose a target with fewer, or use cairn record",
-			taken_ms);
-}
-
-/* Adds all samples up to now, and the waits that have not ended. Returns that time. */
-static uint64_t add_open_waits(struct worker *worker)
-{
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	SCOPED(fd) int fd = collect_sleepers(worker, now_ns);
-
-	note_cost_of_look(worker, now_ns);
-	if (fd < 0) {
-		pipeline_tally(worker->pipeline)->counts.lost++;
-		feed_read_all(&worker->feed, on_sample, worker);
-		return now_ns;
-	}
-	visit_sleepers(worker, fd, note_open_wait);
-	feed_read_all(&worker->feed, on_sample, worker);
-	visit_sleepers(worker, fd, on_open_wait);
-	open_waits_forget(&worker->open_waits, worker->unsent_since_ns);
-	return now_ns;
-}
-
 static void finish_sampling(struct worker *worker)
 {
 	if (!worker->start.watch->hands_over)
 		feed_stop(&worker->feed);
 	pipeline_tally(worker->pipeline)->counted_by_perf = worker->feed.counted;
-
-	bool collects = worker->start.sampler->options.collects_sleepers;
-	SCOPED(fd) int fd = collects ? collect_sleepers(worker, worker->start.watch->stop_ns) : -1;
-
-	pipeline_tally(worker->pipeline)->counts.lost += collects && fd < 0;
-	if (fd >= 0)
-		visit_sleepers(worker, fd, note_sleeper);
-	feed_read_all(&worker->feed, on_sample, worker);
-	if (fd >= 0)
-		visit_sleepers(worker, fd, on_sample);
+	sleeper_reader_finish(&worker->sleepers, worker->start.watch->stop_ns);
 	pipeline_end_samples(worker->pipeline);
 }
 
@@ -513,7 +392,8 @@ static void sample(struct worker *worker)
 		if (!clock_stepped && read_until_ns < block_due_ns(worker))
 			continue;
 		if (counts_open_waits(worker))
-			read_until_ns = add_open_waits(worker);
+			read_until_ns =
+				sleeper_reader_look(&worker->sleepers, worker->unsent_since_ns);
 		send_block(worker, read_until_ns);
 		/* A little drift is let be, so that each span begins where the last one ended. */
 		if (llabs(offset_ns - pipeline_clock(pipeline)->wall_offset_ns) >
@@ -525,10 +405,14 @@ static void sample(struct worker *worker)
 
 static int restore_earlier_blocks(const struct worker *worker)
 {
+	struct profile *profile = pipeline_profile(worker->pipeline);
+	struct selection selection = SELECT_ALL;
 	struct segment_report report;
 	struct merger merger;
 
-	merger_init(&merger, pipeline_profile(worker->pipeline), SELECT_ALL);
+	selection.spreads_waits = true;
+	selection.wait_grid = (struct time_grid){ profile->origin_ms, profile->tick_ms };
+	merger_init(&merger, profile, selection);
 	int rc = segment_read(worker->start.earlier_blocks_fd, &merger, &report);
 	merger_deinit(&merger);
 	return rc;

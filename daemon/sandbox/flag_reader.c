@@ -29,7 +29,8 @@ uint32_t flag_reader_run(uint32_t tid)
 				 .kept_fds = fds,
 				 .kept_count = ARRAY_LEN(fds),
 				 .run = read_flags,
-				 .context = fds };
+				 .context = fds,
+				 .shares_no_memory = true };
 	SCOPED(child) struct child reader = { 0 };
 	struct error err;
 	uint32_t flags;

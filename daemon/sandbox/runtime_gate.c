@@ -62,7 +62,8 @@ static int find_recipe(struct runtime_gate *gate, int fd, struct runtime_recipe 
 				 .kept_fds = &fd,
 				 .kept_count = 1,
 				 .run = send_recipe,
-				 .context = &reading };
+				 .context = &reading,
+				 .shares_no_memory = true };
 	SCOPED(child) struct child reader = { 0 };
 	struct error err;
 	if (!pay(gate, FILE_COST_NS))

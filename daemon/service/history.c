@@ -36,7 +36,8 @@ static int compact_in_sandbox(int fd, int output_fd)
 				 .run = compact,
 				 .context = fds,
 				 .max_memory_bytes = MAX_COMPACTION_BYTES,
-				 .min_patience_seconds = MAX_COMPACTION_SECONDS };
+				 .min_patience_seconds = MAX_COMPACTION_SECONDS,
+				 .shares_no_memory = true };
 	SCOPED(child) struct child child = { 0 };
 
 	return child_start_confined(&child, &job, NULL) == 0 && child_finish(&child, NULL) == 0 ?

@@ -113,7 +113,7 @@ static int merge_unless_repeated(struct reader *reader, struct merger *merger)
 		reader->report.repeated_blocks++;
 		return 0;
 	}
-	if (selection->wait_horizon_ms &&
+	if (selection->spreads_waits &&
 	    !profile_spread_waits(&reader->block, selection->since_ms, selection->until_ms,
 				  selection->wait_grid))
 		return -ENOMEM;
