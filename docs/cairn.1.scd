@@ -1028,20 +1028,48 @@ line together with the one that runs before it. The line of a call is exact.
 
 # FLAME GRAPHS
 
-An .html file is one page that works offline. Roots are at the top, and the
-widest callee comes first. Its timeline has a lane for each of the busiest
-processes, or for the threads of one. A drag across it, like the process and
-thread menus, narrows the graph, the table and the search. With *--group-by*
-*pid* the menu also tells apart processes of one name. Time in which sampling was
-off is bare, and the axis is red where samples were lost. Times are in the
-browser's zone. Folded input has no timeline or menus.
+An .html file is one page that works offline, on a phone too. Roots are at the top, and
+the widest callee comes first. The address keeps the zoom, the search, the span, the
+process and thread, the chosen function and the table's order. So Reload and Back work,
+and the file with its address shows somebody else the same view. The page names any part
+of an address that does not fit its profile.
+
+## The timeline
+
+The timeline has a lane for each of the busiest processes, or for the threads of one. A
+drag across it, like the process and thread menus, narrows everything else on the page. A
+click on a lane's label shows only that lane, and another click undoes that. With
+*--group-by* *pid* the menu also tells apart processes of one name. Time in which sampling
+was off is bare, and the axis is red where samples were lost. Times are in the browser's
+zone. Folded input has no timeline or menus.
 
 To bound its memory, *query* lengthens the timeline's steps, and says so, once
 there are 1.5 million combinations of stack, thread and step. *--timeline* keeps
 its steps for any range.
 
-Search ignores case. A text that no name contains is taken as a regular
-expression.
+## A function
+
+Click a row of the table, or a box and then "Callers and callees". The graph then merges
+all calls of that function, with its callers above it and its callees below. A pane lists
+the direct callers and callees, and each line's share of all that is shown. The lines have
+their text if the page was made with *--source*. A recursive function's graph starts from
+its outermost call. Calls that were inlined have a row of their own, and the pane links
+the two.
+
+The table has a tab that ranks the processes, or the groups of *--group-by*. A command
+that is too long for its box keeps the arguments that tell it from the other runs of its
+program, such as the file that was compiled.
+
+## Search
+
+Search ignores case. A text that no name contains is taken as a regular expression. A
+strip along a box shows how much of it leads to matches, and "Next match" goes to them,
+however narrow they are and also outside the zoom.
+
+A regular expression can hang a browser. So one that came in an address waits for Enter,
+unless it is simple: at most one repetition, one group and 16 alternatives.
+
+## Keys
 
 [[ *Key*
 :[ *Action*
@@ -1051,21 +1079,31 @@ expression.
 :  Zoom in, out by one step, and all the way out
 |  /, n, N
 :  Search; go to the next or the previous match
+|  f
+:  Choose the function under the pointer, or the current box's
+|  c
+:  Copy the stack under the pointer, or the current box's
 |  Esc
-:  Undo the search, then the zoom, then the span
+:  Undo the search, the zoom, the function and the span, one at a time
 |  i
 :  Invert: the functions that ran, and under them their callers
-|  c
-:  Copy the current box's stack
 |  t, d, ?
 :  Table, dark colours, list of keys
 
+## Waits, comparisons and pictures
+
+A function that waits for more than half of its time has the colour of the wait, and a
+strip along its box gives the shares of blocked, waiting for a CPU and running. A cell of
+the timeline is filled from below as far as its tasks ran. As in the text table, a wait is
+the self time of the last function of your own code.
+
+In a comparison a box is as wide as both profiles together, so code that vanished stays,
+struck through. Red grew, blue shrank, and grey is within noise. The table gives each
+function's change, before and after, for itself or with its callees. Changes beyond noise
+come first, and the others are in brackets. A comparison has no lines.
+
 An .svg file is a still picture with no script. It leaves out boxes under half
 a pixel wide, and rows past 400.
-
-In a comparison a box is as wide as both profiles together, so code that
-vanished stays, struck through. Red grew, blue shrank, and grey is within
-sampling noise.
 
 # FOLDED STACKS
 

@@ -268,20 +268,13 @@ static void log_advice(const struct query *query, const struct target_access *ho
 									 ADVISING_DAEMON),
 					 .host = host };
 	SCOPED(heap) char *text = NULL;
-	struct remedy_text interpreter = { 0 }, estimates = { 0 };
 	size_t size;
 	FILE *stream = open_memstream(&text, &size);
 
 	if (!stream)
 		return;
-	if (shortfalls_find(&shortfalls, !query->presenter.options.view.no_kernel)) {
-		advice_write_incomplete(&shortfalls, stream);
-		advice_write_unnamed(&shortfalls, stream);
-		if (advice_on_interpreter(&shortfalls, &interpreter))
-			fprintf(stream, "%s\n", interpreter.text);
-		if (advice_on_estimates(&shortfalls, &estimates))
-			fprintf(stream, "%s\n", estimates.text);
-	}
+	if (shortfalls_find(&shortfalls, !query->presenter.options.view.no_kernel))
+		advice_write_all(&shortfalls, stream);
 	if (fclose(stream) == 0)
 		log_lines(text);
 }

@@ -116,7 +116,7 @@ void advice_write_cause(double percent, const char *reason, const char *remedy, 
 }
 
 /* A mark is never the innermost frame, so the list has them in the order of their stacks. */
-void advice_write_incomplete(const struct shortfalls *shortfalls, FILE *stream)
+static void write_incomplete(const struct shortfalls *shortfalls, FILE *stream)
 {
 	for (size_t i = 0, logged = 0; i < shortfalls->list.count; i++) {
 		const struct shortfall *item = &shortfalls->list.items[i];
@@ -311,4 +311,16 @@ bool advice_on_estimates(const struct shortfalls *shortfalls, struct remedy_text
 		"%.1f%% of samples are in compiled Java code between safepoints, where the innermost line and inlined calls are estimates; they are coarse unless the JVM runs with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints",
 		percent);
 	return true;
+}
+
+void advice_write_all(const struct shortfalls *shortfalls, FILE *stream)
+{
+	struct remedy_text interpreter = { 0 }, estimates = { 0 };
+
+	write_incomplete(shortfalls, stream);
+	advice_write_unnamed(shortfalls, stream);
+	if (advice_on_interpreter(shortfalls, &interpreter))
+		fprintf(stream, "%s\n", interpreter.text);
+	if (advice_on_estimates(shortfalls, &estimates))
+		fprintf(stream, "%s\n", estimates.text);
 }

@@ -122,16 +122,10 @@ static bool write_advice(const struct scene *scene, const struct top_options *op
 		.profile = &scene->profile,
 		.setting = { ADVISING_RECORD, .samples_by_period = options->sampled.event.period }
 	};
-	struct remedy_text interpreter = { 0 }, estimates = { 0 };
 
 	if (!shortfalls_find(&shortfalls, !scene->view.no_kernel))
 		return false;
-	advice_write_incomplete(&shortfalls, stream);
-	advice_write_unnamed(&shortfalls, stream);
-	if (advice_on_interpreter(&shortfalls, &interpreter))
-		fprintf(stream, "%s\n", interpreter.text);
-	if (advice_on_estimates(&shortfalls, &estimates))
-		fprintf(stream, "%s\n", estimates.text);
+	advice_write_all(&shortfalls, stream);
 	return true;
 }
 

@@ -121,13 +121,22 @@ function formatSelf(profile, self, whole) {
 }
 
 /**
+ * perf's times have no date, and count from 0.
+ * @param {number} ms
+ */
+function hasDate(ms) {
+	return ms > 365 * 86400e3;
+}
+
+/**
  * In the reader's time zone, and only as exact as times that are `stepMs` apart need.
  * @param {number} ms
  * @param {number} stepMs
  */
 function formatClock(ms, stepMs) {
 	const time = new Date(ms);
-	const clock = time.toTimeString().slice(0, stepMs % 60e3 === 0 ? 5 : 8);
+	const whole = hasDate(ms) ? time.toTimeString() : time.toISOString().split("T")[1];
+	const clock = whole.slice(0, stepMs % 60e3 === 0 ? 5 : 8);
 	const fraction = String(time.getMilliseconds()).padStart(3, "0");
 	return stepMs >= 1e3 ? clock : `${clock}.${fraction.slice(0, stepMs >= 100 ? 1 : 3)}`;
 }

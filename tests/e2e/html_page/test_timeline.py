@@ -1,6 +1,8 @@
 """The timeline, and the menus of processes and threads."""
 
-from history_format import SECOND, Sample, Span, Task, make_block, write_segment
+from harness import CAIRN, run
+from history_format import SECOND, Sample, Span, Task, make_block, wait, write_segment
+from stores import NOON, write_store
 
 from .common import in_both_browsers, leaves, shares_of
 
@@ -67,3 +69,13 @@ def test_a_lane_tells_waiting_from_running(show, tmp_path):
     assert red > green > blue
     page.mouse(asleep)
     assert page.text("#tooltip").endswith("db: 100 samples ≈ 1 s, 100.0% of it off a CPU")
+
+
+def test_a_page_from_our_pprof_has_a_sleep_in_every_span_that_it_covers(show, tmp_path):
+    query = write_store(tmp_path, [wait(NOON + 90, Task(1, "db"), ["nap"], 80)], seconds=100)
+    run(CAIRN, "query", *query, "--mode", "wall", "-o", tmp_path / "saved.pb.gz")
+    page = show("report", tmp_path / "saved.pb.gz")
+
+    page.drag_timeline(0.405, 0.495)
+    assert page.text("#clear-span").startswith("12:00:40 – 12:00:50")
+    assert page.text("#totals").startswith("10 s") and page.table()[0][0] == "nap"
