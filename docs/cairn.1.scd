@@ -294,7 +294,8 @@ A page that is saved in these modes has no timeline.
 *--mode off-cpu* charges the time that a thread spends off the CPU to the stack that
 it left with. Such a stack ends in [blocked] or [waiting for cpu]. *--mode wall* adds
 the time on the CPU, so that each thread's stacks add up to its life within the run;
-what it ran after its last sample is under [between samples]. Counts are microseconds.
+what it ran after its last sample is under [between samples]. Counts are microseconds, and
+the summary's shares are of time.
 
 A thread that is asleep when the run begins or ends is counted too, so a deadlock
 shows. The table (.txt) gives each stack's total, its number of waits and the longest,
@@ -1052,7 +1053,7 @@ its steps for any range.
 Click a row of the table, or a box and then "Callers and callees". The graph then merges
 all calls of that function, with its callers above it and its callees below. A pane lists
 the direct callers and callees, and each line's share of all that is shown. The lines have
-their text if the page was made with *--source*. A recursive function's graph starts from
+their text if the function matched *--source* _REGEX_ when the page was made. A recursive function's graph starts from
 its outermost call. Calls that were inlined have a row of their own, and the pane links
 the two.
 
@@ -1330,7 +1331,7 @@ A stack that may be wrong begins with a mark:
 |  Python frames were not read
 :  One of the first samples of a program that cairn had not yet seen. That user's later processes of it are named from their first sample, however brief.
 |  Python's state is inconsistent
-:  The sample struck while a frame was being linked, or the process's memory is corrupt or swapped out.
+:  The sample struck while a frame was being linked, a wait ended after the interpreter had, or the process's memory is corrupt or swapped out.
 |  Python frames do not fit the native stack
 :  They are shown together, without the C frames between them.
 |  Python is switching stacks

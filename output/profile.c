@@ -177,12 +177,12 @@ struct profile_value profile_total(const struct profile *profile)
 	return total;
 }
 
-uint64_t profile_count_verdicts(const struct profile *profile, uint64_t out[PROFILE_VERDICT_COUNT])
+uint64_t profile_weigh_verdicts(const struct profile *profile, uint64_t out[PROFILE_VERDICT_COUNT])
 {
 	memset(out, 0, PROFILE_VERDICT_COUNT * sizeof(*out));
 	for (uint32_t id = 1; id <= profile->keys.count; id++)
 		out[profile_key(profile, id)->verdict] +=
-			profile->values.items[id - 1].of[COLUMN_COUNT];
+			profile->values.items[id - 1].of[profile->measure.shown];
 	return out[PROFILE_EXACT] + out[PROFILE_FRAME_POINTER] + out[PROFILE_INCOMPLETE];
 }
 

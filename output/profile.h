@@ -242,8 +242,8 @@ void profile_clear(struct profile *profile);
 
 size_t profile_memory(const struct profile *profile);
 struct profile_value profile_total(const struct profile *profile);
-/* Counts the samples that have each verdict, and returns the sum. */
-uint64_t profile_count_verdicts(const struct profile *profile, uint64_t out[PROFILE_VERDICT_COUNT]);
+/* Adds up the shown column for each verdict, so a long wait weighs its time. Returns the sum. */
+uint64_t profile_weigh_verdicts(const struct profile *profile, uint64_t out[PROFILE_VERDICT_COUNT]);
 bool profile_has_waits(const struct profile *profile);
 /* Folded text tells its waits only by their marks. A filter may have left none of those. */
 bool profile_has_wait_marks(const struct profile *profile);

@@ -140,7 +140,7 @@ int source_listings_choose(struct source_listings *listings, const struct profil
 	SCOPED(stack_walk)
 	struct stack_walk walk = { profile, view->no_kernel, pass_frame, .context = &chooser };
 
-	if (!vector_zero(&chooser.matches, profile->strings.count + 1))
+	if (!vector_zero(&chooser.matches, (size_t)profile->strings.count + 1))
 		return error_no_memory(err);
 	for (uint32_t id = 1; id <= profile->keys.count && chooser.rc == 0; id++)
 		count_key(&chooser, id, stack_walk(&walk, 0, profile_key(profile, id)->stack),

@@ -123,12 +123,12 @@ static void log_account(struct excerpt *excerpt, const struct history_reader *re
 {
 	struct profile *profile = &excerpt->profile;
 	uint64_t lost = coverage_sort(profile), verdicts[PROFILE_VERDICT_COUNT];
-	uint64_t samples = profile_count_verdicts(profile, verdicts);
+	uint64_t samples = profile_total(profile).of[COLUMN_COUNT];
 	char when[WHEN_TEXT_SIZE], shares[VERDICTS_TEXT_SIZE];
 
 	log_line("%s: %" PRIu64 " sample%s", time_range_format(excerpt->range, when), samples,
 		 plural(samples));
-	if (samples)
+	if (profile_weigh_verdicts(profile, verdicts))
 		log_line("stacks: %s", verdicts_format(verdicts, shares));
 	if (lost)
 		log_line("%" PRIu64

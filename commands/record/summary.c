@@ -144,6 +144,22 @@ static void write_causes(const struct summary *summary, FILE *stream)
 		advice_write_cause(honest_percent(count->samples, tally->counts.samples), reason,
 				   profile_string(summary->profile, count->remedy), stream);
 	}
+}
+
+/* One wait can be half of the time, so where there are waits the shares are of time. */
+static void write_verdicts(const struct summary *summary, FILE *stream)
+{
+	uint64_t times[PROFILE_VERDICT_COUNT];
+	char shares[VERDICTS_TEXT_SIZE];
+
+	profile_weigh_verdicts(summary->profile, times);
+	fprintf(stream, "stacks: %s\n",
+		verdicts_format(summary->has_waits ? times : summary->tally->counts.verdicts,
+				shares));
+	if (summary->has_waits)
+		advice_write_incomplete(summary->shortfalls, stream);
+	else
+		write_causes(summary, stream);
 	advice_write_unnamed(summary->shortfalls, stream);
 }
 
@@ -166,7 +182,6 @@ void summary_write_text(const struct summary *summary, FILE *stream)
 {
 	const struct sample_counts *counts = &summary->tally->counts;
 	json_auto_t *notes = gather_notes(summary);
-	char shares[VERDICTS_TEXT_SIZE];
 	char pace[64];
 
 	if (summary->event.period)
@@ -182,10 +197,8 @@ void summary_write_text(const struct summary *summary, FILE *stream)
 			summary->event.kind->name);
 	if (counts->samples && summary->has_waits)
 		write_states(summary->profile, stream);
-	if (counts->samples) {
-		fprintf(stream, "stacks: %s\n", verdicts_format(counts->verdicts, shares));
-		write_causes(summary, stream);
-	}
+	if (counts->samples)
+		write_verdicts(summary, stream);
 	for (size_t i = 0; i < json_array_size(notes); i++)
 		fprintf(stream, "%s\n", json_string_value(json_array_get(notes, i)));
 }
@@ -244,7 +257,7 @@ static json_t *unnamed_json(const struct summary *summary)
 		json_t *cause = cause_json(
 			reasons[gap], profile_string(summary->profile, item->binary),
 			item->self.of[COLUMN_COUNT], advice_remedy(shortfalls, item, &buffer));
-		json_object_set_new(cause, "stacks", json_integer((json_int_t)item->stacks));
+		json_object_set_new(cause, "stacks", json_integer((json_int_t)item->stack_samples));
 		json_array_append_new(list, cause);
 	}
 	return list;

@@ -48,7 +48,7 @@ static uint64_t total_count(const struct profile *profile)
 
 static void log_contents(const char *path, const struct profile *profile)
 {
-	uint64_t verdicts[PROFILE_VERDICT_COUNT], all = profile_count_verdicts(profile, verdicts);
+	uint64_t verdicts[PROFILE_VERDICT_COUNT], all = profile_weigh_verdicts(profile, verdicts);
 	uint64_t total = total_count(profile);
 
 	if (!all)

@@ -110,13 +110,19 @@ const char *advice_remedy(const struct shortfalls *shortfalls, const struct shor
 	return buffer->text;
 }
 
+/* `amount` is in the profile's shown column. */
+static double percent_of(const struct shortfalls *shortfalls, uint64_t amount)
+{
+	return honest_percent(amount, shortfalls->total.of[shortfalls->profile->measure.shown]);
+}
+
 void advice_write_cause(double percent, const char *reason, const char *remedy, FILE *stream)
 {
 	fprintf(stream, "%5.1f%% incomplete, %s: %s\n", percent, reason, remedy);
 }
 
 /* A mark is never the innermost frame, so the list has them in the order of their stacks. */
-static void write_incomplete(const struct shortfalls *shortfalls, FILE *stream)
+void advice_write_incomplete(const struct shortfalls *shortfalls, FILE *stream)
 {
 	for (size_t i = 0, logged = 0; i < shortfalls->list.count; i++) {
 		const struct shortfall *item = &shortfalls->list.items[i];
@@ -127,22 +133,19 @@ static void write_incomplete(const struct shortfalls *shortfalls, FILE *stream)
 		    logged++ >= MAX_LOGGED_SHORTFALLS)
 			continue;
 		reason_of(shortfalls->profile, item, reason);
-		advice_write_cause(honest_percent(item->stacks, shortfalls->total.of[COLUMN_COUNT]),
-				   reason, advice_remedy(shortfalls, item, &buffer), stream);
+		advice_write_cause(percent_of(shortfalls, item->stacks), reason,
+				   advice_remedy(shortfalls, item, &buffer), stream);
 	}
 }
 
 static bool is_in_many_stacks(const struct shortfalls *shortfalls, const struct shortfall *item)
 {
-	return item->stacks && honest_percent(item->stacks, shortfalls->total.of[COLUMN_COUNT]) >=
-				       MIN_STACKS_PERCENT;
+	return item->stacks && percent_of(shortfalls, item->stacks) >= MIN_STACKS_PERCENT;
 }
 
 static double self_percent(const struct shortfalls *shortfalls, const struct shortfall *item)
 {
-	enum profile_column shown = shortfalls->profile->measure.shown;
-
-	return honest_percent(item->self.of[shown], shortfalls->total.of[shown]);
+	return percent_of(shortfalls, item->self.of[shortfalls->profile->measure.shown]);
 }
 
 static bool is_worth_naming(const struct shortfalls *shortfalls, const struct shortfall *item)
@@ -302,7 +305,7 @@ bool advice_on_interpreter(const struct shortfalls *shortfalls, struct remedy_te
 
 bool advice_on_estimates(const struct shortfalls *shortfalls, struct remedy_text *out)
 {
-	double percent = honest_percent(shortfalls->estimated, shortfalls->total.of[COLUMN_COUNT]);
+	double percent = percent_of(shortfalls, shortfalls->estimated);
 
 	if (!shortfalls->estimated || percent < MIN_STACKS_PERCENT)
 		return false;
@@ -317,7 +320,7 @@ void advice_write_all(const struct shortfalls *shortfalls, FILE *stream)
 {
 	struct remedy_text interpreter = { 0 }, estimates = { 0 };
 
-	write_incomplete(shortfalls, stream);
+	advice_write_incomplete(shortfalls, stream);
 	advice_write_unnamed(shortfalls, stream);
 	if (advice_on_interpreter(shortfalls, &interpreter))
 		fprintf(stream, "%s\n", interpreter.text);

@@ -12,6 +12,7 @@ const char *advice_remedy(const struct shortfalls *shortfalls, const struct shor
 void advice_write_cause(double percent, const char *reason, const char *remedy, FILE *stream);
 /* Writes all advice, for a command that knows only the profile. */
 void advice_write_all(const struct shortfalls *shortfalls, FILE *stream);
+void advice_write_incomplete(const struct shortfalls *shortfalls, FILE *stream);
 void advice_write_unnamed(const struct shortfalls *shortfalls, FILE *stream);
 /* Removes what an earlier command advised on a binary's unnamed frames, once that is outdated. */
 void advice_drop_comments_on(struct profile *profile, const char *path);

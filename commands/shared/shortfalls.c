@@ -22,7 +22,10 @@ struct item_key {
 
 /* Stacks share their roots, so totals are passed along them, and no stack is walked. */
 struct stack_sums {
-	uint64_t through; /* Samples whose stack is this one, or goes on from it. */
+	/* Of the samples whose stack is this one or goes on from it: as `stacks`, and their count.
+	 */
+	uint64_t through;
+	uint64_t samples_through;
 	/* The innermost frame up to this one that is the first of its item in the stack, or 0. */
 	uint32_t last_first;
 	uint8_t depth; /* It stops at START_UP_FRAMES. */
@@ -177,13 +180,17 @@ static void sum_stacks(struct census *census, bool shows_kernel)
 		uint32_t stack = profile_key(profile, id)->stack;
 		uint32_t item = innermost_item(census, stack, shows_kernel);
 
-		sums[stack].through += value.of[COLUMN_COUNT];
+		sums[stack].through += value.of[profile->measure.shown];
+		sums[stack].samples_through += value.of[COLUMN_COUNT];
 		if (item)
 			profile_value_add(&census->shortfalls->list.items[item - 1].self, value);
 	}
 	/* A stack's number is above its caller's, so one pass downwards reaches every caller. */
-	for (uint32_t id = profile->stacks.count; id > 0; id--)
+	for (uint32_t id = profile->stacks.count; id > 0; id--) {
 		sums[profile_stack(profile, id)->caller].through += sums[id].through;
+		sums[profile_stack(profile, id)->caller].samples_through +=
+			sums[id].samples_through;
+	}
 }
 
 static bool is_new_in_stack(const struct census *census, uint32_t caller, uint32_t item)
@@ -236,6 +243,7 @@ static void count_stacks(struct census *census)
 			continue;
 		sums[id].last_first = id;
 		shortfall->stacks += sums[id].through;
+		shortfall->stack_samples += sums[id].samples_through;
 	}
 }
 

@@ -29,8 +29,12 @@ struct shortfall {
 	uint32_t remedy; /* Zero in history from before remedies were stored. */
 	uint32_t location; /* One of the frames. For an incomplete stack, its mark. */
 	struct profile_value self; /* Of the samples in which such a frame is the innermost. */
-	/* Samples with such a frame, apart from the native frames that every thread starts with. */
+	/*
+	 * Of the samples with such a frame, apart from the native frames that every thread starts
+	 * with: their sum in the profile's shown column, and their count.
+	 */
 	uint64_t stacks;
+	uint64_t stack_samples;
 };
 
 struct shortfalls {
@@ -40,7 +44,7 @@ struct shortfalls {
 	const struct target_access *host;
 	VECTOR(struct shortfall) list; /* By self time, and then by `stacks`. */
 	struct profile_value total;
-	uint64_t estimated; /* Samples whose stack has a FRAME_ESTIMATE. */
+	uint64_t estimated; /* Like `stacks`, of the stacks that have a FRAME_ESTIMATE. */
 };
 
 /* Set the fields before `list`, and zero the rest. Returns false when memory runs out. */

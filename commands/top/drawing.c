@@ -39,7 +39,7 @@ static void draw_title(const struct drawing *drawing, struct pen pen)
 static void draw_trust(const struct drawing *drawing, struct pen pen)
 {
 	const struct figures *figures = &drawing->browser->sheet->heading.figures;
-	bool has_doubt = figures->lost || figures->verdict_weights[PROFILE_INCOMPLETE];
+	bool has_doubt = figures->lost || figures->verdicts[PROFILE_INCOMPLETE];
 	char line[FIGURES_LINE_SIZE];
 
 	if (drawing->state[0]) {

@@ -15,8 +15,8 @@ void figures_count(struct figures *figures, const struct profile *profile)
 
 		figures->samples += key->state == PROFILE_RUNNING ? values[COLUMN_COUNT] : 0;
 		figures->weights[key->state] += values[COLUMN_WEIGHT];
-		figures->verdict_weights[key->verdict] += values[COLUMN_WEIGHT];
 	}
+	profile_weigh_verdicts(profile, figures->verdicts);
 }
 
 uint64_t figures_weight(const struct figures *figures)
@@ -53,8 +53,9 @@ __attribute__((format(printf, 2, 3))) static void append(char line[FIGURES_LINE_
 const char *figures_tell_trust(const struct figures *figures, const struct top_options *options,
 			       char out[FIGURES_LINE_SIZE])
 {
-	const uint64_t *verdicts = figures->verdict_weights;
-	uint64_t weight = figures_weight(figures);
+	const uint64_t *verdicts = figures->verdicts;
+	uint64_t weight = verdicts[PROFILE_EXACT] + verdicts[PROFILE_FRAME_POINTER] +
+			  verdicts[PROFILE_INCOMPLETE];
 
 	snprintf(out, FIGURES_LINE_SIZE, "%.1f%% incomplete, %.1f%% lost",
 		 honest_percent(verdicts[PROFILE_INCOMPLETE], weight),
@@ -88,8 +89,9 @@ const char *figures_tell_load(const struct figures *figures, const struct top_op
 		append(out, "threads: ");
 		if (options->output.mode == MODE_WALL)
 			append(out, "%.2f running, ", loads[PROFILE_RUNNING]);
-		append(out, "%.2f waiting for a CPU, %.2f blocked", loads[PROFILE_QUEUED],
-		       loads[PROFILE_BLOCKED]);
+		if (figures->weights[PROFILE_QUEUED])
+			append(out, "%.2f waiting for a CPU, ", loads[PROFILE_QUEUED]);
+		append(out, "%.2f blocked", loads[PROFILE_BLOCKED]);
 		if (figures->weights[PROFILE_PARKED])
 			append(out, ", %.2f never woke", loads[PROFILE_PARKED]);
 	}

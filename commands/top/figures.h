@@ -16,7 +16,7 @@ struct figures {
 	/* Of the part that is shown. */
 	uint64_t samples; /* On a CPU, or of an event. */
 	uint64_t weights[PROFILE_STATE_COUNT];
-	uint64_t verdict_weights[PROFILE_VERDICT_COUNT];
+	uint64_t verdicts[PROFILE_VERDICT_COUNT];
 };
 
 /* Sets those that are of the part that is shown. */

@@ -59,6 +59,10 @@ enum saving_result saving_write(const struct saving *saving)
 		log_line("'%s' is not a regular file; choose another name", saving->name);
 		return SAVING_FAILED;
 	}
+	if (saving->name[0] == '~') {
+		log_line("no shell expands ~ here; type the directory's path");
+		return SAVING_FAILED;
+	}
 	if (encoding_choose(saving->name, NULL, &writing.encoding, NULL) < 0) {
 		log_line("that ending is of no format of cairn's; Tab offers those that are");
 		return SAVING_FAILED;

@@ -58,7 +58,10 @@ static void give_title(struct scene *scene, const struct sampling_options *sampl
 	}
 }
 
-/* Such a row counts threads, and every block has counted each of them again. */
+/*
+ * The count in a row of threads that never woke is their number. Every block has counted each of
+ * them again, so it is worked out from their time instead.
+ */
 static void recount_idle_threads(struct scene *scene)
 {
 	uint64_t duration_ns = scene->figures.duration_ms * NS_PER_MS;
@@ -83,12 +86,16 @@ static bool has_chosen_task(void *is_chosen, struct profile_key *key)
 	return ((const bool *)is_chosen)[key->task];
 }
 
-/* The tree decides which tasks share a root, and how that is spelled. */
+/*
+ * Keeps the samples of the process or group that the user opened. `subject` is the hash of its
+ * label, so the call tree is built to find each task's.
+ */
 static int keep_process(struct scene *scene, uint64_t subject)
 {
 	struct profile *profile = &scene->profile;
 	SCOPED(heap) bool *is_chosen = calloc(profile->tasks.count + 1, sizeof(*is_chosen));
 	SCOPED(call_tree) struct call_tree tree;
+	const char *label = "the one that was opened";
 
 	if (call_tree_init(&tree, &scene->report, CALLS_FOLDED) < 0 || !is_chosen)
 		return -ENOMEM;
@@ -97,9 +104,12 @@ static int keep_process(struct scene *scene, uint64_t subject)
 
 		while (call_tree_node(&tree, root)->parent)
 			root = call_tree_node(&tree, root)->parent;
-		is_chosen[profile_key(profile, id)->task] =
-			subject_of_label(call_tree_label(&tree, root)) == subject;
+		if (subject_of_label(call_tree_label(&tree, root)) != subject)
+			continue;
+		is_chosen[profile_key(profile, id)->task] = true;
+		label = call_tree_label(&tree, root);
 	}
+	snprintf(scene->opened, sizeof(scene->opened), "%s", label);
 	return profile_rekey(profile, has_chosen_task, is_chosen) ? 0 : -ENOMEM;
 }
 
@@ -120,7 +130,8 @@ static bool write_advice(const struct scene *scene, const struct top_options *op
 	SCOPED(shortfalls)
 	struct shortfalls shortfalls = {
 		.profile = &scene->profile,
-		.setting = { ADVISING_RECORD, .samples_by_period = options->sampled.event.period }
+		.setting = { ADVISING_RECORD, .samples_by_period = options->sampled.event.period,
+			     .is_live = true }
 	};
 
 	if (!shortfalls_find(&shortfalls, !scene->view.no_kernel))
@@ -142,6 +153,8 @@ static int summarize(struct scene *scene, const struct scene_source *source)
 	fprintf(stream, "%s\n", figures_tell_load(&scene->figures, options, line));
 	if (figures_tell_omissions(options, source->outlook, line)[0])
 		fprintf(stream, "%s\n", line);
+	if (scene->opened[0])
+		fprintf(stream, "of the whole target, this has only %s\n", scene->opened);
 	if (options->output.mode != MODE_CPU)
 		fputs("a wait that goes on has its time so far, and may be counted again each second\n",
 		      stream);

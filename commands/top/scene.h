@@ -9,6 +9,7 @@ struct scene {
 	struct view view;
 	struct figures figures;
 	char title[TITLE_SIZE];
+	char opened[GROUP_NAME_SIZE]; /* The process or group that it is narrowed to; or "". */
 	/* Lines. The summary has the figures, and then the advice. */
 	char *summary;
 	const char *advice;

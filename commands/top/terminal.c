@@ -125,7 +125,8 @@ int terminal_open(struct terminal *terminal, struct error *err)
 	if (terminal->signal_fd < 0)
 		return error_from_errno(err, "signalfd");
 
-	/* Standard input may be the command's. Output is open for reading too, as a rule. */
+	/* Standard input may be the command's, so keys come from the terminal itself. With no
+	 * /dev/tty, standard output serves: a terminal is usually opened for reading too. */
 	FILE *keys =
 		fopen("/dev/tty", "re") ?: fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "r");
 	if (!keys)

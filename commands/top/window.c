@@ -15,8 +15,8 @@ void window_clear(struct window *window)
 
 /*
  * A block covers a second, give or take a little. But one covers all of a suspension, and many can
- * come at once after it. So both their times and their number count. The one spare is for the short
- * block that ends a run.
+ * come at once after it. So both their times and their number count. One more block than there are
+ * seconds is allowed, since a run ends with a short one.
  */
 static bool is_recent(const struct window *window, size_t index, unsigned seconds)
 {

@@ -66,7 +66,7 @@ static const struct {
 	[CAUSE_LANGUAGE_UNREAD] = { " frames were not read",
 				    "cairn recognizes an interpreter by its first samples, and names all later ones; nothing needs doing, unless none has its frames: then cairn lacks CAP_SYS_PTRACE" },
 	[CAUSE_LANGUAGE_BROKEN] = { "'s state is inconsistent",
-				    "a few samples strike while it makes, ends or replaces a frame, which needs no remedy; if these are many, its memory is corrupt or swapped out" },
+				    "a few samples strike while it makes, ends or replaces a frame, which needs no remedy; for a thread that sleeps while its interpreter exits, end the recording before that; if others are many, its memory is corrupt or swapped out" },
 	[CAUSE_LANGUAGE_MISFIT] = { " frames do not fit the native stack",
 				    "they are shown together, without the native frames between them; a few samples strike as a call begins or ends, which needs no remedy" },
 	[CAUSE_LANGUAGE_SWITCHING] = { " is switching stacks",

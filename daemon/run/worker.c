@@ -143,6 +143,7 @@ static struct advice_setting advice_setting_of(const struct worker_start *start)
 		.samples_by_period = start->sampler->options.event.period,
 		.has_debug_directory = naming->debug_directories.paths.count,
 		.downloads = naming->downloads,
+		.is_live = start->plan->is_live,
 		.skips_runtimes = naming->skips_runtimes,
 		.unwinds_by_fp_alone = naming->preference == PREFER_FP,
 		.reads_runtimes = sampler_reads_runtimes(start->sampler),

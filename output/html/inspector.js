@@ -89,7 +89,7 @@ class Inspector {
 		const { weights, palette } = this;
 		const columns = totalColumns(weights.profile).slice(0, 2);
 		const makeLine = (/** @type {Row} */ row) => pickableLine([
-			nameCell(palette, row.func, NEIGHBOUR_NAME_WIDTH),
+			nameCell(palette, row, NEIGHBOUR_NAME_WIDTH),
 			...columns.map((column) => column.cell(row, weights.whole)),
 		], row === rows[0], () => {
 			this.onPick(row.func);

@@ -86,21 +86,29 @@ class Palette {
 
 	/** @param {Box} box */
 	ofBox(box) {
-		const { comparison, funcs } = this.profile;
-		const { after, before, blocked, waiting } = box.amounts;
-		const { name, kind } = funcs[box.func];
+		const { comparison } = this.profile;
+		const { after, before } = box.amounts;
 
-		if (comparison) {
-			const { size, isNoise } = changeOf(comparison, box.amounts);
-			return isNoise ? this.ofKind(Kind.TASK, 0, 3)
-				: this.ofChange(size / Math.max(after, before * comparison.scale));
-		}
+		if (!comparison) return this.ofFunction(box.func, box.amounts);
+
+		const { size, isNoise } = changeOf(comparison, box.amounts);
+		return isNoise ? this.ofKind(Kind.TASK, 0, 3)
+			: this.ofChange(size / Math.max(after, before * comparison.scale));
+	}
+
+	/**
+	 * @param {number} func
+	 * @param {Amounts} amounts With its callees.
+	 */
+	ofFunction(func, amounts) {
+		const { name, kind } = this.profile.funcs[func];
+
 		if (!isCode(kind)) return this.ofKind(kind);
-		if (!box.amounts.isMostlyWaits) {
-			if (!this.byFunction[box.func]) this.byFunction[box.func] = this.ofKind(kind, shadeOf(name));
-			return this.byFunction[box.func];
+		if (!amounts.isMostlyWaits) {
+			if (!this.byFunction[func]) this.byFunction[func] = this.ofKind(kind, shadeOf(name));
+			return this.byFunction[func];
 		}
-		return this.ofKind(blocked >= waiting ? Kind.BLOCKED : Kind.WAITING, shadeOf(name),
+		return this.ofKind(amounts.blocked >= amounts.waiting ? Kind.BLOCKED : Kind.WAITING, shadeOf(name),
 			kind === Kind.KERNEL ? 6 : 12);
 	}
 

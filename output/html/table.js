@@ -45,14 +45,16 @@ function listingsOf(profile) {
 
 /**
  * @param {Palette} palette
- * @param {number} func
+ * @param {Row} row
  * @param {number} width For a command. Other names are cut by the style sheet.
  */
-function nameCell(palette, func, width) {
+function nameCell(palette, { func, total }, width) {
 	const { profile, labels, ruler } = palette;
 	const { name, kind } = profile.funcs[func];
-	const label = labels.commands.has(func) ? labels.fit(ruler, func, width) : name;
-	const cell = element("td", "name", profile.comparison ? "" : swatch(palette.ofKind(kind)), label);
+	const process = labels.processes.has(func) ? ` ${labels.processes.get(func)}` : "";
+	const label = labels.commands.has(func) ? labels.fit(ruler, func, width) : name + process;
+	const colour = profile.comparison ? "" : swatch(palette.ofFunction(func, total));
+	const cell = element("td", "name", colour, label);
 
 	cell.title = `${name} (${KIND_NAMES[kind]})`;
 	return cell;
@@ -222,7 +224,7 @@ class FunctionTable {
 		this.lines.clear();
 		for (const row of listed.slice(0, this.limit)) {
 			const figures = this.listing.columns.map((column) => column.cell(row, this.weights.whole));
-			const line = pickableLine([nameCell(palette, row.func, nameWidth), ...figures],
+			const line = pickableLine([nameCell(palette, row, nameWidth), ...figures],
 				row === listed[0], () => this.onPick(row.func));
 			this.lines.set(row.func, line);
 			lines.append(line);

@@ -256,12 +256,14 @@ class Timeline {
 		const leastMs = (endMs - startMs) * 100 / (this.cellWidth * this.totals.length);
 		const stepMs = AXIS_STEPS_MS.find((ms) => ms >= leastMs) || Math.ceil(leastMs / dayMs) * dayMs;
 		const zoneMs = hasDate(endMs) ? new Date(startMs).getTimezoneOffset() * 60e3 : 0;
+		const heading = hasDate(endMs) ? `${formatDay(startMs)} ${formatZone(startMs)}` : "From the start";
 		const middle = top + AXIS_HEIGHT / 2 + 2;
 
 		context.fillStyle = this.palette.faint;
-		context.fillText(hasDate(endMs) ? `${formatDay(startMs)} ${formatZone(startMs)}` : "From the start", 0, middle);
+		context.fillText(heading, 0, middle);
 		for (let ms = Math.ceil((startMs - zoneMs) / stepMs) * stepMs + zoneMs; ms < endMs; ms += stepMs) {
-			const label = hasDate(ms) && (ms - zoneMs) % dayMs === 0 ? formatDay(ms) : formatClock(ms, stepMs);
+			const isMidnight = hasDate(ms) && (ms - zoneMs) % dayMs === 0;
+			const label = isMidnight ? formatDay(ms) : formatClock(ms, stepMs);
 			const x = this.xOf(ms);
 			context.fillRect(x, top, 1, 6);
 			if (x + 4 + context.measureText(label).width < this.canvas.clientWidth)

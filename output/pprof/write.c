@@ -516,8 +516,8 @@ static int encode(const struct report *report, uint32_t skipped_keys, uint32_t k
 				   .samples.key_size = sizeof(struct profile_key),
 				   .lines.key_size = sizeof(struct line_key) };
 
-	if (keeps_times && (!vector_zero(&encoder.last_keys, profile->keys.count + 1) ||
-			    !vector_zero(&encoder.earlier_keys, profile->keys.count + 1)))
+	if (keeps_times && (!vector_zero(&encoder.last_keys, (size_t)profile->keys.count + 1) ||
+			    !vector_zero(&encoder.earlier_keys, (size_t)profile->keys.count + 1)))
 		return -ENOMEM;
 	wire_put_bytes(out, PPROF_STRING, "", 0);
 	for (uint32_t id = skipped_keys + 1; id <= skipped_keys + key_count; id++)

@@ -3,10 +3,21 @@
 import pytest
 
 from harness import CAIRN, run, total
-from history_format import SECOND, Sample, Span, Task, make_block, wait, write_segment
+from history_format import (
+    INCOMPLETE,
+    MARK,
+    SECOND,
+    Frame,
+    Sample,
+    Span,
+    Task,
+    make_block,
+    wait,
+    write_segment,
+)
 from pprof_format import Pprof, moments
 from service import query
-from stores import NOON, as_json
+from stores import NOON, as_json, write_store
 
 APP = Task(10, "app")
 
@@ -82,3 +93,13 @@ def test_pprof_has_the_counts_and_the_longest_for_other_tools(store, tmp_path):
         ((700_000_000, 2, 0), "blocked", 500 * SECOND),
     }
     assert "Type: wall" in run("go", "tool", "pprof", "-top", path).stdout
+
+
+def test_the_share_of_incomplete_stacks_is_of_time(tmp_path):
+    cut = wait(NOON + 30, APP, [Frame("[incomplete: no data]", MARK, "", 0, "", "")], 9)
+    samples = [cut._replace(verdict=INCOMPLETE), wait(NOON + 30, APP, ["main"], 1, count=999)]
+    command = ["query", *write_store(tmp_path, samples), "--mode", "off-cpu"]
+    log = run(CAIRN, *command, "-o", tmp_path / "saved.pb.gz").stderr
+
+    assert "stacks: 10.0% exact" in log and " 90.0% incomplete, no data" in log
+    assert "90.0% are marked incomplete" in run(CAIRN, "report", tmp_path / "saved.pb.gz").stderr

@@ -192,6 +192,11 @@ static void add_server(const char *server, const struct advice_setting *setting,
 	if (setting->command == ADVISING_DAEMON)
 		remedy_add(out, ", or use cairn query --debuginfod with DEBUGINFOD_URLS=%s",
 			   server);
+	else if (setting->is_live)
+		remedy_add(
+			out,
+			", or save a .pb.gz and use cairn report --debuginfod with DEBUGINFOD_URLS=%s",
+			server);
 	else if (setting->command == ADVISING_INSPECTION || (setting->downloads && is_listed))
 		return;
 	else if (setting->downloads)

@@ -27,6 +27,7 @@ struct advice_setting {
 	bool samples_by_period;
 	bool has_debug_directory;
 	bool downloads;
+	bool is_live; /* For top, which cannot wait for a download. */
 	bool skips_runtimes; /* The user has turned off the reading of interpreters' frames. */
 	bool unwinds_by_fp_alone;
 	bool reads_runtimes; /* It is on, and the capture can do it. */

@@ -145,7 +145,9 @@ def test_commands_are_ranked_and_their_labels_keep_the_file(show, tmp_path):
         sample = message.sample.add(location_id=[1], value=[count])
         sample.label.add(key=3, str=len(message.string_table))
         sample.label.add(key=5, str=6)
-        message.string_table.append(f"/usr/lib/gcc/cc1 {flags} {file} -O2 -g {flags}")
+        message.string_table.append(
+            f"/usr/lib/gcc/cc1 {flags} -MMD {count}.d {file} -O2 -g {flags}"
+        )
     (tmp_path / "build.pprof").write_bytes(message.SerializeToString())
     page = show("report", tmp_path / "build.pprof", "--group-by", "command")
     narrow_label = """const { labels, ruler } = page.graph.palette;
@@ -153,10 +155,25 @@ def test_commands_are_ranked_and_their_labels_keep_the_file(show, tmp_path):
 
     assert page.text("#listings [aria-pressed=true]") == "Commands"
     assert page.table() == [
-        ["cc1 … parser.c …", "50.0%", "50"],
-        ["cc1 … disk/util.c …", "30.0%", "30"],
-        ["cc1 … net/util.c …", "20.0%", "20"],
+        ["cc1 … 50.d parser.c …", "50.0%", "50"],
+        ["cc1 … 30.d disk/util.c …", "30.0%", "30"],
+        ["cc1 … 20.d net/util.c …", "20.0%", "20"],
     ]
     assert page.evaluate(narrow_label) == "parser.c …"
     page.press("/", "work")
     assert page.table() == [["work", "100.0%", "100.0%"]]
+
+
+def test_a_pid_comes_with_its_name(night):
+    names = [row[0] for row in night("--group-by", "pid").table()]
+    assert names == ["pid:10 db", "pid:20 web", "pid:21 web"]
+
+
+def test_a_function_that_mostly_waits_is_not_coloured_as_running(report):
+    page = report("app;main;nap;[blocked] 900\napp;main;work 100\n")
+    script = """return [...document.querySelectorAll("#rows tr")].slice(0, 2).map((row) =>
+        getComputedStyle(row.querySelector("td *")).backgroundColor.match(/\\d+/g).map(Number))"""
+    nap, work = page.evaluate(script)
+
+    assert [row[0] for row in page.table()[:2]] == ["nap", "work"]
+    assert nap[2] > nap[0] and work[0] > work[2]
