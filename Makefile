@@ -227,10 +227,11 @@ tidy/%: % $(SKELETONS)
 	@$(TIDY) $(TIDY_FLAGS)
 
 # Builds with clang and for AArch64. CI runs this beside a test suite, so it yields the CPU to the
-# tests and prints only errors.
+# tests and prints only errors. clang's warnings come before it optimizes, so it is spared that.
 .PHONY: other-builds
 other-builds:
-	@nice -n 19 $(MAKE) WERROR=1 CC=clang BUILD=$(BUILD)/clang all test-programs > /dev/null
+	@nice -n 19 $(MAKE) WERROR=1 CC=clang CFLAGS=-O0 SANITIZE= BUILD=$(BUILD)/clang \
+		all test-programs > /dev/null
 	@nice -n 19 $(MAKE) WERROR=1 ARCH=arm64 BUILD=$(BUILD)/arm64 static > /dev/null
 
 format:

@@ -27,7 +27,7 @@ static int try_path(struct search *search, enum route route, const char *folder,
 {
 	uint32_t pid = profile_task(search->profile, search->listing->task)->pid;
 	struct file_request request = {
-		FILE_SOURCE, { .ids = { pid, pid } }, route, .path = search->path
+		FILE_SOURCE, { .ids = { .pid = pid, .tid = pid } }, route, .path = search->path
 	};
 
 	snprintf(search->path, sizeof(search->path), "%s%s", folder, path);
