@@ -226,13 +226,13 @@ tidy/%: TIDY_FLAGS = $(LANGUAGE)
 tidy/%: % $(SKELETONS)
 	@$(TIDY) $(TIDY_FLAGS)
 
-# Builds with clang and for AArch64. CI runs this beside a test suite, so it yields the CPU to the
-# tests and prints only errors. clang's warnings come before it optimizes, so it is spared that.
+# Builds with clang and for AArch64. CI runs this beside the tests, so it prints only errors.
+# clang's warnings come before it optimizes, so it is spared that.
 .PHONY: other-builds
 other-builds:
-	@nice -n 19 $(MAKE) WERROR=1 CC=clang CFLAGS=-O0 SANITIZE= BUILD=$(BUILD)/clang \
+	@$(MAKE) WERROR=1 CC=clang CFLAGS=-O0 SANITIZE= BUILD=$(BUILD)/clang \
 		all test-programs > /dev/null
-	@nice -n 19 $(MAKE) WERROR=1 ARCH=arm64 BUILD=$(BUILD)/arm64 static > /dev/null
+	@$(MAKE) WERROR=1 ARCH=arm64 BUILD=$(BUILD)/arm64 static > /dev/null
 
 format:
 	@clang-format -i $(C_FILES)
