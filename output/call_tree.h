@@ -76,11 +76,14 @@ uint64_t *call_tree_totals(const struct call_tree *tree, const uint64_t *self);
 /* The length of a label in folded text, without a suffix such as "_[k]". */
 size_t label_length_without_suffix(const char *label);
 
+static inline const struct call_site *call_tree_site_at(const struct call_tree *tree, uint32_t site)
+{
+	return intern_key(&tree->sites, site);
+}
+
 static inline const char *call_tree_site_label(const struct call_tree *tree, uint32_t site)
 {
-	const struct call_site *found = intern_key(&tree->sites, site);
-
-	return intern_string(&tree->labels, found->label);
+	return intern_string(&tree->labels, call_tree_site_at(tree, site)->label);
 }
 
 /* The rest take the number of a node. */
@@ -91,7 +94,7 @@ static inline const struct call_node *call_tree_node(const struct call_tree *tre
 
 static inline const struct call_site *call_tree_site(const struct call_tree *tree, uint32_t id)
 {
-	return intern_key(&tree->sites, call_tree_node(tree, id)->site);
+	return call_tree_site_at(tree, call_tree_node(tree, id)->site);
 }
 
 static inline const char *call_tree_label(const struct call_tree *tree, uint32_t id)

@@ -122,8 +122,7 @@ struct function_total *language_totals(const struct call_tree *tree, const uint6
 	for (uint32_t id = 1; functions && id <= tree->nodes.count; id++) {
 		uint32_t charged = is_wait_mark(tree, id) && owners[id] ? wait_owner(tree, id) : 0;
 
-		/* A wait goes past the language's standard library, as it does in the other list.
-		 */
+		/* As in function_totals, a wait belongs to the user's own function. */
 		if (charged && call_tree_site(tree, charged)->kind == BOX_JIT) {
 			functions[call_tree_site(tree, owners[id])->label].self -= self[id];
 			functions[call_tree_site(tree, charged)->label].self += self[id];

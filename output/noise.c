@@ -7,7 +7,8 @@
 /*
  * A long wait is measured and not sampled, so it must not count as one huge sample. Where one run
  * is all that is known, waits get the noise that they would have if they were sampled at 100 Hz.
- * Several runs show the true noise, and only that of record's sampling of short waits is kept.
+ * Several runs show the true noise by their spread, so the floor is then only 1 ms, which is the
+ * period at which record samples short waits.
  */
 #define WAIT_SAMPLE_NS (10 * NS_PER_MS)
 #define WAIT_SAMPLE_WITH_RUNS_NS NS_PER_MS

@@ -186,6 +186,16 @@ uint64_t profile_weigh_verdicts(const struct profile *profile, uint64_t out[PROF
 	return out[PROFILE_EXACT] + out[PROFILE_FRAME_POINTER] + out[PROFILE_INCOMPLETE];
 }
 
+int64_t profile_start_ms(const struct profile *profile)
+{
+	int64_t start_ms = profile->spans.count ? INT64_MAX : 0;
+
+	for (size_t i = 0; i < profile->spans.count; i++)
+		if (profile->spans.items[i].start_ms < start_ms)
+			start_ms = profile->spans.items[i].start_ms;
+	return start_ms;
+}
+
 int64_t profile_duration_ms(const struct profile *profile)
 {
 	int64_t duration_ms = 0;

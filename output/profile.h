@@ -254,6 +254,8 @@ const char *profile_count_unit(const struct profile *profile);
 uint64_t profile_weight_per_count(const struct profile *profile);
 /* Whether the two can be compared or added up. Folded text does not say what it measures. */
 bool profile_measures_agree(const struct profile *a, const struct profile *b);
+/* When sampling began; 0 if that is unknown. */
+int64_t profile_start_ms(const struct profile *profile);
 /* The time for which sampling was on; 0 if that is unknown. */
 int64_t profile_duration_ms(const struct profile *profile);
 

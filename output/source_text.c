@@ -1,12 +1,12 @@
 #include "output/source_text.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 #include "base/prefix.h"
-#include "base/scoped.h"
 #include "base/text.h"
+#include "output/input.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define WORD_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$"
 
 enum {

@@ -116,7 +116,7 @@ static int conclude(struct results *results, const struct summary *summary,
 }
 
 /* The options ask for a table and no output is one, so the table follows the summary. */
-static bool has_spare_table(const struct view_options *output)
+static bool needs_spare_table(const struct view_options *output)
 {
 	return view_options_want_table(output) && !view_options_write_table(output);
 }
@@ -133,7 +133,7 @@ static bool has_closing(const struct results *results)
 		    view_options_encoding(output, i).format->is_table)
 			return false;
 	}
-	return has_spare_table(output) || isatty(STDERR_FILENO);
+	return needs_spare_table(output) || isatty(STDERR_FILENO);
 }
 
 /* This runs in the worker, which sees the supervisor as it was at the fork. */
@@ -180,7 +180,7 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 		.summary = results->summary, .sources = output->source ? &results->sources : NULL
 	};
 	if (question == QUESTION_CLOSING)
-		return has_spare_table(output) ?
+		return needs_spare_table(output) ?
 			       table_write(&report, stream) :
 			       closing_write(&report, output, &results->profiles, stream);
 

@@ -91,11 +91,8 @@ static const char *explain_refusal(int refusal)
 
 static bool is_changed_since_recording(const struct profile *profile, const struct stat *status)
 {
-	int64_t start_ms = INT64_MAX;
+	int64_t start_ms = profile_start_ms(profile);
 
-	for (size_t i = 0; i < profile->spans.count; i++)
-		if (profile->spans.items[i].start_ms < start_ms)
-			start_ms = profile->spans.items[i].start_ms;
 	return start_ms > 0 && (int64_t)(timespec_ns(status->st_mtim) / NS_PER_MS) > start_ms;
 }
 

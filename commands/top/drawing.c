@@ -108,8 +108,6 @@ static struct columns choose_columns(const struct outlook *outlook)
 
 static void write_subject_title(struct browser *browser, struct pen *pen)
 {
-	static const char *const titles[TABLE_SUBJECT_COUNT] = { "Function", "Binary", "File",
-								 "Line" };
 	const struct outlook *outlook = &browser->outlook;
 	const char *function = browser_stop(browser)->function_name;
 
@@ -120,7 +118,8 @@ static void write_subject_title(struct browser *browser, struct pen *pen)
 			  function[0] ? function : "the heaviest match");
 	else
 		pen_write(pen, INK_BAR,
-			  outlook->place.level == LEVEL_TREE ? "Calls" : titles[outlook->by]);
+			  outlook->place.level == LEVEL_TREE ? "Calls" :
+							       table_subject_titles[outlook->by]);
 	if (outlook->place.search[0])
 		pen_print(pen, INK_BAR, ", with '%s'", outlook->place.search);
 	if (outlook->language_only)

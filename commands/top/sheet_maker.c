@@ -36,11 +36,6 @@ static bool add_row(struct maker *maker, struct sheet_row row, const char *text,
 	return vector_push(&maker->rows, row);
 }
 
-static enum box_kind kind_of_site(const struct call_tree *tree, uint32_t site)
-{
-	return ((const struct call_site *)intern_key(&tree->sites, site))->kind;
-}
-
 static int add_ranking(struct maker *maker, const struct ranking *ranking,
 		       const struct call_tree *tree)
 {
@@ -51,7 +46,7 @@ static int add_ranking(struct maker *maker, const struct ranking *ranking,
 		const struct ranked_row *ranked = &ranking->rows.items[i];
 		uint64_t subject = subject_of_label(ranked->label);
 		struct sheet_row row = { subject, subject, ranked->self, ranked->total,
-					 .kind = kind_of_site(tree, ranked->site) };
+					 .kind = call_tree_site_at(tree, ranked->site)->kind };
 		char text[CALL_LABEL_SIZE];
 
 		snprintf(text, sizeof(text), "%s%s%s", ranked->label, ranked->process ? " " : "",
@@ -127,7 +122,8 @@ static int add_outline(struct maker *maker, const struct outline *outline)
 		    !lineages[i].leads_to_match)
 			continue;
 		if (from->label)
-			row.kind = kind_of_site(maker->tables->subjects, from->branch.site);
+			row.kind =
+				call_tree_site_at(maker->tables->subjects, from->branch.site)->kind;
 		if (row.kind != BOX_TASK)
 			row.subject = subject_of_label(from->label);
 		snprintf(rest, sizeof(rest), "(%u more)", from->hidden);

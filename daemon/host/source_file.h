@@ -1,5 +1,4 @@
-/* Source files, for --source. A target chooses their paths, so only what is plainly source opens.
- */
+/* Source files for --source. A target chooses their paths, so only plain source code opens. */
 #pragma once
 
 #include <sys/types.h>
@@ -9,9 +8,10 @@ enum {
 };
 
 /*
- * Takes a descriptor that was opened with O_PATH, and returns one for reading. Fails with -ENOEXEC
- * unless the file's own name, with links resolved, or its first line is that of source; with
- * -EACCES unless everybody may read it, or it belongs to the user who runs cairn and is not root's;
- * and with -EFBIG.
+ * Takes a descriptor that was opened with O_PATH, and returns one for reading, or:
+ *
+ *   -ENOEXEC  Neither the file's real name, with links resolved, nor a #! line shows it is source.
+ *   -EACCES   Not everybody may read it, and it is root's or not the invoking user's.
+ *   -EFBIG    It is larger than MAX_SOURCE_BYTES.
  */
 int source_file_reopen(int handle);

@@ -291,7 +291,7 @@ static void put_sites(struct byte_buffer *out, const struct call_tree *tree,
 	for (size_t column = 0; column < SITE_COLUMNS; column++) {
 		for (uint32_t number = 1; number <= sites->count; number++) {
 			uint32_t id = listed_row(sites, number);
-			const struct call_site *site = intern_key(&tree->sites, id);
+			const struct call_site *site = call_tree_site_at(tree, id);
 			uint32_t origin = tree->origins.items[id - 1];
 			uint32_t row[] = { site->label, site->binary,	   site->file, site->kind,
 					   site->line,	site->is_estimate, origin };
@@ -308,7 +308,7 @@ static void put_spreads(struct byte_buffer *out, const struct comparison *compar
 			const struct call_tree *tree, const struct intern_table *sites)
 {
 	for (uint32_t number = 1; number <= sites->count; number++) {
-		const struct call_site *site = intern_key(&tree->sites, listed_row(sites, number));
+		const struct call_site *site = call_tree_site_at(tree, listed_row(sites, number));
 		const char *name = intern_string(&tree->labels, site->label);
 
 		put_real(out, comparison_spread_of_box(comparison, name, site->kind, TIME_SELF));

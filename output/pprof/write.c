@@ -464,12 +464,8 @@ static void put_types(struct encoder *encoder)
 static void put_times(struct encoder *encoder)
 {
 	const struct profile *profile = encoder->profile;
-	int64_t start_ms = profile->spans.count ? INT64_MAX : 0;
 
-	for (size_t i = 0; i < profile->spans.count; i++)
-		if (profile->spans.items[i].start_ms < start_ms)
-			start_ms = profile->spans.items[i].start_ms;
-	wire_put_number(encoder->out, PPROF_TIME, start_ms * NS_PER_MS);
+	wire_put_number(encoder->out, PPROF_TIME, profile_start_ms(profile) * NS_PER_MS);
 	wire_put_number(encoder->out, PPROF_DURATION, profile_duration_ms(profile) * NS_PER_MS);
 	if (encoder->keeps_times)
 		pprof_timeline_put(profile, &encoder->row, encoder->out);

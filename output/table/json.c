@@ -47,7 +47,7 @@ static json_t *lines_json(const char *text)
 
 static json_t *site_json(const struct call_tree *tree, uint32_t id)
 {
-	const struct call_site *site = intern_key(&tree->sites, id);
+	const struct call_site *site = call_tree_site_at(tree, id);
 	json_t *object = json_pack("{s:s, s:s}", "name", intern_string(&tree->labels, site->label),
 				   "kind", kind_names[site->kind]);
 

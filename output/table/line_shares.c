@@ -45,7 +45,7 @@ int line_shares_fill(struct line_shares *shares, const struct report *report,
 	uint32_t line = listing->first_line;
 
 	for (uint32_t id = 1; id <= lines->sites.count; id++) {
-		const struct call_site *site = intern_key(&lines->sites, id);
+		const struct call_site *site = call_tree_site_at(lines, id);
 		struct line_share row = { site->line, .self = totals[site->label].self,
 					  .total = totals[site->label].total };
 

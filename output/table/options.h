@@ -18,6 +18,9 @@ enum table_subject {
 static const char *const table_subject_names[TABLE_SUBJECT_COUNT] = { "function", "binary", "file",
 								      "line" };
 
+static const char *const table_subject_titles[TABLE_SUBJECT_COUNT] = { "Function", "Binary", "File",
+								       "Line" };
+
 enum table_order {
 	SORT_BY_SELF,
 	SORT_BY_TOTAL,

@@ -28,9 +28,6 @@ enum {
 	MAX_DRAWN_FORKS = 40,
 };
 
-static const char *const subject_titles[TABLE_SUBJECT_COUNT] = { "Function", "Binary", "File",
-								 "Line" };
-
 struct writer {
 	const struct tables *tables;
 	const struct comparison *comparison;
@@ -47,7 +44,7 @@ static double percent(const struct writer *writer, uint64_t part)
 
 static const char *subject_title(const struct writer *writer)
 {
-	return subject_titles[writer->tables->report->view->table.by];
+	return table_subject_titles[writer->tables->report->view->table.by];
 }
 
 /* A blank line goes between two lists. */
