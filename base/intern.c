@@ -4,70 +4,128 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-static const void *stored_key(const struct intern_table *table, uint32_t id)
+#define INLINED static inline __attribute__((always_inline))
+
+enum {
+	MIN_SLOTS = 64,
+	MAX_KEYS_PER_SLOT = 8, /* Only a tree comes near this, as most of its keys need no slot. */
+};
+
+/* With a constant size, the hash, the comparison and the copy are a few instructions each. */
+#define WITH_CONSTANT_SIZE(function, table, ...)                      \
+	((table)->key_size == 0	 ? function(0, table, __VA_ARGS__) :  \
+	 (table)->key_size == 8	 ? function(8, table, __VA_ARGS__) :  \
+	 (table)->key_size == 16 ? function(16, table, __VA_ARGS__) : \
+	 (table)->key_size == 24 ? function(24, table, __VA_ARGS__) : \
+				   function((table)->key_size, table, __VA_ARGS__))
+
+/* In the functions that take a `size`, it is the table's key_size. */
+INLINED const void *stored_key(size_t size, const struct intern_table *table, uint32_t id)
 {
-	return table->key_size ? intern_key(table, id) : intern_string(table, id);
+	return size ? table->bytes.items + (id - 1) * size : intern_string(table, id);
 }
 
-static size_t size_of_key(const struct intern_table *table, const void *key)
+INLINED size_t size_of_key(size_t size, const void *key)
 {
-	return table->key_size ? table->key_size : strlen(key) + 1;
+	return size ? size : strlen(key) + 1;
 }
 
-static inline __attribute__((always_inline)) uint32_t *find_sized(const struct intern_table *table,
-								  const void *key, size_t size)
+INLINED uint64_t hash_key(size_t size, const void *key)
 {
-	size_t mask = table->slot_count - 1;
-	size_t index = XXH3_64bits(key, size) & mask;
+	return XXH3_64bits(key, size_of_key(size, key));
+}
 
-	while (table->slots[index] &&
-	       memcmp(table->bytes.items + (table->slots[index] - 1) * size, key, size) != 0)
-		index = (index + 1) & mask;
+/*
+ * A slot has a number in its low bits. The other bits are from the key's hash, and spare a search
+ * most of its looks at keys that differ, each of which is a wait for memory.
+ */
+static uint32_t number_bits(const struct intern_table *table)
+{
+	uint64_t limit = (uint64_t)table->slot_count * MAX_KEYS_PER_SLOT;
+
+	return limit > UINT32_MAX ? UINT32_MAX : limit - 1;
+}
+
+static uint32_t tag_of(const struct intern_table *table, uint64_t hash)
+{
+	return hash >> 32 & ~number_bits(table);
+}
+
+/* Returns the key's slot, or the free one where it would go. */
+INLINED uint32_t *find_slot(size_t size, const struct intern_table *table, const void *key,
+			    uint64_t hash)
+{
+	size_t mask = table->slot_count - 1, index = hash & mask;
+	uint32_t tag = tag_of(table, hash), limit = number_bits(table);
+
+	for (; table->slots[index]; index = (index + 1) & mask) {
+		uint32_t id = table->slots[index] ^ tag;
+
+		if (id <= limit && (size ? memcmp(stored_key(size, table, id), key, size) :
+					   strcmp(intern_string(table, id), key)) == 0)
+			break;
+	}
 	return &table->slots[index];
 }
 
-static uint32_t *find_string(const struct intern_table *table, const char *text)
+static uint32_t parent_of(const void *key)
 {
-	size_t mask = table->slot_count - 1;
-	size_t index = XXH3_64bits(text, strlen(text) + 1) & mask;
+	uint32_t parent;
 
-	while (table->slots[index] && strcmp(intern_string(table, table->slots[index]), text) != 0)
-		index = (index + 1) & mask;
-	return &table->slots[index];
+	memcpy(&parent, key, sizeof(parent));
+	return parent;
 }
 
-/* With a constant size, the hash and the comparison are a few instructions each. */
-static uint32_t *find_slot(const struct intern_table *table, const void *key)
+INLINED bool needs_slot(size_t size, const struct intern_table *table, uint32_t id)
 {
-	switch (table->key_size) {
-	case 0:
-		return find_string(table, key);
-	case 8:
-		return find_sized(table, key, 8);
-	case 12:
-		return find_sized(table, key, 12);
-	case 16:
-		return find_sized(table, key, 16);
-	case 24:
-		return find_sized(table, key, 24);
-	default:
-		return find_sized(table, key, table->key_size);
+	return !size || !table->is_tree || parent_of(stored_key(size, table, id)) != id - 1;
+}
+
+/* Returns the key's number if it comes right after its parent in a tree, or else 0. */
+INLINED uint32_t find_after_parent(size_t size, const struct intern_table *table, const void *key)
+{
+	if (!table->is_tree || parent_of(key) >= table->count)
+		return 0;
+
+	uint32_t id = parent_of(key) + 1;
+	return memcmp(stored_key(size, table, id), key, size) == 0 ? id : 0;
+}
+
+INLINED void fill_slots(size_t size, struct intern_table *table, uint32_t first)
+{
+	size_t mask = table->slot_count - 1, count = 0;
+	uint64_t hashes[INTERN_BATCH];
+	uint32_t ids[INTERN_BATCH];
+
+	for (uint32_t id = first; id - first < INTERN_BATCH && id <= table->count; id++) {
+		if (!needs_slot(size, table, id))
+			continue;
+		ids[count] = id;
+		hashes[count] = hash_key(size, stored_key(size, table, id));
+		__builtin_prefetch(&table->slots[hashes[count++] & mask]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		size_t index = hashes[i] & mask;
+
+		while (table->slots[index])
+			index = (index + 1) & mask;
+		table->slots[index] = ids[i] | tag_of(table, hashes[i]);
 	}
 }
 
-static uint32_t *find_free_slot(const struct intern_table *table, const void *key)
+static bool has_room(const struct intern_table *table, size_t slot_count)
 {
-	size_t mask = table->slot_count - 1;
-	size_t index = XXH3_64bits(key, size_of_key(table, key)) & mask;
-
-	while (table->slots[index])
-		index = (index + 1) & mask;
-	return &table->slots[index];
+	return table->count - table->slotless_count < slot_count / 2 &&
+	       table->count + 1 < slot_count * MAX_KEYS_PER_SLOT;
 }
 
 static bool grow(struct intern_table *table)
 {
-	size_t slot_count = table->slot_count ? table->slot_count * 2 : 64;
+	size_t slot_count = MIN_SLOTS;
+
+	while (!has_room(table, slot_count))
+		slot_count *= 2;
+
 	uint32_t *slots = calloc(slot_count, sizeof(*slots));
 	if (!slots)
 		return false;
@@ -76,14 +134,9 @@ static bool grow(struct intern_table *table)
 	free(table->slots);
 	table->slots = slots;
 	table->slot_count = slot_count;
-	for (uint32_t id = 1; id <= table->count; id++)
-		*find_free_slot(table, stored_key(table, id)) = id;
+	for (uint32_t first = 1; first <= table->count; first += INTERN_BATCH)
+		WITH_CONSTANT_SIZE(fill_slots, table, first);
 	return true;
-}
-
-static bool make_room(struct intern_table *table)
-{
-	return table->count < table->slot_count / 2 || grow(table);
 }
 
 void intern_deinit(struct intern_table *table)
@@ -91,55 +144,74 @@ void intern_deinit(struct intern_table *table)
 	vector_deinit(&table->bytes);
 	vector_deinit(&table->string_offsets);
 	free(table->slots);
-	*table = (struct intern_table){ .key_size = table->key_size };
+	*table = (struct intern_table){ .key_size = table->key_size, .is_tree = table->is_tree };
+}
+
+INLINED uint32_t find(size_t size, const struct intern_table *table, const void *key)
+{
+	uint32_t id = find_after_parent(size, table, key);
+
+	if (id || !table->slot_count)
+		return id;
+	return *find_slot(size, table, key, hash_key(size, key)) & number_bits(table);
 }
 
 uint32_t intern_find(const struct intern_table *table, const void *key)
 {
-	return table->slot_count ? *find_slot(table, key) : 0;
+	return WITH_CONSTANT_SIZE(find, table, key);
+}
+
+INLINED void prefetch(size_t size, const struct intern_table *table, const void *keys, size_t count)
+{
+	size_t mask = table->slot_count - 1;
+	uint64_t hashes[INTERN_BATCH];
+
+	for (size_t i = 0; i < count; i++) {
+		hashes[i] = hash_key(size, size ? (const char *)keys + i * size :
+						  ((const char *const *)keys)[i]);
+		__builtin_prefetch(&table->slots[hashes[i] & mask]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		uint32_t tag = tag_of(table, hashes[i]);
+		uint32_t first = table->slots[hashes[i] & mask] ^ tag,
+			 second = table->slots[(hashes[i] + 1) & mask] ^ tag;
+		uint32_t id = first <= table->count ? first : second;
+
+		__builtin_prefetch(stored_key(size, table, id - 1 < table->count ? id : 1));
+	}
 }
 
 void intern_prefetch(const struct intern_table *table, const void *keys, size_t count)
 {
-	size_t mask = table->slot_count - 1, homes[INTERN_BATCH];
-
-	if (!table->count || !table->slots)
-		return;
-	for (size_t i = 0; i < count; i++) {
-		const void *key = table->key_size ? (const char *)keys + i * table->key_size :
-						    ((const char *const *)keys)[i];
-
-		homes[i] = XXH3_64bits(key, size_of_key(table, key)) & mask;
-		__builtin_prefetch(&table->slots[homes[i]]);
-	}
-	for (size_t i = 0; i < count; i++) {
-		uint32_t first = table->slots[homes[i]],
-			 second = table->slots[(homes[i] + 1) & mask];
-
-		__builtin_prefetch(stored_key(table, first + !first));
-		__builtin_prefetch(stored_key(table, second + !second));
-	}
+	if (table->count && table->slots)
+		WITH_CONSTANT_SIZE(prefetch, table, keys, count);
 }
 
 void intern_clear(struct intern_table *table)
 {
-	table->count = table->bytes.count = table->string_offsets.count = 0;
+	table->count = table->slotless_count = 0;
+	table->bytes.count = table->string_offsets.count = 0;
 	if (table->slots)
 		memset(table->slots, 0, table->slot_count * sizeof(*table->slots));
 }
 
-uint32_t intern_append(struct intern_table *table, const void *key)
+INLINED uint32_t append(size_t size, struct intern_table *table, const void *key)
 {
-	size_t offset = table->bytes.count;
-	size_t size = size_of_key(table, key);
-	if (offset + size > UINT32_MAX || !vector_reserve(&table->bytes, offset + size))
+	size_t offset = table->bytes.count, length = size_of_key(size, key);
+
+	if (offset + length > UINT32_MAX || !vector_reserve(&table->bytes, offset + length))
 		return 0;
-	if (!table->key_size && !vector_push(&table->string_offsets, offset))
+	if (!size && !vector_push(&table->string_offsets, offset))
 		return 0;
 
-	memcpy(table->bytes.items + offset, key, size);
-	table->bytes.count += size;
+	memcpy(table->bytes.items + offset, key, length);
+	table->bytes.count += length;
 	return ++table->count;
+}
+
+uint32_t intern_append(struct intern_table *table, const void *key)
+{
+	return WITH_CONSTANT_SIZE(append, table, key);
 }
 
 void *intern_extend(struct intern_table *table, uint32_t count)
@@ -154,20 +226,29 @@ void *intern_extend(struct intern_table *table, uint32_t count)
 	return table->bytes.items + offset;
 }
 
-uint32_t intern_add(struct intern_table *table, const void *key)
+INLINED uint32_t add(size_t size, struct intern_table *table, const void *key)
 {
-	if (!make_room(table))
-		return 0;
+	uint32_t id = find_after_parent(size, table, key);
 
-	uint32_t *slot = find_slot(table, key);
-	if (!*slot)
-		*slot = intern_append(table, key);
-	return *slot;
+	if (id || (!has_room(table, table->slot_count) && !grow(table)))
+		return id;
+	/* The newest key of a tree has no children yet. */
+	if (table->is_tree && parent_of(key) == table->count) {
+		id = append(size, table, key);
+		table->slotless_count += id != 0;
+		return id;
+	}
+
+	uint64_t hash = hash_key(size, key);
+	uint32_t *slot = find_slot(size, table, key, hash);
+	if (!*slot && append(size, table, key))
+		*slot = table->count | tag_of(table, hash);
+	return *slot & number_bits(table);
 }
 
-uint32_t intern_add_absent(struct intern_table *table, const void *key)
+uint32_t intern_add(struct intern_table *table, const void *key)
 {
-	return make_room(table) ? *find_free_slot(table, key) = intern_append(table, key) : 0;
+	return WITH_CONSTANT_SIZE(add, table, key);
 }
 
 size_t intern_memory(const struct intern_table *table)

@@ -13,7 +13,14 @@
 
 struct intern_table {
 	size_t key_size;
+	/*
+	 * Each key begins with its parent's number, a uint32_t that is 0 or that of an earlier key.
+	 * A path is mostly added at once, so most keys come right after their parents. Those are
+	 * found there, and need no slot and no hashing.
+	 */
+	bool is_tree;
 	uint32_t count;
+	uint32_t slotless_count;
 	VECTOR(char) bytes;
 	VECTOR(uint32_t) string_offsets;
 	uint32_t *slots;
@@ -25,9 +32,6 @@ void intern_deinit(struct intern_table *table);
 
 /* Returns the key's number, or 0 when memory runs out. */
 uint32_t intern_add(struct intern_table *table, const void *key);
-
-/* The same for a key that is known not to be there, which is quicker. */
-uint32_t intern_add_absent(struct intern_table *table, const void *key);
 
 /* For a caller that tests only once, at the end, whether memory ran out. */
 static inline uint32_t intern_or_fail(struct intern_table *table, const void *key, bool *failed)

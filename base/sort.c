@@ -18,7 +18,8 @@ static uint64_t key_at(const char *items, size_t index, size_t item_size)
 	return key;
 }
 
-static void distribute(const char *from, char *to, size_t count, size_t item_size, unsigned shift)
+static inline __attribute__((always_inline)) void
+distribute(const char *from, char *to, size_t count, size_t item_size, unsigned shift)
 {
 	size_t starts[DIGIT_MASK + 2] = { 0 };
 
@@ -31,7 +32,8 @@ static void distribute(const char *from, char *to, size_t count, size_t item_siz
 		       from + i * item_size, item_size);
 }
 
-bool sort_by_key(void *items, size_t count, size_t item_size)
+/* Ignores the bits of the key that are below `lowest_bit`. */
+static bool sort_from_bit(void *items, size_t count, size_t item_size, unsigned lowest_bit)
 {
 	if (count < 2)
 		return true;
@@ -44,14 +46,30 @@ bool sort_by_key(void *items, size_t count, size_t item_size)
 		return false;
 	for (size_t i = 1; i < count; i++)
 		varying |= key_at(items, i, item_size) ^ key_at(items, 0, item_size);
-	for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
+	for (unsigned shift = lowest_bit; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
 		char *sorted = to;
 
-		distribute(from, to, count, item_size, shift);
+		/* With a constant size, an item is copied by an instruction or two. */
+		if (item_size == 8)
+			distribute(from, to, count, 8, shift);
+		else if (item_size == 16)
+			distribute(from, to, count, 16, shift);
+		else
+			distribute(from, to, count, item_size, shift);
 		to = from;
 		from = sorted;
 	}
 	if (from != items)
 		memcpy(items, from, count * item_size);
 	return true;
+}
+
+bool sort_by_key(void *items, size_t count, size_t item_size)
+{
+	return sort_from_bit(items, count, item_size, 0);
+}
+
+bool sort_by_rank(struct ranked_id *items, size_t count)
+{
+	return sort_from_bit(items, count, sizeof(*items), 32);
 }

@@ -63,3 +63,11 @@ void text_copy_inert(char *out, size_t size, const char *text)
 	}
 	out[used] = '\0';
 }
+
+void text_join(char *out, size_t size, const char *first, const char *second)
+{
+	char *end = mempcpy(out, first, strnlen(first, size - 1));
+
+	end = mempcpy(end, second, strnlen(second, size - 1 - (end - out)));
+	*end = '\0';
+}

@@ -9,3 +9,6 @@
  * "..."; `size` is at least 4.
  */
 void text_copy_inert(char *out, size_t size, const char *text);
+
+/* As snprintf with "%s%s", but several times quicker. */
+void text_join(char *out, size_t size, const char *first, const char *second);

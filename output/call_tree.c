@@ -6,10 +6,12 @@
 #include <string.h>
 
 #include "base/scoped.h"
+#include "base/text.h"
 #include "output/language_view.h"
 #include "output/stack_walk.h"
 
 #define UNNAMED "[unnamed]"
+#define KEYS_AHEAD 16
 
 /* The site that a frame had when it was last met, and in which binary that was. */
 struct frame_memo {
@@ -69,7 +71,7 @@ static uint32_t add_folded_label(struct builder *builder, const char *name, cons
 {
 	char label[CALL_LABEL_SIZE];
 
-	snprintf(label, sizeof(label), "%s%s", name[0] ? name : UNNAMED, suffix);
+	text_join(label, sizeof(label), name[0] ? name : UNNAMED, suffix);
 	make_foldable(label);
 	/* No line begins with a language's frame, and a private method of JavaScript is "#name". */
 	if (name[0] == '#' && strcmp(suffix, frame_suffix(FRAME_LANGUAGE)) == 0)
@@ -97,12 +99,15 @@ static void spell_frame(const struct builder *builder, const struct profile_fram
 			char out[CALL_LABEL_SIZE])
 {
 	const char *name = profile_string(builder->profile, frame->name);
+
+	if (!builder->view->lines || !frame->file || !frame->line) {
+		text_join(out, CALL_LABEL_SIZE, name, "");
+		return;
+	}
+
 	const char *file = basename(profile_string(builder->profile, frame->file));
 	const char *about = frame->kind == FRAME_ESTIMATE ? "~" : "";
-
-	if (!builder->view->lines || !frame->file || !frame->line)
-		snprintf(out, CALL_LABEL_SIZE, "%s", name);
-	else if (box_kinds[frame->kind] == BOX_JIT && ends_in_file(name, file))
+	if (box_kinds[frame->kind] == BOX_JIT && ends_in_file(name, file))
 		snprintf(out, CALL_LABEL_SIZE, "%.*s:%s%u)", (int)strlen(name) - 1, name, about,
 			 frame->line);
 	else
@@ -293,6 +298,8 @@ static bool add_nodes(struct builder *builder)
 	for (uint32_t id = 1; id <= profile->keys.count && !builder->failed && !walk.failed; id++) {
 		const struct profile_key *key = profile_key(profile, id);
 
+		if (id + KEYS_AHEAD <= profile->keys.count)
+			stack_walk_prefetch(&walk, profile_key(profile, id + KEYS_AHEAD)->stack);
 		if (builder->detail == CALLS_IN_FULL &&
 		    !view_amount(builder->view, profile->values.items[id - 1]))
 			continue;
@@ -334,7 +341,7 @@ int call_tree_init(struct call_tree *tree, const struct report *report, enum cal
 				   task_nodes,	 .needs_origins = profile_has_wait_marks(profile) };
 
 	*tree = (struct call_tree){ .sites.key_size = sizeof(struct call_site),
-				    .nodes.key_size = sizeof(struct call_node) };
+				    .nodes = { sizeof(struct call_node), .is_tree = true } };
 	tree->key_nodes = calloc(profile->keys.count + 1, sizeof(*tree->key_nodes));
 	if (!frames || !task_nodes || !tree->key_nodes || !add_nodes(&builder))
 		return -ENOMEM;
@@ -361,4 +368,24 @@ uint64_t *call_tree_totals(const struct call_tree *tree, const uint64_t *self)
 		totals[call_tree_node(tree, id)->parent] += totals[id];
 	}
 	return totals;
+}
+
+struct call_place *call_tree_places(const struct call_tree *tree)
+{
+	struct call_place *places = calloc(tree->nodes.count + 1, sizeof(*places));
+	if (!places)
+		return NULL;
+
+	/* `end` first counts a node's descendants, and then is the position for its next child. */
+	for (uint32_t id = tree->nodes.count; id > 0; id--)
+		places[call_tree_node(tree, id)->parent].end += places[id].end + 1;
+	places[0].end = 1;
+	for (uint32_t id = 1; id <= tree->nodes.count; id++) {
+		struct call_place *parent = &places[call_tree_node(tree, id)->parent];
+		uint32_t position = parent->end;
+
+		parent->end += places[id].end + 1;
+		places[id] = (struct call_place){ position, position + 1 };
+	}
+	return places;
 }

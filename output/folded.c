@@ -2,7 +2,6 @@
 #include "output/folded.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/byte_buffer.h"
@@ -42,25 +41,31 @@ static void writer_release(struct writer *writer)
 /* A stack that vanished stays, however small the scale makes it. */
 static uint64_t baseline_of(const struct writer *writer, uint32_t node)
 {
-	uint64_t count = writer->tree.baseline_self[node];
+	uint64_t count = writer->comparison ? writer->tree.baseline_self[node] : 0;
 
 	return count ? (uint64_t)fmax(1, round((double)count * writer->comparison->scale)) : 0;
+}
+
+/* Writes a space and the number so that they end at `end`. Returns where they begin. */
+static char *prepend_count(char *end, uint64_t count)
+{
+	do
+		*--end = (char)('0' + count % 10);
+	while (count /= 10);
+	*--end = ' ';
+	return end;
 }
 
 /* What follows the label in the step's lines. */
 static const char *tail_of(const struct writer *writer, const struct step *step,
 			   char buffer[TAIL_SIZE])
 {
-	uint64_t count = writer->tree.self[step->node];
-
 	if (step->descends)
 		return ";";
-	if (writer->comparison)
-		snprintf(buffer, TAIL_SIZE, " %" PRIu64 " %" PRIu64 "\n",
-			 baseline_of(writer, step->node), count);
-	else
-		snprintf(buffer, TAIL_SIZE, " %" PRIu64 "\n", count);
-	return buffer;
+
+	char *tail = memcpy(buffer + TAIL_SIZE - sizeof("\n"), "\n", sizeof("\n"));
+	tail = prepend_count(tail, writer->tree.self[step->node]);
+	return writer->comparison ? prepend_count(tail, baseline_of(writer, step->node)) : tail;
 }
 
 static int compare_steps_backwards(const void *left, const void *right, void *context)
@@ -71,6 +76,9 @@ static int compare_steps_backwards(const void *left, const void *right, void *co
 	char a_tail[TAIL_SIZE], b_tail[TAIL_SIZE];
 	bool a_in_tail = false, b_in_tail = false;
 
+	/* A node's two steps share its label, which may be long. */
+	if (a == b)
+		a = b = "";
 	for (;; a++, b++) {
 		if (!*a && !a_in_tail) {
 			a = tail_of(writer, left, a_tail);
@@ -137,7 +145,8 @@ int folded_write(const struct report *report, FILE *stream)
 		if (ok && step.descends)
 			ok = plan_children(&writer, step.node);
 		else if (ok)
-			fwrite(writer.line.bytes.items, 1, writer.line.bytes.count, stream);
+			fwrite_unlocked(writer.line.bytes.items, 1, writer.line.bytes.count,
+					stream);
 	}
 	return ok ? 0 : -ENOMEM;
 }

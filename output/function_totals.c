@@ -5,44 +5,30 @@
 #include "base/scoped.h"
 #include "output/language_view.h"
 
-/* A node's part in a depth-first walk. */
-struct links {
-	uint32_t next_child; /* The first that has not been visited. */
-	uint32_t next_sibling;
-};
-
 static bool has_row(const struct call_tree *tree, uint32_t id)
 {
 	return !call_tree_is_task(tree, id) && call_tree_site(tree, id)->kind != BOX_ESTIMATED;
 }
 
-/* Only a function's outermost call counts. A walk knows it by the calls that are still open. */
+/* Only a function's outermost call counts. In depth-first order, the others lie within that. */
 static bool add_outermost_calls(const struct call_tree *tree, const uint64_t *totals,
 				struct function_total *functions)
 {
-	SCOPED(heap) struct links *links = calloc(tree->nodes.count + 1, sizeof(*links));
-	SCOPED(heap) uint32_t *open_calls = calloc(tree->sites.count + 1, sizeof(*open_calls));
+	SCOPED(heap) struct call_place *places = call_tree_places(tree);
+	SCOPED(heap) uint32_t *order = calloc(tree->nodes.count + 1, sizeof(*order));
+	SCOPED(heap) uint32_t *call_ends = calloc(tree->sites.count + 1, sizeof(*call_ends));
 
-	if (!links || !open_calls)
+	if (!places || !order || !call_ends)
 		return false;
-	for (uint32_t id = tree->nodes.count; id > 0; id--) {
-		struct links *parent = &links[call_tree_node(tree, id)->parent];
+	for (uint32_t id = 1; id <= tree->nodes.count; id++)
+		order[places[id].position] = id;
+	for (uint32_t position = 1; position <= tree->nodes.count; position++) {
+		uint32_t id = order[position], *end = &call_ends[call_tree_node(tree, id)->site];
 
-		links[id].next_sibling = parent->next_child;
-		parent->next_child = id;
-	}
-	for (uint32_t id = 0; id || links[0].next_child;) {
-		uint32_t child = links[id].next_child;
-
-		if (child) {
-			links[id].next_child = links[child].next_sibling;
-			open_calls[call_tree_node(tree, child)->site]++;
-			id = child;
+		if (position < *end || !has_row(tree, id))
 			continue;
-		}
-		if (--open_calls[call_tree_node(tree, id)->site] == 0 && has_row(tree, id))
-			functions[call_tree_site(tree, id)->label].total += totals[id];
-		id = call_tree_node(tree, id)->parent;
+		*end = places[id].end;
+		functions[call_tree_site(tree, id)->label].total += totals[id];
 	}
 	return true;
 }
@@ -64,29 +50,35 @@ uint32_t wait_owner(const struct call_tree *tree, uint32_t node)
 	return owner;
 }
 
+static uint32_t self_time_owner(const struct call_tree *tree, uint32_t node)
+{
+	return is_wait_mark(tree, node) ? wait_owner(tree, node) : node;
+}
+
 uint32_t *self_time_owners(const struct call_tree *tree)
 {
 	uint32_t *owners = calloc(tree->nodes.count + 1, sizeof(*owners));
 
 	for (uint32_t id = 1; owners && id <= tree->nodes.count; id++)
-		owners[id] = is_wait_mark(tree, id) ? wait_owner(tree, id) : id;
+		owners[id] = self_time_owner(tree, id);
 	return owners;
 }
 
 struct function_total *function_totals(const struct call_tree *tree, const uint64_t *self)
 {
 	SCOPED(heap) uint64_t *totals = call_tree_totals(tree, self);
-	SCOPED(heap) uint32_t *owners = self_time_owners(tree);
 	SCOPED(heap)
 	struct function_total *functions = calloc(tree->labels.count + 1, sizeof(*functions));
 
-	if (!totals || !owners || !functions || !add_outermost_calls(tree, totals, functions))
+	if (!totals || !functions || !add_outermost_calls(tree, totals, functions))
 		return NULL;
 	for (uint32_t id = 1; id <= tree->nodes.count; id++) {
 		if (!has_row(tree, id))
 			continue;
 		functions[call_tree_site(tree, id)->label].site = call_tree_node(tree, id)->site;
-		functions[call_tree_site(tree, owners[id])->label].self += self[id];
+		if (self[id])
+			functions[call_tree_site(tree, self_time_owner(tree, id))->label].self +=
+				self[id];
 	}
 	return MOVE(functions);
 }
@@ -107,8 +99,19 @@ static uint32_t *find_owners(const struct call_tree *tree)
 	return owners;
 }
 
+static bool has_language(const struct call_tree *tree)
+{
+	for (uint32_t site = 1; site <= tree->sites.count; site++)
+		if (call_tree_site_at(tree, site)->kind == BOX_JIT)
+			return true;
+	return false;
+}
+
 struct function_total *language_totals(const struct call_tree *tree, const uint64_t *self)
 {
+	if (!has_language(tree))
+		return calloc(tree->labels.count + 1, sizeof(struct function_total));
+
 	SCOPED(heap) uint32_t *owners = find_owners(tree);
 	SCOPED(heap) uint64_t *owned = calloc(tree->nodes.count + 1, sizeof(*owned));
 

@@ -28,7 +28,7 @@ void profile_init(struct profile *profile)
 {
 	*profile = (struct profile){ .measure = MEASURE_CPU,
 				     .frames.key_size = sizeof(struct profile_frame),
-				     .stacks.key_size = sizeof(struct profile_stack),
+				     .stacks = { sizeof(struct profile_stack), .is_tree = true },
 				     .tasks.key_size = sizeof(struct profile_task),
 				     .keys.key_size = sizeof(struct profile_key) };
 }
@@ -84,22 +84,9 @@ uint32_t profile_add_location(struct profile *profile, struct profile_location l
 
 uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t location)
 {
-	struct intern_table *stacks = &profile->stacks;
 	struct profile_stack stack = { caller, location };
 
-	if (!location)
-		return 0;
-	/*
-	 * A search of this large table waits for memory twice, and two cases need none. A stack is
-	 * added after its caller, so the newest has no callees yet. And a chain of calls is usually
-	 * added at once, so the stack after the caller is often the one.
-	 */
-	if (caller == stacks->count)
-		return intern_add_absent(stacks, &stack);
-	if (caller < stacks->count &&
-	    memcmp(intern_key(stacks, caller + 1), &stack, sizeof(stack)) == 0)
-		return caller + 1;
-	return intern_add(stacks, &stack);
+	return location ? intern_add(&profile->stacks, &stack) : 0;
 }
 
 uint32_t profile_add_task(struct profile *profile, struct profile_task task)
@@ -135,11 +122,11 @@ bool profile_count(struct profile *profile, struct profile_key key, struct profi
 bool profile_rekey(struct profile *profile, bool (*edit)(void *context, struct profile_key *key),
 		   void *context)
 {
-	struct intern_table old_keys = profile->keys;
+	const struct intern_table old_keys = profile->keys;
 	bool is_whole = true;
 
-	/* A value never moves to a later place, so the values are summed where they are. */
-	profile->keys = (struct intern_table){ .key_size = old_keys.key_size };
+	/* A key never moves to a later place, so keys and values are rewritten where they are. */
+	intern_clear(&profile->keys);
 	profile->values.count = 0;
 	for (uint32_t id = 1; id <= old_keys.count && is_whole;) {
 		struct profile_key keys[INTERN_BATCH];
@@ -155,7 +142,6 @@ bool profile_rekey(struct profile *profile, bool (*edit)(void *context, struct p
 		for (size_t i = 0; i < count && is_whole; i++)
 			is_whole = profile_count(profile, keys[i], values[i]);
 	}
-	intern_deinit(&old_keys);
 	return is_whole;
 }
 

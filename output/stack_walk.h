@@ -38,3 +38,12 @@ void stack_walk_release(struct stack_walk *walk);
 
 /* Gives `start` to the outermost frame, and returns the number for the innermost. */
 uint32_t stack_walk(struct stack_walk *walk, uint32_t start, uint32_t stack);
+
+/* In a large profile, a walk begins by waiting for memory. Call this some stacks ahead. */
+static inline void stack_walk_prefetch(const struct stack_walk *walk, uint32_t stack)
+{
+	if (stack && stack < walk->memos.count) {
+		__builtin_prefetch(&walk->memos.items[stack]);
+		__builtin_prefetch(profile_stack(walk->profile, stack));
+	}
+}

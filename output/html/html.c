@@ -5,10 +5,18 @@
 #include "output/html/html.h"
 
 #include <errno.h>
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include "base/scoped.h"
 #include "output/html/payload.h"
+
+enum {
+	USUAL_LEVEL = 6,
+	QUICK_LEVEL = 1,
+	LARGE_PAYLOAD_BYTES = 8 << 20, /* From here on, the usual level is a noticeable wait. */
+};
+
+DEFINE_SCOPED(deflater, struct libdeflate_compressor, libdeflate_free_compressor)
 
 #define SOURCE(name) ".incbin \"output/html/" name "\"\n"
 #define MARKUP(text) ".ascii \"" text "\"\n"
@@ -73,11 +81,16 @@ int html_write(const struct report *report, FILE *stream)
 	if (payload.failed)
 		return -ENOMEM;
 
-	uLongf size = compressBound(payload.bytes.count);
-	SCOPED(heap) uint8_t *deflated = malloc(size);
-	if (!deflated ||
-	    compress(deflated, &size, payload.bytes.items, payload.bytes.count) != Z_OK)
+	SCOPED(deflater)
+	struct libdeflate_compressor *deflater = libdeflate_alloc_compressor(
+		payload.bytes.count < LARGE_PAYLOAD_BYTES ? USUAL_LEVEL : QUICK_LEVEL);
+	size_t size = deflater ? libdeflate_zlib_compress_bound(deflater, payload.bytes.count) : 0;
+	SCOPED(heap) uint8_t *deflated = size ? malloc(size) : NULL;
+	if (!deflated)
 		return -ENOMEM;
+
+	size = libdeflate_zlib_compress(deflater, payload.bytes.items, payload.bytes.count,
+					deflated, size);
 	fputs(html_page, stream);
 	fputs("\n<script id=\"payload\" type=\"application/octet-stream\">", stream);
 	write_base64(deflated, size, stream);

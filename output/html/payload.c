@@ -5,11 +5,14 @@
 
 #include "base/array.h"
 #include "base/scoped.h"
+#include "base/sort.h"
 #include "output/call_tree.h"
 
 enum {
 	SITE_COLUMNS = 7,
 	SITE_STRING_COLUMNS = 3, /* They come first. */
+	SAMPLE_COLUMNS = 4,
+	KEYS_AHEAD = 16,
 };
 
 /* What the page shows of a task. The names are the profile's strings. */
@@ -138,31 +141,6 @@ static uint32_t listed_row(const struct intern_table *listed, uint32_t number)
 	return *(const uint32_t *)intern_key(listed, number);
 }
 
-/* Indexed by node, with the root at 0. */
-struct placement {
-	uint32_t size; /* Of its subtree. */
-	uint32_t position; /* In depth-first order. */
-	uint32_t next_free; /* The position for its next child. */
-	uint32_t depth;
-};
-
-/* Fills `order` with the node at each position. */
-static void place_nodes(const struct call_tree *tree, struct placement *places, uint32_t *order)
-{
-	for (uint32_t id = tree->nodes.count; id > 0; id--)
-		places[call_tree_node(tree, id)->parent].size += ++places[id].size;
-	places[0].next_free = 1;
-	for (uint32_t id = 1; id <= tree->nodes.count; id++) {
-		struct placement *parent = &places[call_tree_node(tree, id)->parent];
-
-		places[id].position = parent->next_free;
-		places[id].next_free = parent->next_free + 1;
-		places[id].depth = parent->depth + 1;
-		parent->next_free += places[id].size;
-		order[places[id].position] = id;
-	}
-}
-
 /*
  * A site calls few others. So a node's site is given as its rank among those seen so far under the
  * parent's site, which takes a few bits; or as 0 the first time, and then in full in a last column.
@@ -193,95 +171,132 @@ static void put_node_sites(struct byte_buffer *out, const struct call_tree *tree
 		put_reference(out, sites, ((const struct call *)intern_key(&calls, id))->callee);
 }
 
-static int compare_samples(const void *left, const void *right)
-{
-	const struct shown_sample *a = left, *b = right;
+/* The keys that have samples, and what the page shows of them. */
+struct sample_list {
+	const struct report *report;
+	struct ranked_id *keys;
+	size_t count;
+	uint32_t *shown_tasks; /* By task. */
+	struct byte_buffer columns[SAMPLE_COLUMNS];
+};
 
-	if (a->position != b->position)
-		return a->position < b->position ? -1 : 1;
-	if (a->task != b->task)
-		return a->task < b->task ? -1 : 1;
-	return compare_u64(a->tick, b->tick);
+static void sample_list_release(struct sample_list *list)
+{
+	free(list->keys);
+	free(list->shown_tasks);
+	for (size_t i = 0; i < SAMPLE_COLUMNS; i++)
+		byte_buffer_release(&list->columns[i]);
 }
 
-/* Samples that differ only in what the page does not show become one. Returns how many remain. */
-static size_t merge_samples(struct shown_sample *samples, size_t count)
+/* The page reads a comparison as two ticks, the baseline first. */
+static uint32_t shown_tick(const struct report *report, const struct profile_key *key)
 {
-	size_t kept = 0;
-
-	qsort(samples, count, sizeof(*samples), compare_samples);
-	for (size_t i = 0; i < count; i++) {
-		if (kept && compare_samples(&samples[kept - 1], &samples[i]) == 0)
-			samples[kept - 1].amount += samples[i].amount;
-		else
-			samples[kept++] = samples[i];
-	}
-	return kept;
+	return report->comparison ? !key->is_baseline : key->tick;
 }
 
-static void put_sample_columns(struct byte_buffer *out, const struct shown_sample *samples,
-			       size_t count)
+/* Sorts by position, task and tick, and leaves each key's position as its rank. */
+static bool list_samples(struct sample_list *list, const uint32_t *positions,
+			 struct intern_table *tasks)
 {
-	put_varint(out, count);
-	for (size_t i = 0; i < count; i++)
-		put_varint(out, samples[i].position - (i ? samples[i - 1].position : 0));
-	for (size_t i = 0; i < count; i++)
-		put_varint(out, samples[i].task);
-	for (size_t i = 0; i < count; i++) {
-		bool continues = i && samples[i].position == samples[i - 1].position &&
-				 samples[i].task == samples[i - 1].task;
+	const struct profile *profile = list->report->profile;
+	struct ranked_id *keys = list->keys = calloc(profile->keys.count + 1, sizeof(*keys));
+	bool failed = false;
 
-		put_varint(out, samples[i].tick - (continues ? samples[i - 1].tick : 0));
-	}
-	for (size_t i = 0; i < count; i++)
-		put_varint(out, samples[i].amount);
-}
-
-/* Fills `tasks` with those that have samples. */
-static void put_samples(struct byte_buffer *out, const struct report *report,
-			const struct call_tree *tree, const struct placement *places,
-			struct intern_table *tasks)
-{
-	const struct profile *profile = report->profile;
-	SCOPED(heap)
-	struct shown_sample *samples = calloc(profile->keys.count + 1, sizeof(*samples));
-	SCOPED(heap) uint32_t *shown_tasks = calloc(profile->tasks.count + 1, sizeof(*shown_tasks));
-	size_t count = 0;
-
-	if (!samples || !shown_tasks) {
-		out->failed = true;
-		return;
-	}
+	list->shown_tasks = calloc(profile->tasks.count + 1, sizeof(*list->shown_tasks));
+	if (!keys || !list->shown_tasks)
+		return false;
 	for (uint32_t id = 1; id <= profile->keys.count; id++) {
-		if (!tree->key_nodes[id])
-			continue;
-
 		const struct profile_key *key = profile_key(profile, id);
 		const struct profile_task *task = profile_task(profile, key->task);
 		struct shown_task shown = { task->pid, task->labels[LABEL_PROCESS],
 					    task->labels[LABEL_THREAD] };
 
-		if (!shown_tasks[key->task])
-			shown_tasks[key->task] = intern_or_fail(tasks, &shown, &out->failed);
-		samples[count++] = (struct shown_sample){
-			.position = places[tree->key_nodes[id]].position,
-			.task = shown_tasks[key->task],
-			/* The page reads a comparison as two ticks, the baseline first. */
-			.tick = report->comparison ? !key->is_baseline : key->tick,
-			.amount = view_amount(report->view, profile->values.items[id - 1]),
-		};
+		if (!positions[id])
+			continue;
+		if (!list->shown_tasks[key->task])
+			list->shown_tasks[key->task] = intern_or_fail(tasks, &shown, &failed);
+		keys[list->count++] = (struct ranked_id){ id, shown_tick(list->report, key) };
 	}
-	put_sample_columns(out, samples, merge_samples(samples, count));
+	failed |= !sort_by_rank(keys, list->count);
+	for (size_t i = 0; i < list->count; i++)
+		keys[i].rank = list->shown_tasks[profile_key(profile, keys[i].id)->task];
+	failed |= !sort_by_rank(keys, list->count);
+	for (size_t i = 0; i < list->count; i++)
+		keys[i].rank = positions[keys[i].id];
+	return !failed && sort_by_rank(keys, list->count);
+}
+
+static struct shown_sample sample_at(const struct sample_list *list, size_t index)
+{
+	const struct profile *profile = list->report->profile;
+	uint32_t id = list->keys[index].id;
+	const struct profile_key *key = profile_key(profile, id);
+
+	if (index + KEYS_AHEAD < list->count) {
+		uint32_t later = list->keys[index + KEYS_AHEAD].id;
+
+		__builtin_prefetch(profile_key(profile, later));
+		__builtin_prefetch(&profile->values.items[later - 1]);
+	}
+	return (struct shown_sample){
+		list->keys[index].rank, list->shown_tasks[key->task], shown_tick(list->report, key),
+		view_amount(list->report->view, profile->values.items[id - 1])
+	};
+}
+
+/* Samples that differ only in what the page does not show become one. Returns how many remain. */
+static size_t fill_sample_columns(struct sample_list *list)
+{
+	struct shown_sample last = { 0 };
+	size_t rows = 0;
+
+	for (size_t i = 0; i < list->count; i++) {
+		struct shown_sample sample = sample_at(list, i);
+		bool continues = sample.position == last.position && sample.task == last.task;
+
+		if (continues && sample.tick == last.tick) {
+			last.amount += sample.amount;
+			continue;
+		}
+		if (rows++)
+			put_varint(&list->columns[3], last.amount);
+		put_varint(&list->columns[0], sample.position - last.position);
+		put_varint(&list->columns[1], sample.task);
+		put_varint(&list->columns[2], sample.tick - (continues ? last.tick : 0));
+		last = sample;
+	}
+	if (rows)
+		put_varint(&list->columns[3], last.amount);
+	return rows;
+}
+
+/* `positions` has the position of each key's node, or 0. Fills `tasks` with those that have any. */
+static void put_samples(struct byte_buffer *out, const struct report *report,
+			const uint32_t *positions, struct intern_table *tasks)
+{
+	SCOPED(sample_list) struct sample_list list = { .report = report };
+
+	out->failed |= !list_samples(&list, positions, tasks);
+	if (out->failed)
+		return;
+	put_varint(out, fill_sample_columns(&list));
+	for (size_t i = 0; i < SAMPLE_COLUMNS; i++) {
+		out->failed |= list.columns[i].failed;
+		put_bytes(out, list.columns[i].bytes.items, list.columns[i].bytes.count);
+	}
 }
 
 /* Nodes come depth first, each as the number of steps up from the node before it to its parent. */
-static void put_nodes(struct byte_buffer *out, const struct call_tree *tree,
-		      const struct placement *places, const uint32_t *order)
+static void put_nodes(struct byte_buffer *out, const struct call_tree *tree, const uint32_t *order)
 {
 	put_varint(out, tree->nodes.count);
-	for (uint32_t position = 1; position <= tree->nodes.count; position++)
-		put_varint(out,
-			   places[order[position - 1]].depth + 1 - places[order[position]].depth);
+	for (uint32_t position = 1; position <= tree->nodes.count; position++) {
+		uint32_t parent = call_tree_node(tree, order[position])->parent, steps = 0;
+
+		for (uint32_t id = order[position - 1]; id != parent; steps++)
+			id = call_tree_node(tree, id)->parent;
+		put_varint(out, steps);
+	}
 }
 
 static void put_sites(struct byte_buffer *out, const struct call_tree *tree,
@@ -339,7 +354,7 @@ static void put_strings(struct byte_buffer *out, const struct call_tree *tree,
 
 static void put_tables(struct byte_buffer *out, const struct report *report, struct call_tree *tree)
 {
-	SCOPED(heap) struct placement *places = calloc(tree->nodes.count + 1, sizeof(*places));
+	SCOPED(heap) struct call_place *places = call_tree_places(tree);
 	SCOPED(heap) uint32_t *order = calloc(tree->nodes.count + 1, sizeof(*order));
 	SCOPED(intern) struct intern_table sites = { .key_size = sizeof(uint32_t) };
 	SCOPED(intern) struct intern_table strings = { .key_size = sizeof(uint32_t) };
@@ -349,11 +364,17 @@ static void put_tables(struct byte_buffer *out, const struct report *report, str
 		out->failed = true;
 		return;
 	}
-	place_nodes(tree, places, order);
-	put_nodes(out, tree, places, order);
+	for (uint32_t id = 1; id <= tree->nodes.count; id++)
+		order[places[id].position] = id;
+	put_nodes(out, tree, order);
 	put_node_sites(out, tree, order, &sites);
+	/* The nodes are done with, and their memory serves for sorting the samples. */
+	for (uint32_t id = 1; id <= report->profile->keys.count; id++)
+		tree->key_nodes[id] = places[tree->key_nodes[id]].position;
 	free(MOVE(order));
-	put_samples(out, report, tree, places, &tasks);
+	free(MOVE(places));
+	intern_deinit(&tree->nodes);
+	put_samples(out, report, tree->key_nodes, &tasks);
 	put_sites(out, tree, &sites, &strings);
 	if (report->comparison)
 		put_spreads(out, report->comparison, tree, &sites);

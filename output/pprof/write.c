@@ -1,19 +1,20 @@
 #include "output/pprof/write.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <zlib.h>
 
 #include "base/clock.h"
 #include "base/scoped.h"
+#include "base/sort.h"
+#include "output/pprof/gzip.h"
 #include "output/pprof/schema.h"
 #include "output/pprof/timeline.h"
 #include "output/stack_walk.h"
 
 enum {
 	TEXT_SIZE = 2048,
-	GZIP_WINDOW_BITS = MAX_WBITS + 16,
-	ZLIB_MEMORY_LEVEL = 8,
+	FLUSHED_BYTES = 256 << 10,
+	MANY_KEYS = 200000, /* From here on, zlib's usual level is a wait of seconds. */
+	KEYS_AHEAD = 16,
 };
 
 /* The strings in these keys are the profile's. */
@@ -29,10 +30,19 @@ struct function_key {
 	uint32_t start_line;
 };
 
-/* What one line of folded text adds up. */
-struct line_key {
-	struct profile_task task;
+/* What is worked out once for each of the profile's tasks. */
+struct task_memo {
+	bool is_known;
+	uint32_t line; /* Tasks that share a line of folded text have the same. */
+	/* Where its labels are in `task_labels`. */
+	size_t labels_start;
+	size_t labels_size;
+};
+
+/* What one line of folded text has added up so far. */
+struct line_sum {
 	uint32_t stack;
+	uint64_t amount;
 };
 
 /* One of pprof's locations: a location of the profile, inlined into another place or none. */
@@ -57,51 +67,64 @@ struct encoder {
 	const struct profile *profile;
 	const struct view *view;
 	struct byte_buffer *out;
+	/* If there is a stream, `out` is emptied into it from time to time. */
+	FILE *stream;
+	struct gzip_writer gzip;
+	struct byte_buffer packed;
 	bool keeps_times;
 	bool counts_waits;
 	bool counts_cpu_samples; /* Beside the waits. */
 	bool failed;
 
-	struct intern_table strings;
+	uint32_t string_count;
+	VECTOR(uint32_t) string_ids; /* By the profile's string. */
+	struct intern_table own_texts; /* Those that the profile does not have. */
+	VECTOR(uint32_t) own_text_ids;
 	struct intern_table functions;
 	struct intern_table mapping_keys;
 	VECTOR(struct mapping) mappings;
 	struct intern_table places;
 	VECTOR(bool) place_is_written;
 
-	struct intern_table samples; /* Keys without their ticks. */
-	VECTOR(struct profile_value) values;
-	/* The profile's keys that each sample sums, as a list from the last one back. */
-	VECTOR(uint32_t) last_keys; /* By sample. */
-	VECTOR(uint32_t) earlier_keys; /* By key. */
-	struct intern_table lines;
-	VECTOR(uint64_t) line_amounts;
+	/* Each key is ranked by its stack. Those that one sample sums are neighbours. */
+	VECTOR(struct ranked_id) keys;
+	struct profile_value total;
+	VECTOR(struct task_memo) tasks;
+	struct byte_buffer task_labels;
+	struct intern_table lines; /* Tasks, as folded text tells them apart. */
+	VECTOR(struct line_sum) line_sums;
 
 	struct stack_walk walk;
 	VECTOR(struct path) paths;
 	VECTOR(uint32_t) sample_places; /* Those of one sample, the leaf first. */
-	struct byte_buffer row, part;
+	struct byte_buffer stack_field; /* The same, as a sample has them. */
+	struct byte_buffer row, part, moments;
 };
 
 static void encoder_release(struct encoder *encoder)
 {
-	intern_deinit(&encoder->strings);
+	gzip_writer_release(&encoder->gzip);
+	byte_buffer_release(&encoder->packed);
+	vector_deinit(&encoder->string_ids);
+	intern_deinit(&encoder->own_texts);
+	vector_deinit(&encoder->own_text_ids);
 	intern_deinit(&encoder->functions);
 	intern_deinit(&encoder->mapping_keys);
 	vector_deinit(&encoder->mappings);
 	intern_deinit(&encoder->places);
 	vector_deinit(&encoder->place_is_written);
-	intern_deinit(&encoder->samples);
-	vector_deinit(&encoder->values);
-	vector_deinit(&encoder->last_keys);
-	vector_deinit(&encoder->earlier_keys);
+	vector_deinit(&encoder->keys);
+	vector_deinit(&encoder->tasks);
+	byte_buffer_release(&encoder->task_labels);
 	intern_deinit(&encoder->lines);
-	vector_deinit(&encoder->line_amounts);
+	vector_deinit(&encoder->line_sums);
 	stack_walk_release(&encoder->walk);
 	vector_deinit(&encoder->paths);
 	vector_deinit(&encoder->sample_places);
 	byte_buffer_release(&encoder->row);
 	byte_buffer_release(&encoder->part);
+	byte_buffer_release(&encoder->moments);
+	byte_buffer_release(&encoder->stack_field);
 }
 
 /* Numbers a key, and keeps a vector that has an item for each key in step. Yields 0 on failure. */
@@ -114,19 +137,31 @@ static void encoder_release(struct encoder *encoder)
 		id_;                                                                          \
 	})
 
-static uint32_t text_id(struct encoder *encoder, const char *text)
+/* Writes the text if `id` is still 0. */
+static uint32_t put_once(struct encoder *encoder, uint32_t *id, const char *text)
 {
-	uint32_t known = encoder->strings.count;
-	uint32_t id = intern_or_fail(&encoder->strings, text, &encoder->failed);
-
-	if (id > known)
+	if (!*id) {
+		*id = ++encoder->string_count;
 		wire_put_bytes(encoder->out, PPROF_STRING, text, strlen(text));
-	return id;
+	}
+	return *id;
 }
 
 static uint32_t string_id(struct encoder *encoder, uint32_t string)
 {
-	return string ? text_id(encoder, profile_string(encoder->profile, string)) : 0;
+	return string ? put_once(encoder, &encoder->string_ids.items[string],
+				 profile_string(encoder->profile, string)) :
+			0;
+}
+
+static uint32_t text_id(struct encoder *encoder, const char *text)
+{
+	uint32_t string = intern_find(&encoder->profile->strings, text);
+	if (string)
+		return string_id(encoder, string);
+
+	uint32_t own = add_row(encoder, &encoder->own_texts, &encoder->own_text_ids, text);
+	return own ? put_once(encoder, &encoder->own_text_ids.items[own - 1], text) : 0;
 }
 
 /* A function has no system name: pprof would take that for a mangled one, and shorten it. */
@@ -190,13 +225,16 @@ static void put_location(struct encoder *encoder, uint32_t id)
 	wire_put_nested(encoder->out, PPROF_LOCATION, &encoder->row);
 }
 
-static bool is_hidden(const struct encoder *encoder, uint32_t location)
+/* Whether the innermost location of the stack is left out. */
+static bool is_hidden(const struct encoder *encoder, uint32_t stack)
 {
 	const struct profile *profile = encoder->profile;
 
-	return encoder->view->no_kernel &&
-	       profile_frame(profile, profile_location(profile, location)->frame)->kind ==
-		       FRAME_KERNEL;
+	if (!encoder->view->no_kernel)
+		return false;
+
+	uint32_t frame = profile_location(profile, profile_stack(profile, stack)->location)->frame;
+	return profile_frame(profile, frame)->kind == FRAME_KERNEL;
 }
 
 /* The history has each inlined call as a location of its own; pprof has it in its caller's. */
@@ -221,7 +259,7 @@ static uint32_t add_path(void *context, uint32_t caller, const struct profile_st
 	return encoder->paths.count;
 }
 
-static void put_stack(struct encoder *encoder, uint32_t stack)
+static void make_stack_field(struct encoder *encoder, uint32_t stack)
 {
 	encoder->sample_places.count = 0;
 	for (uint32_t at = stack_walk(&encoder->walk, 0, stack); at;
@@ -239,7 +277,8 @@ static void put_stack(struct encoder *encoder, uint32_t stack)
 	}
 	for (size_t i = 0; i < encoder->sample_places.count; i++)
 		put_varint(&encoder->part, encoder->sample_places.items[i]);
-	wire_put_nested(&encoder->row, PPROF_SAMPLE_LOCATION, &encoder->part);
+	encoder->stack_field.bytes.count = 0;
+	wire_put_nested(&encoder->stack_field, PPROF_SAMPLE_LOCATION, &encoder->part);
 }
 
 static void put_label(struct encoder *encoder, const char *key, unsigned field, uint64_t value)
@@ -251,19 +290,31 @@ static void put_label(struct encoder *encoder, const char *key, unsigned field, 
 	wire_put_nested(&encoder->row, PPROF_SAMPLE_LABEL, &encoder->part);
 }
 
-static void put_labels(struct encoder *encoder, const struct profile_key *key)
+/* Call it between rows. */
+static const struct task_memo *memo_of_task(struct encoder *encoder, uint32_t id)
 {
-	const struct profile_task *task = profile_task(encoder->profile, key->task);
+	const struct view *view = encoder->view;
+	struct task_memo *memo = &encoder->tasks.items[id];
+	if (memo->is_known)
+		return memo;
 
 	/* Arguments can hold secrets, so they are there only for one who asked to see them. */
+	struct profile_task task = *profile_task(encoder->profile, id);
 	for (size_t i = 0; i < LABEL_COUNT; i++)
-		if (i != LABEL_COMMAND || encoder->view->grouping == GROUP_BY_COMMAND)
+		if (i != LABEL_COMMAND || view->grouping == GROUP_BY_COMMAND)
 			put_label(encoder, pprof_label_keys[i], PPROF_LABEL_TEXT,
-				  string_id(encoder, task->labels[i]));
-	put_label(encoder, PPROF_PID_KEY, PPROF_LABEL_NUMBER, task->pid);
-	if (key->verdict != PROFILE_EXACT)
-		put_label(encoder, PPROF_VERDICT_KEY, PPROF_LABEL_TEXT,
-			  text_id(encoder, pprof_verdicts[key->verdict]));
+				  string_id(encoder, task.labels[i]));
+	put_label(encoder, PPROF_PID_KEY, PPROF_LABEL_NUMBER, task.pid);
+
+	view_trim_task(&(struct view){ .grouping = view->grouping, .threads = view->threads },
+		       &task);
+	*memo = (struct task_memo){ true,
+				    add_row(encoder, &encoder->lines, &encoder->line_sums, &task),
+				    encoder->task_labels.bytes.count, encoder->row.bytes.count };
+	put_bytes(&encoder->task_labels, encoder->row.bytes.items, encoder->row.bytes.count);
+	encoder->failed |= encoder->task_labels.failed;
+	encoder->row.bytes.count = 0;
+	return memo;
 }
 
 /* pprof sums every value, so the longest wait is a label. */
@@ -276,37 +327,21 @@ static void put_wait_labels(struct encoder *encoder, enum profile_state state, u
 	put_label(encoder, PPROF_LONGEST_WAIT_KEY, PPROF_LABEL_NUMBER, longest_ns);
 }
 
-static void put_moments(struct encoder *encoder, uint32_t sample)
-{
-	const struct profile *profile = encoder->profile;
-	const struct view *view = encoder->view;
-
-	for (uint32_t id = encoder->last_keys.items[sample - 1]; id;
-	     id = encoder->earlier_keys.items[id])
-		pprof_moment_put(
-			&encoder->part, profile_key(profile, id)->tick,
-			view_count(view, view_amount(view, profile->values.items[id - 1])) ?: 1);
-	wire_put_nested(&encoder->row, PPROF_SAMPLE_MOMENTS, &encoder->part);
-}
-
 /* Folded text rounds once for each line, so the samples that share one carry the remainder on. */
-static uint64_t count_of(struct encoder *encoder, const struct profile_key *key,
+static uint64_t count_of(struct encoder *encoder, const struct task_memo *task, uint32_t stack,
 			 struct profile_value value)
 {
 	const struct view *view = encoder->view;
 	if (!view->weight_per_count)
 		return value.of[COLUMN_COUNT];
 
-	struct line_key line = { *profile_task(encoder->profile, key->task), key->stack };
-	view_trim_task(&(struct view){ .grouping = view->grouping, .threads = view->threads },
-		       &line.task);
-	uint32_t id = add_row(encoder, &encoder->lines, &encoder->line_amounts, &line);
-	if (!id)
-		return 0;
+	struct line_sum *sum = &encoder->line_sums.items[task->line - 1];
+	if (sum->stack != stack)
+		*sum = (struct line_sum){ .stack = stack };
 
-	uint64_t *amount = &encoder->line_amounts.items[id - 1], before = view_count(view, *amount);
-	*amount += view_amount(view, value);
-	return view_count(view, *amount) - before;
+	uint64_t before = view_count(view, sum->amount);
+	sum->amount += view_amount(view, value);
+	return view_count(view, sum->amount) - before;
 }
 
 /* A sample's first value is the count that reports show. Returns whether the column follows it. */
@@ -319,14 +354,17 @@ static bool is_further_value(const struct profile *profile, enum profile_column 
 	       profile->measure.columns[column].unit[0];
 }
 
-static void put_sample(struct encoder *encoder, uint32_t id)
+static void put_sample(struct encoder *encoder, const struct profile_key *key,
+		       struct profile_value value)
 {
-	const struct profile_key *key = intern_key(&encoder->samples, id);
-	struct profile_value value = encoder->values.items[id - 1];
+	const struct task_memo *task = memo_of_task(encoder, key->task);
 	bool is_wait = key->state != PROFILE_RUNNING;
 
-	put_stack(encoder, key->stack);
-	put_varint(&encoder->part, count_of(encoder, key, value));
+	if (encoder->failed)
+		return;
+	put_bytes(&encoder->row, encoder->stack_field.bytes.items,
+		  encoder->stack_field.bytes.count);
+	put_varint(&encoder->part, count_of(encoder, task, key->stack, value));
 	for (enum profile_column column = 0; column < PROFILE_COLUMNS; column++)
 		if (is_further_value(encoder->profile, column))
 			put_varint(&encoder->part, value.of[column]);
@@ -336,35 +374,117 @@ static void put_sample(struct encoder *encoder, uint32_t id)
 		put_varint(&encoder->part, is_wait ? 0 : value.of[COLUMN_COUNT]);
 	wire_put_nested(&encoder->row, PPROF_SAMPLE_VALUE, &encoder->part);
 
-	put_labels(encoder, key);
+	if (task->labels_size)
+		put_bytes(&encoder->row, encoder->task_labels.bytes.items + task->labels_start,
+			  task->labels_size);
+	if (key->verdict != PROFILE_EXACT)
+		put_label(encoder, PPROF_VERDICT_KEY, PPROF_LABEL_TEXT,
+			  text_id(encoder, pprof_verdicts[key->verdict]));
 	if (encoder->counts_waits)
 		put_wait_labels(encoder, key->state, value.of[COLUMN_LONGEST_WAIT]);
 	if (encoder->keeps_times)
-		put_moments(encoder, id);
+		wire_put_nested(&encoder->row, PPROF_SAMPLE_MOMENTS, &encoder->moments);
 	wire_put_nested(encoder->out, PPROF_SAMPLE, &encoder->row);
 }
 
-static void add_key(struct encoder *encoder, uint32_t key_id)
+/* The key at this place in the order, without its tick and its hidden frames. */
+static struct profile_key sample_key_at(const struct encoder *encoder, size_t index)
+{
+	struct profile_key key = *profile_key(encoder->profile, encoder->keys.items[index].id);
+
+	key.tick = 0;
+	key.stack = encoder->keys.items[index].rank;
+	return key;
+}
+
+static struct profile_value take_key_at(struct encoder *encoder, size_t index)
 {
 	const struct profile *profile = encoder->profile;
-	struct profile_key key = *profile_key(profile, key_id);
-	struct profile_value value = profile->values.items[key_id - 1];
+	const struct view *view = encoder->view;
+	uint32_t id = encoder->keys.items[index].id;
+	struct profile_value value = profile->values.items[id - 1];
 
-	if (profile_value_is_empty(value))
-		return;
-	encoder->counts_cpu_samples |= encoder->counts_waits && key.state == PROFILE_RUNNING;
-	key.tick = 0;
-	while (key.stack && is_hidden(encoder, profile_stack(profile, key.stack)->location))
-		key.stack = profile_stack(profile, key.stack)->caller;
+	if (index + KEYS_AHEAD < encoder->keys.count) {
+		uint32_t later = encoder->keys.items[index + KEYS_AHEAD].id;
 
-	uint32_t id = add_row(encoder, &encoder->samples, &encoder->values, &key);
-	if (!id)
-		return;
-	profile_value_add(&encoder->values.items[id - 1], value);
-	if (encoder->keeps_times) {
-		encoder->earlier_keys.items[key_id] = encoder->last_keys.items[id - 1];
-		encoder->last_keys.items[id - 1] = key_id;
+		__builtin_prefetch(profile_key(profile, later));
+		__builtin_prefetch(&profile->values.items[later - 1]);
 	}
+	if (encoder->keeps_times)
+		pprof_moment_put(&encoder->moments, profile_key(profile, id)->tick,
+				 view_count(view, view_amount(view, value)) ?: 1);
+	return value;
+}
+
+static void flush(struct encoder *encoder, bool is_last)
+{
+	struct byte_buffer *packed = &encoder->packed;
+
+	if (!encoder->stream || (!is_last && encoder->out->bytes.count < FLUSHED_BYTES))
+		return;
+	encoder->failed =
+		encoder->failed || !gzip_writer_add(&encoder->gzip, encoder->out, is_last, packed);
+	if (!encoder->failed)
+		fwrite(packed->bytes.items, 1, packed->bytes.count, encoder->stream);
+	encoder->out->bytes.count = packed->bytes.count = 0;
+}
+
+static void put_samples(struct encoder *encoder)
+{
+	for (size_t next = 0; next < encoder->keys.count && !encoder->failed;) {
+		struct profile_key key = sample_key_at(encoder, next), later = key;
+		struct profile_value sum = { 0 };
+
+		if (!next || key.stack != encoder->keys.items[next - 1].rank)
+			make_stack_field(encoder, key.stack);
+		while (memcmp(&key, &later, sizeof(key)) == 0) {
+			profile_value_add(&sum, take_key_at(encoder, next));
+			if (++next == encoder->keys.count)
+				break;
+			later = sample_key_at(encoder, next);
+		}
+		encoder->failed |= encoder->stack_field.failed;
+		put_sample(encoder, &key, sum);
+		flush(encoder, false);
+	}
+}
+
+/*
+ * Sorts by stack, task, verdict and state. Samples that share a stack then share the work of
+ * spelling it, and compress well.
+ */
+static bool sort_keys(struct encoder *encoder, uint32_t skipped_keys, uint32_t key_count)
+{
+	const struct profile *profile = encoder->profile;
+	size_t count = 0;
+
+	if (!vector_reserve(&encoder->keys, key_count))
+		return false;
+
+	struct ranked_id *keys = encoder->keys.items;
+	for (uint32_t id = skipped_keys + 1; id <= skipped_keys + key_count; id++) {
+		const struct profile_key *key = profile_key(profile, id);
+
+		if (profile_value_is_empty(profile->values.items[id - 1]))
+			continue;
+		profile_value_add(&encoder->total, profile->values.items[id - 1]);
+		encoder->counts_cpu_samples |=
+			encoder->counts_waits && key->state == PROFILE_RUNNING;
+		keys[count++] = (struct ranked_id){ id, (key->task * PROFILE_VERDICT_COUNT +
+							 key->verdict) * PROFILE_STATE_COUNT +
+								key->state };
+	}
+	encoder->keys.count = count;
+	if (!sort_by_rank(keys, count))
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t stack = profile_key(profile, keys[i].id)->stack;
+
+		while (stack && is_hidden(encoder, stack))
+			stack = profile_stack(profile, stack)->caller;
+		keys[i].rank = stack;
+	}
+	return sort_by_rank(keys, count);
 }
 
 /* To pprof, a mapping of the whole address space means that addresses are as the file has them. */
@@ -423,14 +543,12 @@ static uint64_t period_of(const struct encoder *encoder)
 {
 	const struct profile *profile = encoder->profile;
 	bool counts_samples = strcmp(profile->measure.columns[COLUMN_COUNT].name, "samples") == 0;
-	struct profile_value total = { 0 };
+	struct profile_value total = encoder->total;
 
 	if (!profile->measure.columns[COLUMN_WEIGHT].unit[0] || !counts_samples)
 		return profile->period;
 	if (is_further_value(profile, COLUMN_WEIGHT) && encoder->view->weight_per_count)
 		return encoder->view->weight_per_count;
-	for (size_t i = 0; i < encoder->values.count; i++)
-		profile_value_add(&total, encoder->values.items[i]);
 	return total.of[COLUMN_COUNT] ? total.of[COLUMN_WEIGHT] / total.of[COLUMN_COUNT] : 0;
 }
 
@@ -493,78 +611,63 @@ static void put_runs(struct encoder *encoder)
 	put_comments(encoder, profile_runs(encoder->profile) > 1 ? runs : NULL);
 }
 
+/* With a stream, the message goes there in gzip, has a timeline, and only passes through `out`. */
 static int encode(const struct report *report, uint32_t skipped_keys, uint32_t key_count,
-		  bool keeps_times, struct byte_buffer *out)
+		  struct byte_buffer *out, FILE *stream)
 {
 	const struct profile *profile = report->profile;
 	SCOPED(encoder)
-	struct encoder encoder = { .profile = profile,
-				   .view = report->view,
-				   .out = out,
-				   .keeps_times = keeps_times,
-				   .counts_waits = profile->measure.shown == COLUMN_WEIGHT &&
-						   profile_weighs_time(profile),
-				   .walk = { profile, report->view->no_kernel, add_path,
-					     .context = &encoder },
-				   .functions.key_size = sizeof(struct function_key),
-				   .mapping_keys.key_size = sizeof(struct mapping_key),
-				   .places.key_size = sizeof(struct place),
-				   .samples.key_size = sizeof(struct profile_key),
-				   .lines.key_size = sizeof(struct line_key) };
+	struct encoder encoder = {
+		.profile = profile,
+		.view = report->view,
+		.out = out,
+		.stream = stream,
+		.keeps_times = stream && profile->tick_ms && profile->spans.count,
+		.counts_waits =
+			profile->measure.shown == COLUMN_WEIGHT && profile_weighs_time(profile),
+		.walk = { profile, report->view->no_kernel, add_path, .context = &encoder },
+		.functions.key_size = sizeof(struct function_key),
+		.mapping_keys.key_size = sizeof(struct mapping_key),
+		.places.key_size = sizeof(struct place),
+		.lines.key_size = sizeof(struct profile_task)
+	};
+	int level = key_count < MANY_KEYS ? Z_DEFAULT_COMPRESSION : Z_BEST_SPEED;
 
-	if (keeps_times && (!vector_zero(&encoder.last_keys, (size_t)profile->keys.count + 1) ||
-			    !vector_zero(&encoder.earlier_keys, (size_t)profile->keys.count + 1)))
+	if (!sort_keys(&encoder, skipped_keys, key_count) ||
+	    !vector_zero(&encoder.string_ids, (size_t)profile->strings.count + 1) ||
+	    !vector_zero(&encoder.tasks, (size_t)profile->tasks.count + 1) ||
+	    (stream && !gzip_writer_init(&encoder.gzip, level)))
 		return -ENOMEM;
 	wire_put_bytes(out, PPROF_STRING, "", 0);
-	for (uint32_t id = skipped_keys + 1; id <= skipped_keys + key_count; id++)
-		add_key(&encoder, id);
 	put_types(&encoder);
 	put_times(&encoder);
 	put_comments(&encoder, report->title);
 	put_comments(&encoder, report->summary);
 	put_runs(&encoder);
-	for (uint32_t id = 1; id <= encoder.values.count && !encoder.failed; id++)
-		put_sample(&encoder, id);
+	put_samples(&encoder);
 	put_mappings(&encoder);
+	flush(&encoder, true);
 	return encoder.failed || out->failed ? -ENOMEM : 0;
 }
 
 int pprof_encode(const struct report *report, uint32_t skipped_keys, uint32_t key_count,
 		 struct byte_buffer *out)
 {
-	return encode(report, skipped_keys, key_count, false, out);
+	return encode(report, skipped_keys, key_count, out, NULL);
 }
 
 int pprof_compress(const struct byte_buffer *message, struct byte_buffer *out)
 {
-	z_stream stream = { .next_in = message->bytes.items, .avail_in = message->bytes.count };
+	SCOPED(gzip_writer) struct gzip_writer gzip = { 0 };
+	bool ok = gzip_writer_init(&gzip, Z_DEFAULT_COMPRESSION) &&
+		  gzip_writer_add(&gzip, message, true, out);
 
-	/* No reader of Protocol Buffers takes more. */
-	if (message->bytes.count > INT_MAX ||
-	    deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
-			 ZLIB_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-		return -ENOMEM;
-
-	stream.avail_out = deflateBound(&stream, stream.avail_in);
-	bool ok = vector_reserve(&out->bytes, stream.avail_out);
-	stream.next_out = out->bytes.items;
-	ok = ok && deflate(&stream, Z_FINISH) == Z_STREAM_END;
-	out->bytes.count = stream.total_out;
-	deflateEnd(&stream);
 	return ok ? 0 : -ENOMEM;
 }
 
 int pprof_write(const struct report *report, FILE *stream)
 {
-	SCOPED(byte_buffer) struct byte_buffer message = { 0 };
-	SCOPED(byte_buffer) struct byte_buffer packed = { 0 };
-	const struct profile *profile = report->profile;
-	int rc = encode(report, 0, profile->keys.count, profile->tick_ms && profile->spans.count,
-			&message);
+	SCOPED(byte_buffer) struct byte_buffer part = { 0 };
 
-	if (rc == 0)
-		rc = pprof_compress(&message, &packed);
-	if (rc == 0)
-		fwrite(packed.bytes.items, 1, packed.bytes.count, stream);
-	return rc;
+	return encode(report, 0, report->profile->keys.count, &part, stream);
 }

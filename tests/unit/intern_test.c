@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "base/intern.h"
+#include "tests/unit/support/random.h"
 #include "tests/unit/support/unit.h"
 
 static void strings_keep_their_numbers_as_the_table_grows(void **state)
@@ -40,10 +41,35 @@ static void fixed_keys_may_hold_zero_bytes(void **state)
 	assert_int_equal(table.key_size, sizeof(uint64_t));
 }
 
+/* Long paths have no slots, and must still be found after the table has grown. */
+static void a_tree_numbers_its_keys_as_a_plain_table_does(void **state)
+{
+	struct intern_table plain = { .key_size = 2 * sizeof(uint32_t) };
+	struct intern_table tree = { .key_size = plain.key_size, .is_tree = true };
+	uint64_t random = 1;
+
+	for (int path = 0; path < 3000; path++) {
+		uint32_t key[2] = { random_below(&random, plain.count + 1) };
+
+		for (size_t left = random_below(&random, path % 100 ? 8 : 2000); left > 0; left--) {
+			key[1] = random_below(&random, 2);
+			assert_int_equal(intern_find(&tree, key), intern_find(&plain, key));
+
+			uint32_t id = intern_add(&plain, key);
+			assert_int_equal(intern_add(&tree, key), id);
+			key[0] = id;
+		}
+	}
+	assert_true(tree.slot_count < plain.slot_count);
+	intern_deinit(&plain);
+	intern_deinit(&tree);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(strings_keep_their_numbers_as_the_table_grows),
+		cmocka_unit_test(a_tree_numbers_its_keys_as_a_plain_table_does),
 		cmocka_unit_test(fixed_keys_may_hold_zero_bytes),
 	};
 	return RUN_TESTS(tests);
