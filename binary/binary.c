@@ -3,16 +3,21 @@
 #include "binary/frame_section.h"
 #include "binary/go_table.h"
 
+static void free_files(struct elf_file *file, struct debug_files debug)
+{
+	elf_file_free(file);
+	elf_file_free(debug.main);
+	elf_file_free(debug.shared);
+	free(debug.main_path);
+	free(debug.binary_path);
+}
+
 struct binary *binary_new(struct elf_file *file, struct debug_files debug)
 {
 	struct binary *binary = calloc(1, sizeof(*binary));
 
 	if (!binary) {
-		elf_file_free(file);
-		elf_file_free(debug.main);
-		elf_file_free(debug.shared);
-		free(debug.main_path);
-		free(debug.binary_path);
+		free_files(file, debug);
 		return NULL;
 	}
 	binary->file = file;
@@ -29,12 +34,30 @@ void binary_free(struct binary *binary)
 	frame_section_free(binary->eh_frame);
 	frame_section_free(binary->debug_frame);
 	go_table_free(binary->go);
-	elf_file_free(binary->file);
-	elf_file_free(binary->debug.main);
-	elf_file_free(binary->debug.shared);
-	free(binary->debug.main_path);
-	free(binary->debug.binary_path);
+	free_files(binary->file, binary->debug);
 	free(binary);
+}
+
+void binary_close_files(struct binary *binary)
+{
+	elf_file_close(binary->file);
+	elf_file_close(binary->debug.main);
+	elf_file_close(binary->debug.shared);
+}
+
+bool binary_reopen_files(struct binary *binary, struct elf_file *file, struct debug_files debug)
+{
+	if (!elf_file_is_twin(binary->file, file) ||
+	    !elf_file_is_twin(binary->debug.main, debug.main) ||
+	    !elf_file_is_twin(binary->debug.shared, debug.shared))
+		return false;
+
+	elf_file_reopen(binary->file, file);
+	elf_file_reopen(binary->debug.main, debug.main);
+	elf_file_reopen(binary->debug.shared, debug.shared);
+	binary->debug.refused_stranger = debug.refused_stranger;
+	free_files(file, debug);
+	return true;
 }
 
 struct frame_section *binary_debug_frame(struct binary *binary)

@@ -23,6 +23,14 @@ struct binary *binary_new(struct elf_file *file, struct debug_files debug);
 void binary_free(struct binary *binary);
 DEFINE_SCOPED(binary, struct binary, binary_free)
 
+/* Closes its descriptors, and keeps its tables. They cannot be used until it is reopened. */
+void binary_close_files(struct binary *binary);
+/*
+ * Takes over newly opened files if they are the ones that it closed, untouched since. Otherwise it
+ * returns false, and leaves them to the caller.
+ */
+bool binary_reopen_files(struct binary *binary, struct elf_file *file, struct debug_files debug);
+
 /* Loads it on first use, because it is kept whole and .eh_frame usually makes it needless. */
 struct frame_section *binary_debug_frame(struct binary *binary);
 

@@ -253,7 +253,7 @@ void elf_file_free(struct elf_file *file)
 {
 	if (!file)
 		return;
-	close(file->fd);
+	elf_file_close(file);
 	if (file->cache)
 		read_cache_clear(file->cache);
 	free(file->cache);
@@ -261,6 +261,29 @@ void elf_file_free(struct elf_file *file)
 	vector_deinit(&file->sections);
 	vector_deinit(&file->section_names);
 	free(file);
+}
+
+void elf_file_close(struct elf_file *file)
+{
+	if (file)
+		fd_release(&file->fd);
+}
+
+bool elf_file_is_twin(const struct elf_file *file, const struct elf_file *other)
+{
+	if (!file || !other)
+		return file == other;
+
+	const struct stat *a = &file->status, *b = &other->status;
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+	       timespec_ns(a->st_mtim) == timespec_ns(b->st_mtim) &&
+	       timespec_ns(a->st_ctim) == timespec_ns(b->st_ctim);
+}
+
+void elf_file_reopen(struct elf_file *file, struct elf_file *twin)
+{
+	if (file)
+		file->fd = fd_move(&twin->fd);
 }
 
 static bool is_same_file(struct elf_file *file)

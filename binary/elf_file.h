@@ -67,6 +67,13 @@ int elf_file_open_bytes(const void *bytes, size_t size, struct elf_file **out, s
 void elf_file_free(struct elf_file *file);
 DEFINE_SCOPED(elf_file, struct elf_file, elf_file_free)
 
+/* Closes the descriptor, and keeps what was read. Nothing may read until it is reopened. */
+void elf_file_close(struct elf_file *file);
+/* Whether both are one inode, which nothing touched between their openings; or both are NULL. */
+bool elf_file_is_twin(const struct elf_file *file, const struct elf_file *other);
+/* Moves the descriptor of a twin to a closed file. */
+void elf_file_reopen(struct elf_file *file, struct elf_file *twin);
+
 static inline size_t elf_file_word_size(const struct elf_file *file)
 {
 	return file->is_64_bit ? 8 : 4;

@@ -166,6 +166,17 @@ bool unwind_table_rule(struct unwind_table *table, uint64_t pc, bool is_return,
 	return true;
 }
 
+void unwind_table_forget_rules(struct unwind_table *table, size_t min_bytes)
+{
+	struct rule_cache empty;
+
+	if (table->cache.capacity * sizeof(*table->cache.rules) <= min_bytes ||
+	    !rule_cache_init(&empty, table->cache.lowest_vaddr))
+		return;
+	rule_cache_deinit(&table->cache);
+	table->cache = empty;
+}
+
 bool unwind_table_follows_system_call(const struct unwind_table *table, uint64_t pc)
 {
 	return table->arch->follows_system_call(table->binary->file, pc);

@@ -36,6 +36,9 @@ void unwind_table_end_stacks_in(struct unwind_table *table, struct code_range ra
 bool unwind_table_rule(struct unwind_table *table, uint64_t pc, bool is_return,
 		       struct unwind_rule *out);
 
+/* Empties the cache of rules, if it is larger than this. They are made again when needed. */
+void unwind_table_forget_rules(struct unwind_table *table, size_t min_bytes);
+
 /* Only for an architecture that has `follows_system_call`. */
 bool unwind_table_follows_system_call(const struct unwind_table *table, uint64_t pc);
 

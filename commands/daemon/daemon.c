@@ -301,11 +301,14 @@ static void publish_state(struct service *service)
 		values[STATE_SHED_CACHES + i] = (int64_t)counts->shed[i];
 	values[STATE_RUNNING_MS] = now_ms - service->started_ms;
 	values[STATE_CPU_MS] = own_cpu_ms(supervisor);
-	/* It grows most at first. */
-	if (now_ms >= service->memory_due_ms || values[STATE_RUNNING_MS] < MEMORY_CHECK_MS) {
+	/* The kernel walks all pages for this. Memory grows most at first, so the waits double. */
+	if (now_ms >= service->memory_due_ms) {
+		int64_t running_ms = values[STATE_RUNNING_MS];
+
 		values[STATE_MEMORY_BYTES] = own_memory_bytes(supervisor);
 		values[STATE_CPUS] = sysconf(_SC_NPROCESSORS_ONLN);
-		service->memory_due_ms = now_ms + MEMORY_CHECK_MS;
+		service->memory_due_ms =
+			now_ms + (running_ms < MEMORY_CHECK_MS ? running_ms : MEMORY_CHECK_MS);
 	}
 	warn_of_shedding(service);
 	state_write(&service->state, service->history.writer.status_fd);

@@ -83,6 +83,7 @@ void ceiling_keep(struct ceiling *ceiling)
 		return;
 
 	ceiling->tally->counts.shed[SHED_CACHES]++;
+	idle_images_clear(&images->idle);
 	images_free_sources(images);
 	while (images->by_key.count && uses_more_than(ceiling, RELIEVED_EIGHTHS))
 		images_close_least_recent(images);

@@ -34,3 +34,9 @@ void image_free(struct image *image)
 	vector_deinit(&image->new_locations);
 	free(image);
 }
+
+size_t image_memory(const struct image *image)
+{
+	return binary_memory(image->binary) + symbolizer_memory(image->symbolizer) +
+	       (image->table ? unwind_table_memory(image->table) : 0);
+}

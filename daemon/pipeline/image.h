@@ -61,3 +61,6 @@ struct image {
 struct image *image_new(struct binary *binary, const char *path, enum unwind_preference preference);
 void image_free(struct image *image);
 DEFINE_SCOPED(image, struct image, image_free)
+
+/* Of its tables, without DWARF. */
+size_t image_memory(const struct image *image);

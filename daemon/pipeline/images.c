@@ -17,6 +17,12 @@ enum {
 	I386_VDSO_KEY,
 };
 
+enum {
+	/* The idle images may take this part of what the open ones may, up to a fixed size. */
+	SHARE_OF_IDLE = 8,
+	MAX_IDLE_BYTES = 8 << 20,
+};
+
 int images_open_debug_file(void *debug_opener, enum debug_origin origin, const char *path)
 {
 	static const enum file_kind kinds[] = { [DEBUG_ORIGIN_TARGET] = FILE_DEBUG_IN_TARGET,
@@ -44,8 +50,9 @@ static struct image *add_image(struct images *images, const struct task_ref *tas
 		key == VDSO_KEY || key == I386_VDSO_KEY ? 0 : file_key(&file->status), path);
 
 	activity_read(images->access->activity, &tag);
-	SCOPED(image)
-	struct image *image = image_new(binary_new(file, debug), path, options->preference);
+	SCOPED(image) struct image *image = idle_images_take(&images->idle, key, file, debug);
+	if (!image)
+		image = image_new(binary_new(file, debug), path, options->preference);
 	if (!image || !hash_map_put(&images->by_key, (struct hash_slot){ key, .pointer = image }))
 		return NULL;
 
@@ -301,7 +308,8 @@ struct image *images_open_i386_vdso(struct images *images, const struct task_ref
 struct eviction {
 	struct images *images;
 	uint64_t used_before_ns;
-	bool only_at_home; /* Use from other mount namespaces does not count. */
+	/* Use from other mount namespaces then does not count, and the tables are kept. */
+	bool is_for_umount;
 };
 
 static bool close_if_old(void *pointer, void *context)
@@ -310,14 +318,17 @@ static bool close_if_old(void *pointer, void *context)
 	struct images *images = eviction->images;
 	struct image *image = pointer;
 
-	if ((eviction->only_at_home ? image->last_used_at_home_ns : image->last_used_ns) >=
+	if ((eviction->is_for_umount ? image->last_used_at_home_ns : image->last_used_ns) >=
 	    eviction->used_before_ns)
 		return false;
 	images->settle(images->context, image);
 	if (hash_map_get(&images->by_inode_key, image->inode_key).pointer == image)
 		hash_map_remove(&images->by_inode_key, image->inode_key);
 	images->descriptors -= binary_descriptors(image->binary);
-	image_free(image);
+	if (eviction->is_for_umount)
+		idle_images_add(&images->idle, image);
+	else
+		image_free(image);
 	return true;
 }
 
@@ -342,9 +353,7 @@ static struct census take_census(const struct images *images)
 
 		if (!image)
 			continue;
-		census.memory += binary_memory(image->binary) +
-				 symbolizer_memory(image->symbolizer) +
-				 (image->table ? unwind_table_memory(image->table) : 0);
+		census.memory += image_memory(image);
 		if (image->last_used_ns < census.oldest_ns)
 			census.oldest_ns = image->last_used_ns;
 		if (image->last_used_ns > census.newest_ns)
@@ -387,6 +396,16 @@ bool images_free_sources(struct images *images)
 	return has_freed;
 }
 
+void images_forget_rules(struct images *images, size_t min_bytes)
+{
+	for (size_t i = 0; i < images->by_key.capacity; i++) {
+		const struct image *image = images->by_key.slots[i].pointer;
+
+		if (image && image->table)
+			unwind_table_forget_rules(image->table, min_bytes);
+	}
+}
+
 static bool blame_if_starved(void *pointer, void *images)
 {
 	const struct image *image = pointer;
@@ -400,6 +419,7 @@ void images_close_all(struct images *images, bool blames_starved)
 {
 	if (blames_starved)
 		hash_map_sweep(&images->by_key, blame_if_starved, images);
+	idle_images_clear(&images->idle);
 	images_free_sources(images);
 	evict((struct eviction){ images, UINT64_MAX, false });
 }
@@ -412,7 +432,11 @@ void images_trim(struct images *images)
 
 void images_sweep(struct images *images, uint64_t time_ns)
 {
+	size_t share = images->options.max_cache_bytes / SHARE_OF_IDLE;
+
+	images->idle.max_bytes = share < MAX_IDLE_BYTES ? share : MAX_IDLE_BYTES;
 	evict((struct eviction){ images, time_ns > IDLE_NS ? time_ns - IDLE_NS : 0, true });
+	idle_images_sweep(&images->idle, time_ns);
 
 	/*
 	 * Spare the images that are in use, since they would be read again at once. Those are
@@ -429,6 +453,7 @@ void images_sweep(struct images *images, uint64_t time_ns)
 void images_deinit(struct images *images)
 {
 	evict((struct eviction){ images, UINT64_MAX, false });
+	idle_images_clear(&images->idle);
 	hash_map_deinit(&images->by_key);
 	hash_map_deinit(&images->by_inode_key);
 }

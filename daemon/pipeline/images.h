@@ -1,8 +1,9 @@
 /*
  * The binaries that are open, each shared by all processes that map it.
  *
- * An image that is idle for a few seconds is closed, because a held descriptor blocks umount. The
- * least recently used are closed too, when they hold too many descriptors or too much memory.
+ * An image that is idle for a few seconds is closed, because a held descriptor blocks umount. Its
+ * tables wait among the idle images. The least recently used are closed too, and freed, when they
+ * hold too many descriptors or too much memory.
  */
 #pragma once
 
@@ -10,7 +11,7 @@
 #include "daemon/host/target_access.h"
 #include "daemon/pipeline/address_space.h"
 #include "daemon/pipeline/advice/remedy.h"
-#include "daemon/pipeline/image.h"
+#include "daemon/pipeline/idle_images.h"
 
 static inline void image_use(struct image *image, const struct task_ref *task, uint64_t time_ns)
 {
@@ -54,6 +55,7 @@ struct images {
 	void *context;
 	struct hash_map by_key;
 	struct hash_map by_inode_key;
+	struct idle_images idle;
 	unsigned descriptors;
 	uint64_t epoch; /* Changes whenever a pointer to an image may have gone stale. */
 	bool lacks_i386_vdso;
@@ -82,6 +84,8 @@ void images_settle(struct images *images);
 void images_close_least_recent(struct images *images);
 /* Frees the DWARF that they hold, to be read again when needed. Returns whether there was any. */
 bool images_free_sources(struct images *images);
+/* Empties each cache of unwind rules that is larger than this. */
+void images_forget_rules(struct images *images, size_t min_bytes);
 /* For when memory has run out. With `blames_starved`, that is held against the starved images. */
 void images_close_all(struct images *images, bool blames_starved);
 /* Between samples: keeps within the limit on descriptors. */
