@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "daemon/pipeline/ceiling.h"
+#include "daemon/pipeline/renewal.h"
 #include "daemon/pipeline/sample_times.h"
 #include "daemon/pipeline/stack_builder.h"
 #include "daemon/pipeline/task_labels.h"
@@ -33,6 +34,7 @@ struct pipeline {
 	struct sample_times times; /* Only if the profile is kept. */
 	uint64_t swept_ns;
 	struct ceiling ceiling;
+	struct renewal renewal;
 	uint64_t starved_until_ns; /* Till then no stack is tried, as shedding has not helped. */
 	bool has_dropped_detail; /* From locations, which must then be made afresh. */
 	struct stack_builder builder;
@@ -481,6 +483,7 @@ void pipeline_forget_samples(struct pipeline *pipeline)
 	profile_clear_samples(profile);
 	recent_stacks_clear(&pipeline->builder.recent);
 	hash_map_sweep(&pipeline->tracker.processes, forget_rows_of, NULL);
+	renewal_tend(&pipeline->renewal, &pipeline->builder, pipeline->swept_ns);
 	if (!pipeline->has_dropped_detail && !ceiling_needs_names_forgotten(&pipeline->ceiling))
 		return;
 

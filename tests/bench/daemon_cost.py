@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 
-from driving import children, status
+from driving import status
 from harness import cpu_seconds, running, wait_until
 from service import Daemon, inside, new_cgroup
 from stock_programs import COMMANDS, QUIET
@@ -21,11 +21,14 @@ IDLE_SECONDS = 20
 CPU_TARGET = 0.001
 MEMORY_TARGET_MIB = 48
 WAKEUP_TARGET = 1
+MIN_SHARE_OF_SAMPLES = 0.85
 CPUS = os.cpu_count()
 
 
 def family(daemon):
-    return [daemon.process.pid, *children(daemon.process.pid)]
+    pid = daemon.process.pid
+    # The list may repeat a child while another starts or ends.
+    return {pid, *map(int, pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split())}
 
 
 def memory_mib(pids):
@@ -43,13 +46,18 @@ def memory_mib(pids):
     return (kib * 1024 + sum(rings.values())) / 2**20
 
 
+def in_turn(*commands):
+    """A command that runs these one after another, for ever."""
+    steps = "; ".join(shlex.join(map(str, command)) for command in commands)
+    return ["sh", "-c", f"while :; do {steps}; done"]
+
+
 def start_load(stack, cgroup, directory):
     def start(*command):
         stack.enter_context(running(*inside(cgroup, *command), **QUIET))
 
     def repeat(*commands):
-        steps = "; ".join(shlex.join(map(str, command)) for command in commands)
-        start("sh", "-c", f"while :; do {steps}; done")
+        start(*in_turn(*commands))
 
     socket = directory / "redis.socket"
     start("redis-server", "--port", 0, "--unixsocket", socket, "--save", "")
@@ -75,7 +83,10 @@ def busy(daemon, directory):
     name = f"The daemon at {RATE_HZ} Hz, all CPUs busy"
     print(f"| {name}: CPU | {CPU_TARGET:.1%} | {share:.3%}, at {rate:.0f} samples a second |")
     print(f"| {name}: memory | {MEMORY_TARGET_MIB} MiB | {peak:.1f} MiB |")
-    return share > CPU_TARGET or peak > MEMORY_TARGET_MIB
+    is_crowded = rate < MIN_SHARE_OF_SAMPLES * RATE_HZ * CPUS
+    if is_crowded:
+        print("Other work took the CPUs, so the daemon had too few samples for this to count.")
+    return share > CPU_TARGET or peak > MEMORY_TARGET_MIB or is_crowded
 
 
 def wakeups(pids):

@@ -89,6 +89,13 @@ bench-sample-cost bench-latency bench-flood: bench-%: $(BUILD)/cairn
 bench-daemon-busy bench-daemon-idle: bench-daemon-%: $(BUILD)/cairn
 	$(CAPTURE_BENCH) tests/bench/daemon_cost.py $*
 
+# It takes half an hour, so `make bench` leaves it out. BENCH='--minutes 5' shortens it.
+.PHONY: bench-daemon-memory
+
+bench-daemon-memory: $(BUILD)/cairn
+	$(SUDO) env CAIRN=$< PYTHONPATH=tests/e2e:tests/java:tests/javascript $(PYTHON) -B \
+		tests/bench/daemon_memory.py $(BENCH)
+
 .PHONY: bench-switching
 bench: bench-switching
 

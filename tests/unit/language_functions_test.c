@@ -4,6 +4,7 @@
 
 #include "daemon/host/sample_record.h"
 #include "daemon/pipeline/language/functions.h"
+#include "runtimes/function.h"
 #include "tests/unit/support/unit.h"
 
 enum {
@@ -128,6 +129,47 @@ static void the_oldest_are_forgotten_and_bpf_is_told(void **state)
 	assert_true((key - 1000) * sizeof(struct runtime_function) < MAX_BYTES);
 }
 
+/* It asks for no location, since a recent one would be found without the function. */
+static bool is_known(uint64_t key)
+{
+	struct function_source source = { &(struct task_ref){ 0 }, &(struct sample_runtime){ 0 },
+					  "python" };
+	struct runtime_frame frame = { key, .function_address = 8 };
+
+	return language_functions_find(&functions, &source, &frame)->runtime;
+}
+
+static void with_time_only_those_in_use_stay(void **state)
+{
+	uint32_t epoch = wishes.epoch;
+
+	language_functions_age(&functions, 0);
+	assert_int_equal(wishes.epoch, epoch); /* The last test has just made them age. */
+	send_function(10, "sampled");
+	send_function(11, "described");
+	send_function(12, "exited");
+	language_functions_age(&functions, MAX_BYTES * 2);
+	assert_int_equal(wishes.epoch, epoch);
+
+	language_functions_age(&functions, 0);
+	assert_true(is_known(10));
+	send_function(11, "described");
+	language_functions_age(&functions, 0);
+	assert_int_equal(wishes.epoch, epoch + 2);
+	assert_string_equal(name_of(10), "sampled (a.py)");
+	assert_string_equal(name_of(11), "described (a.py)");
+	assert_false(is_known(12));
+}
+
+static void locations_are_forgotten_even_when_no_function_is_left(void **state)
+{
+	language_functions_age(&functions, 0);
+	language_functions_age(&functions, 0);
+	assert_int_equal(functions.young.count + functions.old.count, 0);
+	language_functions_forget_locations(&functions);
+	assert_string_equal(name_of(10), "[unknown]");
+}
+
 int main(void)
 {
 	static const struct target_access access = { .open_function = open_function };
@@ -137,6 +179,8 @@ int main(void)
 		cmocka_unit_test(the_next_function_at_an_address_lends_no_name),
 		cmocka_unit_test(a_busy_opener_is_asked_again),
 		cmocka_unit_test(the_oldest_are_forgotten_and_bpf_is_told),
+		cmocka_unit_test(with_time_only_those_in_use_stay),
+		cmocka_unit_test(locations_are_forgotten_even_when_no_function_is_left),
 	};
 
 	profile_init(&profile);

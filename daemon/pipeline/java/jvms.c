@@ -190,6 +190,17 @@ void jvms_empty(struct jvms *jvms)
 	hash_map_sweep(&jvms->by_pid, empty, NULL);
 }
 
+void jvms_renew(struct jvms *jvms, size_t min_bytes, uint64_t calm_since_ns)
+{
+	for (size_t i = 0; i < jvms->by_pid.capacity; i++) {
+		struct target_jvm *target = jvms->by_pid.slots[i].pointer;
+
+		if (target && jvm_memory_used(&target->jvm) > min_bytes &&
+		    target->jvm.memory.no_reuse_since_ns < calm_since_ns)
+			jvm_clear(&target->jvm);
+	}
+}
+
 void jvms_trim(struct jvms *jvms)
 {
 	struct target_jvm *sampled = hash_map_get(&jvms->by_pid, jvms->sampled_pid).pointer;

@@ -52,6 +52,11 @@ void jvms_end_program(struct jvms *jvms, struct process *process);
 /* Both only between samples. The first keeps within the limit, and the second frees all caches. */
 void jvms_trim(struct jvms *jvms);
 void jvms_empty(struct jvms *jvms);
+/*
+ * Also between samples: frees the caches of each JVM that has more than `min_bytes`. It spares one
+ * that has replaced classes since `calm_since_ns`, whose methods may be sure only if seen before.
+ */
+void jvms_renew(struct jvms *jvms, size_t min_bytes, uint64_t calm_since_ns);
 
 /*
  * A JVM's memory must be read while it still holds what a sample ran. Call this after each batch of

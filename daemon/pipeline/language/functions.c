@@ -17,19 +17,30 @@ static void age(struct language_functions *functions)
 	hash_map_deinit(&functions->old);
 	functions->old = functions->young;
 	functions->young = (struct hash_map){ 0 };
+	functions->old_bytes = functions->young_bytes;
 	functions->young_bytes = 0;
 	if (functions->wishes)
 		functions->wishes->epoch++;
 }
 
+void language_functions_age(struct language_functions *functions, size_t min_bytes)
+{
+	/* Aging twice in a moment would free the functions of samples that are on their way. */
+	if (!functions->has_filled && functions->young_bytes + functions->old_bytes > min_bytes)
+		age(functions);
+	functions->has_filled = false;
+}
+
 /* Takes over the function. Returns it, or NULL if memory runs out. */
-static const struct language_function *keep(struct language_functions *functions, uint64_t key,
-					    struct language_function *function)
+static struct language_function *keep(struct language_functions *functions, uint64_t key,
+				      struct language_function *function)
 {
 	if (!function)
 		return NULL;
-	if (functions->young_bytes > functions->max_bytes / 2)
+	if (functions->young_bytes > functions->max_bytes / 2) {
 		age(functions);
+		functions->has_filled = true;
+	}
 
 	struct language_function *former = hash_map_get(&functions->young, key).pointer;
 	if (!hash_map_put(&functions->young, (struct hash_slot){ key, .pointer = function })) {
@@ -42,17 +53,22 @@ static const struct language_function *keep(struct language_functions *functions
 	return function;
 }
 
-static const struct language_function *find(const struct language_functions *functions,
-					    uint64_t key)
+/* An old function that is asked for is still in use, so it becomes young again. */
+static struct language_function *find(struct language_functions *functions, uint64_t key)
 {
-	return hash_map_get(&functions->young, key).pointer ?:
-		       hash_map_get(&functions->old, key).pointer;
+	struct language_function *function = hash_map_get(&functions->young, key).pointer;
+
+	if (function || !(function = hash_map_get(&functions->old, key).pointer))
+		return function;
+	hash_map_remove(&functions->old, key);
+	functions->old_bytes -= function->size + SLOT_BYTES;
+	return keep(functions, key, function);
 }
 
 void language_functions_add(struct language_functions *functions, const void *payload, size_t size)
 {
 	const struct runtime_function *head = payload;
-	const struct language_function *known = hash_map_get(&functions->young, head->key).pointer;
+	const struct language_function *known = find(functions, head->key);
 
 	/* One that was read late may have more of its lines than BPF sends. */
 	if (!known || !known->runtime)
@@ -90,7 +106,7 @@ const struct language_function *language_functions_find(struct language_function
 							const struct function_source *source,
 							const struct runtime_frame *frame)
 {
-	struct language_function *known = (void *)find(functions, frame->key);
+	struct language_function *known = find(functions, frame->key);
 
 	/* One of V8's scripts keeps its key when it moves, so another address is worth a try. */
 	if (known && ((known->runtime && !known->head.pieces[PIECE_LINES].is_cut) ||
@@ -158,12 +174,12 @@ uint32_t language_functions_locate(struct language_functions *functions,
 					.kind = FRAME_LANGUAGE,
 					.start_line = first_line > 0 ? first_line : 0 });
 	*recent = (struct recent_place){ frame.key, frame.position, location };
+	functions->has_recent = true;
 	return location;
 }
 
 void language_functions_forget_locations(struct language_functions *functions)
 {
-	/* An untouched page takes no memory. */
-	if (functions->young.count || functions->old.count)
+	if (functions->has_recent)
 		memset(functions->recent, 0, sizeof(functions->recent));
 }

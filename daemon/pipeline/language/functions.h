@@ -24,11 +24,15 @@ struct language_functions {
 
 	/*
 	 * When the young have half of the memory, they become the old. Samples that are still on
-	 * their way then find their functions, and BPF describes those that are still in use.
+	 * their way then find their functions, and BPF describes those that are still in use,
+	 * which become young again.
 	 */
 	struct hash_map young;
 	struct hash_map old;
 	size_t young_bytes;
+	size_t old_bytes;
+	bool has_filled; /* The young have, since language_functions_age was last called. */
+	bool has_recent; /* Until then, `recent` takes no memory. */
 	struct recent_place {
 		uint64_t key;
 		int32_t position;
@@ -38,6 +42,9 @@ struct language_functions {
 
 /* Takes the payload of a SECTION_FUNCTION. */
 void language_functions_add(struct language_functions *functions, const void *payload, size_t size);
+
+/* If they take more than `min_bytes`: frees those that were not used since they last aged. */
+void language_functions_age(struct language_functions *functions, size_t min_bytes);
 
 /* The process, and the interpreter in it, that some frames are from. */
 struct function_source {
