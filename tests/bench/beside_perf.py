@@ -1,5 +1,6 @@
 """Profiles the same programs with cairn and with perf, and prints what each got and cost."""
 
+import argparse
 import collections
 import concurrent.futures
 import contextlib
@@ -20,6 +21,10 @@ Run = collections.namedtuple("Run", "name seconds cpu_target memory_target")
 LONG = ["sqlite3", "redis-server", "clang++"]
 RUNS = [Run(name, 30, 20, 5) for name in LONG] + [Run("clang++", 8, 10, 5)]
 RUNS += [Run(name, 10, 5, 0) for name in NAMES if name not in LONG]
+
+# `perf record -g` gives few whole stacks, but is the cheapest way that people use.
+CHEAPEST_SECONDS = 8
+CHEAPEST_CPU_TARGET = 3
 
 Cost = collections.namedtuple("Cost", "cpu_seconds peak_bytes")
 Result = collections.namedtuple("Result", "samples whole_share cpu_seconds peak_bytes")
@@ -133,15 +138,49 @@ def compare(run, directory):
     return cpu_ratio >= run.cpu_target and memory_ratio >= run.memory_target
 
 
-def main():
-    os.environ.pop("DEBUGINFOD_URLS", None)
+def compare_with_cheapest(name, directory):
+    """Prints the program's row, and returns whether it met the target."""
+    rounds = rounds_for(name, CHEAPEST_SECONDS, directory)
+    cairn, perf = run_cairn(name, rounds, directory), run_perf("fp", name, rounds, directory)
+    ratio = cairn.cpu_seconds / cairn.samples / (perf.cpu_seconds / perf.samples)
+    print(
+        f"| {name}, {CHEAPEST_SECONDS} s | {cairn.samples} / {perf.samples}"
+        f" | {cairn.whole_share:.1%} / {perf.whole_share:.1%}"
+        f" | {cairn.cpu_seconds * 1000:.0f} / {perf.cpu_seconds * 1000:.0f}"
+        f" | {ratio:.2f} (1/{CHEAPEST_CPU_TARGET}) |",
+        flush=True,
+    )
+    return ratio <= 1 / CHEAPEST_CPU_TARGET
+
+
+def beside_dwarf(names, directory):
     print(
         "| Run | Samples | Whole: cairn / perf / perf at 8 KiB | CPU a sample, µs: cairn / perf"
         " | Ratio (target) | Peak MiB: cairn / perf | Ratio |\n|---|--:|--:|--:|--:|--:|--:|"
     )
-    chosen = [run for run in RUNS if run.name in (sys.argv[1:] or NAMES)]
+    return [run.name for run in RUNS if run.name in names and not compare(run, directory)]
+
+
+def beside_cheapest(names, directory):
+    print(
+        "\n| Run | Samples: cairn / perf -g | Whole | CPU, ms | Ratio for a sample (target) |"
+        "\n|---|--:|--:|--:|--:|"
+    )
+    return [f"{name} (-g)" for name in names if not compare_with_cheapest(name, directory)]
+
+
+def main():
+    peers = {"dwarf": beside_dwarf, "fp": beside_cheapest}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer", choices=peers, help="only this one of perf's call graphs")
+    parser.add_argument("names", nargs="*", default=NAMES, metavar="PROGRAM")
+    options = parser.parse_args()
+
+    os.environ.pop("DEBUGINFOD_URLS", None)
+    missed = []
     with tempfile.TemporaryDirectory(prefix="cairn-bench-") as directory:
-        missed = [run.name for run in chosen if not compare(run, pathlib.Path(directory))]
+        for peer in [options.peer] if options.peer else peers:
+            missed += peers[peer](options.names, pathlib.Path(directory))
     return f"missed a target: {', '.join(missed)}" if missed else 0
 
 

@@ -4,7 +4,8 @@
 
 bench: bench-perf bench-unwinding
 
-# Puts cairn beside perf. BENCH takes names of programs, such as BENCH='sqlite3 node'.
+# Puts cairn beside perf. BENCH takes names of programs, such as BENCH='sqlite3 node',
+# and --peer dwarf or --peer fp.
 bench-perf: $(BUILD)/cairn
 	$(SUDO) env CAIRN=$< PYTHONPATH=tests/e2e $(PYTHON) -B tests/bench/beside_perf.py $(BENCH)
 
