@@ -1,4 +1,4 @@
-/* The short way through most of a stack: calls within one binary whose cached rules are plain. */
+/* The short way through most of a stack: frames in binaries whose cached rules are plain. */
 #pragma once
 
 #include "unwinders/walk.h"

@@ -6,6 +6,7 @@
 enum {
 	MIN_CACHED_RULES = 256,
 	MAX_CACHED_RULES = 262144,
+	MAX_POSITIONS = 2048,
 };
 
 _Static_assert(sizeof(struct cached_rule) == 16, "four rules fill a cache line");
@@ -20,14 +21,17 @@ static void insert(struct rule_cache *cache, struct cached_rule entry)
 
 static bool resize(struct rule_cache *cache, size_t capacity)
 {
-	struct cached_rule *rules =
-		aligned_alloc(RULE_CACHE_WAYS * sizeof(*rules), capacity * sizeof(*rules));
+	size_t positions = capacity / 4 < MAX_POSITIONS ? capacity / 4 : MAX_POSITIONS;
+	size_t size = (capacity + positions) * sizeof(struct cached_rule);
+	struct cached_rule *rules = aligned_alloc(RULE_CACHE_WAYS * sizeof(*rules), size);
 	if (!rules)
 		return false;
 
 	struct rule_cache old = *cache;
-	cache->rules = memset(rules, 0, capacity * sizeof(*rules));
+	cache->rules = memset(rules, 0, size);
 	cache->capacity = capacity;
+	cache->by_sp = rules + capacity;
+	cache->by_sp_mask = positions - 1;
 	cache->misses = 0;
 	for (size_t i = 0; i < old.capacity; i++)
 		if (old.rules[i].key)

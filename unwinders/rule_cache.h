@@ -6,6 +6,7 @@
 
 enum {
 	RULE_CACHE_WAYS = 4, /* One cache line. */
+	STACK_ALIGNMENT = 16,
 };
 
 struct cached_rule {
@@ -16,6 +17,12 @@ struct cached_rule {
 struct rule_cache {
 	struct cached_rule *rules;
 	size_t capacity;
+	/*
+	 * The plain rule that was last used at each position in a stack. Samples share most of
+	 * their callers, so this is usually the rule for the next sample's frame there too.
+	 */
+	struct cached_rule *by_sp;
+	size_t by_sp_mask;
 	size_t misses; /* Since it last grew. */
 	uint64_t lowest_vaddr;
 };
@@ -43,9 +50,16 @@ static inline const struct unwind_rule *rule_cache_find(const struct rule_cache 
 {
 	uint32_t key = rule_cache_key(cache, pc, is_return);
 	const struct cached_rule *set = rule_cache_set(cache, key);
+	size_t found = 0;
 
-	for (size_t way = 0; key && way < RULE_CACHE_WAYS; way++)
-		if (set[way].key == key)
-			return &set[way].rule;
-	return NULL;
+	/* No branch could predict the way. A key is in one at most. */
+#pragma GCC unroll 4
+	for (size_t way = 1; way < RULE_CACHE_WAYS; way++)
+		found |= set[way].key == key ? way : 0;
+	return key && set[found].key == key ? &set[found].rule : NULL;
+}
+
+static inline struct cached_rule *rule_cache_at_sp(const struct rule_cache *cache, uint64_t sp)
+{
+	return &cache->by_sp[sp / STACK_ALIGNMENT & cache->by_sp_mask];
 }

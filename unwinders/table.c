@@ -311,6 +311,6 @@ void unwind_table_free(struct unwind_table *table)
 
 size_t unwind_table_memory(const struct unwind_table *table)
 {
-	return table->cache.capacity * sizeof(*table->cache.rules) + table->sframe_bytes.size +
-	       (table->rows ? CACHED_ROWS * sizeof(*table->rows) : 0);
+	return (table->cache.capacity + table->cache.by_sp_mask + 1) * sizeof(struct cached_rule) +
+	       table->sframe_bytes.size + (table->rows ? CACHED_ROWS * sizeof(*table->rows) : 0);
 }

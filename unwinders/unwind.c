@@ -86,7 +86,7 @@ static bool is_new_thread(struct walk *walk, const struct unwind_frame *frame)
 	unsigned result = walk->snapshot->arch->result;
 
 	walk_catch_up_registers(walk, frame - walk->out->frames);
-	return registers_know(&walk->registers, result) && walk->registers.values[result] == 0;
+	return registers_know(walk->registers, result) && walk->registers->values[result] == 0;
 }
 
 /* A program starts with argc at SP, then as many pointers to text further up, and then a null. */
@@ -160,8 +160,13 @@ static bool is_stepped_by_runtime(struct walk *walk, struct unwind_frame *frame,
 static enum unwind_stop walk_frames(struct walk *walk)
 {
 	struct unwound_stack *out = walk->out;
+	size_t steps = take_plain_steps(walk, UNWIND_MAX_FRAMES);
 
-	for (size_t steps = 0; steps < UNWIND_MAX_FRAMES; steps++) {
+	if (steps && has_left_fiber(walk)) {
+		walk->left_the_tables = true;
+		return STOP_NONE;
+	}
+	for (; steps < UNWIND_MAX_FRAMES; steps++) {
 		struct unwind_frame *frame = &out->frames[out->count];
 		enum unwind_stop stop = locate(walk, frame);
 
@@ -243,6 +248,7 @@ void unwind_stack(const struct snapshot *snapshot, const struct code_map *code,
 		  enum unwind_preference preference, struct unwound_stack *out)
 {
 	const struct arch *arch = snapshot->arch;
+	struct registers replayed;
 	struct walk walk = { .snapshot = snapshot,
 			     .code = code,
 			     .preference = preference,
@@ -252,7 +258,8 @@ void unwind_stack(const struct snapshot *snapshot, const struct code_map *code,
 						     UINT64_MAX,
 			     .link_frame = SIZE_MAX,
 			     .goroutine = snapshot->goroutine,
-			     .registers = snapshot->registers };
+			     .registers = &snapshot->registers,
+			     .replayed = &replayed };
 
 	out->count = 0;
 	walk_move_to(&walk, &snapshot->registers);

@@ -53,10 +53,11 @@ void walk_catch_up_registers(struct walk *walk, size_t wanted_frame)
 			const struct unwind_row *row = row_of_step(frame);
 
 			known = row &&
-				row_apply(row, snapshot, &walk->registers, &caller) == EVALUATED;
+				row_apply(row, snapshot, walk->registers, &caller) == EVALUATED;
 		}
-		walk->registers = known ? caller : (struct registers){ 0 };
-		set_frame_registers(snapshot->arch, frame + 1, &walk->registers);
+		*walk->replayed = known ? caller : (struct registers){ 0 };
+		set_frame_registers(snapshot->arch, frame + 1, walk->replayed);
+		walk->registers = walk->replayed;
 	}
 }
 
@@ -108,7 +109,7 @@ static enum unwind_stop step_by_row(struct walk *walk, const struct unwind_frame
 	    (result == EVALUATED && !registers_know(&caller, snapshot->arch->fp))) {
 		walk_catch_up_registers(walk, frame - walk->out->frames);
 		row = row_of(frame, frame->rule.method);
-		result = row ? row_apply(row, snapshot, &walk->registers, &caller) :
+		result = row ? row_apply(row, snapshot, walk->registers, &caller) :
 			       EVALUATION_INVALID;
 	}
 	if (result != EVALUATED)

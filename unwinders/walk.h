@@ -22,7 +22,8 @@ struct walk {
 	bool passed_handover; /* Registers were lost there, through no fault of a table. */
 
 	/* All registers are tracked only on demand, and so lag behind. */
-	struct registers registers;
+	const struct registers *registers; /* The snapshot's, or later `replayed`. */
+	struct registers *replayed;
 	size_t registers_frame;
 };
 

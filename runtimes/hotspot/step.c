@@ -17,8 +17,8 @@ bool step_read_register(const struct step *step, unsigned number, uint64_t *out)
 	if (step->arrival == ARRIVAL_FROM_JAVA)
 		return false;
 	walk_catch_up_registers(walk, frame - walk->out->frames);
-	*out = walk->registers.values[number];
-	return registers_know(&walk->registers, number);
+	*out = walk->registers->values[number];
+	return registers_know(walk->registers, number);
 }
 
 enum unwind_stop step_to_caller(const struct step *step, uint64_t pc, uint64_t sp, uint64_t fp)

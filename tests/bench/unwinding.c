@@ -1,5 +1,6 @@
 /*
  * Stops a command at intervals, and unwinds each snapshot with cairn and with libdwfl, warm.
+ * Each round takes the snapshots in the order in which the command came to them.
  * Usage: unwinding NAME COMMAND...    Prints a row of a table.
  */
 #include <elfutils/libdwfl.h>
@@ -19,7 +20,7 @@ enum {
 	INTERVAL_US = 2000,
 	CAIRN_ROUNDS = 500,
 	LIBDWFL_ROUNDS = 10,
-	TARGET_NS = 25,
+	TARGET_RATIO = 100,
 };
 
 struct bench {
@@ -166,7 +167,7 @@ int main(int argc, char **argv)
 	double ours = ns_per_frame(&bench, with_cairn, CAIRN_ROUNDS);
 	uint64_t frames = bench.frames;
 	double theirs = ns_per_frame(&bench, with_libdwfl, LIBDWFL_ROUNDS);
-	printf("| Unwinding %s, warm | %d ns a frame | %.1f ns (%lu frames); libdwfl %.0f ns (%lu frames) |\n",
-	       argv[1], TARGET_NS, ours, frames, theirs, bench.frames);
-	return ours > TARGET_NS;
+	printf("| Unwinding %s, warm | 1/%.0f (1/%d) | %.1f ns (%lu frames); libdwfl %.0f ns (%lu frames) |\n",
+	       argv[1], theirs / ours, TARGET_RATIO, ours, frames, theirs, bench.frames);
+	return ours * TARGET_RATIO > theirs;
 }

@@ -316,6 +316,26 @@ static void depth_is_exact_up_to_the_limit(void **state)
 	}
 }
 
+/* Both callers have the same SP, but frames of different sizes. The first one's root stays. */
+static void the_last_rule_at_an_sp_is_not_taken_for_another_function(void **state)
+{
+	SCOPED(process) struct process *process = process_new("frames", PREFER_AUTO);
+	struct snapshot snapshot = snapshot_at(process, value_of(process, "leaf"));
+	const uint64_t callers[] = { value_of(process, "in_frameless"),
+				     value_of(process, "after_never_returns") };
+
+	process->words[2] = process->words[4] = value_of(process, "in_start");
+	for (size_t turn = 0; turn < 12; turn++) {
+		size_t which = turn / 3 % 2;
+
+		process->words[0] = callers[which];
+
+		const struct unwound_stack *stack = unwind(process, &snapshot, PREFER_AUTO);
+		assert_int_equal(stack->count, 3);
+		assert_int_equal(stack->frames[2].sp, STACK + (which ? 40 : 24));
+	}
+}
+
 static void only_callers_are_named_by_the_byte_before(void **state)
 {
 	SCOPED(process) struct process *process = process_new("frames", PREFER_AUTO);
@@ -341,6 +361,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(depth_is_exact_up_to_the_limit),
+		cmocka_unit_test(the_last_rule_at_an_sp_is_not_taken_for_another_function),
 		cmocka_unit_test(only_callers_are_named_by_the_byte_before),
 		cmocka_unit_test(a_signal_frame_that_leads_to_itself_ends),
 	};
