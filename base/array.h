@@ -22,19 +22,21 @@ static inline int compare_keys(const void *left, const void *right)
 static inline size_t count_keys_up_to(const void *items, size_t count, size_t item_size,
 				      uint64_t key)
 {
+	const char *bytes = items;
 	size_t low = 0;
+	uint64_t found;
 
-	while (count > 0) {
-		size_t half = count / 2;
-		uint64_t middle;
+	if (!count)
+		return 0;
+	/* No branch could be predicted here, so there is none, and both next items are fetched. */
+	for (; count > 1; count -= count / 2) {
+		size_t middle = low + count / 2;
 
-		memcpy(&middle, (const char *)items + (low + half) * item_size, sizeof(middle));
-		if (middle <= key) {
-			low += half + 1;
-			count -= half + 1;
-		} else {
-			count = half;
-		}
+		__builtin_prefetch(bytes + (low + count / 4) * item_size);
+		__builtin_prefetch(bytes + (middle + count / 4) * item_size);
+		memcpy(&found, bytes + middle * item_size, sizeof(found));
+		low = found <= key ? middle : low;
 	}
-	return low;
+	memcpy(&found, bytes + low * item_size, sizeof(found));
+	return low + (found <= key);
 }

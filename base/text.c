@@ -2,6 +2,7 @@
 
 #include <iconv.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -32,20 +33,34 @@ static size_t decode(const char *text, wchar_t *character)
 	return in - text;
 }
 
+/* Tests eight bytes at a time. Adding 1 or taking off ' ' sets the top bit of any other byte. */
+static bool is_printable_ascii(const char *text, size_t length)
+{
+	const uint64_t ones = UINT64_MAX / 0xff;
+	uint64_t flaws = 0, word;
+
+	for (; length >= sizeof(word); length -= sizeof(word), text += sizeof(word)) {
+		memcpy(&word, text, sizeof(word));
+		flaws |= (word | (word + ones) | (word - ' ' * ones)) & 0x80 * ones;
+	}
+	for (; length > 0; length--, text++)
+		flaws |= *text < ' ' || *text > '~';
+	return !flaws;
+}
+
 void text_copy_inert(char *out, size_t size, const char *text)
 {
 	size_t used = 0;
 	size_t cut = 0; /* The last boundary that leaves room for the ellipsis. */
 
 	/* Nearly all text is short and printable ASCII. */
-	while (text[used] >= ' ' && text[used] <= '~')
-		used++;
-	if (!text[used] && used < size) {
-		memcpy(out, text, used + 1);
+	size_t whole = strnlen(text, size);
+	if (whole < size && is_printable_ascii(text, whole)) {
+		memcpy(out, text, whole + 1);
 		return;
 	}
 
-	for (used = 0; *text;) {
+	while (*text) {
 		wchar_t character;
 		size_t length = decode(text, &character);
 		bool keep = length && is_inert(character);

@@ -282,18 +282,26 @@ static bool index_from_eh_frame(struct frame_section *section)
 	return has_functions;
 }
 
-/* Reads only the length and the ID of each entry, so that the section need not be held. */
+/* Reads the section a piece at a time, so that it need not be held. */
 static size_t count_functions(const struct elf_file *file)
 {
 	const Elf64_Shdr *header = elf_file_section(file, ".eh_frame");
-	uint32_t fields[2];
+	uint8_t piece[32 << 10];
+	uint64_t piece_at = 0, piece_end = 0;
+	uint32_t fields[2]; /* An entry's length and ID. */
 	size_t count = 0;
 
 	for (uint64_t at = 0; header && at < header->sh_size && at < MAX_SECTION_BYTES;
 	     at += sizeof(*fields) + fields[0]) {
-		if (elf_file_read(file, header->sh_offset + at, fields, sizeof(fields)) <
-			    sizeof(fields) ||
-		    !fields[0])
+		if (at + sizeof(fields) > piece_end) {
+			piece_at = at;
+			piece_end = at + elf_file_read(file, header->sh_offset + at, piece,
+						       sizeof(piece));
+			if (at + sizeof(fields) > piece_end)
+				break;
+		}
+		memcpy(fields, piece + (at - piece_at), sizeof(fields));
+		if (!fields[0])
 			break;
 		count += fields[1] != 0;
 	}
@@ -370,16 +378,20 @@ static const struct index_entry *last_entry_up_to(const struct frame_section *se
 		return NULL;
 
 	int64_t wanted = (int64_t)(elf_vaddr - section->code_base);
-	size_t low = 0, high = section->index.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
+	const struct index_entry *items = section->index.items;
+	size_t low = 0;
 
-		if (section->index.items[middle].start <= wanted)
-			low = middle + 1;
-		else
-			high = middle;
+	if (!section->index.count || items->start > wanted)
+		return NULL;
+	/* As count_keys_up_to. */
+	for (size_t count = section->index.count; count > 1; count -= count / 2) {
+		size_t middle = low + count / 2;
+
+		__builtin_prefetch(&items[low + count / 4]);
+		__builtin_prefetch(&items[middle + count / 4]);
+		low = items[middle].start <= wanted ? middle : low;
 	}
-	return low ? &section->index.items[low - 1] : NULL;
+	return &items[low];
 }
 
 static bool find_in_index(struct frame_section *section, uint64_t elf_vaddr,

@@ -8,7 +8,9 @@
 /* A zeroed cache is empty. It takes memory only once the file has proved busy. */
 struct read_cache {
 	struct cached_block *blocks;
-	unsigned uncached_reads;
+	unsigned block_count;
+	unsigned misses; /* Since it last grew. */
+	bool may_grow; /* To some MiB, for as long as it keeps missing. The owner may set it. */
 	bool has_new_bytes; /* Set by each read that went to the file. The owner may clear it. */
 };
 

@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/prefix.h"
+#include "base/text.h"
 #include "base/time_limit.h"
 #include "symbolizer/scratch.h"
 
@@ -247,7 +248,7 @@ static bool copy_without_template_arguments(struct cursor name, char out[NAME_SI
 static void copy_to_fit(const char *name, size_t length, char out[NAME_SIZE])
 {
 	if (length < NAME_SIZE)
-		snprintf(out, NAME_SIZE, "%.*s", (int)length, name);
+		*(char *)mempcpy(out, name, length) = '\0';
 	else if (length == MAX_EXPANSION ||
 		 !copy_without_template_arguments(cursor_over(name, length), out))
 		snprintf(out, NAME_SIZE, "%.*s...", (int)(NAME_SIZE - sizeof("...")), name);
@@ -257,7 +258,7 @@ void demangle(const char *symbol, char out[NAME_SIZE])
 {
 	char bare[MAX_SYMBOL], expanded[MAX_EXPANSION];
 
-	snprintf(bare, sizeof(bare), "%s", symbol);
+	text_join(bare, sizeof(bare), symbol, "");
 	if (bare[0])
 		*strchrnul(bare + 1, '@') = '\0';
 	char *link_time_suffix = strstr(bare, ".llvm.");

@@ -43,7 +43,8 @@ static int list_names(int root, const char *path)
 	SCOPED(stream) FILE *names = fd < 0 ? NULL : fdopen(dup(fd), "w");
 	const struct dirent *entry;
 	for (size_t count = 0; names && (entry = readdir(directory)); count++)
-		if (count == MAX_LISTED_NAMES || fprintf(names, "%s/", entry->d_name) < 0)
+		if (count == MAX_LISTED_NAMES || fputs_unlocked(entry->d_name, names) < 0 ||
+		    putc_unlocked('/', names) < 0)
 			return -EFBIG;
 	return names && fflush(names) == 0 ? fd_move(&fd) : -ENOMEM;
 }

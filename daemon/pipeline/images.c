@@ -8,6 +8,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "binary/read_cache.h"
 
 #define IDLE_NS (4 * NS_PER_SECOND)
 #define OVERSIZED_NS (60 * NS_PER_SECOND)
@@ -50,6 +51,7 @@ static struct image *add_image(struct images *images, const struct task_ref *tas
 		key == VDSO_KEY || key == I386_VDSO_KEY ? 0 : file_key(&file->status), path);
 
 	activity_read(images->access->activity, &tag);
+	file->cache->may_grow = !options->has_memory_ceiling;
 	SCOPED(image) struct image *image = idle_images_take(&images->idle, key, file, debug);
 	if (!image)
 		image = image_new(binary_new(file, debug), path, options->preference);

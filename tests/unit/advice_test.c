@@ -202,6 +202,28 @@ static void a_search_that_runs_out_of_time_claims_nothing(void **state)
 	assert_false(found.is_unowned || found.name[0]);
 }
 
+static void names_kept_from_another_root_change_no_answer(void **state)
+{
+	for (size_t pair = 0; pair < ARRAY_LEN(packages) * ARRAY_LEN(packages); pair++) {
+		const struct package_case *first = &packages[pair / ARRAY_LEN(packages)];
+		const struct package_case *second = &packages[pair % ARRAY_LEN(packages)];
+		struct target_access access = { .open = open_listed, .context = (void *)second };
+		struct package_search search = { &access, .deadline_ns = UINT64_MAX };
+		struct package want = package_find(&search, second->path);
+		SCOPED(heap) char *names = NULL;
+
+		search.dpkg_names = &names;
+		access.context = (void *)first;
+		package_find(&search, first->path);
+		access.context = (void *)second;
+
+		struct package found = package_find(&search, second->path);
+		assert_string_equal(found.name, want.name);
+		assert_int_equal(found.manager, want.manager);
+		assert_int_equal(found.is_unowned, want.is_unowned);
+	}
+}
+
 /* The process exits after so many requests, and then only the host's root can be reached. */
 struct exiting_process {
 	int requests_left;
@@ -297,6 +319,7 @@ static void every_stored_reason_leads_back_to_its_cause(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(names_kept_from_another_root_change_no_answer),
 		cmocka_unit_test(a_search_that_runs_out_of_time_claims_nothing),
 		cmocka_unit_test(the_package_is_found_whenever_the_process_exits),
 		cmocka_unit_test(options_of_cairn_that_are_on_are_not_advised),

@@ -34,7 +34,24 @@ static void check_text(void **state)
 	assert_string_equal(out, want->inert);
 }
 
+static void no_position_hides_a_byte_that_is_not_printable(void **state)
+{
+	for (int byte = 1; byte <= UINT8_MAX; byte++) {
+		for (size_t at = 0; at < 20; at++) {
+			char text[] = " ~ ~~  ~~~   ~~~~ ~ ", out[sizeof(text)];
+
+			text[at] = (char)byte;
+			text_copy_inert(out, sizeof(out), text);
+			assert_int_equal(out[at], byte >= ' ' && byte <= '~' ? byte : '?');
+		}
+	}
+}
+
 int main(void)
 {
-	return RUN_TABLE(texts, check_text);
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(no_position_hides_a_byte_that_is_not_printable),
+	};
+
+	return RUN_TABLE(texts, check_text) + RUN_TESTS(tests);
 }

@@ -24,6 +24,7 @@ enum question {
 void advisor_forget(struct advisor *advisor)
 {
 	hash_map_deinit(&advisor->answers);
+	free(MOVE(advisor->dpkg_names));
 }
 
 static uint64_t key_of(unsigned question, uint64_t subject)
@@ -177,7 +178,8 @@ static uint32_t advise_on_symbols(struct advisor *advisor, const struct process_
 	struct binary_facts facts = binary_facts_in_headers(image->binary);
 	struct remedy_text remedy = { 0 };
 	struct package_search search = { code->images->access, code->process->task,
-					 .deadline_ns = find_deadline(advisor) };
+					 .deadline_ns = find_deadline(advisor),
+					 .dpkg_names = &advisor->dpkg_names };
 	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
 	binary_facts_find_package_of_mapped(&facts, image->binary->file, image->path, search);
 	charge_time_since(advisor, start_ns);

@@ -14,6 +14,7 @@ struct advisor {
 	struct locations *locations;
 	struct advice_setting setting;
 	struct hash_map answers; /* By the question, and the binary or process that it is about. */
+	char *dpkg_names; /* For a package_search. */
 	uint64_t paid_until_ns; /* When the time that it has spent stops counting against it. */
 };
 

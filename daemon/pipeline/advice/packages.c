@@ -111,7 +111,7 @@ static bool try_list(const struct package_search *search, const char *path, char
 	for (int suffixes = is_dpkg ? 1 : 2; suffixes > 0; suffixes--) {
 		char *suffix = strrchr(name, is_dpkg ? '.' : '-');
 
-		if (!suffix || (is_dpkg && strcmp(suffix, ".list") != 0))
+		if (!suffix)
 			return false;
 		*suffix = '\0';
 	}
@@ -121,6 +121,11 @@ static bool try_list(const struct package_search *search, const char *path, char
 		return false;
 	package_copy_name(package->name, sizeof(package->name), name);
 	return true;
+}
+
+static bool names_dpkg_list(const char *name, size_t length)
+{
+	return length >= strlen(".list") && after_prefix(name + length - strlen(".list"), ".list");
 }
 
 /* Whether the name has hints[index] in it, and none of the hints before that. */
@@ -138,13 +143,14 @@ static bool is_first_hinted_by(const char *name, const char *const *hints, size_
  * Each package has a list of its files, and all of them may be tens of MiB. So packages are tried
  * in this order:
  * - those named like the file;
+ * - those that end in a library's major version: libssl3:amd64 for libcrypto.so.3;
  * - those with many programs, such as coreutils;
  * - those named like the path's second directory: python3.11 for lib/python3.11/lib-dynload/x.so;
  * - those named like its last directory: g++-12 for lib/gcc/x86_64-linux-gnu/12/cc1plus;
- * - the rest, since every name contains "".
+ * - with `tries_all`, the rest, since every name contains "".
  */
 static void search_lists(const struct package_search *search, const char *path, const char *names,
-			 struct package *package)
+			 bool tries_all, struct package *package)
 {
 	const char *file = basename(path), *below_top = (strchr(path, '/') ?: path) + 1;
 	char stem[16], second[NAME_MAX + 1], parent[PATH_MAX], name[NAME_MAX + 1];
@@ -153,15 +159,26 @@ static void search_lists(const struct package_search *search, const char *path, 
 	snprintf(second, sizeof(second), "%.*s", (int)strcspn(below_top, "/"), below_top);
 	snprintf(parent, sizeof(parent), "%.*s", file > path ? (int)(file - path - 1) : 0, path);
 
+	const char *version = strstr(file, ".so.");
+	char like_version[16];
+	version = version ? version + strlen(".so.") : "/";
+	snprintf(like_version, sizeof(like_version), "%.*s:", (int)strcspn(version, "."), version);
+
 	/* A stem of one letter would match too many packages. */
 	const char *like_file = strlen(stem) > 1 ? stem : file;
 	const char *const hints[] = {
-		like_file, "util", "procps", "systemd", "libc6", second, basename(parent), "",
+		like_file, like_version, "util",	   "procps", "systemd",
+		"libc6",   second,	 basename(parent), "",
 	};
-	for (size_t hint = 0; hint < ARRAY_LEN(hints); hint++) {
+	for (size_t hint = 0; hint < ARRAY_LEN(hints) - !tries_all; hint++) {
 		for (const char *next = names + 1, *end; (end = strchr(next, '/'));
 		     next = end + 1) {
-			snprintf(name, sizeof(name), "%.*s", (int)(end - next), next);
+			size_t length = end - next;
+
+			if (length >= sizeof(name) ||
+			    (package->manager == MANAGER_DPKG && !names_dpkg_list(next, length)))
+				continue;
+			*(char *)mempcpy(name, next, length) = '\0';
 			if (!is_first_hinted_by(name, hints, hint))
 				continue;
 			if (clock_ns(CLOCK_MONOTONIC) > search->deadline_ns ||
@@ -169,7 +186,7 @@ static void search_lists(const struct package_search *search, const char *path, 
 				return;
 		}
 	}
-	package->is_unowned = true;
+	package->is_unowned = tries_all;
 }
 
 /* A package has its source after "o:", then each directory after "F:" and its files after "R:". */
@@ -219,6 +236,20 @@ static char *find_manager(const struct package_search *search, struct package *p
 	return NULL;
 }
 
+/* The names may be old, or another root's. They only tell which lists to read from this root. */
+static bool search_by_kept_names(const struct package_search *search, const char *path,
+				 struct package *package)
+{
+	struct package found = *package;
+
+	found.manager = MANAGER_DPKG;
+	if (search->dpkg_names && *search->dpkg_names)
+		search_lists(search, path, *search->dpkg_names, false, &found);
+	if (found.name[0])
+		*package = found;
+	return found.name[0];
+}
+
 struct package package_find(const struct package_search *search, const char *path)
 {
 	struct package package = { .is_unowned = !package_may_hold(path) };
@@ -230,10 +261,17 @@ struct package package_find(const struct package_search *search, const char *pat
 
 	/* /lib is often a link to /usr/lib, and a package may list a file under either. */
 	const char *tail = after_prefix(path, "/usr/") ?: path + 1;
+	if (search_by_kept_names(search, tail, &package))
+		return package;
+
 	SCOPED(heap) char *text = find_manager(search, &package);
 	if (package.manager == MANAGER_APK)
 		search_apk_list(text, tail, &package);
 	else if (text && package.manager != MANAGER_RPM)
-		search_lists(search, tail, text, &package);
+		search_lists(search, tail, text, true, &package);
+	if (search->dpkg_names && package.manager == MANAGER_DPKG) {
+		free(*search->dpkg_names);
+		*search->dpkg_names = MOVE(text);
+	}
 	return package;
 }

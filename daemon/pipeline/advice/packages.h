@@ -27,6 +27,11 @@ struct package_search {
 	struct task_ref task;
 	enum route route; /* To the root that has the file. */
 	uint64_t deadline_ns; /* By CLOCK_MONOTONIC. The search gives up then. */
+	/*
+	 * If not NULL, the names of dpkg's lists are kept here for the next search, which tries
+	 * them before it reads the directory. The caller frees them.
+	 */
+	char **dpkg_names;
 };
 
 /* `path` has no links in it. */
