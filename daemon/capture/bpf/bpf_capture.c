@@ -1,6 +1,5 @@
 /* Capture with the programs of bpf/, which run on a timer of each CPU and fill BPF rings. */
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
@@ -11,6 +10,7 @@
 #include "base/error.h"
 #include "base/scoped.h"
 #include "daemon/capture/bpf/cgroup_filter.h"
+#include "daemon/capture/bpf/kernel_btf.h"
 #include "daemon/capture/bpf/kernel_lookup.h"
 #include "daemon/capture/bpf/programs.h"
 #include "daemon/capture/bpf/recipes.h"
@@ -40,11 +40,7 @@ static struct bpf_sampler *bpf_of(const struct sampler *sampler)
 
 bool sampler_has_switch_in_tracepoint(void)
 {
-	struct btf *types = btf__load_vmlinux_btf();
-	bool is_there = types && btf__find_by_name(types, "btf_trace_sched_exit_tp") > 0;
-
-	btf__free(types);
-	return is_there;
+	return kernel_btf_has_name("btf_trace_sched_exit_tp");
 }
 
 static void configure_waits(struct sampler_bpf *programs, const struct sampler_options *options)

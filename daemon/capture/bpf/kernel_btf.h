@@ -4,7 +4,11 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 struct btf;
 
 /* Writes, as raw BTF, the kernel's structs whose names `wanted` has too. Returns 0 or -errno. */
 int kernel_btf_extract(const struct btf *wanted, int fd);
+/* Whether any of the kernel's types, or any member of one, has the name. */
+bool kernel_btf_has_name(const char *name);
