@@ -9,6 +9,8 @@ struct sample_draft {
 	struct sample sample;
 	__u8 sections[144 << 10]; /* The sum of the limits, and some more for the verifier. */
 	struct stack_plan plan;
+	__u64 record_end; /* How far the record in the ring is filled with the first stack. */
+	__u64 expects_holes; /* In that stack. */
 	struct sample_wait waits[WAIT_KIND_COUNT]; /* Held until the kernel stack is added. */
 	__u64 is_taken; /* A scheduler hook is using the draft, and the timer may interrupt it. */
 	struct cgroup_draft cgroup;

@@ -1,7 +1,7 @@
 /* Finds the current thread's `g`, Go's record of a goroutine, which leads to its stacks. */
 #pragma once
 
-#include "bpf/draft.bpf.h"
+#include "bpf/ring.bpf.h"
 
 /* For programs whose `g` is not in the nearest thread-local word: its offset from the pointer. */
 struct {
@@ -17,6 +17,12 @@ GLOBAL_FUNCTION int read_go_thread(__u64 g_address)
 	struct sample_draft *draft = current_draft();
 
 	return draft && read_go_stacks(USER_MEMORY, g_address, &draft->plan.go);
+}
+
+/* In most samples the word is no pointer, and the call can be saved. */
+static __always_inline bool is_g(__u64 word)
+{
+	return may_be_pointer(word) && read_go_thread(word);
 }
 
 /* Returns the value's offset from the thread pointer, or 0. Global: verified once. */
@@ -46,19 +52,23 @@ GLOBAL_FUNCTION __u64 find_in_tls(__u64 pointer, __u64 value)
  */
 static __always_inline bool find_go_thread(struct task_struct *task, const struct sample *sample)
 {
-	__u64 pointer = thread_pointer(task), key = program_key(task);
+	__u64 pointer = thread_pointer(task);
 
-	if (read_go_thread(read_pointer(USER_MEMORY, pointer + HOST_ABI.tls_offset)))
+	if (is_g(read_pointer(USER_MEMORY, pointer + HOST_ABI.tls_offset)))
 		return true;
 
-	const __u64 *known = bpf_map_lookup_elem(&go_tls_offsets, &key);
-	if (known && read_go_thread(read_pointer(USER_MEMORY, pointer + *known)))
+	__u64 key = program_key(task);
+	const __u64 *known =
+		state.knows_go_tls_offset ? bpf_map_lookup_elem(&go_tls_offsets, &key) : NULL;
+	if (known && is_g(read_pointer(USER_MEMORY, pointer + *known)))
 		return true;
-	if (!read_go_thread(sample->registers[REGISTER_GOROUTINE]))
+	if (!is_g(sample->registers[REGISTER_GOROUTINE]))
 		return false;
 
 	__u64 offset = find_in_tls(pointer, sample->registers[REGISTER_GOROUTINE]);
-	if (offset)
+	if (offset) {
 		bpf_map_update_elem(&go_tls_offsets, &key, &offset, BPF_ANY);
+		state.knows_go_tls_offset = true;
+	}
 	return true;
 }

@@ -14,12 +14,15 @@ enum {
 	 */
 	ONE_STACK_PROOF = 64,
 	ONE_STACK_RECHECK = 16,
+	/* After a stack with an absent page, this many are copied a page at a time. */
+	SAMPLES_WARY_OF_HOLES = 16,
 };
 
 struct seen_program {
 	__u64 seen_ns;
 	__u64 samples_on_one_stack; /* In a row. */
 	__u64 samples;
+	__u64 wary_samples_left;
 };
 
 struct {
@@ -76,4 +79,17 @@ static __always_inline void note_change_of_stacks(struct seen_program *program, 
 {
 	if (program)
 		program->samples_on_one_stack = changed ? 0 : program->samples_on_one_stack + 1;
+}
+
+static __always_inline bool may_have_holes(const struct seen_program *program)
+{
+	return !program || program->wary_samples_left;
+}
+
+static __always_inline void note_holes(struct seen_program *program, bool has_holes)
+{
+	__u64 left = program ? program->wary_samples_left : 0;
+
+	if (program && (has_holes || left))
+		program->wary_samples_left = has_holes ? SAMPLES_WARY_OF_HOLES : left - 1;
 }

@@ -22,13 +22,15 @@ static __always_inline bool has_returned_stack(struct task_struct *task)
 static __always_inline bool is_between_programs(struct task_struct *task,
 						const struct sample *sample, bool in_kernel)
 {
+	if (!in_kernel)
+		return false;
 	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) &&
 	    (!task->mm->start_code || has_returned_stack(task) ||
 	     (!(task->flags & PF_FORKNOEXEC) && !BPF_CORE_READ(task, clear_child_tid))))
 		return true;
 	/* The end of execve: in a system call, but not one that these registers made. */
-	return in_kernel && sample->registers[REGISTER_SP] == sample->initial_sp &&
-	       is_in_system_call(task) && !(sample->flags & SAMPLE_IN_SYSTEM_CALL);
+	return sample->registers[REGISTER_SP] == sample->initial_sp && is_in_system_call(task) &&
+	       !(sample->flags & SAMPLE_IN_SYSTEM_CALL);
 }
 
 static __always_inline __s64 clock_offset_ns(struct task_struct *task)
@@ -38,6 +40,15 @@ static __always_inline __s64 clock_offset_ns(struct task_struct *task)
 
 	struct time_namespace *clocks = task->nsproxy->time_ns;
 	return clocks->offsets.monotonic.tv_sec * 1000000000 + clocks->offsets.monotonic.tv_nsec;
+}
+
+/* Two loads cost less than a call of a helper. */
+static __always_inline void copy_name(char *out, struct task_struct *task)
+{
+	const __u64 *words = (const __u64 *)task->comm;
+
+	((__u64 *)out)[0] = words[0];
+	((__u64 *)out)[1] = words[1];
 }
 
 static __always_inline void describe_task(struct task_struct *task, __u32 pid,
@@ -50,8 +61,8 @@ static __always_inline void describe_task(struct task_struct *task, __u32 pid,
 					     .mount_namespace = task->nsproxy->mnt_ns->ns.inum,
 					     .start_ns = task->group_leader->start_time,
 					     .clock_offset_ns = clock_offset_ns(task) };
-	BPF_CORE_READ_INTO(&sample->process_name, task, group_leader, comm);
-	BPF_CORE_READ_INTO(&sample->thread_name, task, comm);
+	copy_name(sample->process_name, task->group_leader);
+	copy_name(sample->thread_name, task);
 }
 
 /*
@@ -96,7 +107,7 @@ GLOBAL_FUNCTION int append_user_context(int may_leave_stack)
 	bool is_stack_whole = plan->first.size && !may_go_on;
 	if (!is_stack_whole || may_leave_stack)
 		append_chain(draft, is_stack_whole, allowance);
-	if (plan->first.size + SAMPLE_MAX_SECOND_BYTES <= allowance)
+	if (plan->chain_links && plan->first.size + SAMPLE_MAX_SECOND_BYTES <= allowance)
 		plan_second_stack_by_chain();
 	if (plan->first.size && plan->second.size)
 		append_second_stack();
@@ -104,65 +115,104 @@ GLOBAL_FUNCTION int append_user_context(int may_leave_stack)
 	       (is_stack_whole && plan->chain_links > 1 && plan->chain_met_code);
 }
 
-/* The first stack is the last section. Returns where its bytes begin in the record. */
-static __always_inline __u64 stack_bytes_offset(const struct sample_draft *draft)
+/*
+ * The first stack is the last section. Its bytes go straight into the ring, so they are the one
+ * part of a record that the draft does not hold. Returns how many bytes precede them.
+ */
+static __always_inline __u64 front_bytes(const struct sample_draft *draft)
 {
-	/* Read afresh each time, so that the verifier finds every turn of a loop alike. */
-	return sizeof(draft->sample) + *(const volatile __u64 *)&draft->sample.section_bytes +
+	return sizeof(draft->sample) + draft->sample.section_bytes +
 	       section_span(sizeof(struct sample_stack));
 }
 
-GLOBAL_FUNCTION int append_first_stack(void)
+/* Copies the next page of the first stack to `out`. Returns whether there was one. */
+GLOBAL_FUNCTION int copy_next_page(struct page_copy *out)
 {
 	struct sample_draft *draft = current_draft();
+	if (!draft)
+		return false;
 
-	if (draft)
-		add_section(draft, SECTION_STACK, &draft->plan.first.head,
-			    sizeof(struct sample_stack), draft->plan.first.size);
-	return 0;
+	__u32 copied =
+		copy_stack_page(out, &draft->plan.first, draft->record_end - front_bytes(draft));
+	draft->record_end += copied;
+	return copied != 0;
+}
+
+/* Adds the head of the first stack, once its holes are known. Returns front_bytes(). */
+GLOBAL_FUNCTION __u64 append_first_stack(void)
+{
+	struct sample_draft *draft = current_draft();
+	if (!draft)
+		return 0;
+
+	__u64 front = front_bytes(draft);
+	add_section(draft, SECTION_STACK, &draft->plan.first.head, sizeof(struct sample_stack),
+		    draft->plan.first.size);
+	return front;
+}
+
+/*
+ * One read is cheaper than one for each page, but it fails as a whole at a hole. The verifier adds
+ * the largest offset to the largest size, so this can be done only behind a front of up to a page.
+ */
+static __always_inline bool copy_at_once(__u8 *record, const __u64 record_size,
+					 const struct sample_draft *draft)
+{
+	__u64 front = draft->record_end, size = draft->plan.first.size;
+
+	barrier_var(front);
+	barrier_var(size);
+	return !draft->expects_holes && front <= SAMPLE_PAGE_SIZE &&
+	       size <= record_size - SAMPLE_PAGE_SIZE &&
+	       bpf_probe_read_user(record + front, size, (void *)draft->plan.first.head.address) ==
+		       0;
+}
+
+/* Each copy must have a whole page of room. */
+static __always_inline void copy_by_pages(__u8 *record, const __u64 record_size,
+					  const struct sample_draft *draft)
+{
+#pragma nounroll
+	for (__u32 page = 0; page < record_size / SAMPLE_PAGE_SIZE + 1; page++) {
+		__u64 offset = draft->record_end;
+
+		barrier_var(offset);
+		if (offset > record_size - SAMPLE_PAGE_SIZE ||
+		    !copy_next_page((struct page_copy *)(record + offset)))
+			break;
+	}
 }
 
 /*
  * Copies the first stack into the ring, and then the draft in front of it. A reservation must be of
- * a constant size, and have a whole page of room for each copy.
+ * a constant size, so this is compiled, and verified at each start, once for each size.
  */
 static __always_inline bool send_in_record(void *ring, struct sample_draft *draft,
-					   const __u64 record_size, bool is_urgent)
+					   const __u64 record_size, int is_urgent)
 {
 	__u8 *record = bpf_ringbuf_reserve(ring, record_size, 0);
 	if (!record)
 		return false;
 
-	__u32 done = 0;
-	for (__u32 page = 0; page < record_size / SAMPLE_PAGE_SIZE + 1; page++) {
-		__u64 offset = stack_bytes_offset(draft) + done;
+	if (!copy_at_once(record, record_size, draft))
+		copy_by_pages(record, record_size, draft);
 
-		barrier_var(offset);
-		if (offset > record_size - SAMPLE_PAGE_SIZE)
-			break;
-		__u32 copied = copy_stack_page((struct page_copy *)(record + offset),
-					       &draft->plan.first, done);
-		if (!copied)
-			break;
-		done += copied;
-	}
-
-	__u64 front = stack_bytes_offset(draft);
+	__u64 front = append_first_stack();
 	barrier_var(front);
 	if (front > record_size || front > sizeof(*draft)) {
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 		return false;
 	}
-	append_first_stack();
 	bpf_probe_read_kernel(record, front, draft);
-	bpf_ringbuf_submit(record, wakeup_flag(ring, is_urgent));
+	bpf_ringbuf_submit(record, wakeup_flag(is_urgent));
 	return true;
 }
 
-static __always_inline bool send_with_bytes(void *ring, struct sample_draft *draft, bool is_urgent)
+static __always_inline bool send_with_bytes(void *ring, struct sample_draft *draft, int is_urgent)
 {
-	__u64 size = stack_bytes_offset(draft) + draft->plan.first.size + SAMPLE_PAGE_SIZE;
+	draft->record_end = front_bytes(draft);
 
+	__u64 size = draft->record_end + draft->plan.first.size + SAMPLE_PAGE_SIZE;
 #define SEND_IF_FITS(kib)        \
 	if (size <= (kib) << 10) \
 	return send_in_record(ring, draft, (kib) << 10, is_urgent)
@@ -196,7 +246,7 @@ GLOBAL_FUNCTION int send_draft(int is_urgent)
 	__u64 size = sizeof(draft->sample) + draft->sample.section_bytes;
 	barrier_var(size);
 	if (size > sizeof(*draft) ||
-	    bpf_ringbuf_output(ring, draft, size, wakeup_flag(ring, is_urgent)) != 0)
+	    bpf_ringbuf_output(ring, draft, size, wakeup_flag(is_urgent)) != 0)
 		atomic_add(&state.losses.all, 1);
 	return 0;
 }
@@ -224,6 +274,7 @@ static __always_inline void finish_sample(void *context, struct sample_draft *dr
 
 	/* The kernel's own workers may share an address space, but never run in it. */
 	bool is_urgent = false;
+	struct seen_program *program = NULL;
 	sample->initial_sp = task->mm->start_stack;
 	read_user_registers(task, sample);
 	if (!(task->flags & (PF_KTHREAD | PF_EXITING)) && sample->registers[REGISTER_SP] &&
@@ -233,13 +284,14 @@ static __always_inline void finish_sample(void *context, struct sample_draft *dr
 		if (in_kernel)
 			undo_half_entered_handler(task, sample);
 
-		struct seen_program *program = find_program(task, sample->time_ns);
+		program = find_program(task, sample->time_ns);
 		is_urgent = is_new_program(program, sample->time_ns);
 		is_urgent |= settings.reads_runtimes && may_show_runtime(program);
 		if (settings.reads_runtimes && state.knows_runtime &&
 		    !(sample->flags & SAMPLE_IS_32_BIT))
 			is_urgent |= append_runtime_frames();
 		note_change_of_stacks(program, append_user_context(may_change_stacks(program)));
+		draft->expects_holes = may_have_holes(program) || draft->plan.first.ends_at_hole;
 	}
 	if (settings.copy_arguments)
 		copy_section(draft, SECTION_ARGUMENTS, bpf_probe_read_user,
@@ -249,4 +301,5 @@ static __always_inline void finish_sample(void *context, struct sample_draft *dr
 		copy_section(draft, SECTION_CGROUP, bpf_probe_read_kernel, draft->cgroup.text,
 			     draft->cgroup.length, SAMPLE_MAX_CGROUP_BYTES);
 	send_draft(is_urgent);
+	note_holes(program, draft->plan.first.has_holes);
 }

@@ -35,9 +35,12 @@ static __always_inline void *current_ring(void)
 	return bpf_map_lookup_elem(&rings, &index);
 }
 
-static __always_inline __u64 wakeup_flag(void *ring, bool is_urgent)
+/* Global: its branches are verified once. */
+GLOBAL_FUNCTION __u64 wakeup_flag(int is_urgent)
 {
-	if (state.reader_woken ||
+	void *ring = current_ring();
+
+	if (!ring || state.reader_woken ||
 	    (!is_urgent && bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) < settings.ring_bytes / 4))
 		return BPF_RB_NO_WAKEUP;
 	state.reader_woken = true;

@@ -222,6 +222,7 @@ struct sampler_state {
 	__u64 waits_since_ns; /* No time before this counts; zero until the reader is ready. */
 	__u64 reader_woken; /* The reader clears it once it has emptied the ring. */
 	__u64 knows_runtime; /* Until the first is found, no sample looks for one. */
+	__u64 knows_go_tls_offset; /* The same. */
 	struct function_wishes function_wishes;
 };
 

@@ -45,7 +45,8 @@ struct memory_reader {
 struct planned_stack {
 	struct sample_stack head;
 	__u32 size;
-	__u32 ends_at_hole; /* The stack's top is unknown. */
+	__u16 ends_at_hole; /* The stack's top is unknown. */
+	__u16 has_holes;
 };
 
 /* What has been found out about a thread's stacks. To begin, set `facts` and zero the rest. */
@@ -329,6 +330,7 @@ INLINED __u32 skip_absent_page(struct planned_stack *stack, __u32 done, __u32 re
 		stack->size = done;
 		return 0;
 	}
+	stack->has_holes = true;
 	/* Without the barrier, clang may index by a copy that the verifier knows no bound for. */
 	asm volatile("" : "+r"(word));
 	if (word < SAMPLE_HOLE_WORDS)

@@ -10,6 +10,7 @@
 
 struct tick_state {
 	__u64 is_handled; /* The sampling program has dealt with the tick that is under way. */
+	__u64 has_noted_timer;
 	struct cgroup_draft cgroup; /* The CPU's draft may be in use. */
 };
 
@@ -20,7 +21,7 @@ struct {
 	__uint(value_size, sizeof(struct tick_state));
 } tick_states SEC(".maps");
 
-/* What tells cairn's timers from all others. The first tick on any CPU fills it in. */
+/* What tells cairn's timers from all others. The first tick on each CPU fills it in. */
 struct timer_traits {
 	__u64 callback; /* Shared by all of perf's timers. */
 	__u64 program;
@@ -42,17 +43,18 @@ static __always_inline struct tick_state *current_tick(void)
 static __always_inline void note_tick(struct bpf_perf_event_data *context, bool is_handled)
 {
 	struct tick_state *tick = settings.counts_skipped_ticks ? current_tick() : NULL;
-	struct timer_traits *own = bpf_map_lookup_elem(&own_timers, &(__u32){ 0 });
-	if (!tick || !own)
+	if (!tick)
 		return;
 
+	struct timer_traits *own = bpf_map_lookup_elem(&own_timers, &(__u32){ 0 });
 	tick->is_handled = is_handled;
-	if (!own->program) {
+	if (own && !tick->has_noted_timer) {
 		struct perf_event *event =
 			BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
 
 		own->callback = (__u64)BPF_CORE_READ(event, hw.hrtimer.function);
 		own->program = (__u64)BPF_CORE_READ(event, prog);
+		tick->has_noted_timer = true;
 	}
 }
 

@@ -34,7 +34,9 @@ struct {
 	__type(value, struct thread_times);
 } threads SEC(".maps");
 
-struct wait_budget {
+struct cpu_waits {
+	/* The time of the switch that is under way, or 0 if the thread that left is no target. */
+	__u64 switch_ns;
 	__u64 window_start_ns;
 	__u32 records;
 	__u32 doublings;
@@ -44,8 +46,13 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, struct wait_budget);
-} wait_budgets SEC(".maps");
+	__type(value, struct cpu_waits);
+} cpu_waits SEC(".maps");
+
+static __always_inline struct cpu_waits *current_cpu_waits(void)
+{
+	return bpf_map_lookup_elem(&cpu_waits, &(__u32){ 0 });
+}
 
 static __always_inline __u64 counted_since(__u64 since_ns)
 {
@@ -59,10 +66,10 @@ static __always_inline __u64 counted_time(__u64 since_ns, __u64 now_ns)
 }
 
 /* A thread that is seen for the first time has been in `first_state` all along. */
-static __always_inline struct thread_times *current_times(enum thread_state first_state)
+static __always_inline struct thread_times *times_of(struct task_struct *task,
+						     enum thread_state first_state)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 key = bpf_get_current_task();
+	__u64 key = (__u64)task;
 	struct thread_times *times = bpf_map_lookup_elem(&threads, &key);
 
 	if (times || (task->flags & PF_EXITING) || !may_be_target(process_id(task)))
@@ -85,7 +92,7 @@ static __always_inline struct thread_times *current_times(enum thread_state firs
 /* Returns the time that the current thread has run since this was last called. */
 static __always_inline __u64 take_run_time(__u64 now_ns)
 {
-	struct thread_times *times = current_times(THREAD_RUNNING);
+	struct thread_times *times = times_of(bpf_get_current_task_btf(), THREAD_RUNNING);
 	if (!times || times->state != THREAD_RUNNING)
 		return 0;
 
@@ -99,17 +106,20 @@ SEC("raw_tp/sched_switch")
 int switch_out(__u64 *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread_times *times = current_times(THREAD_RUNNING);
+	struct thread_times *times = times_of(task, THREAD_RUNNING);
+	struct cpu_waits *cpu = current_cpu_waits();
 	bool is_preempted = (__u8)arguments[0];
+	__u64 now_ns = times ? bpf_ktime_get_ns() : 0;
 
+	if (cpu)
+		cpu->switch_ns = now_ns;
 	if (!times)
 		return 0;
 	if (task->__state & TASK_DEAD) {
-		bpf_map_delete_elem(&threads, &(__u64){ bpf_get_current_task() });
+		bpf_map_delete_elem(&threads, &(__u64){ (__u64)task });
 		return 0;
 	}
 
-	__u64 now_ns = bpf_ktime_get_ns();
 	if (times->state == THREAD_RUNNING)
 		times->unsampled_ns += counted_time(times->since_ns, now_ns);
 	times->since_ns = now_ns;
@@ -129,24 +139,23 @@ static __always_inline bool is_parked(const struct thread_times *times)
 }
 
 /* Many threads can end more waits than one CPU has time to copy, however long each wait is. */
-static __always_inline __u64 current_period(struct wait_budget *budget, __u64 now_ns)
+static __always_inline __u64 current_period(struct cpu_waits *cpu, __u64 now_ns)
 {
-	__u64 windows =
-		(now_ns - budget->window_start_ns) / (settings.wait_period_ns * PERIODS_PER_WINDOW);
+	__u64 window_ns = settings.wait_period_ns * PERIODS_PER_WINDOW;
+	__u64 elapsed_ns = now_ns - cpu->window_start_ns;
 
-	if (budget->records >= 2 * PERIODS_PER_WINDOW) {
-		budget->doublings +=
-			settings.wait_period_ns << budget->doublings < LONGEST_PERIOD_NS;
-	} else if (windows) {
-		__u64 halvings = windows - (budget->records > PERIODS_PER_WINDOW / 2);
+	if (cpu->records >= 2 * PERIODS_PER_WINDOW) {
+		cpu->doublings += settings.wait_period_ns << cpu->doublings < LONGEST_PERIOD_NS;
+	} else if (elapsed_ns >= window_ns) {
+		__u64 halvings = elapsed_ns / window_ns - (cpu->records > PERIODS_PER_WINDOW / 2);
 
-		budget->doublings -= halvings < budget->doublings ? halvings : budget->doublings;
+		cpu->doublings -= halvings < cpu->doublings ? halvings : cpu->doublings;
 	} else {
-		return settings.wait_period_ns << budget->doublings;
+		return settings.wait_period_ns << cpu->doublings;
 	}
-	budget->window_start_ns = now_ns;
-	budget->records = 0;
-	return settings.wait_period_ns << budget->doublings;
+	cpu->window_start_ns = now_ns;
+	cpu->records = 0;
+	return settings.wait_period_ns << cpu->doublings;
 }
 
 /*
@@ -165,53 +174,66 @@ static __always_inline __u64 weigh_wait(__u64 length_ns, __u64 period_ns, __u32 
 	return filled >> PHASE_BITS ? period_ns : 0;
 }
 
+struct ended_wait {
+	struct sample_wait parts[WAIT_KIND_COUNT];
+	__u64 was_parked;
+};
+
 /* Takes the draft if it returns true. Global: its branches are verified once. */
-GLOBAL_FUNCTION int begin_wait(void)
+GLOBAL_FUNCTION int begin_wait(const struct ended_wait *wait)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread_times *times = current_times(THREAD_BLOCKED);
-	struct wait_budget *budget =
-		times ? bpf_map_lookup_elem(&wait_budgets, &(__u32){ 0 }) : NULL;
-
-	if (!times || !budget || times->state == THREAD_RUNNING)
-		return false;
-
-	__u64 now_ns = bpf_ktime_get_ns(), period_ns = current_period(budget, now_ns);
-	__u64 length_ns = counted_time(times->since_ns, now_ns);
-	__u64 queued_ns = task->sched_info.run_delay - times->run_delay_ns;
-	if (times->state == THREAD_QUEUED || queued_ns > length_ns)
-		queued_ns = length_ns;
-	/* When a process ends, its threads are woken only to die. */
-	bool never_woke = is_parked(times) && (task->pending.signal.sig[0] & SIGKILL_BIT);
-	times->since_ns = now_ns;
-	times->state = THREAD_RUNNING;
-
-	__u64 blocked_ns = length_ns - queued_ns;
-	struct sample_wait waits[WAIT_KIND_COUNT] = {
-		{ blocked_ns, weigh_wait(blocked_ns, period_ns, &times->phases[WAIT_BLOCKED]) },
-		{ queued_ns, weigh_wait(queued_ns, period_ns, &times->phases[WAIT_QUEUED]) },
-	};
-	if (!waits[WAIT_BLOCKED].weight_ns && !waits[WAIT_QUEUED].weight_ns)
-		return false;
-
 	struct sample_draft *draft = current_draft();
+	struct cpu_waits *cpu = current_cpu_waits();
 	__u32 pid = process_id(task);
-	if (!draft)
+
+	if (!wait || !draft || !cpu)
 		return false;
 	draft->is_taken = true;
 	if (!is_target(task, pid, &draft->cgroup))
 		return draft->is_taken = false;
 
-	budget->records++;
-	begin_sample(draft, task, pid, now_ns);
+	/* When a process ends, its threads are woken only to die. */
+	bool never_woke = wait->was_parked && (task->pending.signal.sig[0] & SIGKILL_BIT);
+	cpu->records++;
+	begin_sample(draft, task, pid, bpf_ktime_get_ns());
 	draft->sample.flags = SAMPLE_IS_WAIT | (never_woke ? SAMPLE_NEVER_WOKE : 0);
-	__builtin_memcpy(draft->waits, waits, sizeof(waits));
+	__builtin_memcpy(draft->waits, wait->parts, sizeof(wait->parts));
 	return true;
+}
+
+/* Returns whether the wait is to be recorded. This runs at every switch, so it makes few calls. */
+static __always_inline bool end_wait(struct ended_wait *wait)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_times *times = times_of(task, THREAD_BLOCKED);
+	struct cpu_waits *cpu = times ? current_cpu_waits() : NULL;
+
+	if (!times || !cpu || times->state == THREAD_RUNNING)
+		return false;
+
+	__u64 now_ns = cpu->switch_ns ?: bpf_ktime_get_ns();
+	__u64 period_ns = current_period(cpu, now_ns);
+	__u64 length_ns = counted_time(times->since_ns, now_ns);
+	__u64 queued_ns = task->sched_info.run_delay - times->run_delay_ns;
+	if (times->state == THREAD_QUEUED || queued_ns > length_ns)
+		queued_ns = length_ns;
+
+	__u64 blocked_ns = length_ns - queued_ns;
+	*wait = (struct ended_wait){
+		{ { blocked_ns, weigh_wait(blocked_ns, period_ns, &times->phases[WAIT_BLOCKED]) },
+		  { queued_ns, weigh_wait(queued_ns, period_ns, &times->phases[WAIT_QUEUED]) } },
+		is_parked(times),
+	};
+	times->since_ns = now_ns;
+	times->state = THREAD_RUNNING;
+	return wait->parts[WAIT_BLOCKED].weight_ns || wait->parts[WAIT_QUEUED].weight_ns;
 }
 
 static __always_inline void switch_in(void *context)
 {
-	struct sample_draft *draft = begin_wait() ? current_draft() : NULL;
+	struct ended_wait wait;
+	struct sample_draft *draft = end_wait(&wait) && begin_wait(&wait) ? current_draft() : NULL;
 
 	if (draft) {
 		finish_sample(context, draft, bpf_get_current_task_btf(), true);
@@ -278,10 +300,12 @@ struct {
 static __always_inline void report_stacks(struct task_struct *task, struct thread_report *report)
 {
 	struct sample *sample = &report->sample;
-	long size = bpf_get_task_stack(task, report->kernel_addresses,
-				       sizeof(report->kernel_addresses), 0);
+	long size = 0;
 
-	report->kernel_bytes = settings.max_kernel_frames && size > 0 ? size : 0;
+	if (settings.max_kernel_frames)
+		size = bpf_get_task_stack(task, report->kernel_addresses,
+					  sizeof(report->kernel_addresses), 0);
+	report->kernel_bytes = size > 0 ? size : 0;
 	sample->initial_sp = task->mm->start_stack;
 	read_user_registers(task, sample);
 	if (!(task->flags & PF_KTHREAD) && sample->registers[REGISTER_SP] &&

@@ -47,46 +47,39 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 static __always_inline bool is_in_system_call(struct task_struct *task)
 {
 	const struct pt_regs *saved = (void *)bpf_task_pt_regs(task);
-	long number;
 
-	bpf_probe_read_kernel(&number, sizeof(number), &saved->orig_rax);
-	return number >= 0;
+	return (long)saved->orig_rax >= 0;
 }
 
-/*
- * The kernel saves them at the top of the task's stack whenever it is entered from user mode. This
- * is not inlined, as its copy would then count against the 512 bytes that a chain of BPF calls may
- * use.
- */
-static __noinline void read_user_registers(struct task_struct *task, struct sample *sample)
+/* The kernel saves them at the top of the task's stack whenever it is entered from user mode. */
+static __always_inline void read_user_registers(struct task_struct *task, struct sample *sample)
 {
-	struct pt_regs saved;
+	const struct pt_regs *saved = (void *)bpf_task_pt_regs(task);
 	__u64 *out = sample->registers;
 
-	bpf_probe_read_kernel(&saved, sizeof(saved), (void *)bpf_task_pt_regs(task));
-	out[0] = saved.rax;
-	out[1] = saved.rdx;
-	out[2] = saved.rcx;
-	out[3] = saved.rbx;
-	out[4] = saved.rsi;
-	out[5] = saved.rdi;
-	out[6] = saved.rbp;
-	out[7] = saved.rsp;
-	out[8] = saved.r8;
-	out[9] = saved.r9;
-	out[10] = saved.r10;
-	out[11] = saved.r11;
-	out[12] = saved.r12;
-	out[13] = saved.r13;
-	out[14] = saved.r14;
-	out[15] = saved.r15;
-	out[16] = saved.rip;
+	out[0] = saved->rax;
+	out[1] = saved->rdx;
+	out[2] = saved->rcx;
+	out[3] = saved->rbx;
+	out[4] = saved->rsi;
+	out[5] = saved->rdi;
+	out[6] = saved->rbp;
+	out[7] = saved->rsp;
+	out[8] = saved->r8;
+	out[9] = saved->r9;
+	out[10] = saved->r10;
+	out[11] = saved->r11;
+	out[12] = saved->r12;
+	out[13] = saved->r13;
+	out[14] = saved->r14;
+	out[15] = saved->r15;
+	out[16] = saved->rip;
 
-	bool is_32_bit = (saved.cs & 0xffff) == USER_32_BIT_CODE_SEGMENT;
+	bool is_32_bit = *(const __u16 *)&saved->cs == USER_32_BIT_CODE_SEGMENT;
 	if (is_32_bit)
 		sample->flags |= SAMPLE_IS_32_BIT;
 	/* `syscall` leaves its return address in rcx; rip differs once a signal redirects it. */
-	if ((long)saved.orig_rax >= 0 &&
-	    (is_32_bit ? i386_awaits_result(saved.rax) : saved.rcx == saved.rip))
+	if ((long)saved->orig_rax >= 0 &&
+	    (is_32_bit ? i386_awaits_result(out[0]) : out[2] == out[16]))
 		sample->flags |= SAMPLE_IN_SYSTEM_CALL;
 }

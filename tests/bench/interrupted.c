@@ -3,7 +3,6 @@
  * that recur at the sampler's period. Usage: interrupted RATE touched|untouched [empty]
  * With "empty" it samples itself, with a BPF program that does nothing.
  */
-#include <bpf/bpf.h>
 #include <err.h>
 #include <linux/perf_event.h>
 #include <stdbool.h>
@@ -15,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "tests/bench/empty_program.h"
 #include "tests/fixtures/spin.h"
 
 enum {
@@ -33,14 +33,11 @@ static uint64_t lengths_ns[MAX_GAPS];
 
 static void attach_empty_program(uint64_t period_ns)
 {
-	const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-					 { .code = BPF_JMP | BPF_EXIT } };
 	struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
 					      .size = sizeof(attributes),
 					      .config = PERF_COUNT_SW_CPU_CLOCK,
 					      .sample_period = period_ns };
-	int program =
-		bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "empty", "Dual MIT/GPL", code, 2, NULL);
+	int program = load_empty_program(BPF_PROG_TYPE_PERF_EVENT);
 	int event = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0);
 
 	if (program < 0 || event < 0 || ioctl(event, PERF_EVENT_IOC_SET_BPF, program) != 0)

@@ -5,9 +5,9 @@ import statistics
 import sys
 import tempfile
 
-from harness import CAIRN, build, run
+from harness import CAIRN, ROOT, build, run
 
-TARGET = 0.05
+TARGET = 0.03
 SWITCHES_A_SECOND = 100_000
 ROUNDS = 50_000  # Each is two switches.
 TURNS = 7
@@ -18,19 +18,26 @@ def seconds_of(*command):
     return next(int(line.split()[1]) for line in lines if line.startswith("asks ")) / 1e6
 
 
+def report(name, prefix, target, goal=""):
+    pairs = [(seconds_of(*target), seconds_of(*prefix, *target)) for _ in range(TURNS)]
+    slowdown = statistics.median(slowed / alone for alone, slowed in pairs) - 1
+    rate = 2 * ROUNDS / statistics.median(alone for alone, _ in pairs)
+    print(f"| {name}, {rate:,.0f} switches a second | {goal} | {slowdown:.1%} |")
+    return slowdown
+
+
 def main(directory):
     program = build(directory / "waits", "waits.c")
     bare_ns = seconds_of(program, "switch", ROUNDS, 0) / ROUNDS * 1e9
     # A round works for twice this, on average.
     target = [program, "switch", ROUNDS, int((2e9 / SWITCHES_A_SECOND - bare_ns) / 2)]
+    if b"\0btf_trace_sched_exit_tp\0" in pathlib.Path("/sys/kernel/btf/vmlinux").read_bytes():
+        hooked = build(directory / "hooked", ROOT / "tests" / "bench" / "hooked.c", "-lbpf")
+        report("Empty programs on the same hooks", [hooked], target)
     worst = 0
     for mode in ("off-cpu", "wall"):
         record = [CAIRN, "record", "--mode", mode, "-o", directory / "out.folded", "--"]
-        pairs = [(seconds_of(*target), seconds_of(*record, *target)) for _ in range(TURNS)]
-        slowdown = statistics.median(recorded / alone for alone, recorded in pairs) - 1
-        rate = 2 * ROUNDS / statistics.median(alone for alone, _ in pairs)
-        print(f"| `--mode {mode}`, {rate:,.0f} switches a second | 5% slower | {slowdown:.1%} |")
-        worst = max(worst, slowdown)
+        worst = max(worst, report(f"`--mode {mode}`", record, target, f"{TARGET:.0%} slower"))
     return worst > TARGET
 
 
