@@ -2,8 +2,10 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -19,6 +21,10 @@
 enum {
 	PATIENCE_SECONDS = 2,
 	MAX_CLOSER_LOOKS = 5,
+	/* Once this many threads have needed BPF, the others are expected to. */
+	CLOSER_LOOKS_BEFORE_HABIT = 8,
+	CALL_TEXT_BYTES = 256,
+	TURNS_TEXT_BYTES = 64,
 	USUAL_STACK_BYTES = 64 << 10,
 	FLAG_IO_WORKER = 0x10,
 	FLAG_FORKED_WITHOUT_EXEC = 0x40,
@@ -26,14 +32,13 @@ enum {
 };
 
 /* Returns an errno. */
-typedef int copy_step(const struct live_process *process, struct still_thread *thread);
+typedef int copy_step(const struct live_process *process, void *context);
 
 /*
  * Whatever may wait for the target has a process of its own. Its exit is the only way to let go of
  * a thread that never stops, and it finishes its work even if cairn is killed or suspended.
  */
-static int run_apart(copy_step *step, const struct live_process *process,
-		     struct still_thread *thread)
+static int run_apart(copy_step *step, const struct live_process *process, void *context)
 {
 	signal(SIGCHLD, SIG_DFL); /* If it came in ignored, no child could be waited for. */
 
@@ -50,14 +55,14 @@ static int run_apart(copy_step *step, const struct live_process *process,
 		prctl(PR_SET_NAME, "cairn-copier");
 		signal(SIGALRM, SIG_DFL);
 		alarm(PATIENCE_SECONDS);
-		_exit(step(process, thread));
+		_exit(step(process, context));
 	}
 
 	int status = exit_watch_reap(copier, 2 * PATIENCE_SECONDS * 1000);
 	return status >= 0 && WIFEXITED(status) ? WEXITSTATUS(status) : ETIMEDOUT;
 }
 
-static int touch_memory(const struct live_process *process, struct still_thread *unused)
+static int touch_memory(const struct live_process *process, void *unused)
 {
 	pid_t tid = (pid_t)process->task.ids.tid;
 	uint8_t byte;
@@ -73,12 +78,12 @@ static void probe_memory(struct live_process *process)
 	process->is_memory_stuck = run_apart(touch_memory, process, NULL) == ETIMEDOUT;
 }
 
-static int copy_apart(copy_step *step, struct live_process *process, struct still_thread *thread)
+static int copy_apart(copy_step *step, struct live_process *process, void *context)
 {
 	if (process->is_memory_stuck)
 		return ETIMEDOUT;
 
-	int failure = run_apart(step, process, thread);
+	int failure = run_apart(step, process, context);
 	if (failure == ETIMEDOUT)
 		probe_memory(process);
 	return failure;
@@ -129,8 +134,8 @@ int live_process_open(struct live_process *process, uint32_t id, struct error *e
 
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/%u/task", pid);
-	SCOPED(directory) DIR *threads = opendir(path);
-	for (uint32_t next; (next = proc_next_id(threads));)
+	process->threads = opendir(path);
+	for (uint32_t next; (next = proc_next_id(process->threads));)
 		if (!vector_push(&process->tids, next))
 			return error_no_memory(err);
 	return find_machine(process, tid, err);
@@ -146,6 +151,7 @@ bool live_process_runs_new_program(const struct live_process *process, uint32_t 
 void live_process_deinit(struct live_process *process)
 {
 	vector_deinit(&process->tids);
+	directory_release(&process->threads);
 	thread_reporter_free(process->reporter);
 }
 
@@ -195,75 +201,194 @@ static uint64_t find_thread_block(pid_t tid)
 	return list;
 }
 
-static int copy_asleep(const struct live_process *process, struct still_thread *thread)
-{
-	pid_t tid = (pid_t)thread->tid;
+/* One look at a thread. Its files stay open, as they are read before and after the copy. */
+struct look {
+	struct still_thread *thread;
+	int directory;
+	int call_fd;
+	int turns_fd;
+	char call[CALL_TEXT_BYTES];
+	char turns[TURNS_TEXT_BYTES];
+	uint64_t known_registers;
+	struct thread_facts facts; /* Only BPF tells them. */
+};
 
-	still_thread_copy_stack(thread, process->machine, process->facts_of_sleeper,
+static void look_release(struct look *look)
+{
+	fd_release(&look->directory);
+	fd_release(&look->call_fd);
+	fd_release(&look->turns_fd);
+}
+
+#define NO_LOOK ((struct look){ .directory = -1, .call_fd = -1, .turns_fd = -1 })
+
+static int open_file(const struct look *look, const char *name)
+{
+	return openat(look->directory, name, O_RDONLY | O_CLOEXEC);
+}
+
+/* Gives "" if the file cannot be read. */
+static char *read_text(int fd, char *out, size_t size)
+{
+	ssize_t length = pread(fd, out, size - 1, 0);
+
+	out[length > 0 ? length : 0] = '\0';
+	return out;
+}
+
+static char *read_file(const struct look *look, const char *name, char *out, size_t size)
+{
+	SCOPED(fd) int fd = open_file(look, name);
+
+	return read_text(fd, out, size);
+}
+
+/*
+ * Gives a text that changes whenever the thread has had a turn on a CPU. `schedstat` is far cheaper
+ * than `status`, but a kernel may lack it or leave it at zero.
+ */
+static char *read_turns(const struct look *look, char out[TURNS_TEXT_BYTES])
+{
+	if (!*read_text(look->turns_fd, out, TURNS_TEXT_BYTES) || strcmp(out, "0 0 0\n") == 0)
+		snprintf(out, TURNS_TEXT_BYTES, "%" PRIu64,
+			 proc_read_status(look->thread->tid).sleeps);
+	return out;
+}
+
+static int copy_asleep(const struct live_process *process, void *context)
+{
+	const struct look *look = context;
+	pid_t tid = (pid_t)look->thread->tid;
+
+	still_thread_copy_stack(look->thread, process->machine, look->facts,
 				(struct memory_reader){ read_process_memory, &tid });
-	copy_runtime_frames(process,
-			    process->facts_of_sleeper.thread_pointer ?: find_thread_block(tid),
-			    thread);
+	if (process->runtime.recipe.kind)
+		copy_runtime_frames(process, look->facts.thread_pointer ?: find_thread_block(tid),
+				    look->thread);
 	return 0;
 }
 
-/* Returns a bit for each register, or 0. */
-static uint64_t read_all_registers(struct live_process *process, struct still_thread *thread)
+static void read_all_registers(const struct live_process *process, struct look *look)
 {
 	const struct stack_abi *abi = stack_abi_of(process->machine->arch->machine);
-	struct sample *sample = &thread->record.sample;
+	struct sample *sample = &look->thread->record.sample;
 	struct thread_report report;
 
-	if (!thread_reporter_read(process->reporter, thread->tid, &report) ||
+	if (!thread_reporter_read(process->reporter, look->thread->tid, &report) ||
 	    sample_own_abi(&report.sample) != abi)
-		return 0;
+		return;
 	for (size_t i = 0; i < abi->register_count; i++)
 		sample->registers[i] = sample_own_register(&report.sample, i);
-	process->facts_of_sleeper = report.facts;
-	return machine_all_registers(process->machine);
+	look->facts = report.facts;
+	look->known_registers = machine_all_registers(process->machine);
 }
 
-static void look(struct live_process *process, uint32_t tid, bool uses_bpf,
-		 struct still_thread *out)
+/* Reads all but the thread's memory. Returns whether it is asleep, and has a stack to copy. */
+static bool begin_look(const struct live_process *process, uint32_t tid, bool uses_bpf,
+		       struct still_thread *out, struct look *look)
 {
-	uint64_t sleeps = proc_read_status(tid).sleeps;
-	struct proc_stat stat = proc_read_stat(tid);
-	char call[256], call_after[256];
+	char name[16], text[PROC_STAT_BYTES];
 
-	memset(out, 0, offsetof(struct still_thread, record.sections));
+	/* The room for the kernel's stack is mostly never touched. */
+	memset(out, 0, offsetof(struct still_thread, kernel_stack) + 1);
 	out->tid = tid;
+	out->record.sample = (struct sample){ .initial_sp = process->initial_sp };
+	snprintf(name, sizeof(name), "%u", tid);
+	look->thread = out;
+	look->directory = openat(dirfd(process->threads), name, O_PATH | O_CLOEXEC);
+	look->turns_fd = open_file(look, "schedstat");
+	read_turns(look, look->turns);
+
+	struct proc_stat stat = proc_parse_stat(read_file(look, "stat", text, sizeof(text)));
 	out->state = stat.state;
 	memcpy(out->name, stat.name, sizeof(out->name));
-	out->record.sample.initial_sp = process->initial_sp;
 	if (stat.flags & FLAG_IO_WORKER) {
-		proc_thread_text(tid, "stack", out->kernel_stack, sizeof(out->kernel_stack));
+		read_file(look, "stack", out->kernel_stack, sizeof(out->kernel_stack));
 		out->known_registers = machine_all_registers(process->machine);
-		return;
+		return false;
 	}
 
-	uint64_t known =
-		parse_call(process->machine, proc_thread_text(tid, "syscall", call, sizeof(call)),
+	look->call_fd = open_file(look, "syscall");
+	look->known_registers =
+		parse_call(process->machine, read_text(look->call_fd, look->call, CALL_TEXT_BYTES),
 			   &out->record.sample);
-	if (!known)
-		return;
-	process->facts_of_sleeper = (struct thread_facts){ 0 };
+	if (!look->known_registers)
+		return false;
 	if (uses_bpf)
-		known |= read_all_registers(process, out);
-	proc_thread_text(tid, "stack", out->kernel_stack, sizeof(out->kernel_stack));
-	out->pause_error = copy_apart(copy_asleep, process, out);
-	if (out->pause_error)
-		return;
-	/* Had it woken meanwhile, it would be running now, or have gone to sleep once more. */
-	if (strcmp(call, proc_thread_text(tid, "syscall", call_after, sizeof(call_after))) == 0 &&
-	    sleeps == proc_read_status(tid).sleeps)
-		out->known_registers = known;
+		read_all_registers(process, look);
+	read_file(look, "stack", out->kernel_stack, sizeof(out->kernel_stack));
+	return true;
+}
+
+/* Returns whether the copy counts. Had the thread woken, it would be running or have had a turn. */
+static bool end_look(const struct look *look)
+{
+	char call[CALL_TEXT_BYTES], turns[TURNS_TEXT_BYTES];
+	bool stood_still = strcmp(look->call, read_text(look->call_fd, call, sizeof(call))) == 0 &&
+			   strcmp(look->turns, read_turns(look, turns)) == 0;
+
+	if (stood_still)
+		look->thread->known_registers = look->known_registers;
 	else
-		out->kernel_stack[0] = '\0';
+		look->thread->kernel_stack[0] = '\0';
+	return stood_still;
+}
+
+static void look_at(struct live_process *process, uint32_t tid, bool uses_bpf,
+		    struct still_thread *out)
+{
+	SCOPED(look) struct look look = NO_LOOK;
+
+	if (!begin_look(process, tid, uses_bpf, out, &look))
+		return;
+	out->pause_error = copy_apart(copy_asleep, process, &look);
+	if (!out->pause_error)
+		end_look(&look);
+}
+
+/* Where BPF cannot go straight to one thread, asking it needlessly would cost more than it saves.
+ */
+static bool begins_with_bpf(const struct live_process *process)
+{
+	return process->reporter && process->closer_looks >= CLOSER_LOOKS_BEFORE_HABIT &&
+	       !thread_reporter_must_search(process->reporter);
 }
 
 void live_process_look(struct live_process *process, uint32_t tid, struct still_thread *out)
 {
-	look(process, tid, false, out);
+	look_at(process, tid, begins_with_bpf(process), out);
+}
+
+struct looks_ahead {
+	const uint32_t *tids;
+	size_t count;
+	struct thread_batch *batch;
+};
+
+/* A thread counts only once it is whole, so the copier may be killed at any point. */
+static int look_at_sleepers(const struct live_process *process, void *context)
+{
+	const struct looks_ahead *ahead = context;
+	struct still_thread *thread;
+
+	for (size_t i = 0; i < ahead->count && (thread = thread_batch_next(ahead->batch)); i++) {
+		SCOPED(look) struct look look = NO_LOOK;
+
+		if (!begin_look(process, ahead->tids[i], begins_with_bpf(process), thread, &look) ||
+		    copy_asleep(process, &look) != 0 || !end_look(&look))
+			break;
+		thread->copied_ns = clock_ns(CLOCK_MONOTONIC);
+		atomic_signal_fence(memory_order_release);
+		ahead->batch->count++;
+	}
+	return 0;
+}
+
+void live_process_look_ahead(struct live_process *process, const uint32_t *tids, size_t count,
+			     struct thread_batch *batch)
+{
+	if (count)
+		copy_apart(look_at_sleepers, process, &(struct looks_ahead){ tids, count, batch });
 }
 
 void live_process_look_closer(struct live_process *process, struct still_thread *thread)
@@ -271,8 +396,9 @@ void live_process_look_closer(struct live_process *process, struct still_thread 
 	if (!process->has_tried_bpf)
 		process->reporter = thread_reporter_new(process->task.ids.pid);
 	process->has_tried_bpf = true;
+	process->closer_looks++;
 	for (int looks = 0; process->reporter && looks < MAX_CLOSER_LOOKS; looks++) {
-		look(process, thread->tid, true, thread);
+		look_at(process, thread->tid, true, thread);
 		if (thread->known_registers || thread->pause_error || !thread->state)
 			return;
 	}
@@ -312,15 +438,16 @@ static void copy_paused(const struct live_process *process, const struct registe
 }
 
 /* Returns an errno. Seizing sends no signal, so the tracer's death at any point leaves none. */
-static int trace(const struct live_process *process, struct still_thread *thread)
+static int trace(const struct live_process *process, void *context)
 {
+	struct still_thread *thread = context;
 	const struct machine *machine = process->machine;
 	pid_t tid = (pid_t)thread->tid;
 	struct thread_facts facts = { .forked_without_exec = proc_read_stat(tid).flags &
 							     FLAG_FORKED_WITHOUT_EXEC };
 	struct register_set set;
 	struct iovec registers = { &set, sizeof(set) };
-	char call[256] = "";
+	char call[CALL_TEXT_BYTES] = "";
 	siginfo_t stop;
 
 	/* Page faults are better taken before the thread waits for them. */

@@ -4,9 +4,11 @@
  */
 #pragma once
 
+#include <dirent.h>
+
 #include "base/vector.h"
 #include "bpf/runtime.h"
-#include "commands/stack/still_thread.h"
+#include "commands/stack/thread_batch.h"
 #include "daemon/capture/thread_reporter.h"
 #include "daemon/host/target_access.h"
 
@@ -17,12 +19,13 @@ struct live_process {
 	uint64_t initial_sp;
 	bool is_memory_stuck; /* Reading it, or its list of mappings, would hang. */
 	struct loaded_runtime runtime; /* If it has a kind, its frames are copied too. */
+	DIR *threads; /* /proc/PID/task */
 	VECTOR(uint32_t) tids;
 	/* Loading BPF takes longer than all the rest, so it waits until a thread needs it. */
 	struct thread_reporter *reporter;
 	bool has_tried_bpf;
+	unsigned closer_looks;
 	unsigned woken_threads; /* Sleepers that had to be paused. */
-	struct thread_facts facts_of_sleeper; /* Of the one being copied. Only BPF tells them. */
 };
 
 /* Takes the ID of any of its threads. */
@@ -36,6 +39,12 @@ bool live_process_runs_new_program(const struct live_process *process, uint32_t 
  * gets no record, and one that is gone no state either. `out` must be in memory that a fork shares.
  */
 void live_process_look(struct live_process *process, uint32_t tid, struct still_thread *out);
+/*
+ * Adds the threads to a batch that has its first, but stops before one that does not sleep quietly.
+ * That takes one fork in all, where a look takes one for each thread.
+ */
+void live_process_look_ahead(struct live_process *process, const uint32_t *tids, size_t count,
+			     struct thread_batch *batch);
 /*
  * Looks at the same thread again, and takes all its registers from BPF. Nothing changes if there is
  * no BPF, and the result is as above if the thread keeps waking.

@@ -15,38 +15,100 @@ enum request_to_tracer {
 
 struct thread_request {
 	uint64_t kind;
+	uint64_t index; /* Of the thread in the batch, unless the next are asked for. */
 	uint64_t code_address; /* For USE_RUNTIME. */
 	uint64_t has_runtime; /* In the answer. */
 };
 
-void live_stacks_serve(struct live_process *process, struct still_thread *thread,
+struct server {
+	struct live_process *process;
+	struct thread_batch *batch;
+	size_t first; /* The index in `tids` at which the batch begins. */
+	size_t ahead; /* How many threads the next batch may have beyond its first. */
+	bool looked_twice; /* At a thread of this batch. */
+	struct runtime_gate gate;
+};
+
+static void finish_copy(const struct live_process *process, struct still_thread *thread)
+{
+	thread->copied_ns = clock_ns(CLOCK_MONOTONIC);
+	thread->is_of_new_program = live_process_runs_new_program(process, thread->tid);
+}
+
+/* Batches grow for as long as one look at each thread is enough. */
+static void serve_next(struct server *server)
+{
+	struct live_process *process = server->process;
+	struct thread_batch *batch = server->batch;
+	struct still_thread *thread = thread_batch_at(batch, 0);
+	size_t first = server->first + batch->count;
+	if (first >= process->tids.count)
+		return;
+
+	if (batch->count && !server->looked_twice && server->ahead < MAX_BATCH_THREADS)
+		server->ahead = 2 * server->ahead + 1;
+	server->looked_twice = false;
+	server->first = first;
+	batch->count = 1;
+	live_process_look(process, process->tids.items[first], thread);
+	finish_copy(process, thread);
+
+	size_t left = process->tids.count - first - 1;
+	if (thread->known_registers)
+		live_process_look_ahead(process, process->tids.items + first + 1,
+					left < server->ahead ? left : server->ahead, batch);
+}
+
+/* A second copy of a thread may overwrite those behind it, so they are left for the next batch. */
+static void serve_same(struct server *server, const struct thread_request *request)
+{
+	struct live_process *process = server->process;
+	struct thread_batch *batch = server->batch;
+	struct loaded_runtime runtime;
+	size_t index = request->index;
+
+	if (request->kind == USE_RUNTIME && !process->is_memory_stuck &&
+	    runtime_gate_admit(&server->gate, &process->task, request->code_address, &runtime) ==
+		    0 &&
+	    runtime.recipe.kind != RUNTIME_HOTSPOT)
+		process->runtime = runtime;
+	if (index >= batch->count)
+		return;
+	if (index + 1 < batch->count)
+		server->ahead = index;
+	batch->count = index + 1;
+	server->looked_twice = true;
+
+	struct still_thread *thread = thread_batch_at(batch, index);
+	if (request->kind == LOOK_AGAIN)
+		live_process_look(process, thread->tid, thread);
+	else if (request->kind == LOOK_CLOSER)
+		live_process_look_closer(process, thread);
+	else if (request->kind == PAUSE_SAME)
+		live_process_pause(process, thread);
+	finish_copy(process, thread);
+}
+
+void live_stacks_serve(struct live_process *process, struct thread_batch *batch,
 		       struct child *worker, recipe_reader *read_recipe)
 {
 	struct proc_access proc;
-	struct runtime_gate gate = { read_recipe, .access = &proc.access };
-	struct loaded_runtime runtime;
-	size_t next = 0;
+	struct server server = { process, batch, .gate = { read_recipe, .access = &proc.access } };
 
 	proc_access_init(&proc, NULL);
 	for (struct thread_request request; child_receive(worker, &request, sizeof(request));) {
-		if (request.kind == LOOK_AT_NEXT && next < process->tids.count)
-			live_process_look(process, process->tids.items[next++], thread);
-		else if (request.kind == LOOK_AGAIN && next > 0)
-			live_process_look(process, process->tids.items[next - 1], thread);
-		else if (request.kind == LOOK_CLOSER && next > 0)
-			live_process_look_closer(process, thread);
-		else if (request.kind == PAUSE_SAME && next > 0)
-			live_process_pause(process, thread);
-		else if (request.kind == USE_RUNTIME && !process->is_memory_stuck &&
-			 runtime_gate_admit(&gate, &process->task, request.code_address,
-					    &runtime) == 0 &&
-			 runtime.recipe.kind != RUNTIME_HOTSPOT)
-			process->runtime = runtime;
-		thread->copied_ns = clock_ns(CLOCK_MONOTONIC);
+		if (request.kind == LOOK_AT_NEXT)
+			serve_next(&server);
+		else
+			serve_same(&server, &request);
 		request.has_runtime = process->runtime.recipe.kind;
-		thread->is_of_new_program = live_process_runs_new_program(process, thread->tid);
 		channel_send(worker->channel, &request, sizeof(request), -1);
 	}
+}
+
+static const struct still_thread *current_thread(const struct live_link *link)
+{
+	return thread_batch_at(link->batch, link->index);
 }
 
 static int send_request(const struct live_link *link, struct thread_request *request,
@@ -54,10 +116,11 @@ static int send_request(const struct live_link *link, struct thread_request *req
 {
 	SCOPED(fd) int unwanted = -1;
 
+	request->index = link->index;
 	if (channel_send(link->channel, request, sizeof(*request), -1) < 0 ||
 	    !channel_receive(link->channel, request, sizeof(*request), &unwanted))
 		return error_set(err, -EPIPE, "cairn was interrupted");
-	if (link->thread->is_of_new_program)
+	if (current_thread(link)->is_of_new_program)
 		return error_set(err, -EAGAIN, "it has just started another program; try again");
 	return 0;
 }
@@ -97,35 +160,47 @@ static bool read_mappings(struct stack_set *set, const struct target_access *acc
 static bool unwind(const struct live_link *link, const struct target_access *access,
 		   struct stack_set *set)
 {
-	set->time_ns = link->thread->copied_ns;
+	set->time_ns = current_thread(link)->copied_ns;
 
-	bool is_settled = stack_set_unwind(set, link->thread);
+	bool is_settled = stack_set_unwind(set, current_thread(link));
 
 	/* The process runs on, and may have loaded that code since its mappings were read. */
 	if (set->met_unknown_code && !link->process->is_memory_stuck && read_mappings(set, access))
-		return stack_set_unwind(set, link->thread);
+		return stack_set_unwind(set, current_thread(link));
 	return is_settled;
+}
+
+static bool has_all_registers(const struct still_thread *thread, const struct stack_set *set)
+{
+	return thread->known_registers == machine_all_registers(set->machine);
+}
+
+/* Moves on to the next thread of the batch, or else asks for another batch. */
+static int advance(struct live_link *link, struct error *err)
+{
+	if (++link->index < link->batch->count)
+		return 0;
+	link->index = 0;
+	return ask(link, LOOK_AT_NEXT, err);
 }
 
 /* Returns 1 if the thread is unwound, 0 if it is gone, or -errno. */
 static int unwind_thread(const struct live_link *link, const struct target_access *access,
-			 struct stack_set *set, enum request_to_tracer first_look,
-			 struct error *err)
+			 struct stack_set *set, struct error *err)
 {
-	const struct still_thread *thread = link->thread;
-	int rc = ask(link, first_look, err);
+	const struct still_thread *thread = current_thread(link);
+	int rc;
 
-	if (rc < 0 || !thread->state)
-		return rc;
+	if (!thread->state)
+		return 0;
 
-	bool is_settled = unwind(link, access, set);
+	bool is_settled = unwind(link, access, set) || has_all_registers(thread, set);
 	/* A pause would make a sleeper's system call return early, or begin its timeout afresh. */
 	if (!is_settled && !strchr("RTZX", thread->state) && !thread->pause_error) {
 		rc = ask(link, LOOK_CLOSER, err);
 		if (rc < 0 || !thread->state)
 			return rc;
-		is_settled = unwind(link, access, set) ||
-			     thread->known_registers == machine_all_registers(set->machine);
+		is_settled = unwind(link, access, set) || has_all_registers(thread, set);
 	}
 
 	bool would_not_stop = (thread->state == 'D' && thread->known_registers) ||
@@ -141,17 +216,18 @@ static int unwind_thread(const struct live_link *link, const struct target_acces
 	return 1;
 }
 
-static int add_next_thread(const struct live_link *link, const struct target_access *access,
+static int add_next_thread(struct live_link *link, const struct target_access *access,
 			   struct stack_set *set, struct error *err)
 {
-	int rc = unwind_thread(link, access, set, LOOK_AT_NEXT, err);
+	int rc = advance(link, err) ?: unwind_thread(link, access, set, err);
 
 	/* An interpreter whose file has an unusual name is found only by a stack in it. */
 	if (rc > 0 && set->language_cause == CAUSE_LANGUAGE_UNREAD && !set->process.announced_ns) {
 		rc = use_runtime(link, set, set->language->interpreter.code_address, err);
-		rc = rc < 0 ? rc : unwind_thread(link, access, set, LOOK_AGAIN, err);
+		rc = rc < 0 ? rc : ask(link, LOOK_AGAIN, err);
+		rc = rc < 0 ? rc : unwind_thread(link, access, set, err);
 	}
-	return rc > 0 ? stack_set_add(set, link->thread, err) : rc;
+	return rc > 0 ? stack_set_add(set, current_thread(link), err) : rc;
 }
 
 static int expect_runtime(const struct live_link *link, const struct target_access *access,
@@ -167,7 +243,7 @@ static int expect_runtime(const struct live_link *link, const struct target_acce
 	return 0;
 }
 
-int live_stacks_describe(const struct live_link *link, const struct stack_options *options,
+int live_stacks_describe(struct live_link *link, const struct stack_options *options,
 			 const struct target_access *access, json_t **out, struct error *err)
 {
 	const struct live_process *process = link->process;

@@ -1,4 +1,4 @@
-/* The stacks of a running process. The sandboxed worker asks for its threads one at a time. */
+/* The stacks of a running process. The sandboxed worker asks for its threads in turn. */
 #pragma once
 
 #include <jansson.h>
@@ -10,13 +10,14 @@
 
 struct live_link {
 	struct live_process *process;
-	struct still_thread *thread; /* Shared. The worker can only read it. */
+	struct thread_batch *batch;
 	int channel;
+	size_t index; /* Of the thread in hand, in the batch. */
 };
 
 /* The side that may ptrace: answers until the worker is gone. */
-void live_stacks_serve(struct live_process *process, struct still_thread *thread,
+void live_stacks_serve(struct live_process *process, struct thread_batch *batch,
 		       struct child *worker, recipe_reader *read_recipe);
 /* The worker's side. Fills in the report that the manual describes. */
-int live_stacks_describe(const struct live_link *link, const struct stack_options *options,
+int live_stacks_describe(struct live_link *link, const struct stack_options *options,
 			 const struct target_access *access, json_t **out, struct error *err);

@@ -20,7 +20,7 @@ struct job {
 	char executable[PATH_MAX];
 	int core_fd;
 	struct live_process process;
-	struct still_thread *thread;
+	struct thread_batch *batch;
 };
 
 static void job_release(struct job *job)
@@ -28,8 +28,8 @@ static void job_release(struct job *job)
 	stack_options_release(&job->options);
 	live_process_deinit(&job->process);
 	fd_release(&job->core_fd);
-	if (job->thread != MAP_FAILED)
-		munmap(job->thread, sizeof(*job->thread));
+	if (job->batch != MAP_FAILED)
+		munmap(job->batch, sizeof(*job->batch));
 }
 
 static int open_core(struct job *job, struct error *err)
@@ -58,19 +58,19 @@ static int open_process(struct job *job, struct error *err)
 	uint32_t pid = job->options.target.pids.items[0];
 
 	snprintf(job->subject, sizeof(job->subject), "process %u", pid);
-	job->thread = mmap(NULL, sizeof(*job->thread), PROT_READ | PROT_WRITE,
-			   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (job->thread == MAP_FAILED)
+	job->batch = mmap(NULL, sizeof(*job->batch), PROT_READ | PROT_WRITE,
+			  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (job->batch == MAP_FAILED)
 		return error_no_memory(err);
 	return live_process_open(&job->process, pid, err);
 }
 
 /* The process that may ptrace copies each thread into this memory. The worker only reads it. */
-static int protect_thread(void *context, struct child_links *links)
+static int protect_batch(void *context, struct child_links *links)
 {
 	const struct job *job = context;
 
-	if (job->options.core || mprotect(job->thread, sizeof(*job->thread), PROT_READ) == 0)
+	if (job->options.core || mprotect(job->batch, sizeof(*job->batch), PROT_READ) == 0)
 		return 0;
 	return error_from_errno(&links->err, "mprotect");
 }
@@ -80,7 +80,7 @@ static int print_stacks(void *context, struct child_links *links)
 	struct job *job = context;
 	const struct stack_options *options = &job->options;
 	const struct target_access *access = &links->opener.access;
-	struct live_link link = { &job->process, job->thread, links->channel };
+	struct live_link link = { &job->process, job->batch, .channel = links->channel };
 	json_auto_t *report = NULL;
 	int rc = options->core ?
 			 core_stacks_describe(job->core_fd, options, access, &report, &links->err) :
@@ -114,7 +114,7 @@ static int inspect(struct job *job, struct error *err)
 				  .opener = &opener,
 				  .kept_fds = &job->core_fd,
 				  .kept_count = 1,
-				  .prepare = protect_thread,
+				  .prepare = protect_batch,
 				  .run = print_stacks,
 				  .context = job,
 				  COMMAND_WORKER_LIMITS };
@@ -123,7 +123,7 @@ static int inspect(struct job *job, struct error *err)
 	    child_start_confined(&worker, &work, err) < 0)
 		return -ECHILD;
 	if (is_live)
-		live_stacks_serve(&job->process, job->thread, &worker, policy.read_recipe);
+		live_stacks_serve(&job->process, job->batch, &worker, policy.read_recipe);
 
 	int status = child_finish(&worker, err);
 	unsigned woken = job->process.woken_threads;
@@ -136,7 +136,7 @@ static int inspect(struct job *job, struct error *err)
 
 int stack_main(int argc, char **argv)
 {
-	SCOPED(job) struct job job = { .core_fd = -1, .thread = MAP_FAILED };
+	SCOPED(job) struct job job = { .core_fd = -1, .batch = MAP_FAILED };
 	struct error err;
 
 	int status = stack_options_read(&job.options, argc, argv);

@@ -10,6 +10,14 @@ enum {
 	MAX_SIGNAL_FRAME_BYTES = 16 << 10,
 };
 
+/* Each branch has a constant size, and so becomes one load. */
+static uint64_t word_at(const uint8_t *bytes, size_t word)
+{
+	struct cursor cur = cursor_over(bytes, sizeof(uint64_t));
+
+	return word == sizeof(uint64_t) ? cursor_le64(&cur) : cursor_le32(&cur);
+}
+
 /*
  * Only the thread itself can ask where its signal stack is. But the ucontext at the top of that
  * stack says so: a null link, then a stack_t. This decides what is copied, never what is a frame.
@@ -25,18 +33,16 @@ static bool find_signal_stack(const struct still_thread *thread, const struct ma
 	uint64_t sp = view.sample->registers[machine->arch->sp];
 	size_t word = machine->arch->word_size;
 
-	for (size_t offset = 0; offset < stack->size && offset < SEARCHED_BYTES; offset += word) {
-		struct cursor cur = cursor_over(stack->bytes + offset, stack->size - offset);
-		uint64_t address = stack->address + offset;
+	for (size_t offset = 0; offset + 4 * word <= stack->size && offset < SEARCHED_BYTES;
+	     offset += word) {
+		const uint8_t *at = stack->bytes + offset;
+		uint64_t size = word_at(at + 3 * word, word);
 
-		if (cursor_unsigned(&cur, word) != 0)
+		if (size < MIN_SIGNAL_STACK_BYTES || size > MAX_SIGNAL_STACK_BYTES)
 			continue;
 
-		uint64_t start = cursor_unsigned(&cur, word);
-		cursor_bytes(&cur, word);
-		uint64_t size = cursor_unsigned(&cur, word);
-		if (size >= MIN_SIGNAL_STACK_BYTES && size <= MAX_SIGNAL_STACK_BYTES &&
-		    address > sp && sp - start < size &&
+		uint64_t address = stack->address + offset, start = word_at(at + word, word);
+		if (word_at(at, word) == 0 && address > sp && sp - start < size &&
 		    start + size - address <= MAX_SIGNAL_FRAME_BYTES) {
 			facts->signal_stack = start;
 			facts->signal_stack_size = size;

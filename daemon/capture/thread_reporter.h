@@ -13,5 +13,7 @@ struct thread_reporter *thread_reporter_new(uint32_t pid);
 void thread_reporter_free(struct thread_reporter *reporter);
 
 /* The registers mean nothing unless the thread sleeps throughout, which the caller must check. */
-bool thread_reporter_read(const struct thread_reporter *reporter, uint32_t tid,
+bool thread_reporter_read(struct thread_reporter *reporter, uint32_t tid,
 			  struct thread_report *out);
+/* Whether a read has had to pass other threads, as it does before Linux 6.1. */
+bool thread_reporter_must_search(const struct thread_reporter *reporter);

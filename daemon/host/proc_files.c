@@ -126,7 +126,7 @@ static uint64_t start_by_kernel_clock(uint64_t ticks)
 	return start_ns > 0 ? start_ns : 0;
 }
 
-struct proc_stat proc_read_stat(uint32_t tid)
+struct proc_stat proc_parse_stat(const char *text)
 {
 	/* As proc(5) numbers the fields. */
 	enum {
@@ -138,9 +138,8 @@ struct proc_stat proc_read_stat(uint32_t tid)
 	};
 	struct proc_stat stat = { 0 };
 	uint64_t fields[START_STACK + 1];
-	char text[2048];
 	/* The name stands in brackets, and may hold brackets itself. */
-	const char *name = strchr(proc_thread_text(tid, "stat", text, sizeof(text)), '(');
+	const char *name = strchr(text, '(');
 	char *next = strrchr(text, ')');
 
 	if (!name || !next || strlen(next) < strlen(") S"))
@@ -155,6 +154,13 @@ struct proc_stat proc_read_stat(uint32_t tid)
 	stat.start_boot_ns = start_by_kernel_clock(fields[START_TIME]);
 	stat.initial_sp = fields[START_STACK];
 	return stat;
+}
+
+struct proc_stat proc_read_stat(uint32_t tid)
+{
+	char text[PROC_STAT_BYTES];
+
+	return proc_parse_stat(proc_thread_text(tid, "stat", text, sizeof(text)));
 }
 
 struct sample_task proc_identify(uint32_t pid, uint32_t tid)

@@ -8,6 +8,10 @@
 
 #include "bpf/sample.h"
 
+enum {
+	PROC_STAT_BYTES = 2048
+};
+
 /* Opens /proc/ID/NAME. Returns a descriptor or -errno. */
 int proc_open(uint32_t id, const char *name, int flags);
 
@@ -51,6 +55,7 @@ struct proc_stat {
 };
 
 struct proc_stat proc_read_stat(uint32_t tid);
+struct proc_stat proc_parse_stat(const char *text);
 
 /* Tells who a process is, as BPF would. `tid` is one of its threads that has not exited. */
 struct sample_task proc_identify(uint32_t pid, uint32_t tid);

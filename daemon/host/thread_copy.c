@@ -29,12 +29,38 @@ static bool find_stacks(struct memory_reader memory, struct sample *sample, stru
 	return plan_stacks(sample, plan, sp, interrupted_sp, abi->red_zone_bytes);
 }
 
-static void add_chain(struct memory_reader memory, struct stack_plan *plan, bool is_stack_whole,
+/* The links of a chain are mostly close together, and a read may cost a system call. */
+struct cached_page {
+	struct memory_reader memory;
+	uint64_t address; /* Zero if none has been read. */
+	uint8_t bytes[SAMPLE_PAGE_SIZE];
+};
+
+static size_t read_through_page(void *context, uint64_t address, void *out, size_t size)
+{
+	struct cached_page *page = context;
+	struct memory_reader memory = page->memory;
+	uint64_t offset = address % SAMPLE_PAGE_SIZE, start = address - offset;
+
+	if (start != page->address) {
+		size_t done = memory.read(memory.context, start, page->bytes, SAMPLE_PAGE_SIZE);
+
+		page->address = done == SAMPLE_PAGE_SIZE ? start : 0;
+	}
+	if (!page->address || size > SAMPLE_PAGE_SIZE - offset)
+		return memory.read(memory.context, address, out, size);
+	memcpy(out, page->bytes + offset, size);
+	return size;
+}
+
+static void add_chain(struct memory_reader source, struct stack_plan *plan, bool is_stack_whole,
 		      struct sample_record *record)
 {
 	struct sample *sample = &record->sample;
 	__u64 *links = record_room(record, sizeof(plan->chain_end));
 	uint32_t word_size = sample_word_size(sample);
+	struct cached_page page = { .memory = source };
+	struct memory_reader memory = { read_through_page, &page };
 	bool goes_on = true;
 
 	/* The plan already has both of a Go thread's stacks. */

@@ -31,12 +31,12 @@ def waits_ms(record, name):
     return (first - start) * 1000, (written - last) * 1000
 
 
-def empty_run_cpu_ms(record):
+def cpu_ms_of(command):
     def used():
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
     before = used()
-    run(*record.command("--", "true"))
+    run(*command)
     return (used() - before) * 1000
 
 
@@ -47,7 +47,7 @@ def main(record):
         starts += firsts
         ends[name] = statistics.median(lasts)
     start = statistics.median(starts)
-    cpu = statistics.median(empty_run_cpu_ms(record) for _ in range(ROUNDS))
+    cpu = statistics.median(cpu_ms_of(record.command("--", "true")) for _ in range(ROUNDS))
 
     print(f"| From the command to the first sample | {START_TARGET_MS} ms | {start:.0f} ms |")
     for name, end in ends.items():

@@ -52,12 +52,15 @@ $(BUILD)/tests/bench/make_day $(BUILD)/tests/bench/grow: %: %.o $(BUILD)/libcair
 $(BUILD)/tests/bench/replay: %: %.o $(BUILD)/libdaemon.a $(BUILD)/libcairn.a
 	$(LINK) -o $@ $^ $(DAEMON_LIBS)
 
-.PHONY: bench-stack-pause
-bench: bench-stack-pause
+.PHONY: bench-stack-pause bench-stack-threads
+bench: bench-stack-pause bench-stack-threads
 test-programs: $(BUILD)/tests/bench/paused
 
 bench-stack-pause: $(BUILD)/tests/bench/paused $(BUILD)/cairn
 	$(BENCH_PYTHON) tests/bench/stack_pause.py $<
+
+bench-stack-threads: $(BUILD)/cairn
+	$(SUDO) $(BENCH_PYTHON) tests/bench/stack_threads.py
 
 $(BUILD)/tests/bench/paused: %: %.o $(BUILD)/base/clock.o
 	$(LINK) -o $@ $^

@@ -318,6 +318,22 @@ def test_many_threads_make_one_group(odd):
     assert [len(group["threads"]) for group in report_of("-p", pid)["stacks"]] == [1, 200]
 
 
+@pytest.mark.parametrize("prefix", [[], WITHOUT_BPF], ids=["as it is", "without BPF"])
+def test_each_of_many_threads_has_its_own_stack(odd, prefix):
+    """Large stacks fill a batch of copies, and a thread that needs a second look cuts one short."""
+    pid = odd("varied", 180)
+    wait_until(lambda: states_of(pid) == ["S"] * 181)
+    report = json.loads(run(*prefix, CAIRN, "stack", "-p", pid, "--format", "json").stdout)
+    groups = by_name(report)
+
+    assert sum(len(group["threads"]) for group in report["stacks"]) == 181
+    assert imperfect(groups) == {}
+    for n in range(180):
+        between = ["large"] * (40 <= n < 60) + ["sized_late"] * (n >= 100 and n % 5 == 0)
+        nests = ["nest"] * (n % 7 + 1)
+        assert calls(groups[str(n)]) == ["pause", "park", *nests, *between, "vary", *THREAD_ROOT]
+
+
 def test_a_process_whose_first_thread_has_exited(odd):
     pid = odd("leaderless")
     wait_until(lambda: states_of(pid) == ["S", "Z"])

@@ -9,6 +9,7 @@
 
 struct thread_reporter {
 	struct sampler_bpf *programs;
+	bool must_search;
 };
 
 DEFINE_SCOPED(thread_reporter, struct thread_reporter, thread_reporter_free)
@@ -60,8 +61,7 @@ void thread_reporter_free(struct thread_reporter *reporter)
 	free(reporter);
 }
 
-bool thread_reporter_read(const struct thread_reporter *reporter, uint32_t tid,
-			  struct thread_report *out)
+bool thread_reporter_read(struct thread_reporter *reporter, uint32_t tid, struct thread_report *out)
 {
 	/* Kernels before 6.1 ignore this choice, and report each thread of the process in turn. */
 	union bpf_iter_link_info choice;
@@ -83,5 +83,11 @@ bool thread_reporter_read(const struct thread_reporter *reporter, uint32_t tid,
 			return false;
 		if (size > 0 && out->sample.task.tid == tid)
 			return true;
+		reporter->must_search = true;
 	}
+}
+
+bool thread_reporter_must_search(const struct thread_reporter *reporter)
+{
+	return reporter->must_search;
 }
