@@ -7,6 +7,7 @@ enum {
 };
 
 #define MAX_IDLE_NS (120 * NS_PER_SECOND)
+#define SEARCH_LASTS_NS (30 * NS_PER_SECOND)
 
 static struct image *take_out(struct idle_images *idle, uint64_t key)
 {
@@ -47,6 +48,20 @@ void idle_images_add(struct idle_images *idle, struct image *image)
 	idle->bytes += bytes;
 	while (idle->bytes > idle->max_bytes || idle->by_key.count > MAX_IDLE_IMAGES)
 		free_least_recent(idle);
+}
+
+bool idle_images_searched_in_vain(const struct idle_images *idle, uint64_t key,
+				  const struct elf_file *file, uint32_t mount_namespace,
+				  uint64_t now_ns)
+{
+	const struct image *image = hash_map_get(&idle->by_key, key).pointer;
+	if (!image || !elf_file_is_twin(image->binary->file, file))
+		return false;
+
+	const struct debug_files *debug = &image->binary->debug;
+	return !debug->main && !debug->shared && !debug->refused_stranger &&
+	       image->mount_namespace == mount_namespace &&
+	       now_ns < image->searched_ns + SEARCH_LASTS_NS;
 }
 
 struct image *idle_images_take(struct idle_images *idle, uint64_t key, struct elf_file *file,

@@ -21,6 +21,13 @@ void idle_images_clear(struct idle_images *idle);
 /* Takes over the image, whose names must be settled, and closes its files. */
 void idle_images_add(struct idle_images *idle, struct image *image);
 /*
+ * Whether this very file has an image here for which no debug file was found in this namespace, in
+ * the last half minute. A search takes several requests to the opener, and need not be made again.
+ */
+bool idle_images_searched_in_vain(const struct idle_images *idle, uint64_t key,
+				  const struct elf_file *file, uint32_t mount_namespace,
+				  uint64_t now_ns);
+/*
  * Hands back the image with this key if its tables were read from these very files, and then takes
  * them over. Returns NULL otherwise.
  */

@@ -36,6 +36,7 @@ struct image {
 	uint64_t inode_key;
 	uint64_t
 		generation; /* Also 0 if the mapping was read from /proc, which does not show it. */
+	uint64_t searched_ns; /* When its debug files were last sought, from its home. */
 	uint64_t last_used_ns;
 	/* The image's home, where it was opened: its descriptors pin this namespace's mounts. */
 	uint32_t mount_namespace;

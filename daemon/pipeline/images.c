@@ -46,7 +46,11 @@ static struct image *add_image(struct images *images, const struct task_ref *tas
 	struct debug_opener opener = { images->access, task, file->status.st_uid };
 	struct debug_search search = { images_open_debug_file, &opener,
 				       options->debug_directories };
-	struct debug_files debug = debug_files_find(file, path, &search);
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	bool searches = !idle_images_searched_in_vain(&images->idle, key, file,
+						      task->ids.mount_namespace, now_ns);
+	struct debug_files debug =
+		searches ? debug_files_find(file, path, &search) : (struct debug_files){ 0 };
 	struct file_tag tag = file_tag(
 		key == VDSO_KEY || key == I386_VDSO_KEY ? 0 : file_key(&file->status), path);
 
@@ -58,6 +62,8 @@ static struct image *add_image(struct images *images, const struct task_ref *tas
 	if (!image || !hash_map_put(&images->by_key, (struct hash_slot){ key, .pointer = image }))
 		return NULL;
 
+	if (searches)
+		image->searched_ns = now_ns;
 	image->key = key;
 	image->tag = tag;
 	image->first_task = *task;

@@ -147,6 +147,24 @@ static void one_that_may_lack_tables_is_not_kept(void **state)
 	assert_null(take(&idle, fd, -1, KEY));
 }
 
+static void a_vain_search_holds_for_one_file_and_namespace_and_not_for_long(void **state)
+{
+	SCOPED(fd) int fd = copy_of_fixture();
+	SCOPED(fd) int other_fd = copy_of_fixture();
+	SCOPED(elf_file) struct elf_file *file = open_again(fd);
+	SCOPED(elf_file) struct elf_file *other = open_again(other_fd);
+	struct idle_images idle = { .max_bytes = MAX_BYTES };
+
+	idle_images_add(&idle, image_of(fd, -1, 1));
+	assert_true(idle_images_searched_in_vain(&idle, 1, file, 0, NS_PER_SECOND));
+	assert_false(idle_images_searched_in_vain(&idle, 1, other, 0, NS_PER_SECOND));
+	assert_false(idle_images_searched_in_vain(&idle, 1, file, 1, NS_PER_SECOND));
+	assert_false(idle_images_searched_in_vain(&idle, 1, file, 0, 60 * NS_PER_SECOND));
+	idle_images_add(&idle, image_of(fd, other_fd, 2));
+	assert_false(idle_images_searched_in_vain(&idle, 2, file, 0, NS_PER_SECOND));
+	idle_images_clear(&idle);
+}
+
 static void forgotten_rules_are_made_again(void **state)
 {
 	SCOPED(fd) int fd = copy_of_fixture();
@@ -167,6 +185,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_least_recent_make_room_and_all_expire),
 		cmocka_unit_test(one_that_may_lack_tables_is_not_kept),
+		cmocka_unit_test(a_vain_search_holds_for_one_file_and_namespace_and_not_for_long),
 		cmocka_unit_test(forgotten_rules_are_made_again),
 	};
 
