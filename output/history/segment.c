@@ -11,7 +11,7 @@
 
 enum {
 	SEARCH_BYTES = 16 << 10,
-	COMPACT_ZSTD_LEVEL = 7,
+	COMPACT_ZSTD_LEVEL = 6, /* The next level saves 1% of the size, and takes 3 MiB more. */
 	/* A compacted block ends at whichever comes first. */
 	COMPACT_BLOCK_MS = 5 * 60 * MS_PER_SECOND,
 	COMPACT_BLOCK_ROWS = 512 << 10,
