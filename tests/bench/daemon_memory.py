@@ -61,6 +61,14 @@ def start_runtimes(stack, cgroup, directory, seconds):
     return loads
 
 
+def keep_asking(load, seconds):
+    """A server hangs up on a client that is slow, but one that has died refuses the next."""
+    end = time.monotonic() + seconds
+    while (left := end - time.monotonic()) > 0:
+        with contextlib.suppress(ConnectionResetError, BrokenPipeError):
+            load(min(left, 10))
+
+
 def readings_until(daemon, end):
     """Yields the memory once a second, and more often while a brief child compacts the history."""
     due = 0
@@ -105,7 +113,7 @@ def main():
             loads = start_runtimes(stack, cgroup, pathlib.Path(path), seconds)
             start_load(stack, cgroup, pathlib.Path(path))
             clients = stack.enter_context(concurrent.futures.ThreadPoolExecutor())
-            requests = [clients.submit(load, seconds) for load in loads]
+            requests = [clients.submit(keep_asking, load, seconds) for load in loads]
             peak = watch(daemon, seconds)
             for each in requests:
                 each.result()
