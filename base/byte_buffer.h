@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <endian.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -29,6 +30,13 @@ static inline void put_bytes(struct byte_buffer *buffer, const void *bytes, size
 		return;
 	memcpy(buffer->bytes.items + buffer->bytes.count, bytes, size);
 	buffer->bytes.count += size;
+}
+
+/* Writes the number's low bytes, the lowest first, into a fixed array. Returns where they end. */
+static inline uint8_t *store_le(uint8_t *out, uint64_t number, size_t size)
+{
+	number = htole64(number);
+	return mempcpy(out, &number, size);
 }
 
 /* Writes unsigned LEB128, which cursor_uleb reads. */

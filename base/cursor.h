@@ -118,6 +118,24 @@ static inline uint64_t cursor_uleb(struct cursor *cur)
 	return cursor_leb128(cur, false);
 }
 
+/* The same, but quicker for numbers of one to three bytes whose lengths follow no pattern. */
+static inline uint64_t cursor_short_uleb(struct cursor *cur)
+{
+	uint32_t word;
+
+	if (cursor_remaining(cur) < sizeof(word))
+		return cursor_uleb(cur);
+	memcpy(&word, cur->data + cur->offset, sizeof(word));
+	word = le32toh(word);
+
+	uint32_t last_bytes = ~word & 0x808080;
+	if (!last_bytes)
+		return cursor_uleb(cur);
+	cur->offset += __builtin_ctz(last_bytes) / 8 + 1;
+	word &= last_bytes ^ (last_bytes - 1);
+	return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000);
+}
+
 static inline int64_t cursor_sleb(struct cursor *cur)
 {
 	return (int64_t)cursor_leb128(cur, true);

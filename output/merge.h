@@ -11,6 +11,24 @@
 #include "output/stack_walk.h"
 #include "output/wait_spread.h"
 
+struct stand_ins;
+
+/* Summed samples. */
+struct merged_row {
+	struct profile_key key;
+	struct profile_value value;
+};
+
+/* Takes a merger's rows, for one who adds them up in another way. */
+struct row_sink {
+	/*
+	 * The row's numbers are the result's. In the source, its tick began at `time_ms` and was
+	 * `tick_ms` long; that is 0 for a sum over many ticks. Returns false to end the merge.
+	 */
+	bool (*take)(void *context, struct merged_row row, int64_t time_ms, uint32_t tick_ms);
+	void *context;
+};
+
 struct selection {
 	int64_t since_ms;
 	int64_t until_ms; /* Not included. */
@@ -24,6 +42,10 @@ struct selection {
 	int64_t wait_horizon_ms; /* It looks for such waits this far past the range. */
 	/* If not zero, ticks grow longer while there are more keys than this. */
 	uint32_t max_keys;
+	bool may_join_threads; /* If one tick has more than that, threads lose their names. */
+	struct stand_ins *stand_ins; /* If set, these take the place of the stacks. */
+	/* If set, the profile gets no keys, and spans are neither cut to the range nor joined. */
+	const struct row_sink *sink;
 	/* Returns whether to take the task, and may clear labels. NULL takes all. */
 	bool (*choose)(void *context, const struct profile *from, struct profile_task *task);
 	void *context;
@@ -40,11 +62,13 @@ static inline bool selection_needs(const struct selection *selection, int64_t st
 	       start_ms - selection->wait_horizon_ms < selection->until_ms;
 }
 
-/* Summed samples. The tick and task are numbers in the result, and the stack in the source. */
-struct merged_row {
-	struct profile_key key;
-	struct profile_value value;
-};
+/* Call it on stored rows before they are merged. Returns false when memory runs out. */
+static inline bool selection_spread_waits(const struct selection *selection, struct profile *stored)
+{
+	return !selection->spreads_waits ||
+	       profile_spread_waits(stored, selection->since_ms, selection->until_ms,
+				    selection->wait_grid);
+}
 
 /* The memory that one call of merger_add works in. It is kept for a later call. */
 struct merge_scratch {
@@ -53,7 +77,8 @@ struct merge_scratch {
 	VECTOR(uint32_t) locations; /* The same, for the innermost frame of each. */
 	struct stack_walk walk;
 
-	VECTOR(struct merged_row) rows; /* Row 0 is a blank, which matches no sample. */
+	/* Their stacks are the source's. Row 0 is a blank, which matches no sample. */
+	VECTOR(struct merged_row) rows;
 	VECTOR(uint32_t) latest_rows; /* For each stack of the source, the last row that has it. */
 	VECTOR(bool) stack_is_used, location_is_used; /* Whether a row's stack passes through it. */
 	VECTOR(uint32_t) depths; /* For each stack that is used, its count of frames. */
@@ -77,6 +102,7 @@ struct merger {
 	/* The shortest and longest time that one of the samples taken stands for. */
 	uint64_t shortest_period_ns;
 	uint64_t longest_period_ns;
+	bool has_joined_threads;
 	struct intern_table places;
 	VECTOR(uint32_t) place_locations; /* For each place, its location in the profile. */
 	size_t free_scratch; /* The other may be in use by the holder of samples_lock. */
@@ -95,3 +121,18 @@ void merger_clear(struct merger *merger);
  */
 bool merger_add(struct merger *merger, const struct profile *from,
 		const struct profile_value *known, size_t known_count);
+
+/*
+ * Replaces the keys and values of a source, and may change its tick. `is_summed` tells that each
+ * row is a sum over many ticks. Returns false if there are no more.
+ */
+typedef bool part_reader(void *context, bool *is_summed);
+
+/*
+ * As merger_add, for a source whose samples come a part at a time, and share its names, stacks and
+ * spans. No other thread may use the merger meanwhile.
+ */
+bool merger_add_parts(struct merger *merger, const struct profile *from, part_reader *read_part,
+		      void *context);
+/* If the selection limits the keys, call this after the last source. Returns as merger_add. */
+bool merger_finish(struct merger *merger);

@@ -11,9 +11,8 @@ enum {
 	KERNEL_NAME_LENGTH = 15 /* The kernel keeps only this much of a thread's name. */
 };
 
-enum match {
-	MATCH_FOCUS = 1 << 0,
-	MATCH_IGNORE = 1 << 1,
+/* Further bits, beside those of enum name_match. */
+enum {
 	MATCH_THREAD = 1 << 2,
 	MATCH_TRIED = 1 << 3,
 };
@@ -25,14 +24,8 @@ struct matcher {
 	struct stack_walk walk;
 };
 
-static int match_name(const struct matcher *matcher, uint32_t id, struct error *err)
+int narrowing_match_name(const struct narrowing *narrowing, const char *name, struct error *err)
 {
-	const struct narrowing *narrowing = matcher->narrowing;
-	const char *name = profile_string(matcher->profile, id);
-
-	if (!id || matcher->of_strings[id])
-		return 0;
-
 	int in_focus = narrowing->focus ? pattern_find(narrowing->focus, name, err) : 0;
 	if (in_focus < 0)
 		return error_wrap(err, in_focus, "--focus");
@@ -40,8 +33,18 @@ static int match_name(const struct matcher *matcher, uint32_t id, struct error *
 	int ignored = narrowing->ignore ? pattern_find(narrowing->ignore, name, err) : 0;
 	if (ignored < 0)
 		return error_wrap(err, ignored, "--ignore");
-	matcher->of_strings[id] =
-		MATCH_TRIED | (in_focus ? MATCH_FOCUS : 0) | (ignored ? MATCH_IGNORE : 0);
+	return (in_focus ? MATCH_FOCUS : 0) | (ignored ? MATCH_IGNORE : 0);
+}
+
+static int match_name(const struct matcher *matcher, uint32_t id, struct error *err)
+{
+	if (!id || matcher->of_strings[id])
+		return 0;
+
+	int rc = narrowing_match_name(matcher->narrowing, profile_string(matcher->profile, id), err);
+	if (rc < 0)
+		return rc;
+	matcher->of_strings[id] = MATCH_TRIED | rc;
 	return 0;
 }
 

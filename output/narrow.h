@@ -16,6 +16,14 @@ static inline bool narrowing_is_set(const struct narrowing *narrowing)
 	return narrowing->focus || narrowing->ignore || narrowing->thread;
 }
 
+enum name_match {
+	MATCH_FOCUS = 1 << 0,
+	MATCH_IGNORE = 1 << 1,
+};
+
+/* Returns the bits of the patterns that match the name, or -errno. */
+int narrowing_match_name(const struct narrowing *narrowing, const char *name, struct error *err);
+
 /*
  * Stacks and strings stay, though no key may refer to them. If a pattern is too costly to run, it
  * fails with -E2BIG and leaves the profile whole.

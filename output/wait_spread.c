@@ -74,20 +74,46 @@ static int64_t saturated_us(int64_t time_ms)
 		       time_us;
 }
 
+/* The middle of its tick is the best guess at a wait's end. */
+static uint64_t half_tick_ns_of(uint32_t tick_ms)
+{
+	return tick_ms * NS_PER_MS / 2;
+}
+
+static bool has_long_wait(struct profile_value value, uint32_t tick_ms)
+{
+	uint64_t longest_ns = value.of[COLUMN_LONGEST_WAIT];
+
+	return tick_ms && longest_ns > half_tick_ns_of(tick_ms) &&
+	       longest_ns <= value.of[COLUMN_WEIGHT];
+}
+
+bool waits_reach_before(struct profile_value value, uint32_t tick_ms, int64_t earlier_ms)
+{
+	uint64_t longest_ns = value.of[COLUMN_LONGEST_WAIT], others = value.of[COLUMN_COUNT] - 1;
+	uint64_t others_ns = value.of[COLUMN_WEIGHT] - longest_ns;
+
+	if (!has_long_wait(value, tick_ms))
+		return false;
+	/* A row whose sum does not fit its longest wait could reach anywhere. */
+	if (others ? others_ns / others > longest_ns : others_ns > 0)
+		return true;
+	return longest_ns / NS_PER_US >= (earlier_ms * NS_PER_MS + half_tick_ns_of(tick_ms)) / NS_PER_US;
+}
+
 bool profile_spread_waits(struct profile *block, int64_t since_ms, int64_t until_ms,
 			  struct time_grid grid)
 {
 	struct spreader spreader = { block, saturated_us(since_ms), saturated_us(until_ms), grid };
-	/* The middle of its tick is the best guess at a wait's end. */
-	uint64_t half_tick_ns = block->tick_ms * NS_PER_MS / 2;
+	uint64_t half_tick_ns = half_tick_ns_of(block->tick_ms);
 
-	for (uint32_t id = 1, count = block->keys.count; id <= count && half_tick_ns; id++) {
+	for (uint32_t id = 1, count = block->keys.count; id <= count; id++) {
 		struct profile_key key = *profile_key(block, id);
 		struct profile_value others = block->values.items[id - 1];
 		uint64_t longest_ns = others.of[COLUMN_LONGEST_WAIT];
 		int64_t end_us;
 
-		if (longest_ns <= half_tick_ns || longest_ns > others.of[COLUMN_WEIGHT] ||
+		if (!has_long_wait(others, block->tick_ms) ||
 		    __builtin_add_overflow(saturated_us(profile_time_of(block, key.tick)),
 					   half_tick_ns / NS_PER_US, &end_us))
 			continue;

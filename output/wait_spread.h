@@ -28,3 +28,8 @@ uint64_t stretch_take_step(struct stretch *stretch, struct time_grid grid);
  */
 bool profile_spread_waits(struct profile *block, int64_t since_ms, int64_t until_ms,
 			  struct time_grid grid);
+/*
+ * Whether profile_spread_waits may put a part of this row more than `earlier_ms` before the start
+ * of its tick.
+ */
+bool waits_reach_before(struct profile_value value, uint32_t tick_ms, int64_t earlier_ms);

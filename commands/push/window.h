@@ -1,7 +1,7 @@
 /* A few seconds of one segment, in the shape that the server gets them. */
 #pragma once
 
-#include "output/history/store.h"
+#include "output/history/scan.h"
 
 /*
  * A process's name is the root frame, and the only labels are unit and container: each set of

@@ -12,13 +12,25 @@ enum {
 	ROUNDING_MS = 1, /* Two workers may round the same moment differently. */
 };
 
+static int compare_spans(const void *left, const void *right)
+{
+	const struct profile_span *a = left, *b = right;
+
+	return compare_u64(a->start_ms, b->start_ms) ?: compare_u64(a->end_ms, b->end_ms);
+}
+
 uint64_t coverage_sort(struct profile *profile)
 {
+	size_t count = profile->spans.count;
 	uint64_t lost = 0;
 
-	vector_sort(&profile->spans, compare_keys);
-	for (size_t i = 0; i < profile->spans.count; i++)
+	vector_sort(&profile->spans, compare_spans);
+	/* Which spans were joined so far depends on the order in which they were read. */
+	profile->spans.count = 0;
+	for (size_t i = 0; i < count; i++) {
 		lost += profile->spans.items[i].lost;
+		profile_add_span(profile, profile->spans.items[i]);
+	}
 	return lost;
 }
 

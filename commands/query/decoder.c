@@ -9,10 +9,10 @@
 #include "daemon/sandbox/opener.h"
 #include "daemon/sandbox/questions.h"
 
-/* Any other request is the index of a segment to open. */
+/* Any other request is the index of a file of the store to open. */
 #define REQUEST_OUTPUTS SIZE_MAX
 
-static int ask_for_segment(void *context, size_t index)
+static int ask_for_file(void *context, size_t index)
 {
 	static pthread_mutex_t lock =
 		PTHREAD_MUTEX_INITIALIZER; /* Pairs a request with its reply. */
@@ -38,7 +38,7 @@ static int decode(void *context, struct child_links *links)
 {
 	const struct decoder_job *job = context;
 
-	job->store->open_segment = ask_for_segment;
+	job->store->open_file = ask_for_file;
 	job->destinations->delegate = offer_outputs;
 	job->store->context = job->destinations->delegator = links;
 	return job->run(job->context, &links->opener.access, &links->err);
@@ -50,10 +50,10 @@ static bool serve(const struct decoder_job *job, struct child *decoder)
 	const struct store *store = job->store;
 
 	for (size_t request; child_receive(decoder, &request, sizeof(request));) {
-		if (request >= store->segments.count)
+		if (request >= store_file_count(store))
 			return destinations_write(job->destinations, question_ask, decoder);
 
-		SCOPED(fd) int fd = store_open_segment(store, &store->segments.items[request]);
+		SCOPED(fd) int fd = store_open_file(store, request);
 		channel_send(decoder->channel, &fd, sizeof(fd), fd);
 	}
 	return true;

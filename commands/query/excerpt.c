@@ -12,7 +12,9 @@
 #include "commands/query/coverage.h"
 #include "commands/query/timeline.h"
 #include "commands/shared/verdicts.h"
+#include "output/history/planner.h"
 #include "output/history/store_writer.h"
+#include "output/stand_ins.h"
 
 enum {
 	/* A running daemon may not have stored the last few seconds yet. That is no gap. */
@@ -23,6 +25,9 @@ enum {
 	TIMELINE_ROWS = 60,
 	HEAT_MAP_CELLS = 1000,
 	MAX_HEAT_MAP_KEYS = 1500000, /* A key takes about 100 bytes on its way to the page. */
+	/* A page of more history than this has steps of whole hours, which rollups can fill. */
+	MAX_FINE_STEPS_BYTES = 256 << 20,
+	HOUR_MS = 3600 * MS_PER_SECOND,
 	LARGE_TABLE_BYTES = 2 << 20,
 };
 
@@ -41,21 +46,13 @@ void history_reader_deinit(struct history_reader *reader)
 	store_deinit(&reader->store);
 }
 
-/* Whole blocks leave no trace when they go, but a closed segment's name still has their times. */
-static bool has_lost_blocks(const struct store_segment *segment,
-			    const struct segment_report *report)
-{
-	return !segment->is_open && (report->start_ms >= segment->start_ms + MS_PER_SECOND ||
-				     report->end_ms <= segment->end_ms - MS_PER_SECOND);
-}
-
 static void on_segment(void *context, const struct store_segment *segment, int rc,
 		       const struct segment_report *report)
 {
 	struct history_reader *reader = context;
 	bool is_being_written = segment->is_open && reader->has_writer;
 	unsigned damaged = report->damaged_blocks + (report->ends_early && !is_being_written);
-	bool is_short = rc == 0 && !damaged && has_lost_blocks(segment, report);
+	bool is_short = rc == 0 && !damaged && segment_has_lost_blocks(segment, report);
 	bool is_copy = rc == -EEXIST;
 	char name[SEGMENT_NAME_SIZE];
 
@@ -151,64 +148,112 @@ static void log_account(struct excerpt *excerpt, const struct history_reader *re
 			 (NS_PER_SECOND + excerpt->period_ns / 2) / excerpt->period_ns);
 }
 
-int excerpt_read(struct excerpt *excerpt, struct history_reader *reader, enum excerpt_kind kind,
-		 struct error *err)
+/* It goes by the segments alone, so the steps are the same with rollups and without. */
+static void choose_steps(struct excerpt *excerpt, const struct store *store, bool is_timeline)
 {
-	struct time_range range = excerpt->range, held = range_of(store_extent(&reader->store));
-	struct selection selection = { .since_ms = range.since * MS_PER_SECOND,
-				       .until_ms = range.until * MS_PER_SECOND,
+	struct profile *profile = &excerpt->profile;
+	int64_t since_ms = excerpt->held.since * MS_PER_SECOND;
+	int64_t until_ms = excerpt->held.until * MS_PER_SECOND;
+
+	timeline_prepare(profile, excerpt->held, is_timeline ? TIMELINE_ROWS : HEAT_MAP_CELLS);
+	excerpt->finest_tick_ms = profile->tick_ms;
+	if (is_timeline || store_bytes_between(store, since_ms, until_ms) <= MAX_FINE_STEPS_BYTES)
+		return;
+	if (profile->tick_ms < HOUR_MS)
+		profile->tick_ms = HOUR_MS;
+	profile->origin_ms = since_ms - since_ms % HOUR_MS;
+}
+
+static struct selection selection_for(const struct excerpt *excerpt, struct history_reader *reader,
+				      enum excerpt_kind kind)
+{
+	struct selection selection = { .since_ms = excerpt->range.since * MS_PER_SECOND,
+				       .until_ms = excerpt->range.until * MS_PER_SECOND,
 				       .stacks = kind != EXCERPT_TIMELINE,
 				       .lines = kind < EXCERPT_TIMELINE,
 				       .waits = reader->mode != MODE_CPU,
 				       .only_waits = reader->mode == MODE_OFF_CPU,
 				       .choose = filter_choose,
 				       .context = &reader->filter };
-	bool is_timeline = kind >= EXCERPT_TIMELINE;
-	struct merger merger;
 
-	excerpt->held = (struct time_range){ held.since > range.since ? held.since : range.since,
-					     held.until < range.until ? held.until : range.until };
-	profile_init(&excerpt->profile);
-	excerpt->profile.measure = mode_measure(reader->mode);
-	if (kind != EXCERPT_STACKS) {
+	if (kind != EXCERPT_STACKS)
 		selection.until_ms = excerpt->held.until * MS_PER_SECOND;
-		timeline_prepare(&excerpt->profile, excerpt->held,
-				 is_timeline ? TIMELINE_ROWS : HEAT_MAP_CELLS);
-	}
-	if (kind == EXCERPT_TIMED_STACKS)
+	if (kind == EXCERPT_TIMED_STACKS) {
 		selection.max_keys = MAX_HEAT_MAP_KEYS;
+		selection.may_join_threads =
+			!reader->filter.view->threads && !reader->narrowing->thread;
+	}
 	if (selection.waits) {
 		selection.spreads_waits = true;
 		selection.wait_horizon_ms = (int64_t)WAIT_HORIZON_SECONDS * MS_PER_SECOND;
 		selection.wait_grid =
 			(struct time_grid){ excerpt->profile.origin_ms, excerpt->profile.tick_ms };
 	}
+	return selection;
+}
+
+static int merge_range(struct excerpt *excerpt, struct history_reader *reader,
+		       enum excerpt_kind kind, struct error *err)
+{
+	SCOPED(stand_ins) struct stand_ins stand_ins = { .narrowing = reader->narrowing };
+	struct selection selection = selection_for(excerpt, reader, kind);
+	struct merger merger;
+
+	if (kind == EXCERPT_TIMELINE_WITH_STACKS)
+		selection.stand_ins = &stand_ins;
 	reader->filter.took_any = false;
+	merger_init(&merger, &excerpt->profile, selection);
+
+	int rc = planner_read(&reader->store, &merger,
+			      (struct scan){ STORE_ANY_ORDER, on_segment, .context = reader });
+	/* At the highest rate a sample is one count, so rounding loses no stack. */
+	if (kind < EXCERPT_TIMELINE && merger.shortest_period_ns < merger.longest_period_ns)
+		excerpt->period_ns = merger.shortest_period_ns;
+	if (reader->mode != MODE_CPU)
+		excerpt->period_ns = NS_PER_US;
+	excerpt->has_joined_threads = merger.has_joined_threads;
+	merger_deinit(&merger);
+	if (stand_ins.failure.text[0])
+		return error_set(err, -E2BIG, "%s", stand_ins.failure.text);
+	return rc < 0 ? error_set(err, rc, "out of memory; narrow the range, or add a filter") : 0;
+}
+
+static void log_lost_detail(const struct excerpt *excerpt)
+{
+	if (excerpt->profile.tick_ms > excerpt->finest_tick_ms)
+		log_line("with so many distinct stacks, the page's timeline has steps of %" PRIu64
+			 " s; for finer ones narrow the range, or add a filter",
+			 (uint64_t)excerpt->profile.tick_ms / MS_PER_SECOND);
+	if (excerpt->has_joined_threads)
+		log_line(
+			"with so many distinct stacks, a process's threads are added up; to keep them apart add --threads, which takes more time and memory");
+}
+
+int excerpt_read(struct excerpt *excerpt, struct history_reader *reader, enum excerpt_kind kind,
+		 struct error *err)
+{
+	struct time_range range = excerpt->range, held = range_of(store_extent(&reader->store));
+
+	excerpt->held = (struct time_range){ held.since > range.since ? held.since : range.since,
+					     held.until < range.until ? held.until : range.until };
+	profile_init(&excerpt->profile);
+	excerpt->profile.measure = mode_measure(reader->mode);
+	if (kind != EXCERPT_STACKS)
+		choose_steps(excerpt, &reader->store, kind >= EXCERPT_TIMELINE);
 	/*
 	 * Pin the size at which malloc uses mmap. glibc otherwise raises it after a large free, and
 	 * tables that then grow in the heap leave holes that stay resident.
 	 */
 	mallopt(M_MMAP_THRESHOLD, LARGE_TABLE_BYTES);
-	merger_init(&merger, &excerpt->profile, selection);
 
-	uint32_t wanted_tick_ms = excerpt->profile.tick_ms;
-	int rc = store_read(&reader->store, &merger, STORE_ANY_ORDER, on_segment, reader);
-	/* At the highest rate a sample is one count, so rounding loses no stack. */
-	if (!is_timeline && merger.shortest_period_ns < merger.longest_period_ns)
-		excerpt->period_ns = merger.shortest_period_ns;
-	if (reader->mode != MODE_CPU)
-		excerpt->period_ns = NS_PER_US;
-	merger_deinit(&merger);
+	int rc = merge_range(excerpt, reader, kind, err);
 	malloc_trim(0);
 	if (rc < 0)
-		return error_set(err, -ENOMEM, "out of memory; narrow the range, or add a filter");
+		return rc;
 	if (reader->flawed_segments > MAX_LOGGED_SEGMENTS)
 		log_line("warning: %u more segments are like those",
 			 reader->flawed_segments - MAX_LOGGED_SEGMENTS);
 	log_account(excerpt, reader);
-	if (excerpt->profile.tick_ms > wanted_tick_ms)
-		log_line("with so many distinct stacks, the page's timeline has steps of %" PRIu64
-			 " s; for finer ones narrow the range, or add a filter",
-			 (uint64_t)excerpt->profile.tick_ms / MS_PER_SECOND);
+	log_lost_detail(excerpt);
 	return 0;
 }

@@ -4,6 +4,7 @@
 #include "commands/query/filter.h"
 #include "commands/shared/when.h"
 #include "output/history/store.h"
+#include "output/narrow.h"
 
 struct history_reader {
 	/* The caller sets these, and the store's descriptor to -1. */
@@ -11,6 +12,7 @@ struct history_reader {
 	time_t now;
 	struct filter filter;
 	enum mode mode;
+	const struct narrowing *narrowing;
 
 	struct store store;
 	bool has_writer;
@@ -33,6 +35,8 @@ struct excerpt {
 	struct time_range held; /* The part of it that the store has. */
 	struct profile profile;
 	uint64_t period_ns; /* For the view; zero if a count is a sample. */
+	uint32_t finest_tick_ms; /* What the profile's would be with less history or fewer stacks. */
+	bool has_joined_threads;
 };
 
 /* Logs the range, the verdicts, and any gaps, losses and damage. */

@@ -229,9 +229,11 @@ static int read_excerpts(struct query *query, struct error *err)
 	int rc = 0;
 
 	if (query->wants_timeline)
-		kind = narrowing_is_set(&output->narrowing) ? EXCERPT_TIMELINE_WITH_STACKS :
-							      EXCERPT_TIMELINE;
+		kind = output->narrowing.focus || output->narrowing.ignore ?
+			       EXCERPT_TIMELINE_WITH_STACKS :
+			       EXCERPT_TIMELINE;
 	output->view.keeps_labels = needs & NEEDS_TASKS;
+	query->reader.narrowing = &output->narrowing;
 	query->reader.mode = output->mode;
 	query->reader.filter.view = &output->view;
 	for (size_t side = compares(query) ? SIDE_BASELINE : SIDE_NEW; rc == 0 && side < SIDE_COUNT;

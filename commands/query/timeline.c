@@ -89,7 +89,11 @@ static bool add_weight(struct timeline *timeline, struct consumer consumer, uint
 	struct interval *interval = &timeline->intervals.items[consumer.tick];
 	uint64_t own_ns = timeline->consumer_weights.items[id - 1] += weight_ns;
 	interval->weight_ns += weight_ns;
-	if (own_ns > interval->top_weight_ns) {
+	/* A tie goes by name, since the order of the samples depends on how they were read. */
+	if (own_ns > interval->top_weight_ns ||
+	    (own_ns == interval->top_weight_ns &&
+	     strcmp(intern_string(&timeline->names, consumer.name),
+		    intern_string(&timeline->names, interval->top_name)) < 0)) {
 		interval->top_weight_ns = own_ns;
 		interval->top_name = consumer.name;
 	}

@@ -56,12 +56,14 @@ int history_init(struct history *history, const char *path, struct error *err)
 				     .has_crash_leftovers = true,
 				     .boot_time_ms = boot_time_ms() };
 	int rc = store_writer_init(&history->writer, path, user_service_group(), err);
+	rollups_init(&history->rollups, &history->writer);
 	history->writer.compact = compact_in_sandbox;
 	return rc;
 }
 
 void history_deinit(struct history *history)
 {
+	rollups_deinit(&history->rollups);
 	store_writer_deinit(&history->writer);
 }
 
@@ -136,6 +138,7 @@ void history_upkeep(struct history *history)
 		history_close(history);
 	if (is_first && store_list(&history->writer.store) == 0)
 		doubt_ages_after_long_gap(history);
+	history->needs_upkeep |= rollups_tend(&history->rollups);
 	if (history->needs_upkeep)
 		store_writer_expire(&history->writer,
 				    ages_are_sure(history) ? clock_ms(CLOCK_REALTIME) : 0);

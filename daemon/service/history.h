@@ -1,10 +1,11 @@
-/* The daemon's side of the store: writing that pauses and resumes, compaction and retention. */
+/* The daemon's side of the store: writing that pauses and resumes, compaction, rollups, retention. */
 #pragma once
 
-#include "output/history/store_writer.h"
+#include "daemon/service/rollups.h"
 
 struct history {
 	struct store_writer writer;
+	struct rollups rollups;
 	int write_errno; /* Not zero while writing is paused. */
 	int64_t stored_ms;
 	bool has_crash_leftovers;
@@ -20,6 +21,6 @@ void history_deinit(struct history *history);
 void history_set_retention(struct history *history, struct retention retention);
 /* Serves as a block_handler. */
 bool history_add_block(void *history, const uint8_t *block, size_t size);
-/* Closes the segment and removes old ones, if it is time to. It can take a second. */
+/* Closes the segment, removes old ones and tends the rollups, as is due. It can take a second. */
 void history_upkeep(struct history *history);
 void history_close(struct history *history);

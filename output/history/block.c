@@ -26,24 +26,54 @@ void block_codec_deinit(struct block_codec *codec)
 	*codec = (struct block_codec){ 0 };
 }
 
-static uint8_t *put_le(uint8_t *out, uint64_t value, size_t size)
+int block_codec_compress(struct block_codec *codec, int zstd_level, size_t header_bytes)
 {
-	value = htole64(value);
-	return mempcpy(out, &value, size);
+	size_t size = codec->plain.bytes.count, room = ZSTD_compressBound(size);
+
+	codec->block.count = 0;
+	if (codec->plain.failed)
+		return -ENOMEM;
+	if (room > BLOCK_MAX_BYTES)
+		return -EFBIG;
+	if (!codec->compressor)
+		codec->compressor = ZSTD_createCCtx();
+	if (!codec->compressor || !vector_reserve(&codec->block, header_bytes + room))
+		return -ENOMEM;
+
+	size_t compressed = ZSTD_compressCCtx(codec->compressor, codec->block.items + header_bytes,
+					      room, codec->plain.bytes.items, size, zstd_level);
+	if (ZSTD_isError(compressed))
+		return -ENOMEM;
+	codec->block.count = header_bytes + compressed;
+	return 0;
+}
+
+int block_codec_decompress(struct block_codec *codec, const uint8_t *frame, size_t frame_bytes,
+			   size_t plain_bytes)
+{
+	if (!codec->decompressor)
+		codec->decompressor = ZSTD_createDCtx();
+	if (!codec->decompressor || !vector_reserve(&codec->plain.bytes, plain_bytes))
+		return -ENOMEM;
+	if (ZSTD_decompressDCtx(codec->decompressor, codec->plain.bytes.items, plain_bytes, frame,
+				frame_bytes) != plain_bytes)
+		return -EBADMSG;
+	codec->plain.bytes.count = plain_bytes;
+	return 0;
 }
 
 static void write_header(const struct block_header *header, uint8_t *bytes)
 {
 	uint8_t *out = mempcpy(bytes, block_signature, sizeof(block_signature));
 
-	out = put_le(out, header->version, 2);
-	out = put_le(out, header->start_ms, 8);
-	out = put_le(out, header->end_ms, 8);
-	out = put_le(out, header->samples, 8);
-	out = put_le(out, header->payload_bytes, 4);
-	out = put_le(out, header->plain_bytes, 4);
-	out = put_le(out, header->payload_checksum, 8);
-	put_le(out, XXH3_64bits(bytes, CHECKED_HEADER_BYTES), 8);
+	out = store_le(out, header->version, 2);
+	out = store_le(out, header->start_ms, 8);
+	out = store_le(out, header->end_ms, 8);
+	out = store_le(out, header->samples, 8);
+	out = store_le(out, header->payload_bytes, 4);
+	out = store_le(out, header->plain_bytes, 4);
+	out = store_le(out, header->payload_checksum, 8);
+	store_le(out, XXH3_64bits(bytes, CHECKED_HEADER_BYTES), 8);
 }
 
 bool block_header_parse(const uint8_t bytes[BLOCK_HEADER_BYTES], struct block_header *out)
@@ -103,29 +133,17 @@ int block_encode(struct block_codec *codec, const struct profile *profile, int z
 	codec->plain.bytes.count = 0;
 	codec->plain.failed = false;
 	payload_write(profile, &codec->plain);
-	if (codec->plain.failed)
-		return -ENOMEM;
 
-	size_t size = codec->plain.bytes.count, room = ZSTD_compressBound(size);
-	if (room > BLOCK_MAX_BYTES)
-		return -EFBIG;
-	if (!codec->compressor)
-		codec->compressor = ZSTD_createCCtx();
-	if (!codec->compressor || !vector_reserve(&codec->block, BLOCK_HEADER_BYTES + room))
-		return -ENOMEM;
-
-	uint8_t *payload = codec->block.items + BLOCK_HEADER_BYTES;
-	size_t compressed = ZSTD_compressCCtx(codec->compressor, payload, room,
-					      codec->plain.bytes.items, size, zstd_level);
-	if (ZSTD_isError(compressed))
-		return -ENOMEM;
+	int rc = block_codec_compress(codec, zstd_level, BLOCK_HEADER_BYTES);
+	if (rc < 0)
+		return rc;
 
 	struct block_header header = describe(profile);
-	header.payload_bytes = compressed;
-	header.plain_bytes = size;
-	header.payload_checksum = XXH3_64bits(payload, compressed);
+	header.payload_bytes = codec->block.count - BLOCK_HEADER_BYTES;
+	header.plain_bytes = codec->plain.bytes.count;
+	header.payload_checksum =
+		XXH3_64bits(codec->block.items + BLOCK_HEADER_BYTES, header.payload_bytes);
 	write_header(&header, codec->block.items);
-	codec->block.count = BLOCK_HEADER_BYTES + compressed;
 	return 0;
 }
 
@@ -136,12 +154,9 @@ int block_decode(struct block_codec *codec, const struct block_header *header,
 		return -ENOTSUP;
 	if (!block_payload_is_intact(header, payload))
 		return -EBADMSG;
-	if (!codec->decompressor)
-		codec->decompressor = ZSTD_createDCtx();
-	if (!codec->decompressor || !vector_reserve(&codec->plain.bytes, header->plain_bytes))
-		return -ENOMEM;
-	if (ZSTD_decompressDCtx(codec->decompressor, codec->plain.bytes.items, header->plain_bytes,
-				payload, header->payload_bytes) != header->plain_bytes)
-		return -EBADMSG;
+
+	int rc = block_codec_decompress(codec, payload, header->payload_bytes, header->plain_bytes);
+	if (rc < 0)
+		return rc;
 	return payload_read(codec->plain.bytes.items, header->plain_bytes, header->version, out);
 }

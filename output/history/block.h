@@ -34,6 +34,11 @@ struct block_codec {
 };
 
 void block_codec_deinit(struct block_codec *codec);
+/* Makes `block` room for a header, and then `plain` as a frame. Returns 0, -ENOMEM or -EFBIG. */
+int block_codec_compress(struct block_codec *codec, int zstd_level, size_t header_bytes);
+/* Makes `plain` the frame's contents. Returns 0, -ENOMEM or -EBADMSG. */
+int block_codec_decompress(struct block_codec *codec, const uint8_t *frame, size_t frame_bytes,
+			   size_t plain_bytes);
 
 /* The profile must be one that a merger filled. Returns 0, -ENOMEM or -EFBIG. */
 int block_encode(struct block_codec *codec, const struct profile *profile, int zstd_level);

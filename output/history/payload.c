@@ -186,27 +186,9 @@ void payload_write(const struct profile *profile, struct byte_buffer *out)
 		put_details(out, profile);
 }
 
-/* Nearly all numbers are of one to three bytes, in an order that no branch predictor can guess. */
-static inline uint64_t get_number(struct cursor *cur)
-{
-	uint32_t word;
-
-	if (cursor_remaining(cur) < sizeof(word))
-		return cursor_uleb(cur);
-	memcpy(&word, cur->data + cur->offset, sizeof(word));
-	word = le32toh(word);
-
-	uint32_t last_bytes = ~word & 0x808080;
-	if (!last_bytes)
-		return cursor_uleb(cur);
-	cur->offset += __builtin_ctz(last_bytes) / 8 + 1;
-	word &= last_bytes ^ (last_bytes - 1);
-	return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000);
-}
-
 static inline uint64_t get(struct cursor *cur, uint64_t limit)
 {
-	uint64_t number = get_number(cur);
+	uint64_t number = cursor_short_uleb(cur);
 
 	cur->failed |= number > limit;
 	return cur->failed ? 0 : number;
@@ -368,11 +350,11 @@ static struct profile_task *get_tasks(struct cursor *cur, struct profile *out)
 static void get_waits(struct cursor *cur, struct profile_key *keys, struct profile_value *values,
 		      uint32_t count)
 {
-	cur->failed |= get_number(cur) != count;
+	cur->failed |= cursor_short_uleb(cur) != count;
 	for (uint32_t i = 0; i < count; i++)
 		keys[i].state = get(cur, PROFILE_STATE_COUNT - 1);
 	for (uint32_t i = 0; i < count; i++)
-		values[i].of[COLUMN_LONGEST_WAIT] = get_number(cur);
+		values[i].of[COLUMN_LONGEST_WAIT] = cursor_short_uleb(cur);
 }
 
 static bool get_samples(struct cursor *cur, struct profile *out)
@@ -396,8 +378,8 @@ static bool get_samples(struct cursor *cur, struct profile *out)
 		key.stack = get(&columns[2], out->stacks.count);
 		key.verdict = get(&columns[3], PROFILE_VERDICT_COUNT - 1);
 
-		struct profile_value value = { .of[COLUMN_COUNT] = get_number(&columns[4]) };
-		uint64_t code = get_number(&columns[5]);
+		struct profile_value value = { .of[COLUMN_COUNT] = cursor_short_uleb(&columns[4]) };
+		uint64_t code = cursor_short_uleb(&columns[5]);
 		cur->failed |= value.of[COLUMN_COUNT] == 0;
 		value.of[COLUMN_WEIGHT] = code ? code - 1 : value.of[COLUMN_COUNT] * period_ns;
 		if (code && value.of[COLUMN_COUNT])
@@ -430,11 +412,11 @@ int payload_read(const uint8_t *bytes, size_t size, enum payload_version version
 	if (!tasks || !get_samples(&cur, out))
 		return -ENOMEM;
 	if (cursor_remaining(&cur)) {
-		cur.failed |= get_number(&cur) != out->tasks.count;
+		cur.failed |= cursor_short_uleb(&cur) != out->tasks.count;
 		get_labels(&cur, out, tasks, LABEL_CONTAINER_NAME, LABEL_COUNT);
 	}
 	if (cursor_remaining(&cur)) {
-		cur.failed |= get_number(&cur) != out->frames.count;
+		cur.failed |= cursor_short_uleb(&cur) != out->frames.count;
 		for (uint32_t i = 0; i < out->frames.count; i++)
 			frames[i].start_line = get(&cur, UINT32_MAX);
 		for (size_t i = 0; i < out->locations.count; i++)

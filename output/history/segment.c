@@ -21,6 +21,7 @@ struct reader {
 	int fd;
 	uint64_t size;
 	uint64_t offset;
+	struct holes holes;
 	struct block_header header; /* Of the block that ends at the offset. */
 	struct segment_report report;
 	VECTOR(uint8_t) payload;
@@ -113,9 +114,9 @@ static int merge_unless_repeated(struct reader *reader, struct merger *merger)
 		reader->report.repeated_blocks++;
 		return 0;
 	}
-	if (selection->spreads_waits &&
-	    !profile_spread_waits(&reader->block, selection->since_ms, selection->until_ms,
-				  selection->wait_grid))
+	holes_cut(holes_between(reader->holes, reader->header.start_ms, reader->header.end_ms),
+		  selection, &reader->block);
+	if (!selection_spread_waits(selection, &reader->block))
 		return -ENOMEM;
 	return hash_map_put(&reader->checksums, seen) &&
 			       merger_add(merger, &reader->block, NULL, 0) ?
@@ -151,17 +152,24 @@ static int merge_block(struct reader *reader, struct merger *merger)
 	return 0;
 }
 
-int segment_read(int fd, struct merger *merger, struct segment_report *out)
+int segment_read_around(int fd, struct holes holes, struct merger *merger,
+			struct segment_report *out)
 {
 	SCOPED(reader) struct reader reader;
 	int rc = reader_init(&reader, fd);
 
+	reader.holes = holes;
 	while (rc == 0 && next_header(&reader))
-		if (merger && selection_needs(&merger->selection, reader.header.start_ms,
+		if (merger && holes_leave_any(holes, &merger->selection, reader.header.start_ms,
 					      reader.header.end_ms))
 			rc = merge_block(&reader, merger);
 	*out = reader.report;
 	return rc;
+}
+
+int segment_read(int fd, struct merger *merger, struct segment_report *out)
+{
+	return segment_read_around(fd, (struct holes){ 0 }, merger, out);
 }
 
 int segment_survey(int fd, struct segment_report *out)
@@ -205,7 +213,5 @@ int segment_compact(int fd, int output_fd)
 		rc = write_merged(&reader, &merger, output_fd);
 	merger_deinit(&merger);
 	profile_deinit(&merged);
-
-	const struct segment_report *report = &reader.report;
-	return report->damaged_blocks || report->later_blocks || report->ends_early ? -EBADMSG : rc;
+	return segment_is_whole(&reader.report) ? rc : -EBADMSG;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "output/history/block.h"
-#include "output/merge.h"
+#include "output/history/holes.h"
 
 /* What a reading found. */
 struct segment_report {
@@ -15,10 +15,18 @@ struct segment_report {
 	bool ends_early; /* The last block is not all there, or not yet. */
 };
 
+static inline bool segment_is_whole(const struct segment_report *report)
+{
+	return !report->damaged_blocks && !report->later_blocks && !report->ends_early;
+}
+
 /* These borrow the descriptors, and return 0 or -errno. */
 
 /* Adds what the merger selects, and decodes no block outside its time. */
 int segment_read(int fd, struct merger *merger, struct segment_report *out);
+/* The same, but without what is stored for the holes. */
+int segment_read_around(int fd, struct holes holes, struct merger *merger,
+			struct segment_report *out);
 /* Looks only at the headers. */
 int segment_survey(int fd, struct segment_report *out);
 /*

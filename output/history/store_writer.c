@@ -39,6 +39,11 @@ static int create_file(const struct store_writer *writer, const char *name, int 
 	return fd;
 }
 
+int store_writer_create(const struct store_writer *writer, const char *name)
+{
+	return create_file(writer, name, O_TRUNC);
+}
+
 static int cannot_write(const char *path, int number, struct error *err)
 {
 	return error_set(err, -number, "cannot keep history in '%s': %s; %s", path,
@@ -191,7 +196,7 @@ bool store_writer_segment_is_full(const struct store_writer *writer)
 static void compact(struct store_writer *writer, int fd, const char *name)
 {
 	int directory = writer->store.fd;
-	SCOPED(fd) int output_fd = create_file(writer, COMPACTING_FILE, O_TRUNC);
+	SCOPED(fd) int output_fd = store_writer_create(writer, COMPACTING_FILE);
 
 	if (output_fd < 0 || writer->compact(fd, output_fd) < 0 || fdatasync(output_fd) != 0 ||
 	    renameat(directory, COMPACTING_FILE, directory, name) != 0)
@@ -219,8 +224,8 @@ static void close_segment(struct store_writer *writer, struct store_segment segm
 		report.start_ms = (int64_t)(timespec_ns(status.st_mtim) / NS_PER_MS);
 		report.end_ms = report.start_ms + 1;
 	}
-	segment =
-		(struct store_segment){ segment.number, false, report.start_ms, report.end_ms, 0 };
+	segment = (struct store_segment){ segment.number, .start_ms = report.start_ms,
+					  .end_ms = report.end_ms };
 	store_segment_name(&segment, name);
 	if (renameat(directory, open_name, directory, name) == 0 && writer->compact)
 		compact(writer, fd, name);
@@ -236,6 +241,43 @@ void store_writer_close_segments(struct store_writer *writer)
 			close_segment(writer, writer->store.segments.items[i]);
 }
 
+void store_writer_remove_rollup(const struct store_writer *writer,
+				const struct store_rollup *rollup)
+{
+	char name[SEGMENT_NAME_SIZE];
+
+	store_rollup_name(rollup, name);
+	unlinkat(writer->store.fd, name, 0);
+}
+
+/* Its rollups go first, so that a crash leaves none of its samples behind. */
+static void remove_segment(const struct store_writer *writer, const struct store_segment *segment)
+{
+	const struct store *store = &writer->store;
+	char name[SEGMENT_NAME_SIZE];
+
+	for (size_t i = 0; i < store->rollups.count; i++) {
+		const struct store_rollup *rollup = &store->rollups.items[i];
+
+		if (store_segment_overlaps(segment, rollup->start_ms, rollup->end_ms))
+			store_writer_remove_rollup(writer, rollup);
+	}
+	store_segment_name(segment, name);
+	unlinkat(store->fd, name, 0);
+}
+
+/* A rollup goes when the first of its segments does, and so counts as a part of that one. */
+static void charge_rollups(const struct store *store, uint64_t *bytes_by_segment)
+{
+	for (size_t i = 0; i < store->rollups.count; i++) {
+		const struct store_rollup *rollup = &store->rollups.items[i];
+		const struct store_segment *first = store_next_source(store, rollup, NULL);
+
+		if (first)
+			bytes_by_segment[first - store->segments.items] += rollup->file.disk_bytes;
+	}
+}
+
 void store_writer_expire(struct store_writer *writer, int64_t now_ms)
 {
 	struct store *store = &writer->store;
@@ -243,16 +285,19 @@ void store_writer_expire(struct store_writer *writer, int64_t now_ms)
 
 	if (writer->status_fd < 0 || store_list(store) < 0)
 		return;
+
+	SCOPED(heap) uint64_t *rollup_bytes = calloc(store->segments.count + 1, sizeof(uint64_t));
+	if (!rollup_bytes)
+		return;
+	charge_rollups(store, rollup_bytes);
 	for (size_t i = store->segments.count; i-- > 0;) {
 		const struct store_segment *segment = &store->segments.items[i];
-		char name[SEGMENT_NAME_SIZE];
 
 		if (segment->is_open)
 			continue;
-		newer_bytes += segment->disk_bytes;
-		store_segment_name(segment, name);
+		newer_bytes += segment->file.disk_bytes + rollup_bytes[i];
 		if (newer_bytes > writer->retention.max_bytes ||
 		    segment->end_ms + writer->retention.max_age_ms < now_ms)
-			unlinkat(store->fd, name, 0);
+			remove_segment(writer, segment);
 	}
 }

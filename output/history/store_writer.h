@@ -36,8 +36,16 @@ int store_writer_append(struct store_writer *writer, const uint8_t *block, size_
 bool store_writer_segment_is_full(const struct store_writer *writer);
 /* Closes and compacts the open segment, and any that a crash left open. */
 void store_writer_close_segments(struct store_writer *writer);
-/* Removes the oldest segments, so that the next one has room. `now_ms` decides their ages. */
+/*
+ * Removes the oldest segments and their rollups, so that the next segment has room. `now_ms` decides
+ * their ages.
+ */
 void store_writer_expire(struct store_writer *writer, int64_t now_ms);
+
+/* Opens an empty file of the store for writing. Returns it, or -errno. */
+int store_writer_create(const struct store_writer *writer, const char *name);
+void store_writer_remove_rollup(const struct store_writer *writer,
+				const struct store_rollup *rollup);
 
 /* Opens the status file for reading, and says whether a writer has it. Returns it, or -errno. */
 int store_open_status(const struct store *store, bool *has_writer);

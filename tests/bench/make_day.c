@@ -1,7 +1,7 @@
 /*
  * Usage: make_day STORE MINUTES STACKS_PERCENT. Writes the history of 64 busy CPUs at 19 Hz,
- * through the daemon's own merger, encoder, writer and compaction, and prints its first and last
- * second.
+ * through the daemon's own merger, encoder, writer, compaction and rollups, and prints its first
+ * and last second.
  *
  * Twenty services share the CPUs evenly. Each has a fixed set of stacks, of which the Nth is
  * sampled in proportion to 1/N. A stack is an earlier one with its last few calls replaced.
@@ -16,6 +16,7 @@
 #include "base/error.h"
 #include "output/history/store_writer.h"
 #include "tests/unit/support/random.h"
+#include "tests/unit/support/roll_up.h"
 
 enum {
 	RATE_HZ = 19,
@@ -211,6 +212,7 @@ int main(int argc, char **argv)
 	for (unsigned number = 0; number < SERVICES; number++)
 		add_service(&host, number, strtoul(argv[3], NULL, 10));
 	write_history(&host, &writer, end);
+	roll_up(&writer, writer.segment.start_ms);
 	printf("%u %u\n", FIRST_SECOND, end);
 	return 0;
 }

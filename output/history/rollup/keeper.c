@@ -1,0 +1,176 @@
+#include "output/history/rollup/keeper.h"
+
+#include <stdio.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/scoped.h"
+#include "output/history/rollup/origin.h"
+
+#define WRITING_FILE "rolling-up"
+#define NEVER_MS INT64_MAX
+
+enum {
+	/* A disk can lose bits and leave the ctime as it was. */
+	RECHECK_MS = 24 * 3600 * MS_PER_SECOND,
+	RETRY_MS = 10 * 60 * MS_PER_SECOND,
+	ALWAYS_WORTH_BYTES = 64 << 10,
+	MAX_SHARE_OF_STORE = 8,
+	MAX_ROWS_IN_MEMORY = 256 << 10,
+};
+
+void rollup_keeper_release(struct rollup_keeper *keeper)
+{
+	vector_deinit(&keeper->schedule.wanted);
+	hash_map_deinit(&keeper->due_ms);
+	hash_map_deinit(&keeper->earlier_due_ms);
+}
+
+static uint64_t max_bytes_of(const struct store_writer *writer, const struct wanted_rollup *wanted)
+{
+	uint64_t share = writer->retention.max_bytes / MAX_SHARE_OF_STORE;
+	uint64_t bytes = store_bytes_between(&writer->store, wanted->rollup.start_ms,
+					     wanted->rollup.end_ms) /
+			 wanted->min_shrinkage;
+
+	if (bytes < ALWAYS_WORTH_BYTES)
+		bytes = ALWAYS_WORTH_BYTES;
+	if (bytes > ROLLUP_MAX_BYTES)
+		bytes = ROLLUP_MAX_BYTES;
+	return bytes < share ? bytes : share;
+}
+
+/* It changes with all that could change the outcome of a job. */
+static uint64_t state_of(const struct store_writer *writer, const struct wanted_rollup *wanted)
+{
+	const struct store_rollup *rollup = &wanted->rollup;
+	const struct store_rollup *file = store_find_rollup(&writer->store, rollup);
+	const uint64_t facts[] = { rollup->start_ms,
+				   rollup->end_ms,
+				   rollup->step_ms,
+				   max_bytes_of(writer, wanted),
+				   file ? file->file.bytes : 0,
+				   file ? file->file.changed_ns : 0 };
+	uint64_t hash = rollup_stamp(&writer->store, rollup);
+
+	for (size_t i = 0; i < ARRAY_LEN(facts); i++)
+		hash = hash_u64(hash ^ facts[i]);
+	return hash;
+}
+
+/* If memory runs out, the only harm is a job too many. */
+static void put_off(struct rollup_keeper *keeper, uint64_t state, int64_t due_ms)
+{
+	hash_map_put(&keeper->due_ms, (struct hash_slot){ state, .number = due_ms });
+}
+
+/* Where a shorter rollup was refused, a longer one would be too, after more work. */
+static bool has_all_parts(const struct rollup_keeper *keeper, const struct store_rollup *rollup)
+{
+	for (size_t i = 0; i < keeper->next; i++) {
+		const struct store_rollup *part = &keeper->schedule.wanted.items[i].rollup;
+
+		if (part->has_stacks == rollup->has_stacks && rollup_lies_within(part, rollup) &&
+		    !store_find_rollup(&keeper->writer->store, part))
+			return false;
+	}
+	return true;
+}
+
+static void remove_unwanted(struct rollup_keeper *keeper)
+{
+	const struct store *store = &keeper->writer->store;
+	SCOPED(heap) bool *is_wanted = calloc(store->rollups.count + 1, sizeof(*is_wanted));
+
+	for (size_t i = 0; is_wanted && i < keeper->schedule.wanted.count; i++) {
+		const struct store_rollup *file =
+			store_find_rollup(store, &keeper->schedule.wanted.items[i].rollup);
+
+		if (file)
+			is_wanted[file - store->rollups.items] = true;
+	}
+	for (size_t i = 0; is_wanted && i < store->rollups.count; i++)
+		if (!is_wanted[i])
+			store_writer_remove_rollup(keeper->writer, &store->rollups.items[i]);
+}
+
+void rollup_keeper_begin_round(struct rollup_keeper *keeper, int64_t horizon_ms)
+{
+	struct store *store = &keeper->writer->store;
+
+	/* Only what this round meets again is kept, which bounds the map. */
+	hash_map_deinit(&keeper->earlier_due_ms);
+	keeper->earlier_due_ms = keeper->due_ms;
+	keeper->due_ms = (struct hash_map){ 0 };
+	keeper->next = 0;
+	unlinkat(store->fd, WRITING_FILE, 0);
+	keeper->is_in_round = store_list(store) == 0 &&
+			      rollup_schedule_fill(&keeper->schedule, store, horizon_ms);
+}
+
+static bool open_job(struct rollup_keeper *keeper, const struct wanted_rollup *wanted,
+		     struct rollup_job *job)
+{
+	*job = (struct rollup_job){ wanted->rollup,
+				    .limits = { max_bytes_of(keeper->writer, wanted),
+						MAX_ROWS_IN_MEMORY } };
+	keeper->job_stamp = rollup_stamp(&keeper->writer->store, &wanted->rollup);
+
+	int fd = store_writer_create(keeper->writer, WRITING_FILE);
+	if (fd >= 0 && rollup_job_open(job, &keeper->writer->store, fd) == 0)
+		return true;
+	rollup_job_release(job);
+	unlinkat(keeper->writer->store.fd, WRITING_FILE, 0);
+	return false;
+}
+
+bool rollup_keeper_next_job(struct rollup_keeper *keeper, int64_t now_ms, struct rollup_job *job)
+{
+	const struct store *store = &keeper->writer->store;
+
+	if (!keeper->is_in_round)
+		return false;
+	for (; keeper->next < keeper->schedule.wanted.count; keeper->next++) {
+		const struct wanted_rollup *wanted = &keeper->schedule.wanted.items[keeper->next];
+		uint64_t state = state_of(keeper->writer, wanted);
+		int64_t due_ms = (int64_t)hash_map_get(&keeper->earlier_due_ms, state).number;
+
+		if (due_ms > now_ms)
+			put_off(keeper, state, due_ms);
+		/* Retention may have removed its first segments since the round began. */
+		else if (wanted->rollup.start_ms < store_first_closed_ms(store) ||
+			 !has_all_parts(keeper, &wanted->rollup))
+			store_writer_remove_rollup(keeper->writer, &wanted->rollup);
+		else if (open_job(keeper, wanted, job))
+			return true;
+		else
+			put_off(keeper, state, now_ms + RETRY_MS);
+	}
+	remove_unwanted(keeper);
+	keeper->is_in_round = false;
+	return false;
+}
+
+void rollup_keeper_end_job(struct rollup_keeper *keeper, int64_t now_ms,
+			   enum rollup_outcome outcome)
+{
+	const struct wanted_rollup *wanted = &keeper->schedule.wanted.items[keeper->next++];
+	struct store *store = &keeper->writer->store;
+	char name[SEGMENT_NAME_SIZE];
+
+	/* A segment that has gone meanwhile must not live on in a rollup. */
+	if (store_list(store) < 0 || rollup_stamp(store, &wanted->rollup) != keeper->job_stamp)
+		outcome = ROLLUP_FAILED;
+	/* It is not synced: after a crash its checksum is wrong, and it is made again. */
+	store_rollup_name(&wanted->rollup, name);
+	if (outcome == ROLLUP_WRITTEN && renameat(store->fd, WRITING_FILE, store->fd, name) != 0)
+		outcome = ROLLUP_FAILED;
+	unlinkat(store->fd, WRITING_FILE, 0);
+	if (outcome == ROLLUP_REFUSED)
+		unlinkat(store->fd, name, 0);
+
+	int64_t due_ms = now_ms + (outcome == ROLLUP_FAILED ? RETRY_MS : RECHECK_MS);
+	if (outcome == ROLLUP_WAS_SOUND || store_list(store) == 0)
+		put_off(keeper, state_of(keeper->writer, wanted),
+			outcome == ROLLUP_REFUSED ? NEVER_MS : due_ms);
+}

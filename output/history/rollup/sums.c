@@ -1,0 +1,160 @@
+#include "output/history/rollup/sums.h"
+
+#include "base/array.h"
+#include "base/scoped.h"
+#include "output/history/rollup/file.h"
+#include "output/history/rollup/rows.h"
+
+enum {
+	BUCKET_STACKS = 8192,
+	ASIDE_ZSTD_LEVEL = 1,
+	ROWS_AT_ONCE = 256,
+	MAX_PART_BYTES = 1 << 20,
+};
+
+/* A query learns that the rate changed from the weights of rows, so two rates never share one. */
+struct sum_key {
+	struct profile_key key;
+	uint64_t period_ns;
+};
+
+struct ranked_row {
+	uint64_t rank;
+	uint32_t id;
+};
+
+struct ranking {
+	VECTOR(struct ranked_row) rows;
+};
+
+void row_sums_init(struct row_sums *sums, const struct profile *dictionary, uint32_t max_rows)
+{
+	*sums = (struct row_sums){ dictionary, max_rows, .keys.key_size = sizeof(struct sum_key) };
+}
+
+void row_sums_release(struct row_sums *sums)
+{
+	intern_deinit(&sums->keys);
+	vector_deinit(&sums->values);
+	for (size_t i = 0; i < sums->buckets.count; i++)
+		byte_buffer_release(&sums->buckets.items[i]);
+	vector_deinit(&sums->buckets);
+	block_codec_deinit(&sums->codec);
+}
+
+static bool add_to_table(struct row_sums *sums, struct merged_row row)
+{
+	struct sum_key key = { .key = row.key };
+
+	if (row.key.state == PROFILE_RUNNING)
+		key.period_ns = row.value.of[COLUMN_WEIGHT] / row.value.of[COLUMN_COUNT];
+
+	uint32_t id = intern_add(&sums->keys, &key);
+	if (id > sums->values.count)
+		return vector_push(&sums->values, row.value);
+	if (id)
+		profile_value_add(&sums->values.items[id - 1], row.value);
+	/* Only forged counts wrap around, and a row needs one. */
+	return id && sums->values.items[id - 1].of[COLUMN_COUNT];
+}
+
+static struct merged_row row_at(const struct row_sums *sums, uint32_t id)
+{
+	const struct sum_key *key = intern_key(&sums->keys, id);
+
+	return (struct merged_row){ key->key, sums->values.items[id - 1] };
+}
+
+/* A rollup has either no stacks or just one step, so one number serves for both. */
+static bool rank_rows(const struct row_sums *sums, struct ranking *out)
+{
+	if (!vector_reserve(&out->rows, sums->keys.count))
+		return false;
+	for (uint32_t id = 1; id <= sums->keys.count; id++) {
+		struct profile_key key = row_at(sums, id).key;
+
+		out->rows.items[out->rows.count++] =
+			(struct ranked_row){ (uint64_t)(key.stack + key.tick) << 32 | key.task, id };
+	}
+	vector_sort(&out->rows, compare_keys);
+	return true;
+}
+
+static struct byte_buffer *bucket_at(struct row_sums *sums, size_t index)
+{
+	while (sums->buckets.count <= index)
+		if (!vector_push(&sums->buckets, (struct byte_buffer){ 0 }))
+			return NULL;
+	return &sums->buckets.items[index];
+}
+
+/* Empties the table into `out`, or if that is NULL, into the buckets. */
+static bool write_table(struct row_sums *sums, int zstd_level, struct byte_buffer *out)
+{
+	SCOPED(vector) struct ranking ranking = { 0 };
+	struct byte_buffer *plain = &sums->codec.plain;
+	bool ok = rank_rows(sums, &ranking);
+
+	for (size_t i = 0; ok && i < ranking.rows.count;) {
+		size_t bucket = row_at(sums, ranking.rows.items[i].id).key.stack / BUCKET_STACKS;
+		struct byte_buffer *parts = out ?: bucket_at(sums, bucket);
+		struct row_coder coder = { 0 };
+
+		for (plain->bytes.count = 0;
+		     i < ranking.rows.count && plain->bytes.count < MAX_PART_BYTES; i++) {
+			struct merged_row row = row_at(sums, ranking.rows.items[i].id);
+
+			if (row.key.stack / BUCKET_STACKS != bucket)
+				break;
+			rollup_row_put(&coder, row, plain);
+		}
+		if (parts)
+			rollup_part_put(&sums->codec, ROLLUP_SUMS, zstd_level, parts);
+		ok = parts && !parts->failed;
+	}
+	intern_clear(&sums->keys);
+	sums->values.count = 0;
+	return ok;
+}
+
+bool row_sums_add(struct row_sums *sums, struct merged_row row)
+{
+	return add_to_table(sums, row) &&
+	       (sums->keys.count < sums->max_rows || write_table(sums, ASIDE_ZSTD_LEVEL, NULL));
+}
+
+static bool add_part_to_table(struct row_sums *sums, struct cursor *parts)
+{
+	bool ok = rollup_part_get(&sums->codec, parts) == ROLLUP_SUMS;
+	struct row_reader reader = { cursor_over(sums->codec.plain.bytes.items,
+						 sums->codec.plain.bytes.count),
+				     .dictionary = sums->dictionary };
+
+	while (ok && cursor_remaining(&reader.bytes)) {
+		struct profile_key keys[ROWS_AT_ONCE];
+		struct profile_value values[ROWS_AT_ONCE];
+		size_t count = rollup_rows_get(&reader, ROWS_AT_ONCE, keys, values);
+
+		for (size_t i = 0; ok && i < count; i++)
+			ok = add_to_table(sums, (struct merged_row){ keys[i], values[i] });
+	}
+	return ok && !reader.bytes.failed;
+}
+
+bool row_sums_write(struct row_sums *sums, int zstd_level, struct byte_buffer *out)
+{
+	if (!sums->buckets.count)
+		return write_table(sums, zstd_level, out);
+
+	bool ok = write_table(sums, ASIDE_ZSTD_LEVEL, NULL);
+	for (size_t i = 0; ok && i < sums->buckets.count; i++) {
+		struct byte_buffer *bucket = &sums->buckets.items[i];
+		struct cursor parts = cursor_over(bucket->bytes.items, bucket->bytes.count);
+
+		while (ok && cursor_remaining(&parts))
+			ok = add_part_to_table(sums, &parts);
+		byte_buffer_release(bucket);
+		ok = ok && write_table(sums, zstd_level, out);
+	}
+	return ok;
+}

@@ -1,0 +1,67 @@
+#include "output/merge/key_limit.h"
+
+#include "base/scoped.h"
+
+static bool halve_tick(void *context __attribute__((unused)), struct profile_key *key)
+{
+	key->tick /= 2;
+	return true;
+}
+
+static bool has_later_ticks(const struct profile *profile)
+{
+	for (uint32_t id = profile->keys.count; id > 0; id--)
+		if (profile_key(profile, id)->tick)
+			return true;
+	return false;
+}
+
+static bool double_tick(struct profile *profile)
+{
+	profile->tick_ms *= 2;
+	return !has_later_ticks(profile) || profile_rekey(profile, halve_tick, NULL);
+}
+
+static bool replace_task(void *context, struct profile_key *key)
+{
+	const uint32_t *replacements = context;
+
+	key->task = replacements[key->task];
+	return true;
+}
+
+static bool join_threads(struct merger *merger)
+{
+	struct profile *profile = merger->profile;
+	uint32_t count = profile->tasks.count;
+	SCOPED(heap) uint32_t *processes = calloc(count + 1, sizeof(*processes));
+	bool ok = processes;
+
+	merger->has_joined_threads = true;
+	for (uint32_t id = 1; ok && id <= count; id++) {
+		struct profile_task task = *profile_task(profile, id);
+
+		task.labels[LABEL_THREAD] = 0;
+		processes[id] = profile_add_task(profile, task);
+		ok = processes[id];
+	}
+	return ok && profile_rekey(profile, replace_task, processes);
+}
+
+bool merger_limit_keys(struct merger *merger)
+{
+	const struct selection *selection = &merger->selection;
+	struct profile *profile = merger->profile;
+	bool ok = true;
+
+	while (ok && selection->max_keys && profile->keys.count > selection->max_keys) {
+		if (profile_tick_of(profile, selection->until_ms - 1) > 0 &&
+		    profile->tick_ms <= UINT32_MAX / 2)
+			ok = double_tick(profile);
+		else if (selection->may_join_threads && !merger->has_joined_threads)
+			ok = join_threads(merger);
+		else
+			break;
+	}
+	return ok;
+}
