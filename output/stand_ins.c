@@ -27,7 +27,7 @@ static int match_name(struct stand_ins *stand_ins, const char *name)
 		if (matches < 0)
 			return matches;
 		if (!vector_push(&stand_ins->name_matches, matches) ||
-		    !(id = intern_add_absent(&stand_ins->names, name)))
+		    !(id = intern_add(&stand_ins->names, name)))
 			return -ENOMEM;
 	}
 	return stand_ins->name_matches.items[id - 1];
