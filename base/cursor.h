@@ -119,7 +119,7 @@ static inline uint64_t cursor_uleb(struct cursor *cur)
 }
 
 /* The same, but quicker for numbers of one to three bytes whose lengths follow no pattern. */
-static inline uint64_t cursor_short_uleb(struct cursor *cur)
+static inline __attribute__((always_inline)) uint64_t cursor_short_uleb(struct cursor *cur)
 {
 	uint32_t word;
 

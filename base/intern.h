@@ -76,6 +76,11 @@ static inline const void *intern_key(const struct intern_table *table, uint32_t 
 	return table->bytes.items + (id - 1) * table->key_size;
 }
 
+static inline uint32_t intern_parent(const struct intern_table *tree, uint32_t id)
+{
+	return *(const uint32_t *)intern_key(tree, id);
+}
+
 /* Number 0 reads as "". */
 static inline const char *intern_string(const struct intern_table *table, uint32_t id)
 {

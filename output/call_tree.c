@@ -369,23 +369,3 @@ uint64_t *call_tree_totals(const struct call_tree *tree, const uint64_t *self)
 	}
 	return totals;
 }
-
-struct call_place *call_tree_places(const struct call_tree *tree)
-{
-	struct call_place *places = calloc(tree->nodes.count + 1, sizeof(*places));
-	if (!places)
-		return NULL;
-
-	/* `end` first counts a node's descendants, and then is the position for its next child. */
-	for (uint32_t id = tree->nodes.count; id > 0; id--)
-		places[call_tree_node(tree, id)->parent].end += places[id].end + 1;
-	places[0].end = 1;
-	for (uint32_t id = 1; id <= tree->nodes.count; id++) {
-		struct call_place *parent = &places[call_tree_node(tree, id)->parent];
-		uint32_t position = parent->end;
-
-		parent->end += places[id].end + 1;
-		places[id] = (struct call_place){ position, position + 1 };
-	}
-	return places;
-}

@@ -73,15 +73,6 @@ void call_tree_release(struct call_tree *tree);
 /* Adds up `self` from the leaves. Returns an array on the heap, with the sum at 0; or NULL. */
 uint64_t *call_tree_totals(const struct call_tree *tree, const uint64_t *self);
 
-/* Where a node comes in depth-first order. The root is at 0. */
-struct call_place {
-	uint32_t position;
-	uint32_t end; /* The position after its last descendant. */
-};
-
-/* Returns an array on the heap that is indexed by node, or NULL. */
-struct call_place *call_tree_places(const struct call_tree *tree);
-
 /* The length of a label in folded text, without a suffix such as "_[k]". */
 size_t label_length_without_suffix(const char *label);
 

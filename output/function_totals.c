@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/scoped.h"
+#include "base/tree_order.h"
 #include "output/language_view.h"
 
 static bool has_row(const struct call_tree *tree, uint32_t id)
@@ -14,7 +15,7 @@ static bool has_row(const struct call_tree *tree, uint32_t id)
 static bool add_outermost_calls(const struct call_tree *tree, const uint64_t *totals,
 				struct function_total *functions)
 {
-	SCOPED(heap) struct call_place *places = call_tree_places(tree);
+	SCOPED(heap) struct tree_place *places = tree_places(&tree->nodes);
 	SCOPED(heap) uint32_t *order = calloc(tree->nodes.count + 1, sizeof(*order));
 	SCOPED(heap) uint32_t *call_ends = calloc(tree->sites.count + 1, sizeof(*call_ends));
 

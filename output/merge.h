@@ -22,8 +22,8 @@ struct merged_row {
 /* Takes a merger's rows, for one who adds them up in another way. */
 struct row_sink {
 	/*
-	 * The row's numbers are the result's. In the source, its tick began at `time_ms` and was
-	 * `tick_ms` long; that is 0 for a sum over many ticks. Returns false to end the merge.
+	 * The row's task and stack are the result's. In the source, its tick began at `time_ms` and
+	 * was `tick_ms` long; that is 0 for a sum over many ticks. Returns false to end the merge.
 	 */
 	bool (*take)(void *context, struct merged_row row, int64_t time_ms, uint32_t tick_ms);
 	void *context;
@@ -43,7 +43,8 @@ struct selection {
 	/* If not zero, ticks grow longer while there are more keys than this. */
 	uint32_t max_keys;
 	bool may_join_threads; /* If one tick has more than that, threads lose their names. */
-	struct stand_ins *stand_ins; /* If set, these take the place of the stacks. */
+	/* These two are only for sources in which each location is one frame, such as blocks. */
+	struct stand_ins *stand_ins; /* If set, they take the place of the stacks. */
 	/* If set, the profile gets no keys, and spans are neither cut to the range nor joined. */
 	const struct row_sink *sink;
 	/* Returns whether to take the task, and may clear labels. NULL takes all. */
@@ -70,29 +71,23 @@ static inline bool selection_spread_waits(const struct selection *selection, str
 				    selection->wait_grid);
 }
 
-/* The memory that one call of merger_add works in. It is kept for a later call. */
+/* The memory in which one source is merged. It is kept for a later one. */
 struct merge_scratch {
 	/* For each number in the source, its number in the result; or 0 until that is known. */
 	VECTOR(uint32_t) strings, tasks, stacks;
 	VECTOR(uint32_t) locations; /* The same, for the innermost frame of each. */
 	struct stack_walk walk;
 
-	/* Their stacks are the source's. Row 0 is a blank, which matches no sample. */
-	VECTOR(struct merged_row) rows;
-	VECTOR(uint32_t) latest_rows; /* For each stack of the source, the last row that has it. */
-	VECTOR(bool) stack_is_used, location_is_used; /* Whether a row's stack passes through it. */
-	VECTOR(uint32_t) depths; /* For each stack that is used, its count of frames. */
-	VECTOR(uint32_t)
-	depth_starts; /* For each depth, where its next stack goes in `by_depth`. */
-	VECTOR(uint32_t) by_depth; /* The stacks that are used, the shortest first. */
+	/* The rest is for batches. */
+	VECTOR(struct merged_row) rows; /* Row 0 is a blank, which matches no sample. */
+	VECTOR(uint32_t) latest_rows; /* Where a sample looks for a row to be added to. */
+	/* Those of the source that the rows need and the result lacks. Callers come first. */
+	VECTOR(uint32_t) new_stacks, new_locations;
 };
 
-/*
- * A thread takes names_lock, and then samples_lock before it lets go of the first. So at most two
- * threads are at work: one adds its samples while the next adds its names.
- */
+/* A thread that needs both locks takes names_lock first. */
 struct merger {
-	struct profile *profile; /* Changing its tick_ms takes both locks. */
+	struct profile *profile;
 	struct selection selection;
 
 	/* Guards the profile's stacks, keys and values. */
@@ -102,11 +97,16 @@ struct merger {
 	/* The shortest and longest time that one of the samples taken stands for. */
 	uint64_t shortest_period_ns;
 	uint64_t longest_period_ns;
-	bool has_joined_threads;
 	struct intern_table places;
 	VECTOR(uint32_t) place_locations; /* For each place, its location in the profile. */
-	size_t free_scratch; /* The other may be in use by the holder of samples_lock. */
-	struct merge_scratch scratches[2];
+	struct merge_scratch spare_scratches[2];
+	size_t spare_count;
+
+	/*
+	 * Empty until threads are joined. Then, for each task that there was, the same with no
+	 * thread. Changing this or the profile's tick_ms takes both locks.
+	 */
+	VECTOR(uint32_t) joined_tasks;
 };
 
 /* Borrows the profile, which may hold samples already. */
@@ -121,18 +121,10 @@ void merger_clear(struct merger *merger);
  */
 bool merger_add(struct merger *merger, const struct profile *from,
 		const struct profile_value *known, size_t known_count);
+/* The present length of the profile's ticks, while other threads may be adding. */
+uint32_t merger_tick_ms(struct merger *merger);
 
-/*
- * Replaces the keys and values of a source, and may change its tick. `is_summed` tells that each
- * row is a sum over many ticks. Returns false if there are no more.
- */
-typedef bool part_reader(void *context, bool *is_summed);
-
-/*
- * As merger_add, for a source whose samples come a part at a time, and share its names, stacks and
- * spans. No other thread may use the merger meanwhile.
- */
-bool merger_add_parts(struct merger *merger, const struct profile *from, part_reader *read_part,
-		      void *context);
-/* If the selection limits the keys, call this after the last source. Returns as merger_add. */
-bool merger_finish(struct merger *merger);
+static inline bool merger_has_joined_threads(const struct merger *merger)
+{
+	return merger->joined_tasks.count > 0;
+}

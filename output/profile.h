@@ -304,11 +304,14 @@ static inline const struct profile_task *profile_task(const struct profile *prof
 	return intern_key(&profile->tasks, id);
 }
 
+static inline uint32_t tick_of(int64_t origin_ms, uint32_t tick_ms, int64_t time_ms)
+{
+	return tick_ms && time_ms > origin_ms ? (time_ms - origin_ms) / tick_ms : 0;
+}
+
 static inline uint32_t profile_tick_of(const struct profile *profile, int64_t time_ms)
 {
-	return profile->tick_ms && time_ms > profile->origin_ms ?
-		       (time_ms - profile->origin_ms) / profile->tick_ms :
-		       0;
+	return tick_of(profile->origin_ms, profile->tick_ms, time_ms);
 }
 
 static inline int64_t profile_time_of(const struct profile *profile, uint32_t tick)

@@ -41,14 +41,15 @@ static bool add_stand_in(struct stand_ins *stand_ins, const struct profile *from
 	uint32_t name = profile_frame(from, profile_location(from, stack->location)->frame)->name;
 	struct profile_frame frame = { .name = profile_add_string(to, profile_string(from, name)) };
 	struct profile_location location = { .frame = profile_add_frame(to, frame) };
-	uint32_t added = profile_add_stack(to, stand_ins_stack(stand_ins, stack->caller),
-					   profile_add_location(to, location));
+	uint32_t caller = stand_ins->stacks[stand_ins->stack_matches.items[stack->caller]];
+	uint32_t added = profile_add_stack(to, caller, profile_add_location(to, location));
 
 	stand_ins->stacks[stand_ins->stack_matches.items[id]] = added;
 	return added;
 }
 
-bool stand_ins_prepare(struct stand_ins *stand_ins, const struct profile *from, struct profile *to)
+bool stand_ins_find(struct stand_ins *stand_ins, const struct profile *from, struct profile *to,
+		    uint32_t *out)
 {
 	if (!vector_zero(&stand_ins->location_matches, from->locations.count + 1) ||
 	    !vector_zero(&stand_ins->stack_matches, from->stacks.count + 1))
@@ -76,6 +77,7 @@ bool stand_ins_prepare(struct stand_ins *stand_ins, const struct profile *from, 
 		if (of_stacks[id] && !stand_ins->stacks[of_stacks[id]] &&
 		    !add_stand_in(stand_ins, from, id, to))
 			return false;
+		out[id] = stand_ins->stacks[of_stacks[id]];
 	}
 	return true;
 }

@@ -9,6 +9,10 @@
 #include "base/error.h"
 #include "output/narrow.h"
 
+enum {
+	STAND_IN_COUNT = (MATCH_FOCUS | MATCH_IGNORE) + 1
+};
+
 /* Set the first field. Matches are the bits of enum name_match. */
 struct stand_ins {
 	const struct narrowing *narrowing;
@@ -17,20 +21,15 @@ struct stand_ins {
 	struct intern_table names; /* That have been tried. It is emptied when it grows large. */
 	VECTOR(uint8_t) name_matches;
 	/* For each set of matches, a stack in the result that has just those; or 0 so far. */
-	uint32_t stacks[(MATCH_FOCUS | MATCH_IGNORE) + 1];
+	uint32_t stacks[STAND_IN_COUNT];
 	VECTOR(uint8_t) location_matches, stack_matches; /* For those of the source. */
 };
 
 void stand_ins_release(struct stand_ins *stand_ins);
 
 /*
- * Tries the names of a source in which each location is one frame, and adds to `to` the stacks that
- * stand in for its own. Returns false when memory runs out, or there is a failure.
+ * For each stack of a source in which each location is one frame, gives its stand-in in `to`.
+ * Returns false when memory runs out, or there is a failure.
  */
-bool stand_ins_prepare(struct stand_ins *stand_ins, const struct profile *from, struct profile *to);
-
-/* Given a stack of that source, returns one of `to`. */
-static inline uint32_t stand_ins_stack(const struct stand_ins *stand_ins, uint32_t stack)
-{
-	return stand_ins->stacks[stand_ins->stack_matches.items[stack]];
-}
+bool stand_ins_find(struct stand_ins *stand_ins, const struct profile *from, struct profile *to,
+		    uint32_t *out);

@@ -211,7 +211,7 @@ static int merge_range(struct excerpt *excerpt, struct history_reader *reader,
 		excerpt->period_ns = merger.shortest_period_ns;
 	if (reader->mode != MODE_CPU)
 		excerpt->period_ns = NS_PER_US;
-	excerpt->has_joined_threads = merger.has_joined_threads;
+	excerpt->has_joined_threads = merger_has_joined_threads(&merger);
 	merger_deinit(&merger);
 	if (stand_ins.failure.text[0])
 		return error_set(err, -E2BIG, "%s", stand_ins.failure.text);

@@ -99,6 +99,11 @@ bool block_header_parse(const uint8_t bytes[BLOCK_HEADER_BYTES], struct block_he
 	return true;
 }
 
+bool block_version_is_known(const struct block_header *header)
+{
+	return header->version >= PAYLOAD_PLAIN && header->version <= PAYLOAD_NEWEST;
+}
+
 bool block_payload_is_intact(const struct block_header *header, const uint8_t *payload)
 {
 	return XXH3_64bits(payload, header->payload_bytes) == header->payload_checksum;
@@ -150,7 +155,7 @@ int block_encode(struct block_codec *codec, const struct profile *profile, int z
 int block_decode(struct block_codec *codec, const struct block_header *header,
 		 const uint8_t *payload, struct profile *out)
 {
-	if (header->version < PAYLOAD_PLAIN || header->version > PAYLOAD_NEWEST)
+	if (!block_version_is_known(header))
 		return -ENOTSUP;
 	if (!block_payload_is_intact(header, payload))
 		return -EBADMSG;

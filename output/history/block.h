@@ -45,6 +45,7 @@ int block_encode(struct block_codec *codec, const struct profile *profile, int z
 
 /* Returns false unless the signature and the header's checksum are right. */
 bool block_header_parse(const uint8_t bytes[BLOCK_HEADER_BYTES], struct block_header *out);
+bool block_version_is_known(const struct block_header *header);
 bool block_payload_is_intact(const struct block_header *header, const uint8_t *payload);
 
 /*

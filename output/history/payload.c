@@ -186,7 +186,7 @@ void payload_write(const struct profile *profile, struct byte_buffer *out)
 		put_details(out, profile);
 }
 
-static inline uint64_t get(struct cursor *cur, uint64_t limit)
+static inline __attribute__((always_inline)) uint64_t get(struct cursor *cur, uint64_t limit)
 {
 	uint64_t number = cursor_short_uleb(cur);
 

@@ -8,6 +8,9 @@
 struct planner {
 	const struct store *store;
 	struct merger *merger;
+
+	pthread_mutex_t lock; /* Guards the rest. */
+	int rc;
 	VECTOR(bool) is_ruled_out; /* For each rollup. */
 	VECTOR(struct hole) holes;
 };
@@ -18,19 +21,18 @@ static void planner_release(struct planner *planner)
 	vector_deinit(&planner->holes);
 }
 
-/* Whether each step of the hole lies within one of the profile's ticks. */
-static bool fits_ticks(const struct profile *profile, struct hole hole, int64_t step_ms)
+/* Whether each step of the hole lies within one tick. It still does when ticks have doubled. */
+static bool fits_ticks(struct hole hole, int64_t step_ms, struct time_grid ticks)
 {
-	return profile_tick_of(profile, hole.start_ms) ==
-		       profile_tick_of(profile, hole.end_ms - 1) ||
-	       (profile->tick_ms % step_ms == 0 && profile->origin_ms % step_ms == 0);
+	return tick_of(ticks.origin_ms, ticks.step_ms, hole.start_ms) ==
+		       tick_of(ticks.origin_ms, ticks.step_ms, hole.end_ms - 1) ||
+	       (ticks.step_ms % step_ms == 0 && ticks.origin_ms % step_ms == 0);
 }
 
 /* The whole steps that the rollup has from `since_ms` to the end of the range; or nothing. */
-static struct hole usable_part(const struct merger *merger, const struct store_rollup *rollup,
-			       int64_t since_ms)
+static struct hole usable_part(const struct store_rollup *rollup, const struct selection *selection,
+			       int64_t since_ms, struct time_grid ticks)
 {
-	const struct selection *selection = &merger->selection;
 	struct hole hole = { rollup->start_ms, rollup->end_ms };
 	int64_t step_ms = rollup->step_ms;
 
@@ -41,7 +43,7 @@ static struct hole usable_part(const struct merger *merger, const struct store_r
 		hole.start_ms = (since_ms + step_ms - 1) / step_ms * step_ms;
 	if (selection->until_ms < hole.end_ms)
 		hole.end_ms = selection->until_ms / step_ms * step_ms;
-	return hole.start_ms < hole.end_ms && fits_ticks(merger->profile, hole, step_ms) ?
+	return hole.start_ms < hole.end_ms && fits_ticks(hole, step_ms, ticks) ?
 		       hole :
 		       (struct hole){ 0 };
 }
@@ -68,11 +70,13 @@ static struct choice choose_next(const struct planner *planner)
 	int64_t since_ms = planner->holes.count ?
 				   planner->holes.items[planner->holes.count - 1].end_ms :
 				   planner->merger->selection.since_ms;
+	struct time_grid ticks = { planner->merger->profile->origin_ms,
+				   merger_tick_ms(planner->merger) };
 	struct choice best = { 0 };
 
 	for (size_t i = 0; i < store->rollups.count; i++) {
 		const struct store_rollup *rollup = &store->rollups.items[i];
-		struct choice choice = { rollup, usable_part(planner->merger, rollup, since_ms) };
+		struct choice choice = { rollup, usable_part(rollup, &planner->merger->selection, since_ms, ticks) };
 
 		if (!planner->is_ruled_out.items[i] && choice.hole.end_ms && is_better(choice, best))
 			best = choice;
@@ -97,33 +101,44 @@ static void rule_out_open_times(struct planner *planner)
 	}
 }
 
-static int merge_rollups(struct planner *planner)
+static void *merge_rollups(void *context)
 {
+	struct planner *planner = context;
+	const struct store *store = planner->store;
 	SCOPED(rollup_reader) struct rollup_reader reader;
-	int rc = 0;
 
 	rollup_reader_init(&reader);
-	if (!vector_zero(&planner->is_ruled_out, planner->store->rollups.count + 1))
-		return -ENOMEM;
-	rule_out_open_times(planner);
-	for (struct choice next; rc == 0 && (next = choose_next(planner)).rollup;) {
-		if (!rollup_reader_load(&reader, planner->store, next.rollup))
-			planner->is_ruled_out.items[next.rollup - planner->store->rollups.items] =
-				true;
-		else if (!vector_push(&planner->holes, next.hole))
-			rc = -ENOMEM;
-		else
-			rc = rollup_reader_merge(&reader, next.rollup, next.hole, planner->merger);
+	pthread_mutex_lock(&planner->lock);
+	for (struct choice next; planner->rc == 0 && (next = choose_next(planner)).rollup;) {
+		if (!rollup_reader_load(&reader, store, next.rollup)) {
+			planner->is_ruled_out.items[next.rollup - store->rollups.items] = true;
+		} else if (!vector_push(&planner->holes, next.hole)) {
+			planner->rc = -ENOMEM;
+		} else {
+			pthread_mutex_unlock(&planner->lock);
+
+			int rc = rollup_reader_merge(&reader, next.rollup, next.hole,
+						     planner->merger);
+			pthread_mutex_lock(&planner->lock);
+			planner->rc = planner->rc ?: rc;
+		}
 	}
-	return rc;
+	pthread_mutex_unlock(&planner->lock);
+	return NULL;
 }
 
 int planner_read(const struct store *store, struct merger *merger, struct scan scan)
 {
-	SCOPED(planner) struct planner planner = { .store = store, .merger = merger };
+	SCOPED(planner)
+	struct planner planner = { store, merger, .lock = PTHREAD_MUTEX_INITIALIZER };
 	uint32_t tick_ms = merger->profile->tick_ms;
-	int rc = merge_rollups(&planner);
 
+	if (!vector_zero(&planner.is_ruled_out, store->rollups.count + 1))
+		return -ENOMEM;
+	rule_out_open_times(&planner);
+	scan_run_threads(scan.order, merge_rollups, &planner);
+
+	int rc = planner.rc;
 	/* Nonsense under a right checksum shows only once some of it has been merged. */
 	if (rc == -EBADMSG && !merger->selection.sink) {
 		merger_clear(merger);

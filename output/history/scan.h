@@ -9,8 +9,7 @@ typedef void segment_handler(void *context, const struct store_segment *segment,
 
 enum store_order {
 	STORE_OLDEST_FIRST,
-	/* Quicker. A callback may run on another thread, but never twice at once. */
-	STORE_ANY_ORDER,
+	STORE_ANY_ORDER, /* Quicker, as it uses two threads. */
 };
 
 struct scan {
@@ -21,7 +20,7 @@ struct scan {
 };
 
 /*
- * Opens only the segments in the merger's time, and reports on each. One that only repeats another
+ * Opens only the segments in the merger's time, and at the end reports on each. One that only repeats another
  * adds nothing, and has -EEXIST for its report. Returns 0 or -ENOMEM.
  */
 int store_scan(const struct store *store, struct merger *merger, struct scan scan);
@@ -29,3 +28,6 @@ int store_scan(const struct store *store, struct merger *merger, struct scan sca
 /* Whole blocks leave no trace when they go, but a closed segment's name still has their times. */
 bool segment_has_lost_blocks(const struct store_segment *segment,
 			     const struct segment_report *report);
+
+/* Runs `work` to its end, and for STORE_ANY_ORDER on a second thread as well. */
+void scan_run_threads(enum store_order order, void *(*work)(void *context), void *context);

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/hash_map.h"
 #include "base/scoped.h"
 #include "base/whole_io.h"
 
@@ -17,53 +16,49 @@ enum {
 	COMPACT_BLOCK_ROWS = 512 << 10,
 };
 
-struct reader {
-	int fd;
-	uint64_t size;
-	uint64_t offset;
-	struct holes holes;
-	struct block_header header; /* Of the block that ends at the offset. */
-	struct segment_report report;
-	VECTOR(uint8_t) payload;
-	struct block_codec codec;
-	struct profile block;
-	struct hash_map checksums; /* Of the blocks that were merged. */
-};
-
-static int reader_init(struct reader *reader, int fd)
+int segment_walk_init(struct segment_walk *walk, int fd, struct holes holes)
 {
 	struct stat status;
 
-	*reader = (struct reader){ .fd = fd };
-	profile_init(&reader->block);
+	*walk = (struct segment_walk){ .fd = fd, .holes = holes };
 	if (fstat(fd, &status) != 0)
 		return -errno;
-	reader->size = status.st_size;
+	walk->size = status.st_size;
 	return 0;
 }
 
-static void reader_release(struct reader *reader)
+void segment_walk_release(struct segment_walk *walk)
+{
+	hash_map_deinit(&walk->checksums);
+}
+
+void block_reader_init(struct block_reader *reader)
+{
+	*reader = (struct block_reader){ 0 };
+	profile_init(&reader->block);
+}
+
+void block_reader_release(struct block_reader *reader)
 {
 	vector_deinit(&reader->payload);
 	block_codec_deinit(&reader->codec);
 	profile_deinit(&reader->block);
-	hash_map_deinit(&reader->checksums);
 }
 
 /* Moves to the next signature after the offset, or to the end. */
-static void skip_damage(struct reader *reader)
+static void skip_damage(struct segment_walk *walk)
 {
 	uint8_t bytes[SEARCH_BYTES];
 
-	for (reader->offset++; reader->offset < reader->size;
-	     reader->offset += SEARCH_BYTES - BLOCK_SIGNATURE_BYTES) {
-		ssize_t count = pread(reader->fd, bytes, sizeof(bytes), (off_t)reader->offset);
+	for (walk->offset++; walk->offset < walk->size;
+	     walk->offset += SEARCH_BYTES - BLOCK_SIGNATURE_BYTES) {
+		ssize_t count = pread(walk->fd, bytes, sizeof(bytes), (off_t)walk->offset);
 		const uint8_t *found =
 			count > 0 ? memmem(bytes, count, block_signature, BLOCK_SIGNATURE_BYTES) :
 				    NULL;
 
 		if (found) {
-			reader->offset += found - bytes;
+			walk->offset += found - bytes;
 			return;
 		}
 	}
@@ -77,109 +72,119 @@ static void cover(struct segment_report *report, const struct block_header *head
 		report->end_ms = header->end_ms;
 }
 
-static bool next_header(struct reader *reader)
+static bool next_header(struct segment_walk *walk)
 {
 	uint8_t bytes[BLOCK_HEADER_BYTES];
 	bool in_damage = false;
 
-	while (reader->offset < reader->size) {
-		uint64_t left = reader->size - reader->offset;
+	while (walk->offset < walk->size) {
+		uint64_t left = walk->size - walk->offset;
 		bool is_header =
 			left >= sizeof(bytes) &&
-			pread_whole(reader->fd, bytes, sizeof(bytes), reader->offset) == 0 &&
-			block_header_parse(bytes, &reader->header);
+			pread_whole(walk->fd, bytes, sizeof(bytes), walk->offset) == 0 &&
+			block_header_parse(bytes, &walk->header);
 
-		if (is_header && reader->header.payload_bytes <= left - sizeof(bytes)) {
-			reader->offset += sizeof(bytes) + reader->header.payload_bytes;
-			cover(&reader->report, &reader->header);
+		if (is_header && walk->header.payload_bytes <= left - sizeof(bytes)) {
+			walk->offset += sizeof(bytes) + walk->header.payload_bytes;
+			cover(&walk->report, &walk->header);
 			return true;
 		}
-		skip_damage(reader);
-		if (reader->offset >= reader->size && (is_header || left < sizeof(bytes)))
-			reader->report.ends_early = true;
+		skip_damage(walk);
+		if (walk->offset >= walk->size && (is_header || left < sizeof(bytes)))
+			walk->report.ends_early = true;
 		else if (!in_damage)
-			reader->report.damaged_blocks++;
+			walk->report.damaged_blocks++;
 		in_damage = true;
 	}
 	return false;
 }
 
-/* A payload holds its times, so only a copy can have the checksum of another. */
-static int merge_unless_repeated(struct reader *reader, struct merger *merger)
+/* Returns 1 if the payload is one to merge, 0 if it has been counted as flawed, or -ENOMEM. */
+static int fetch_payload(struct segment_walk *walk, struct block_reader *out)
 {
-	const struct selection *selection = &merger->selection;
-	struct hash_slot seen = { reader->header.payload_checksum, .number = true };
+	const struct block_header *header = &walk->header;
+	struct hash_slot seen = { header->payload_checksum, .number = true };
+	size_t size = header->payload_bytes;
 
-	if (hash_map_get(&reader->checksums, seen.key).number) {
-		reader->report.repeated_blocks++;
+	if (!block_version_is_known(header)) {
+		walk->report.later_blocks++;
 		return 0;
 	}
-	holes_cut(holes_between(reader->holes, reader->header.start_ms, reader->header.end_ms),
-		  selection, &reader->block);
-	if (!selection_spread_waits(selection, &reader->block))
+	if (!vector_reserve(&out->payload, size))
 		return -ENOMEM;
-	return hash_map_put(&reader->checksums, seen) &&
+	if (pread_whole(walk->fd, out->payload.items, size, walk->offset - size) < 0 ||
+	    !block_payload_is_intact(header, out->payload.items)) {
+		/* If it was cut short, the next one starts inside what its header claims. */
+		walk->report.damaged_blocks++;
+		walk->offset -= size + 1;
+		skip_damage(walk);
+		return 0;
+	}
+	/* A payload holds its times, so only a copy can have the checksum of another. */
+	if (hash_map_get(&walk->checksums, seen.key).number) {
+		walk->report.repeated_blocks++;
+		return 0;
+	}
+	out->header = *header;
+	out->holes = holes_between(walk->holes, header->start_ms, header->end_ms);
+	return hash_map_put(&walk->checksums, seen) ? 1 : -ENOMEM;
+}
+
+int segment_walk_next(struct segment_walk *walk, const struct selection *selection,
+		      struct block_reader *out)
+{
+	int rc = 0;
+
+	while (rc == 0 && next_header(walk))
+		if (holes_leave_any(walk->holes, selection, walk->header.start_ms,
+				    walk->header.end_ms))
+			rc = fetch_payload(walk, out);
+	return rc;
+}
+
+int block_reader_merge(struct block_reader *reader, struct merger *merger)
+{
+	int rc = block_decode(&reader->codec, &reader->header, reader->payload.items,
+			      &reader->block);
+	if (rc < 0)
+		return rc;
+
+	holes_cut(reader->holes, &merger->selection, &reader->block);
+	return selection_spread_waits(&merger->selection, &reader->block) &&
 			       merger_add(merger, &reader->block, NULL, 0) ?
 		       0 :
 		       -ENOMEM;
 }
 
-/* Fails only when memory runs out. A block that cannot be read is counted, and adds nothing. */
-static int merge_block(struct reader *reader, struct merger *merger)
-{
-	size_t size = reader->header.payload_bytes;
-
-	if (!vector_reserve(&reader->payload, size))
-		return -ENOMEM;
-
-	int rc = pread_whole(reader->fd, reader->payload.items, size, reader->offset - size);
-	if (rc == 0)
-		rc = block_decode(&reader->codec, &reader->header, reader->payload.items,
-				  &reader->block);
-	if (rc == 0)
-		return merge_unless_repeated(reader, merger);
-	if (rc == -ENOMEM)
-		return rc;
-
-	if (rc == -ENOTSUP) {
-		reader->report.later_blocks++;
-		return 0;
-	}
-	/* If it was cut short, the next one starts inside what its header claims. */
-	reader->report.damaged_blocks++;
-	reader->offset -= size + 1;
-	skip_damage(reader);
-	return 0;
-}
-
-int segment_read_around(int fd, struct holes holes, struct merger *merger,
-			struct segment_report *out)
-{
-	SCOPED(reader) struct reader reader;
-	int rc = reader_init(&reader, fd);
-
-	reader.holes = holes;
-	while (rc == 0 && next_header(&reader))
-		if (merger && holes_leave_any(holes, &merger->selection, reader.header.start_ms,
-					      reader.header.end_ms))
-			rc = merge_block(&reader, merger);
-	*out = reader.report;
-	return rc;
-}
-
 int segment_read(int fd, struct merger *merger, struct segment_report *out)
 {
-	return segment_read_around(fd, (struct holes){ 0 }, merger, out);
+	SCOPED(segment_walk) struct segment_walk walk;
+	SCOPED(block_reader) struct block_reader reader;
+	int rc = segment_walk_init(&walk, fd, (struct holes){ 0 });
+
+	block_reader_init(&reader);
+	while (rc == 0 && (rc = segment_walk_next(&walk, &merger->selection, &reader)) > 0) {
+		rc = block_reader_merge(&reader, merger);
+		walk.report.damaged_blocks += rc == -EBADMSG;
+		rc = rc == -EBADMSG ? 0 : rc;
+	}
+	*out = walk.report;
+	return rc;
 }
 
 int segment_survey(int fd, struct segment_report *out)
 {
-	return segment_read(fd, NULL, out);
+	SCOPED(segment_walk) struct segment_walk walk;
+	int rc = segment_walk_init(&walk, fd, (struct holes){ 0 });
+
+	while (rc == 0 && next_header(&walk))
+		continue;
+	*out = walk.report;
+	return rc;
 }
 
-static int write_merged(struct reader *reader, struct merger *merger, int output_fd)
+static int write_merged(struct block_codec *codec, struct merger *merger, int output_fd)
 {
-	struct block_codec *codec = &reader->codec;
 	int rc = block_encode(codec, merger->profile, COMPACT_ZSTD_LEVEL);
 
 	merger_clear(merger);
@@ -195,23 +200,26 @@ static bool is_large_enough(const struct profile *merged, const struct block_hea
 
 int segment_compact(int fd, int output_fd)
 {
-	SCOPED(reader) struct reader reader;
+	SCOPED(segment_walk) struct segment_walk walk;
+	SCOPED(block_reader) struct block_reader reader;
 	struct profile merged;
 	struct merger merger;
-	int rc = reader_init(&reader, fd);
+	int rc = segment_walk_init(&walk, fd, (struct holes){ 0 });
 
+	block_reader_init(&reader);
 	profile_init(&merged);
 	merged.tick_ms = MS_PER_SECOND;
 	merger_init(&merger, &merged, SELECT_ALL);
-	while (rc == 0 && next_header(&reader)) {
-		if (is_large_enough(&merged, &reader.header))
-			rc = write_merged(&reader, &merger, output_fd);
+	while (rc == 0 && (rc = segment_walk_next(&walk, &merger.selection, &reader)) > 0) {
+		rc = is_large_enough(&merged, &reader.header) ?
+			     write_merged(&reader.codec, &merger, output_fd) :
+			     0;
 		if (rc == 0)
-			rc = merge_block(&reader, &merger);
+			rc = block_reader_merge(&reader, &merger);
 	}
 	if (rc == 0)
-		rc = write_merged(&reader, &merger, output_fd);
+		rc = write_merged(&reader.codec, &merger, output_fd);
 	merger_deinit(&merger);
 	profile_deinit(&merged);
-	return segment_is_whole(&reader.report) ? rc : -EBADMSG;
+	return segment_is_whole(&walk.report) ? rc : -EBADMSG;
 }

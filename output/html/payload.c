@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/scoped.h"
 #include "base/sort.h"
+#include "base/tree_order.h"
 #include "output/call_tree.h"
 
 enum {
@@ -354,7 +355,7 @@ static void put_strings(struct byte_buffer *out, const struct call_tree *tree,
 
 static void put_tables(struct byte_buffer *out, const struct report *report, struct call_tree *tree)
 {
-	SCOPED(heap) struct call_place *places = call_tree_places(tree);
+	SCOPED(heap) struct tree_place *places = tree_places(&tree->nodes);
 	SCOPED(heap) uint32_t *order = calloc(tree->nodes.count + 1, sizeof(*order));
 	SCOPED(intern) struct intern_table sites = { .key_size = sizeof(uint32_t) };
 	SCOPED(intern) struct intern_table strings = { .key_size = sizeof(uint32_t) };

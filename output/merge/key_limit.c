@@ -1,7 +1,5 @@
 #include "output/merge/key_limit.h"
 
-#include "base/scoped.h"
-
 static bool halve_tick(void *context __attribute__((unused)), struct profile_key *key)
 {
 	key->tick /= 2;
@@ -34,10 +32,9 @@ static bool join_threads(struct merger *merger)
 {
 	struct profile *profile = merger->profile;
 	uint32_t count = profile->tasks.count;
-	SCOPED(heap) uint32_t *processes = calloc(count + 1, sizeof(*processes));
-	bool ok = processes;
+	bool ok = vector_zero(&merger->joined_tasks, (size_t)count + 1);
+	uint32_t *processes = merger->joined_tasks.items;
 
-	merger->has_joined_threads = true;
 	for (uint32_t id = 1; ok && id <= count; id++) {
 		struct profile_task task = *profile_task(profile, id);
 
@@ -58,7 +55,7 @@ bool merger_limit_keys(struct merger *merger)
 		if (profile_tick_of(profile, selection->until_ms - 1) > 0 &&
 		    profile->tick_ms <= UINT32_MAX / 2)
 			ok = double_tick(profile);
-		else if (selection->may_join_threads && !merger->has_joined_threads)
+		else if (selection->may_join_threads && !merger_has_joined_threads(merger))
 			ok = join_threads(merger);
 		else
 			break;

@@ -12,16 +12,15 @@
 
 enum {
 	ZSTD_LEVEL = 7,
-	MAX_WAITS_PART_BYTES = 1 << 20,
+	MAX_PART_WAITS = 64 << 10,
 };
 
 struct builder {
 	const struct store_rollup *rollup;
 	struct profile dictionary;
 	struct row_sums sums;
-	struct block_codec codec; /* It holds the long waits that are not in a part yet. */
-	struct row_coder wait_coder;
-	struct byte_buffer wait_parts;
+	VECTOR(struct merged_row) long_waits;
+	struct block_codec codec;
 	struct byte_buffer parts;
 	int refusal;
 };
@@ -31,17 +30,8 @@ static void builder_release(struct builder *builder)
 	profile_deinit(&builder->dictionary);
 	row_sums_release(&builder->sums);
 	block_codec_deinit(&builder->codec);
-	byte_buffer_release(&builder->wait_parts);
+	vector_deinit(&builder->long_waits);
 	byte_buffer_release(&builder->parts);
-}
-
-static bool end_part_of_waits(struct builder *builder)
-{
-	if (builder->codec.plain.bytes.count)
-		rollup_part_put(&builder->codec, ROLLUP_LONG_WAITS, ZSTD_LEVEL,
-				&builder->wait_parts);
-	builder->wait_coder = (struct row_coder){ 0 };
-	return !builder->wait_parts.failed && !builder->codec.plain.failed;
 }
 
 /*
@@ -51,7 +41,7 @@ static bool end_part_of_waits(struct builder *builder)
 static bool take_row(void *context, struct merged_row row, int64_t time_ms, uint32_t tick_ms)
 {
 	struct builder *builder = context;
-	int64_t into_step_ms = time_ms - profile_time_of(&builder->dictionary, row.key.tick);
+	int64_t offset_ms = time_ms - builder->rollup->start_ms, step_ms = builder->rollup->step_ms;
 
 	/* The format allows other ticks than the daemon's, but a wait's end would then be moved. */
 	if (tick_ms && row.value.of[COLUMN_LONGEST_WAIT] &&
@@ -59,13 +49,12 @@ static bool take_row(void *context, struct merged_row row, int64_t time_ms, uint
 		builder->refusal = -EBADMSG;
 		return false;
 	}
-	if (!waits_reach_before(row.value, tick_ms, into_step_ms))
-		return row_sums_add(&builder->sums, row);
-
-	row.key.tick = (time_ms - builder->rollup->start_ms) / MS_PER_SECOND;
-	rollup_row_put(&builder->wait_coder, row, &builder->codec.plain);
-	return builder->codec.plain.bytes.count < MAX_WAITS_PART_BYTES ||
-	       end_part_of_waits(builder);
+	if (waits_reach_before(row.value, tick_ms, offset_ms % step_ms)) {
+		row.key.tick = offset_ms / MS_PER_SECOND;
+		return vector_push(&builder->long_waits, row);
+	}
+	row.key.tick = offset_ms / step_ms;
+	return row_sums_add(&builder->sums, row);
 }
 
 static void on_segment(void *context, const struct store_segment *segment, int rc,
@@ -92,8 +81,6 @@ static int gather(struct builder *builder, const struct store *store)
 				       .sink = &(struct row_sink){ take_row, builder } };
 	struct merger merger;
 
-	builder->dictionary.origin_ms = rollup->start_ms;
-	builder->dictionary.tick_ms = rollup->step_ms;
 	merger_init(&merger, &builder->dictionary, selection);
 
 	int rc = planner_read(store, &merger,
@@ -102,18 +89,64 @@ static int gather(struct builder *builder, const struct store *store)
 	return builder->refusal ?: rc;
 }
 
+static bool reorder_dictionary(struct profile *dictionary, const struct tree_place *places)
+{
+	SCOPED(intern) struct intern_table old = dictionary->stacks;
+
+	dictionary->stacks = (struct intern_table){ .key_size = old.key_size };
+
+	struct profile_stack *stacks = intern_extend(&dictionary->stacks, old.count);
+	for (uint32_t id = 1; stacks && id <= old.count; id++) {
+		const struct profile_stack *stack = intern_key(&old, id);
+
+		stacks[places[id].position - 1] =
+			(struct profile_stack){ places[stack->caller].position, stack->location };
+	}
+	return stacks;
+}
+
+/*
+ * In depth-first order a reader goes through its tables from end to end, and a program's stacks lie
+ * together, so that a filter skips most parts.
+ */
+static bool order_stacks(struct builder *builder)
+{
+	SCOPED(heap) struct tree_place *places = tree_places(&builder->dictionary.stacks);
+	SCOPED(row_sums) struct row_sums unordered = builder->sums;
+
+	row_sums_init(&builder->sums, unordered.dictionary, unordered.max_rows);
+	if (!places || !reorder_dictionary(&builder->dictionary, places))
+		return false;
+	for (size_t i = 0; i < builder->long_waits.count; i++) {
+		struct profile_key *key = &builder->long_waits.items[i].key;
+
+		key->stack = places[key->stack].position;
+	}
+	return row_sums_move(&unordered, places, &builder->sums);
+}
+
+static void put_long_waits(struct builder *builder)
+{
+	for (size_t i = 0, count = builder->long_waits.count; i < count;) {
+		struct row_coder coder = { 0 };
+
+		for (size_t end = i + MAX_PART_WAITS; i < end && i < count; i++)
+			rollup_row_put(&coder, builder->long_waits.items[i], &builder->codec.plain);
+		rollup_part_put(&builder->codec, ROLLUP_LONG_WAITS, NULL, ZSTD_LEVEL,
+				&builder->parts);
+	}
+}
+
 static bool write_parts(struct builder *builder)
 {
 	struct byte_buffer *parts = &builder->parts;
 
-	if (!end_part_of_waits(builder))
+	if (builder->rollup->has_stacks && !order_stacks(builder))
 		return false;
-	/* The header has the step, which may be longer than a block's tick can be. */
-	builder->dictionary.tick_ms = 0;
 	payload_write(&builder->dictionary, &builder->codec.plain);
-	rollup_part_put(&builder->codec, ROLLUP_DICTIONARY, ZSTD_LEVEL, parts);
+	rollup_part_put(&builder->codec, ROLLUP_DICTIONARY, NULL, ZSTD_LEVEL, parts);
+	put_long_waits(builder);
 	block_codec_deinit(&builder->codec);
-	put_bytes(parts, builder->wait_parts.bytes.items, builder->wait_parts.bytes.count);
 	return !parts->failed && row_sums_write(&builder->sums, ZSTD_LEVEL, parts);
 }
 

@@ -82,26 +82,38 @@ int rollup_file_write(int fd, const struct store_rollup *rollup, struct rollup_o
 	return rc < 0 ? rc : write_whole(fd, parts->bytes.items, parts->bytes.count);
 }
 
-void rollup_part_put(struct block_codec *codec, enum rollup_part kind, int zstd_level,
-		     struct byte_buffer *out)
+void rollup_part_put(struct block_codec *codec, enum rollup_part kind,
+		     const struct byte_buffer *tasks, int zstd_level, struct byte_buffer *out)
 {
-	out->failed |= block_codec_compress(codec, zstd_level, 0) < 0;
+	out->failed |= block_codec_compress(codec, zstd_level, 0) < 0 || (tasks && tasks->failed);
 	put_varint(out, kind);
+	put_varint(out, tasks ? tasks->bytes.count : 0);
+	if (tasks)
+		put_bytes(out, tasks->bytes.items, tasks->bytes.count);
 	put_varint(out, codec->plain.bytes.count);
 	put_varint(out, codec->block.count);
 	put_bytes(out, codec->block.items, codec->block.count);
 	codec->plain.bytes.count = 0;
 }
 
-int rollup_part_get(struct block_codec *codec, struct cursor *parts)
+bool rollup_part_next(struct cursor *parts, struct packed_part *out)
 {
-	uint64_t kind = cursor_uleb(parts), plain_bytes = cursor_uleb(parts);
-	uint64_t frame_bytes = cursor_uleb(parts);
-	const uint8_t *frame = cursor_bytes(parts, frame_bytes);
+	uint64_t kind = cursor_uleb(parts);
 
-	if (parts->failed || kind >= ROLLUP_PART_COUNT || plain_bytes > BLOCK_MAX_BYTES)
-		return -EBADMSG;
+	out->kind = kind < ROLLUP_PART_COUNT ? kind : ROLLUP_PART_COUNT;
+	out->tasks = cursor_take(parts, cursor_uleb(parts));
+	out->plain_bytes = cursor_uleb(parts);
+	out->frame = cursor_take(parts, cursor_uleb(parts));
+	return !parts->failed && kind < ROLLUP_PART_COUNT && out->plain_bytes <= BLOCK_MAX_BYTES;
+}
 
-	int rc = block_codec_decompress(codec, frame, frame_bytes, plain_bytes);
-	return rc < 0 ? rc : (int)kind;
+int rollup_part_unpack(const struct packed_part *part, struct block_codec *codec,
+		       struct cursor *out)
+{
+	int rc = block_codec_decompress(codec, part->frame.data, part->frame.size,
+					part->plain_bytes);
+
+	if (rc == 0)
+		*out = cursor_over(codec->plain.bytes.items, codec->plain.bytes.count);
+	return rc;
 }

@@ -32,8 +32,23 @@ int rollup_file_read_parts(int fd, const struct store_rollup *rollup, struct byt
 int rollup_file_write(int fd, const struct store_rollup *rollup, struct rollup_origin origin,
 		      const struct byte_buffer *parts);
 
-/* Appends what `codec->plain` holds, and empties that. */
-void rollup_part_put(struct block_codec *codec, enum rollup_part kind, int zstd_level,
-		     struct byte_buffer *out);
-/* Puts the next part into `codec->plain`. Returns its kind, -EBADMSG or -ENOMEM. */
-int rollup_part_get(struct block_codec *codec, struct cursor *parts);
+/* A part as the file has it. */
+struct packed_part {
+	enum rollup_part kind;
+	/*
+	 * If not empty, this has a number for all rows of a task that are waits, and one for all
+	 * that are not: twice the task, plus 1 for waits. Each is added to the one before.
+	 */
+	struct cursor tasks;
+	uint64_t plain_bytes;
+	struct cursor frame;
+};
+
+/* Appends what `codec->plain` holds, and empties that. `tasks` may be NULL. */
+void rollup_part_put(struct block_codec *codec, enum rollup_part kind,
+		     const struct byte_buffer *tasks, int zstd_level, struct byte_buffer *out);
+/* Returns false if what comes next is no part. */
+bool rollup_part_next(struct cursor *parts, struct packed_part *out);
+/* Gives its contents, which `codec` holds. Returns 0, -EBADMSG or -ENOMEM. */
+int rollup_part_unpack(const struct packed_part *part, struct block_codec *codec,
+		       struct cursor *out);

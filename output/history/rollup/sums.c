@@ -1,7 +1,7 @@
 #include "output/history/rollup/sums.h"
 
-#include "base/array.h"
 #include "base/scoped.h"
+#include "base/sort.h"
 #include "output/history/rollup/file.h"
 #include "output/history/rollup/rows.h"
 
@@ -76,8 +76,7 @@ static bool rank_rows(const struct row_sums *sums, struct ranking *out)
 		out->rows.items[out->rows.count++] =
 			(struct ranked_row){ (uint64_t)(key.stack + key.tick) << 32 | key.task, id };
 	}
-	vector_sort(&out->rows, compare_keys);
-	return true;
+	return sort_by_key(out->rows.items, out->rows.count, sizeof(*out->rows.items));
 }
 
 static struct byte_buffer *bucket_at(struct row_sums *sums, size_t index)
@@ -88,32 +87,70 @@ static struct byte_buffer *bucket_at(struct row_sums *sums, size_t index)
 	return &sums->buckets.items[index];
 }
 
+/* Encodes rows of one bucket, as many as suit a part. Returns how many. */
+static size_t put_rows(struct row_sums *sums, const struct ranked_row *rows, size_t count)
+{
+	struct byte_buffer *plain = &sums->codec.plain;
+	size_t bucket = row_at(sums, rows[0].id).key.stack / BUCKET_STACKS, done = 0;
+	struct row_coder coder = { 0 };
+
+	for (plain->bytes.count = 0; done < count && plain->bytes.count < MAX_PART_BYTES; done++) {
+		struct merged_row row = row_at(sums, rows[done].id);
+
+		if (row.key.stack / BUCKET_STACKS != bucket)
+			break;
+		rollup_row_put(&coder, row, plain);
+	}
+	return done;
+}
+
+static void put_tasks(const struct row_sums *sums, const struct ranked_row *rows, size_t count,
+		      struct byte_buffer *out)
+{
+	size_t code_count = 2 * ((size_t)sums->dictionary->tasks.count + 1);
+	SCOPED(heap) bool *has_code = calloc(code_count, sizeof(*has_code));
+
+	out->failed |= !has_code;
+	for (size_t i = 0; has_code && i < count; i++) {
+		struct profile_key key = row_at(sums, rows[i].id).key;
+
+		has_code[2 * (size_t)key.task + (key.state != PROFILE_RUNNING)] = true;
+	}
+	for (size_t code = 0, last = 0; has_code && code < code_count; code++) {
+		if (!has_code[code])
+			continue;
+		put_varint(out, code - last);
+		last = code;
+	}
+}
+
+static void clear_table(struct row_sums *sums)
+{
+	intern_clear(&sums->keys);
+	sums->values.count = 0;
+}
+
 /* Empties the table into `out`, or if that is NULL, into the buckets. */
 static bool write_table(struct row_sums *sums, int zstd_level, struct byte_buffer *out)
 {
 	SCOPED(vector) struct ranking ranking = { 0 };
-	struct byte_buffer *plain = &sums->codec.plain;
 	bool ok = rank_rows(sums, &ranking);
 
-	for (size_t i = 0; ok && i < ranking.rows.count;) {
-		size_t bucket = row_at(sums, ranking.rows.items[i].id).key.stack / BUCKET_STACKS;
-		struct byte_buffer *parts = out ?: bucket_at(sums, bucket);
-		struct row_coder coder = { 0 };
+	for (size_t first = 0, count; ok && first < ranking.rows.count; first += count) {
+		const struct ranked_row *rows = &ranking.rows.items[first];
+		struct byte_buffer *parts =
+			out ?: bucket_at(sums, row_at(sums, rows[0].id).key.stack / BUCKET_STACKS);
+		SCOPED(byte_buffer) struct byte_buffer tasks = { 0 };
 
-		for (plain->bytes.count = 0;
-		     i < ranking.rows.count && plain->bytes.count < MAX_PART_BYTES; i++) {
-			struct merged_row row = row_at(sums, ranking.rows.items[i].id);
-
-			if (row.key.stack / BUCKET_STACKS != bucket)
-				break;
-			rollup_row_put(&coder, row, plain);
-		}
+		count = put_rows(sums, rows, ranking.rows.count - first);
+		/* A reader takes all steps of a rollup with stacks, but may skip some of totals. */
+		if (out && sums->dictionary->stacks.count)
+			put_tasks(sums, rows, count, &tasks);
 		if (parts)
-			rollup_part_put(&sums->codec, ROLLUP_SUMS, zstd_level, parts);
+			rollup_part_put(&sums->codec, ROLLUP_SUMS, &tasks, zstd_level, parts);
 		ok = parts && !parts->failed;
 	}
-	intern_clear(&sums->keys);
-	sums->values.count = 0;
+	clear_table(sums);
 	return ok;
 }
 
@@ -125,10 +162,10 @@ bool row_sums_add(struct row_sums *sums, struct merged_row row)
 
 static bool add_part_to_table(struct row_sums *sums, struct cursor *parts)
 {
-	bool ok = rollup_part_get(&sums->codec, parts) == ROLLUP_SUMS;
-	struct row_reader reader = { cursor_over(sums->codec.plain.bytes.items,
-						 sums->codec.plain.bytes.count),
-				     .dictionary = sums->dictionary };
+	struct row_reader reader = { .dictionary = sums->dictionary };
+	struct packed_part part;
+	bool ok = rollup_part_next(parts, &part) &&
+		  rollup_part_unpack(&part, &sums->codec, &reader.bytes) == 0;
 
 	while (ok && cursor_remaining(&reader.bytes)) {
 		struct profile_key keys[ROWS_AT_ONCE];
@@ -141,20 +178,46 @@ static bool add_part_to_table(struct row_sums *sums, struct cursor *parts)
 	return ok && !reader.bytes.failed;
 }
 
-bool row_sums_write(struct row_sums *sums, int zstd_level, struct byte_buffer *out)
+/* Fills the table with the final sums of one turn. There is a turn for each bucket, or else one. */
+static bool fill_table(struct row_sums *sums, size_t turn)
 {
 	if (!sums->buckets.count)
-		return write_table(sums, zstd_level, out);
+		return true;
+	if (turn == 0 && !write_table(sums, ASIDE_ZSTD_LEVEL, NULL))
+		return false;
 
-	bool ok = write_table(sums, ASIDE_ZSTD_LEVEL, NULL);
-	for (size_t i = 0; ok && i < sums->buckets.count; i++) {
-		struct byte_buffer *bucket = &sums->buckets.items[i];
-		struct cursor parts = cursor_over(bucket->bytes.items, bucket->bytes.count);
+	struct byte_buffer *bucket = &sums->buckets.items[turn];
+	struct cursor parts = cursor_over(bucket->bytes.items, bucket->bytes.count);
+	bool ok = true;
 
-		while (ok && cursor_remaining(&parts))
-			ok = add_part_to_table(sums, &parts);
-		byte_buffer_release(bucket);
-		ok = ok && write_table(sums, zstd_level, out);
+	while (ok && cursor_remaining(&parts))
+		ok = add_part_to_table(sums, &parts);
+	byte_buffer_release(bucket);
+	return ok;
+}
+
+bool row_sums_move(struct row_sums *sums, const struct tree_place *places, struct row_sums *to)
+{
+	bool ok = true;
+
+	for (size_t turn = 0; ok && (turn == 0 || turn < sums->buckets.count); turn++) {
+		ok = fill_table(sums, turn);
+		for (uint32_t id = 1; ok && id <= sums->keys.count; id++) {
+			struct merged_row row = row_at(sums, id);
+
+			row.key.stack = places[row.key.stack].position;
+			ok = row_sums_add(to, row);
+		}
+		clear_table(sums);
 	}
+	return ok;
+}
+
+bool row_sums_write(struct row_sums *sums, int zstd_level, struct byte_buffer *out)
+{
+	bool ok = true;
+
+	for (size_t turn = 0; ok && (turn == 0 || turn < sums->buckets.count); turn++)
+		ok = fill_table(sums, turn) && write_table(sums, zstd_level, out);
 	return ok;
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/tree_order.h"
 #include "output/history/block.h"
 #include "output/merge.h"
 
@@ -22,7 +23,9 @@ struct row_sums {
 void row_sums_init(struct row_sums *sums, const struct profile *dictionary, uint32_t max_rows);
 void row_sums_release(struct row_sums *sums);
 
-/* These two return false when memory runs out. The row's count must not be zero. */
+/* These return false when memory runs out. The row's count must not be zero. */
 bool row_sums_add(struct row_sums *sums, struct merged_row row);
-/* Appends all sums as parts of a rollup. Nothing can be added after that. */
+/* Moves all rows into other sums, with the number that `places` gives each stack. */
+bool row_sums_move(struct row_sums *sums, const struct tree_place *places, struct row_sums *to);
+/* Moves all sums into parts of a rollup, which list their tasks if the rows have stacks. */
 bool row_sums_write(struct row_sums *sums, int zstd_level, struct byte_buffer *out);
