@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <time.h>
 
+#define DAY_SECONDS 86400
 #define MS_PER_SECOND 1000
 #define US_PER_MS 1000
 #define NS_PER_US UINT64_C(1000)

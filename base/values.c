@@ -8,7 +8,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 
-#define DAY_SECONDS 86400
 #define NUMBER "0123456789."
 
 struct unit {

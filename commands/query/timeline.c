@@ -10,7 +10,6 @@
 
 enum {
 	BAR_COLUMNS = 30,
-	DAY_SECONDS = 86400,
 };
 
 struct interval {

@@ -17,6 +17,7 @@
 #include "commands/shared/verdicts.h"
 #include "commands/shared/when.h"
 #include "commands/status/health.h"
+#include "output/history/disk_use.h"
 #include "output/history/store_writer.h"
 
 enum {
@@ -46,6 +47,7 @@ struct status {
 	struct health_verdict verdict; /* Only the check can make it differ from `health`. */
 	struct daemon_state daemon; /* As it last was; all zero if it has never run here. */
 	struct store_extent extent;
+	struct store_growth growth;
 	size_t segments;
 };
 
@@ -139,6 +141,34 @@ static void write_counts(const struct status *status, FILE *stream)
 		write_shedding(values, stream);
 }
 
+/* How much history max_size holds at the present rate; 0 if that is not known. */
+static double capacity_seconds(const struct status *status)
+{
+	double rate = status->growth.bytes_per_second;
+
+	return rate > 0 ? (double)status->daemon.values[STATE_MAX_BYTES] / rate : 0;
+}
+
+static void write_capacity(const struct status *status, FILE *stream)
+{
+	const int64_t *values = status->daemon.values;
+	double days = capacity_seconds(status) / DAY_SECONDS, rate = status->growth.bytes_per_second;
+	char size[VALUE_TEXT_SIZE], age[VALUE_TEXT_SIZE];
+
+	if (days <= 0)
+		return;
+	fprintf(stream, "Room:     at the present rate, %s holds %s %.*f days",
+		format_size(values[STATE_MAX_BYTES], size),
+		status->growth.is_compacted ? "about" : "at least",
+		days < 0.1 ? 3 : days < 10, days);
+	if (status->growth.is_compacted &&
+	    capacity_seconds(status) < (double)values[STATE_MAX_AGE_SECONDS])
+		fprintf(stream, "; to keep %s, raise max_size to %s",
+			format_duration(values[STATE_MAX_AGE_SECONDS], age),
+			format_size((uint64_t)(rate * (double)values[STATE_MAX_AGE_SECONDS]), size));
+	fputc('\n', stream);
+}
+
 static int write_text(const struct status *status, FILE *stream)
 {
 	const int64_t *values = status->daemon.values;
@@ -159,6 +189,7 @@ static int write_text(const struct status *status, FILE *stream)
 			format_size(values[STATE_MAX_BYTES], first),
 			format_duration(values[STATE_MAX_AGE_SECONDS], second));
 	fputc('\n', stream);
+	write_capacity(status, stream);
 	if (values[STATE_PID])
 		write_counts(status, stream);
 	return 0;
@@ -187,6 +218,9 @@ static int write_json(const struct status *status, FILE *stream)
 	for (size_t i = 0; i < STATE_FIELD_COUNT; i++)
 		json_object_set_new(root, state_field_name(i),
 				    json_integer(status->daemon.values[i]));
+	/* Every field is a number, and one that is not known is 0. */
+	json_object_set_new(root, "capacity_days",
+			    json_real(capacity_seconds(status) / DAY_SECONDS));
 	if (status->checks)
 		json_object_set_new(root, "check", check_json(status));
 	if (json_dumpf(root, stream, JSON_INDENT(2)) != 0)
@@ -225,6 +259,8 @@ static int write_prometheus(const struct status *status, FILE *stream)
 		  status->extent.start_ms },
 		{ "history_newest_timestamp_seconds", "", "Where it ends", status->extent.end_ms },
 		{ "history_bytes", "", "Disk space in use", (int64_t)status->extent.disk_bytes },
+		{ "history_capacity_seconds", "", "How much max_size holds at the present rate",
+		  (int64_t)(capacity_seconds(status) * MS_PER_SECOND) },
 		{ "samples_total", "{verdict=\"exact\"}", "Samples stored", values[STATE_EXACT] },
 		{ "samples_total", "{verdict=\"frame_pointer\"}", NULL,
 		  values[STATE_FRAME_POINTER] },
@@ -325,6 +361,7 @@ static int gather(struct status *status, struct error *err)
 	if (is_running && !has_state && fstatvfs(fd, &disk) == 0 && disk.f_bavail == 0)
 		values[STATE_WRITE_ERRNO] = ENOSPC;
 	status->extent = store_extent(&store);
+	status->growth = store_growth(&store);
 	status->segments = store.segments.count;
 
 	int64_t now_ms = clock_ms(CLOCK_REALTIME);

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/scoped.h"
 #include "base/whole_io.h"
+#include "output/history/disk_use.h"
 
 #define STATUS_FILE "status.json"
 #define COMPACTING_FILE "compacting"
@@ -266,18 +267,6 @@ static void remove_segment(const struct store_writer *writer, const struct store
 	unlinkat(store->fd, name, 0);
 }
 
-/* A rollup goes when the first of its segments does, and so counts as a part of that one. */
-static void charge_rollups(const struct store *store, uint64_t *bytes_by_segment)
-{
-	for (size_t i = 0; i < store->rollups.count; i++) {
-		const struct store_rollup *rollup = &store->rollups.items[i];
-		const struct store_segment *first = store_next_source(store, rollup, NULL);
-
-		if (first)
-			bytes_by_segment[first - store->segments.items] += rollup->file.disk_bytes;
-	}
-}
-
 void store_writer_expire(struct store_writer *writer, int64_t now_ms)
 {
 	struct store *store = &writer->store;
@@ -286,16 +275,15 @@ void store_writer_expire(struct store_writer *writer, int64_t now_ms)
 	if (writer->status_fd < 0 || store_list(store) < 0)
 		return;
 
-	SCOPED(heap) uint64_t *rollup_bytes = calloc(store->segments.count + 1, sizeof(uint64_t));
-	if (!rollup_bytes)
+	SCOPED(heap) uint64_t *disk_bytes = store_disk_use(store);
+	if (!disk_bytes)
 		return;
-	charge_rollups(store, rollup_bytes);
 	for (size_t i = store->segments.count; i-- > 0;) {
 		const struct store_segment *segment = &store->segments.items[i];
 
 		if (segment->is_open)
 			continue;
-		newer_bytes += segment->file.disk_bytes + rollup_bytes[i];
+		newer_bytes += disk_bytes[i];
 		if (newer_bytes > writer->retention.max_bytes ||
 		    segment->end_ms + writer->retention.max_age_ms < now_ms)
 			remove_segment(writer, segment);

@@ -161,6 +161,17 @@ def history_payload():
     return subprocess.run(["zstd", "-dc", segment], stdout=subprocess.PIPE, check=True).stdout
 
 
+def rollup():
+    """A dictionary of two stacks and a task, two sums, and a wait of a minute."""
+    dictionary = [0, 0, 0, 2, *b"a\0b\0", 2, 0, 0, *[0] * 10, 2, 0, 0, 0, 0, 1, 7, 1, *[0] * 6, 0]
+    sums = [13, 1, 3, 0, 0, 30, 0, 9, 1, 2]
+    wait = [15, 30, 2, 1, 0, 1, *[0x80, 0xB0, 0x9D, 0xC2, 0xDF, 1] * 2]
+    parts = [(0, [], dictionary), (1, [2], sums), (2, [], wait)]
+    return b"".join(
+        bytes([kind, len(tasks), *tasks, len(plain), *plain]) for kind, tasks, plain in parts
+    )
+
+
 def message(*fields):
     return b"".join(
         bytes([number << 3, value])
@@ -389,6 +400,7 @@ def seeds(fixtures):
         ],
         "go_table": [go_table(0xFFFFFFF0, b""), go_table(0xFFFFFFF1, bytes(4))],
         "history_payload": [history_payload()],
+        "rollup": [rollup()],
         "hotspot": [bytes([jvm, *s]) for jvm in range(12) for s in hotspot_scripts(jvm % 2)],
         "jitdump": [jitdump()],
         "opener": opener_requests(),

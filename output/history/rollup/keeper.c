@@ -12,7 +12,7 @@
 
 enum {
 	/* A disk can lose bits and leave the ctime as it was. */
-	RECHECK_MS = 24 * 3600 * MS_PER_SECOND,
+	RECHECK_MS = DAY_SECONDS * MS_PER_SECOND,
 	RETRY_MS = 10 * 60 * MS_PER_SECOND,
 	ALWAYS_WORTH_BYTES = 64 << 10,
 	MAX_SHARE_OF_STORE = 8,

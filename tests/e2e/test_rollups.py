@@ -1,0 +1,103 @@
+"""The daemon rolls up the history that it finds, and no query's answer changes for that."""
+
+import os
+import random
+import re
+import shutil
+import time
+
+from harness import CAIRN, run, wait_until
+from history_format import SECOND, Sample, Span, Task, make_block, wait, write_segment
+
+HOUR = 3600
+TASKS = [
+    Task(10 + number, name, f"worker-{number}", "", f"/{name}.service", f"{name}.service")
+    for number, name in enumerate(["web", "web", "db"])
+]
+
+
+def write_hours(store, hours):
+    """Segments of 20 minutes around yesterday's first hours, in UTC. Returns that midnight."""
+    midnight = int(time.time()) // 86400 * 86400 - 86400
+    chance = random.Random(1)
+    store.mkdir()
+    for number, start in enumerate(range(midnight - 500, midnight + hours * HOUR, 1200), 1):
+        samples = []
+        for second in sorted(chance.sample(range(start, start + 1200), 40)):
+            task, frames = chance.choice(TASKS), ["main", *chance.sample("abcd", 2)]
+            count = chance.randrange(1, 2000)
+            samples.append(Sample(second, task, frames, count, count * (SECOND // 19)))
+            samples.append(wait(second, task, frames, chance.choice([0.1, 7, 900])))
+        spans = [Span(start * 1000, 1200_000, lost=number % 2)]
+        write_segment(store, number, [make_block(spans, samples, version=2)])
+    return midnight
+
+
+def rollups(store):
+    return {path.name for path in store.iterdir() if path.suffix in (".totals", ".stacks")}
+
+
+def answers(store, midnight):
+    since, until = f"@{midnight - 77}", f"@{midnight + 6 * HOUR + 200}"
+    found = []
+    for options in [
+        [],
+        ["--format", "text", "--threads", "--unit", "web"],
+        ["--mode", "wall", "--group-by", "pid"],
+        ["--timeline"],
+        ["--timeline", "--mode", "off-cpu", "--focus", "^a$", "--ignore", "^b$"],
+        ["--comm", "wbe"],
+    ]:
+        result = run(CAIRN, "query", "--store", store, "--since", since, "--until", until, *options)
+        found.append((result.stdout, result.stderr))
+    return found
+
+
+def test_the_daemon_rolls_up_old_history_and_mends_its_rollups(daemon, tmp_path):
+    midnight = write_hours(daemon.store, 7)
+    segments = {path: path.read_bytes() for path in daemon.store.iterdir()}
+    plain = answers(daemon.store, midnight)
+    assert plain[0][0] and plain[0][0] != plain[2][0]
+    longest = daemon.store / f"{midnight}-{midnight + 6 * HOUR}-21600.stacks"
+    totals = daemon.store / f"{midnight}-{midnight + HOUR}-60.totals"
+
+    with daemon.running():
+        daemon.reload()
+        wait_until(longest.exists)
+        assert answers(daemon.store, midnight) == plain
+        on_disk = sum(path.stat().st_blocks * 512 for path in daemon.store.glob("*-*-*"))
+        assert daemon.status()["disk_bytes"] >= on_disk
+    assert {path: path.read_bytes() for path in segments} == segments
+    assert answers(shutil.copytree(daemon.store, tmp_path / "copy"), midnight) == plain
+
+    made, whole = rollups(daemon.store), longest.read_bytes()
+    totals.unlink()
+    longest.write_bytes(whole[:-9] + bytes(9))
+    assert answers(daemon.store, midnight) == plain
+    with daemon.running():
+        daemon.reload()
+        wait_until(lambda: not longest.read_bytes().endswith(bytes(9)))
+    assert rollups(daemon.store) >= made
+    assert answers(daemon.store, midnight) == plain
+
+
+def test_status_says_how_many_days_the_limit_holds(daemon):
+    write_hours(daemon.store, 2)
+    # Each segment of 20 minutes takes one block of the disk, and so does each rollup.
+    block = next(daemon.store.iterdir()).stat().st_blocks * 512
+    daemon.configure(f"max_size = {72 * block // 1024}K", "max_age = 30d")
+    with daemon.running():
+        daemon.reload()
+        wait_until(lambda: len(rollups(daemon.store)) == 7)
+        text = run(CAIRN, "status", "--store", daemon.store).stdout
+        assert round(daemon.status()["capacity_days"], 2) == 0.5
+    assert re.search(r"Room: .* holds about 0\.5 days; to keep 30 d, raise max_size to", text), text
+
+
+def test_a_page_of_much_history_has_steps_of_an_hour(tmp_path):
+    store = tmp_path / "store"
+    midnight = write_hours(store, 2)
+    options = ["--since", f"@{midnight}", "--until", f"@{midnight + 2 * HOUR}", "--format", "html"]
+    assert "steps of" not in run(CAIRN, "query", "--store", store, *options).stderr
+    os.truncate(min(store.iterdir()), 256 << 20)
+    assert "steps of 3600 s" in run(CAIRN, "query", "--store", store, *options).stderr

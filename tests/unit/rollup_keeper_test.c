@@ -1,0 +1,260 @@
+/* Rollups follow their segments: none changes an answer, and each is mended or removed. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/whole_io.h"
+#include "output/history/rollup/origin.h"
+#include "output/history/rollup/reader.h"
+#include "tests/unit/support/random_history.h"
+#include "tests/unit/support/roll_up.h"
+#include "tests/unit/support/unit.h"
+
+struct scene {
+	struct random_history history;
+	struct rollup_keeper keeper;
+	struct store *store;
+	/* The stacks of the hour from midnight, and a segment that lies within it. */
+	struct store_rollup rollup;
+	struct store_segment segment;
+	char rollup_name[SEGMENT_NAME_SIZE], segment_name[SEGMENT_NAME_SIZE];
+};
+
+static const struct question everything = {
+	{ MIDNIGHT_MS - HOUR_MS, MIDNIGHT_MS + 4 * HOUR_MS, .stacks = true, .lines = true, .waits = true },
+	.pids = UINT32_MAX, .keeps_threads = true
+};
+
+static unsigned do_round(struct scene *scene, int64_t now_ms)
+{
+	unsigned written = roll_up_with(&scene->keeper, scene->history.end_ms, now_ms, 0);
+
+	assert_int_equal(store_list(scene->store), 0);
+	return written;
+}
+
+static void scene_init(struct scene *scene)
+{
+	*scene = (struct scene){ .keeper.writer = &scene->history.writer,
+				 .store = &scene->history.writer.store,
+				 .rollup = { MIDNIGHT_MS, MIDNIGHT_MS + HOUR_MS, HOUR_MS,
+					     .has_stacks = true } };
+	random_history_init(&scene->history, 7, MIDNIGHT_MS - HOUR_MS / 2, 3 * HOUR_MS, false);
+	assert_true(do_round(scene, 0) > 0);
+	assert_non_null(store_find_rollup(scene->store, &scene->rollup));
+	scene->segment = *store_next_source(scene->store, &scene->rollup,
+					    store_next_source(scene->store, &scene->rollup, NULL));
+	assert_true(scene->segment.end_ms < scene->rollup.end_ms);
+	store_rollup_name(&scene->rollup, scene->rollup_name);
+	store_segment_name(&scene->segment, scene->segment_name);
+}
+
+static void scene_release(struct scene *scene)
+{
+	rollup_keeper_release(&scene->keeper);
+	random_history_release(&scene->history);
+}
+
+static bool is_usable(const struct scene *scene)
+{
+	const struct store_rollup *rollup = store_find_rollup(scene->store, &scene->rollup);
+	SCOPED(rollup_reader) struct rollup_reader reader;
+
+	rollup_reader_init(&reader);
+	return rollup && rollup_reader_load(&reader, scene->store, rollup);
+}
+
+/* A kernel may keep times in ticks of some milliseconds. This waits until the ctime has moved. */
+static void flip_bits(const struct scene *scene, const char *name, off_t offset, uint8_t bits)
+{
+	SCOPED(fd) int fd = openat(scene->store->fd, name, O_RDWR);
+	struct stat before, after;
+	uint8_t byte;
+
+	assert_int_equal(fstat(fd, &before), 0);
+	assert_int_equal(pread_whole(fd, &byte, 1, offset), 0);
+	byte ^= bits;
+	do {
+		assert_int_equal(pwrite(fd, &byte, 1, offset), 1);
+		assert_int_equal(fstat(fd, &after), 0);
+	} while (memcmp(&before.st_ctim, &after.st_ctim, sizeof(after.st_ctim)) == 0);
+}
+
+static void remove_rollup(struct scene *scene)
+{
+	assert_int_equal(unlinkat(scene->store->fd, scene->rollup_name, 0), 0);
+}
+
+static void damage_rollup(struct scene *scene)
+{
+	flip_bits(scene, scene->rollup_name, ROLLUP_HEADER_BYTES + 40, 1);
+}
+
+static void change_version(struct scene *scene)
+{
+	flip_bits(scene, scene->rollup_name, 8, 2);
+}
+
+static void cut_rollup(struct scene *scene)
+{
+	SCOPED(fd) int fd = openat(scene->store->fd, scene->rollup_name, O_RDWR);
+
+	assert_int_equal(ftruncate(fd, 20), 0);
+}
+
+static void rename_totals(struct scene *scene)
+{
+	struct store_rollup totals = { MIDNIGHT_MS, MIDNIGHT_MS + HOUR_MS, .step_ms = 60000 };
+	char name[SEGMENT_NAME_SIZE];
+
+	store_rollup_name(&totals, name);
+	assert_int_equal(renameat(scene->store->fd, name, scene->store->fd, scene->rollup_name), 0);
+}
+
+static void touch_segment(struct scene *scene)
+{
+	flip_bits(scene, scene->segment_name, 0, 0);
+}
+
+static void damage_segment(struct scene *scene)
+{
+	flip_bits(scene, scene->segment_name, BLOCK_HEADER_BYTES + 10, 1);
+}
+
+static void remove_segment(struct scene *scene)
+{
+	assert_int_equal(unlinkat(scene->store->fd, scene->segment_name, 0), 0);
+}
+
+static void repeat_segment(struct scene *scene)
+{
+	struct store_segment copy = scene->segment;
+	char name[SEGMENT_NAME_SIZE];
+
+	copy.number += 1000;
+	store_segment_name(&copy, name);
+	assert_int_equal(linkat(scene->store->fd, scene->segment_name, scene->store->fd, name, 0), 0);
+}
+
+static const struct mishap_case {
+	const char *name;
+	void (*cause)(struct scene *scene);
+	bool stays_usable;
+	unsigned flawed_segments; /* A query warns of these, so no rollup may stand for them. */
+} mishaps[] = {
+	{ "a rollup that is missing", .cause = remove_rollup },
+	{ "a rollup that is damaged", .cause = damage_rollup },
+	{ "a rollup that is cut short", .cause = cut_rollup },
+	{ "a rollup of another release", .cause = change_version },
+	{ "a rollup under another's name", .cause = rename_totals },
+	{ "a segment with a new ctime, as in a copy", touch_segment, .stays_usable = true },
+	{ "a segment that is missing", .cause = remove_segment },
+	{ "a segment that is damaged", damage_segment, .flawed_segments = 1 },
+	{ "a segment that is there twice", repeat_segment, .flawed_segments = 1 },
+};
+
+static void check_mishap(void **state)
+{
+	const struct mishap_case *want = *state;
+	SCOPED(scene) struct scene scene;
+
+	scene_init(&scene);
+	assert_int_equal(do_round(&scene, 1), 0);
+	want->cause(&scene);
+	assert_int_equal(store_list(scene.store), 0);
+	assert_int_equal(is_usable(&scene), want->stays_usable);
+	assert_int_equal(assert_planned_as_scanned(scene.store, &everything).flawed_segments,
+			 want->flawed_segments);
+
+	assert_int_equal(do_round(&scene, 2) > 0, !want->flawed_segments);
+	assert_int_equal(is_usable(&scene), !want->flawed_segments);
+	assert_int_equal(!store_find_rollup(scene.store, &scene.rollup), want->flawed_segments);
+	assert_int_equal(assert_planned_as_scanned(scene.store, &everything).flawed_segments,
+			 want->flawed_segments);
+
+	/* Nothing is left to do, and what was refused is not tried again. */
+	struct rollup_job job;
+	rollup_keeper_begin_round(&scene.keeper, scene.history.end_ms);
+	assert_false(rollup_keeper_next_job(&scene.keeper, 3, &job));
+}
+
+static void nonsense_under_a_right_checksum_changes_no_answer(void **state)
+{
+	SCOPED(scene) struct scene scene;
+	SCOPED(rollup_reader) struct rollup_reader reader;
+
+	scene_init(&scene);
+	rollup_reader_init(&reader);
+	assert_true(rollup_reader_load(&reader, scene.store,
+				       store_find_rollup(scene.store, &scene.rollup)));
+	put_varint(&reader.parts, ROLLUP_PART_COUNT);
+
+	SCOPED(fd) int fd = store_writer_create(&scene.history.writer, scene.rollup_name);
+	struct rollup_origin origin = { .stamp = rollup_stamp(scene.store, &scene.rollup) };
+	assert_int_equal(rollup_file_write(fd, &scene.rollup, origin, &reader.parts), 0);
+	assert_int_equal(store_list(scene.store), 0);
+	assert_true(is_usable(&scene));
+	assert_true(assert_planned_as_scanned(scene.store, &everything).samples > 0);
+}
+
+static void rollups_count_towards_the_limit_on_size(void **state)
+{
+	SCOPED(scene) struct scene scene;
+	uint64_t segment_bytes = 0;
+
+	scene_init(&scene);
+	for (size_t i = 0; i < scene.store->segments.count; i++)
+		segment_bytes += scene.store->segments.items[i].file.disk_bytes;
+
+	/* The segments alone would fit, with the eighth that is kept for the open one. */
+	uint64_t max_bytes = segment_bytes * 8 / 7 + 8;
+	assert_true(store_extent(scene.store).disk_bytes > max_bytes);
+	scene.history.writer.retention.max_bytes = max_bytes;
+	store_writer_expire(&scene.history.writer, 0);
+	assert_int_equal(store_list(scene.store), 0);
+	assert_true(store_extent(scene.store).disk_bytes <= max_bytes);
+	assert_true(scene.store->rollups.count > 0);
+}
+
+static void expired_samples_stay_in_no_rollup(void **state)
+{
+	SCOPED(scene) struct scene scene;
+
+	scene_init(&scene);
+	scene.history.writer.retention.max_age_ms = 0;
+	store_writer_expire(&scene.history.writer, scene.segment.end_ms + 1);
+	assert_int_equal(store_list(scene.store), 0);
+	for (int round = 0; round < 2; round++) {
+		assert_true(scene.store->rollups.count > 0);
+		assert_true(scene.store->rollups.items[0].start_ms >= scene.segment.end_ms - 1000);
+		assert_planned_as_scanned(scene.store, &everything);
+		do_round(&scene, 1);
+	}
+}
+
+static void a_rollup_over_its_limit_is_not_written(void **state)
+{
+	SCOPED(scene) struct scene scene;
+
+	scene_init(&scene);
+
+	uint64_t bytes = store_find_rollup(scene.store, &scene.rollup)->file.bytes;
+	remove_rollup(&scene);
+	scene.history.writer.retention.max_bytes = 8 * (bytes - 1);
+	do_round(&scene, 1);
+	assert_null(store_find_rollup(scene.store, &scene.rollup));
+	scene.history.writer.retention.max_bytes = 8 * bytes;
+	do_round(&scene, 2);
+	assert_true(is_usable(&scene));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(nonsense_under_a_right_checksum_changes_no_answer),
+		cmocka_unit_test(rollups_count_towards_the_limit_on_size),
+		cmocka_unit_test(expired_samples_stay_in_no_rollup),
+		cmocka_unit_test(a_rollup_over_its_limit_is_not_written),
+	};
+
+	return RUN_TABLE(mishaps, check_mishap) + RUN_TESTS(tests);
+}
