@@ -69,7 +69,8 @@ static bool suits_batches(const struct merge *merge)
 	const struct selection *selection = &merge->merger->selection;
 	const struct profile *from = merge->from;
 
-	/* Where the ticks stay as they are, blocks are being made, and their order must stay too. */
+	/* Where the ticks stay as they are, blocks are being made, and their order must stay too.
+	 */
 	if (merge->tick_ms == from->tick_ms && !selection->choose && !selection->sink &&
 	    !selection->stand_ins)
 		return false;

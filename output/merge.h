@@ -22,10 +22,11 @@ struct merged_row {
 /* Takes a merger's rows, for one who adds them up in another way. */
 struct row_sink {
 	/*
-	 * The row's task and stack are the result's. In the source, its tick began at `time_ms` and
-	 * was `tick_ms` long; that is 0 for a sum over many ticks. Returns false to end the merge.
+	 * The row's task and stack are the result's, and its tick is the source's. `is_summed`
+	 * tells that it is a sum over many of a block's ticks. Returns false to end the merge.
 	 */
-	bool (*take)(void *context, struct merged_row row, int64_t time_ms, uint32_t tick_ms);
+	bool (*take)(void *context, const struct profile *from, struct merged_row row,
+		     bool is_summed);
 	void *context;
 };
 

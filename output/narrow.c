@@ -41,7 +41,8 @@ static int match_name(const struct matcher *matcher, uint32_t id, struct error *
 	if (!id || matcher->of_strings[id])
 		return 0;
 
-	int rc = narrowing_match_name(matcher->narrowing, profile_string(matcher->profile, id), err);
+	int rc =
+		narrowing_match_name(matcher->narrowing, profile_string(matcher->profile, id), err);
 	if (rc < 0)
 		return rc;
 	matcher->of_strings[id] = MATCH_TRIED | rc;

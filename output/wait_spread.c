@@ -98,7 +98,8 @@ bool waits_reach_before(struct profile_value value, uint32_t tick_ms, int64_t ea
 	/* A row whose sum does not fit its longest wait could reach anywhere. */
 	if (others ? others_ns / others > longest_ns : others_ns > 0)
 		return true;
-	return longest_ns / NS_PER_US >= (earlier_ms * NS_PER_MS + half_tick_ns_of(tick_ms)) / NS_PER_US;
+	return longest_ns / NS_PER_US >=
+	       (earlier_ms * NS_PER_MS + half_tick_ns_of(tick_ms)) / NS_PER_US;
 }
 
 bool profile_spread_waits(struct profile *block, int64_t since_ms, int64_t until_ms,

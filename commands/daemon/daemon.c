@@ -393,7 +393,8 @@ static int wait_for_work(const struct service *service)
 {
 	struct pollfd waits[] = { { .fd = service->signal_fd, .events = POLLIN },
 				  { .fd = supervisor_fd(&service->supervisor), .events = POLLIN },
-				  { .fd = rollups_fd(&service->history.rollups), .events = POLLIN } };
+				  { .fd = rollups_fd(&service->history.rollups),
+				    .events = POLLIN } };
 	int64_t timeout_ms = supervisor_timeout_ms(&service->supervisor);
 	int64_t boost_left_ms = service->boost_until_ms - clock_ms(CLOCK_MONOTONIC);
 	struct signalfd_siginfo info = { 0 };

@@ -130,7 +130,8 @@ int window_read(struct window *window, const struct store *segment, int64_t sinc
 	merger_init(&merger, &window->profile,
 		    (struct selection){ since_ms, until_ms, .stacks = true, .lines = true,
 					.choose = trim_task });
-	int rc = store_scan(segment, &merger, (struct scan){ STORE_OLDEST_FIRST, on_segment, .context = window });
+	int rc = store_scan(segment, &merger,
+			    (struct scan){ STORE_OLDEST_FIRST, on_segment, .context = window });
 	merger_deinit(&merger);
 	if (rc < 0 || window->read_error < 0)
 		return rc < 0 ? rc : window->read_error;

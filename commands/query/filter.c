@@ -2,19 +2,15 @@
 
 #include <string.h>
 
+#include "base/array.h"
 #include "base/edit_distance.h"
 #include "base/log.h"
 #include "bpf/sample.h"
 #include "daemon/host/cgroup_path.h"
 
-enum {
-	MAX_OTHERS = 12
-};
-
 void filter_deinit(struct filter *filter)
 {
 	vector_deinit(&filter->target.pids);
-	intern_deinit(&filter->others);
 }
 
 static bool has_pid(const struct target_options *target, uint32_t pid)
@@ -83,19 +79,42 @@ static const char *failed_option(const struct filter *filter, const char **out_v
 	return options[filter->furthest_check];
 }
 
+static int compare_others(const void *left, const void *right)
+{
+	const struct other_name *a = left, *b = right;
+
+	return compare_u64(a->pid, b->pid) ?: strcmp(a->text, b->text);
+}
+
 /* A name is near if at most a third of what was typed has to change. */
-static void note_if_nearest(struct filter *filter, const char *name)
+static void note_if_nearest(struct filter *filter, const struct other_name *name)
 {
 	const char *typed;
 
 	failed_option(filter, &typed);
 
-	size_t edits = typed ? edits_to_start_of(typed, name) : SIZE_MAX;
+	size_t edits = typed ? edits_to_start_of(typed, name->text) : SIZE_MAX;
 	if (typed && edits <= strlen(typed) / 3 &&
-	    (!filter->nearest[0] || edits < filter->nearest_edits)) {
-		snprintf(filter->nearest, sizeof(filter->nearest), "%s", name);
+	    (!filter->nearest.text[0] || (compare_u64(edits, filter->nearest_edits) ?:
+						  compare_others(name, &filter->nearest)) < 0)) {
+		filter->nearest = *name;
 		filter->nearest_edits = edits;
 	}
+}
+
+static void list_other(struct filter *filter, const struct other_name *name)
+{
+	size_t at = 0;
+
+	/* It can take the place of the same name, or else a free place, or else the last. */
+	while (at < filter->other_count && at < MAX_LISTED_OTHERS &&
+	       strcmp(filter->others[at].text, name->text) != 0)
+		at++;
+	if (at < filter->other_count && compare_others(name, &filter->others[at]) >= 0)
+		return;
+	filter->other_count += at == filter->other_count;
+	filter->others[at] = *name;
+	qsort(filter->others, filter->other_count, sizeof(*name), compare_others);
 }
 
 static void note_other(struct filter *filter, const struct profile *from,
@@ -111,8 +130,8 @@ static void note_other(struct filter *filter, const struct profile *from,
 
 	if (failed > filter->furthest_check) {
 		filter->furthest_check = failed;
-		intern_deinit(&filter->others);
-		filter->nearest[0] = '\0';
+		filter->other_count = 0;
+		filter->nearest.text[0] = '\0';
 	}
 	if (filter->took_any || failed < filter->furthest_check)
 		return;
@@ -126,9 +145,11 @@ static void note_other(struct filter *filter, const struct profile *from,
 		/* As the option takes it, without "container:" or "pod:". */
 		text = strchr(buffer, ':') + 1;
 	}
-	note_if_nearest(filter, text);
-	if (filter->others.count <= MAX_OTHERS)
-		intern_add(&filter->others, text);
+
+	struct other_name name = { .pid = task->pid };
+	snprintf(name.text, sizeof(name.text), "%s", text);
+	note_if_nearest(filter, &name);
+	list_other(filter, &name);
 }
 
 bool filter_choose(void *context, const struct profile *from, struct profile_task *task)
@@ -150,17 +171,17 @@ bool filter_log_mismatch(const struct filter *filter)
 	char list[2048] = "";
 	size_t used = 0;
 
-	if (filter->took_any || filter->others.count == 0)
+	if (filter->took_any || filter->other_count == 0)
 		return false;
-	for (uint32_t id = 1; id <= filter->others.count && used < sizeof(list); id++)
-		used += snprintf(list + used, sizeof(list) - used, "%s%s", id > 1 ? ", " : "",
-				 id > MAX_OTHERS ? "..." : intern_string(&filter->others, id));
+	for (size_t i = 0; i < filter->other_count && used < sizeof(list); i++)
+		used += snprintf(list + used, sizeof(list) - used, "%s%s", i ? ", " : "",
+				 i == MAX_LISTED_OTHERS ? "..." : filter->others[i].text);
 	log_line("no sample in that range matches; it has: %s", list);
 
 	const char *typed, *option = failed_option(filter, &typed);
-	if (filter->nearest[0])
+	if (filter->nearest.text[0])
 		log_line("warning: %s '%s' matches nothing; did you mean '%s'?", option, typed,
-			 filter->nearest);
+			 filter->nearest.text);
 	else if (typed)
 		log_line("warning: %s '%s' matches nothing; it is misspelt, or was idle then",
 			 option, typed);

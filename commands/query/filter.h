@@ -14,6 +14,16 @@ enum filter_check {
 	FILTER_CHECK_COUNT,
 };
 
+enum {
+	MAX_LISTED_OTHERS = 12
+};
+
+/* Names are listed by PID, since the order in which tasks come depends on which files are read. */
+struct other_name {
+	uint32_t pid; /* The lowest that has it. */
+	char text[GROUP_NAME_SIZE];
+};
+
 struct filter {
 	struct target_options target;
 	const char *process_name;
@@ -26,8 +36,9 @@ struct filter {
 	 * furthest, and their names of that kind.
 	 */
 	enum filter_check furthest_check;
-	struct intern_table others;
-	char nearest[GROUP_NAME_SIZE]; /* The name that is most like the one asked for; or "". */
+	struct other_name others[MAX_LISTED_OTHERS + 1]; /* The first few, in order. */
+	size_t other_count;
+	struct other_name nearest; /* The one that is most like the name asked for; or "". */
 	size_t nearest_edits;
 };
 

@@ -152,20 +152,22 @@ static double capacity_seconds(const struct status *status)
 static void write_capacity(const struct status *status, FILE *stream)
 {
 	const int64_t *values = status->daemon.values;
-	double days = capacity_seconds(status) / DAY_SECONDS, rate = status->growth.bytes_per_second;
+	double days = capacity_seconds(status) / DAY_SECONDS,
+	       rate = status->growth.bytes_per_second;
 	char size[VALUE_TEXT_SIZE], age[VALUE_TEXT_SIZE];
 
 	if (days <= 0)
 		return;
 	fprintf(stream, "Room:     at the present rate, %s holds %s %.*f days",
 		format_size(values[STATE_MAX_BYTES], size),
-		status->growth.is_compacted ? "about" : "at least",
-		days < 0.1 ? 3 : days < 10, days);
+		status->growth.is_compacted ? "about" : "at least", days < 0.1 ? 3 : days < 10,
+		days);
 	if (status->growth.is_compacted &&
 	    capacity_seconds(status) < (double)values[STATE_MAX_AGE_SECONDS])
 		fprintf(stream, "; to keep %s, raise max_size to %s",
 			format_duration(values[STATE_MAX_AGE_SECONDS], age),
-			format_size((uint64_t)(rate * (double)values[STATE_MAX_AGE_SECONDS]), size));
+			format_size((uint64_t)(rate * (double)values[STATE_MAX_AGE_SECONDS]),
+				    size));
 	fputc('\n', stream);
 }
 

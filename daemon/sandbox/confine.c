@@ -51,7 +51,7 @@ static int allow_calls(scmp_filter_ctx filter)
 		SCMP_SYS(timer_create), SCMP_SYS(timer_settime),  SCMP_SYS(timer_delete),
 		SCMP_SYS(rt_sigaction), SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn),
 		SCMP_SYS(getpid),	SCMP_SYS(gettid),	  SCMP_SYS(restart_syscall),
-		SCMP_SYS(exit_group),	SCMP_SYS(futex), SCMP_SYS(dup),
+		SCMP_SYS(exit_group),	SCMP_SYS(futex),	  SCMP_SYS(dup),
 	};
 	const struct {
 		int call;

@@ -1,4 +1,5 @@
-/* The daemon's side of the store: writing that pauses and resumes, compaction, rollups, retention. */
+/* The daemon's side of the store: writing that pauses and resumes, compaction, rollups, retention.
+ */
 #pragma once
 
 #include "daemon/service/rollups.h"

@@ -43,9 +43,8 @@ static struct hole usable_part(const struct store_rollup *rollup, const struct s
 		hole.start_ms = (since_ms + step_ms - 1) / step_ms * step_ms;
 	if (selection->until_ms < hole.end_ms)
 		hole.end_ms = selection->until_ms / step_ms * step_ms;
-	return hole.start_ms < hole.end_ms && fits_ticks(hole, step_ms, ticks) ?
-		       hole :
-		       (struct hole){ 0 };
+	return hole.start_ms < hole.end_ms && fits_ticks(hole, step_ms, ticks) ? hole :
+										 (struct hole){ 0 };
 }
 
 struct choice {
@@ -76,9 +75,11 @@ static struct choice choose_next(const struct planner *planner)
 
 	for (size_t i = 0; i < store->rollups.count; i++) {
 		const struct store_rollup *rollup = &store->rollups.items[i];
-		struct choice choice = { rollup, usable_part(rollup, &planner->merger->selection, since_ms, ticks) };
+		struct choice choice = { rollup, usable_part(rollup, &planner->merger->selection,
+							     since_ms, ticks) };
 
-		if (!planner->is_ruled_out.items[i] && choice.hole.end_ms && is_better(choice, best))
+		if (!planner->is_ruled_out.items[i] && choice.hole.end_ms &&
+		    is_better(choice, best))
 			best = choice;
 	}
 	return best;

@@ -49,8 +49,9 @@ static bool begin_walk(struct reading *reading)
 	struct holes holes = holes_between(reading->holes, segment->start_ms, segment->end_ms);
 
 	reading->walk = (struct segment_walk){ .fd = -1 };
-	finding->is_needed = segment->is_open || holes_leave_any(holes, &reading->merger->selection,
-								 segment->start_ms, segment->end_ms);
+	finding->is_needed =
+		segment->is_open || holes_leave_any(holes, &reading->merger->selection,
+						    segment->start_ms, segment->end_ms);
 	if (!finding->is_needed)
 		return false;
 

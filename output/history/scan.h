@@ -20,8 +20,8 @@ struct scan {
 };
 
 /*
- * Opens only the segments in the merger's time, and at the end reports on each. One that only repeats another
- * adds nothing, and has -EEXIST for its report. Returns 0 or -ENOMEM.
+ * Opens only the segments in the merger's time, and at the end reports on each. One that only
+ * repeats another adds nothing, and has -EEXIST for its report. Returns 0 or -ENOMEM.
  */
 int store_scan(const struct store *store, struct merger *merger, struct scan scan);
 

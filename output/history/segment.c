@@ -79,10 +79,9 @@ static bool next_header(struct segment_walk *walk)
 
 	while (walk->offset < walk->size) {
 		uint64_t left = walk->size - walk->offset;
-		bool is_header =
-			left >= sizeof(bytes) &&
-			pread_whole(walk->fd, bytes, sizeof(bytes), walk->offset) == 0 &&
-			block_header_parse(bytes, &walk->header);
+		bool is_header = left >= sizeof(bytes) &&
+				 pread_whole(walk->fd, bytes, sizeof(bytes), walk->offset) == 0 &&
+				 block_header_parse(bytes, &walk->header);
 
 		if (is_header && walk->header.payload_bytes <= left - sizeof(bytes)) {
 			walk->offset += sizeof(bytes) + walk->header.payload_bytes;

@@ -37,8 +37,8 @@ bool store_writer_segment_is_full(const struct store_writer *writer);
 /* Closes and compacts the open segment, and any that a crash left open. */
 void store_writer_close_segments(struct store_writer *writer);
 /*
- * Removes the oldest segments and their rollups, so that the next segment has room. `now_ms` decides
- * their ages.
+ * Removes the oldest segments and their rollups, so that the next segment has room. `now_ms`
+ * decides their ages.
  */
 void store_writer_expire(struct store_writer *writer, int64_t now_ms);
 

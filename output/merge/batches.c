@@ -84,8 +84,8 @@ static void sum_by_task(struct merge *merge)
 	bool has_stand_ins = merge->merger->selection.stand_ins;
 	struct merged_row row;
 
-	merge->failed |=
-		!vector_zero(&scratch->latest_rows, ((size_t)from->tasks.count + 1) * STAND_IN_COUNT);
+	merge->failed |= !vector_zero(&scratch->latest_rows,
+				      ((size_t)from->tasks.count + 1) * STAND_IN_COUNT);
 	for (uint32_t id = 1; id <= from->keys.count && !merge->failed; id++) {
 		if (!merge_select_row(merge, id, &row))
 			continue;
@@ -118,10 +118,8 @@ static void pass_rows_on(struct merge *merge, enum sample_order order)
 	const struct merge_scratch *scratch = &merge->scratch;
 
 	for (size_t i = 1; i < scratch->rows.count && !merge->failed; i++)
-		merge->failed =
-			!sink->take(sink->context, scratch->rows.items[i],
-				    profile_time_of(merge->from, scratch->rows.items[i].key.tick),
-				    order == SUMS_BY_STACK ? 0 : merge->from->tick_ms);
+		merge->failed = !sink->take(sink->context, merge->from, scratch->rows.items[i],
+					    order == SUMS_BY_STACK);
 }
 
 static void add_batch(struct merge *merge, const struct merged_row *rows, size_t count)
@@ -134,7 +132,7 @@ static void add_batch(struct merge *merge, const struct merged_row *rows, size_t
 		keys[i] = rows[i].key;
 		merger_update_key(merge->merger, merge->tick_ms, &keys[i]);
 	}
-	if (to->keys.count > CACHED_KEYS) {
+	if (count && to->keys.count > CACHED_KEYS) {
 		intern_prefetch(&to->keys, keys, count);
 		for (size_t i = 0; i < count; i++)
 			if ((ids[i] = intern_find(&to->keys, &keys[i])))
@@ -197,5 +195,6 @@ void merge_in_batches(struct merge *merge, enum sample_order order)
 		return;
 	}
 	for (size_t first = 1, count = scratch->rows.count; first < count; first += ROWS_PER_TURN)
-		add_rows(merge, first, count - first < ROWS_PER_TURN ? count : first + ROWS_PER_TURN);
+		add_rows(merge, first,
+			 count - first < ROWS_PER_TURN ? count : first + ROWS_PER_TURN);
 }

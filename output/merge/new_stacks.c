@@ -52,7 +52,7 @@ static bool list_what_is_new(struct merge_scratch *scratch, const struct profile
 static void add_locations(struct merge *merge, const uint32_t *ids, size_t count)
 {
 	const struct profile *from = merge->from;
-	const char *names[INTERN_BATCH];
+	const char *names[INTERN_BATCH] = { 0 };
 	struct place places[INTERN_BATCH];
 
 	for (size_t i = 0; i < count; i++)

@@ -82,7 +82,7 @@ static uint32_t take_string(struct merge *merge, uint32_t id)
 }
 
 struct place merge_place_of(struct merge *merge, const struct profile_location *location,
-			     uint32_t frame_id)
+			    uint32_t frame_id)
 {
 	const struct profile_frame *from = profile_frame(merge->from, frame_id);
 	struct place place = { .frame = { .name = take_string(merge, from->name),
@@ -146,7 +146,7 @@ uint32_t merge_take_task(struct merge *merge, uint32_t id)
 }
 
 uint32_t merge_take_frame(void *context, uint32_t caller, const struct profile_stack *stack,
-			   uint32_t frame)
+			  uint32_t frame)
 {
 	struct merge *merge = context;
 	const struct profile_location *from = profile_location(merge->from, stack->location);

@@ -85,7 +85,7 @@ static inline void note_period(struct merge *merge, struct profile_value value)
  * nothing, or is not selected.
  */
 static inline __attribute__((always_inline)) bool merge_select_row(struct merge *merge, uint32_t id,
-							     struct merged_row *row)
+								   struct merged_row *row)
 {
 	const struct selection *selection = &merge->merger->selection;
 	struct profile_key key = *profile_key(merge->from, id);

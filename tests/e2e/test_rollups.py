@@ -17,8 +17,8 @@ TASKS = [
 
 
 def write_hours(store, hours):
-    """Segments of 20 minutes around yesterday's first hours, in UTC. Returns that midnight."""
-    midnight = int(time.time()) // 86400 * 86400 - 86400
+    """Segments of 20 minutes around the first hours of the day before yesterday, in UTC."""
+    midnight = int(time.time()) // 86400 * 86400 - 2 * 86400
     chance = random.Random(1)
     store.mkdir()
     for number, start in enumerate(range(midnight - 500, midnight + hours * HOUR, 1200), 1):
@@ -83,15 +83,15 @@ def test_the_daemon_rolls_up_old_history_and_mends_its_rollups(daemon, tmp_path)
 
 def test_status_says_how_many_days_the_limit_holds(daemon):
     write_hours(daemon.store, 2)
-    # Each segment of 20 minutes takes one block of the disk, and so does each rollup.
+    # Seven segments of 20 minutes and ten rollups take a block of the disk each: 175 a day.
     block = next(daemon.store.iterdir()).stat().st_blocks * 512
-    daemon.configure(f"max_size = {72 * block // 1024}K", "max_age = 30d")
+    daemon.configure(f"max_size = {70 * block // 1024}K", "max_age = 30d")
     with daemon.running():
         daemon.reload()
-        wait_until(lambda: len(rollups(daemon.store)) == 7)
+        wait_until(lambda: len(rollups(daemon.store)) == 10)
         text = run(CAIRN, "status", "--store", daemon.store).stdout
-        assert round(daemon.status()["capacity_days"], 2) == 0.5
-    assert re.search(r"Room: .* holds about 0\.5 days; to keep 30 d, raise max_size to", text), text
+        assert round(daemon.status()["capacity_days"], 2) == 0.4
+    assert re.search(r"Room: .* holds about 0\.4 days; to keep 30 d, raise max_size to", text), text
 
 
 def test_a_page_of_much_history_has_steps_of_an_hour(tmp_path):

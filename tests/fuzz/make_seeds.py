@@ -165,7 +165,7 @@ def rollup():
     """A dictionary of two stacks and a task, two sums, and a wait of a minute."""
     dictionary = [0, 0, 0, 2, *b"a\0b\0", 2, 0, 0, *[0] * 10, 2, 0, 0, 0, 0, 1, 7, 1, *[0] * 6, 0]
     sums = [13, 1, 3, 0, 0, 30, 0, 9, 1, 2]
-    wait = [15, 30, 2, 1, 0, 1, *[0x80, 0xB0, 0x9D, 0xC2, 0xDF, 1] * 2]
+    wait = [15, 0xAE, 0x1C, 2, 1, 0, 1, *[0x80, 0xB0, 0x9D, 0xC2, 0xDF, 1] * 2]
     parts = [(0, [], dictionary), (1, [2], sums), (2, [], wait)]
     return b"".join(
         bytes([kind, len(tasks), *tasks, len(plain), *plain]) for kind, tasks, plain in parts

@@ -9,7 +9,7 @@
 #include "tests/unit/support/unit.h"
 
 enum {
-	QUESTIONS = 100,
+	QUESTIONS = 200,
 	LEVELS = 5,
 };
 
@@ -75,8 +75,8 @@ static struct question some_question(struct random_history *history,
 	struct selection *selection = &question.selection;
 
 	if (question.tick_ms)
-		question.origin_ms =
-			since_ms - (since_ms + zones_ms[random_below(random, 4)]) % question.tick_ms;
+		question.origin_ms = since_ms - (since_ms + zones_ms[random_below(random, 4)]) %
+							question.tick_ms;
 	if (selection->waits) {
 		selection->only_waits = random_below(random, 2);
 		selection->spreads_waits = true;
@@ -93,6 +93,15 @@ static struct question some_question(struct random_history *history,
 	return question;
 }
 
+static void remove_some_rollups(struct random_history *history)
+{
+	struct store *store = &history->writer.store;
+
+	for (size_t i = 0; i < store->rollups.count; i++)
+		if (random_below(&history->random, 3) == 0)
+			store_writer_remove_rollup(&history->writer, &store->rollups.items[i]);
+}
+
 static void check_history(void **state)
 {
 	const struct history_case *want = *state;
@@ -107,10 +116,18 @@ static void check_history(void **state)
 	assert_int_equal(pattern_new("f[12]", &narrowing.focus, NULL), 0);
 	assert_int_equal(pattern_new("f[25]", &narrowing.ignore, NULL), 0);
 
-	struct watcher watcher = { history.writer.store, .real = &history.writer.store };
-	watcher.store.open_file = open_and_count;
-	watcher.store.context = &watcher;
+	struct watcher watcher = { .real = &history.writer.store };
 	for (unsigned i = 0; i < QUESTIONS; i++) {
+		/* For a time some are missing. Those are then made again, with the others at hand.
+		 */
+		if (i == QUESTIONS / 3)
+			remove_some_rollups(&history);
+		if (i == QUESTIONS / 2)
+			assert_true(roll_up_with(&keeper, history.end_ms, 0, want->max_rows) > 0);
+		watcher.store = history.writer.store;
+		watcher.store.open_file = open_and_count;
+		watcher.store.context = &watcher;
+
 		struct question question = some_question(&history, &narrowing);
 		struct answer answer = assert_planned_as_scanned(&watcher.store, &question);
 

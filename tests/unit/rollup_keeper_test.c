@@ -19,10 +19,10 @@ struct scene {
 	char rollup_name[SEGMENT_NAME_SIZE], segment_name[SEGMENT_NAME_SIZE];
 };
 
-static const struct question everything = {
-	{ MIDNIGHT_MS - HOUR_MS, MIDNIGHT_MS + 4 * HOUR_MS, .stacks = true, .lines = true, .waits = true },
-	.pids = UINT32_MAX, .keeps_threads = true
-};
+static const struct question everything = { { MIDNIGHT_MS - HOUR_MS, MIDNIGHT_MS + 4 * HOUR_MS,
+					      .stacks = true, .lines = true, .waits = true },
+					    .pids = UINT32_MAX,
+					    .keeps_threads = true };
 
 static unsigned do_round(struct scene *scene, int64_t now_ms)
 {
@@ -132,7 +132,8 @@ static void repeat_segment(struct scene *scene)
 
 	copy.number += 1000;
 	store_segment_name(&copy, name);
-	assert_int_equal(linkat(scene->store->fd, scene->segment_name, scene->store->fd, name, 0), 0);
+	assert_int_equal(linkat(scene->store->fd, scene->segment_name, scene->store->fd, name, 0),
+			 0);
 }
 
 static const struct mishap_case {

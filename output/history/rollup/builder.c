@@ -38,20 +38,21 @@ static void builder_release(struct builder *builder)
  * A query spreads a long wait over the time that it covers, and how depends on its range. So one
  * that began before its step is kept as it is, and is spread when the rollup is read.
  */
-static bool take_row(void *context, struct merged_row row, int64_t time_ms, uint32_t tick_ms)
+static bool take_row(void *context, const struct profile *from, struct merged_row row,
+		     bool is_summed)
 {
 	struct builder *builder = context;
-	int64_t offset_ms = time_ms - builder->rollup->start_ms, step_ms = builder->rollup->step_ms;
+	int64_t offset_ms = profile_time_of(from, row.key.tick) - builder->rollup->start_ms;
+	int64_t step_ms = builder->rollup->step_ms;
 
-	/* The format allows other ticks than the daemon's, but a wait's end would then be moved. */
-	if (tick_ms && row.value.of[COLUMN_LONGEST_WAIT] &&
-	    (tick_ms != MS_PER_SECOND || time_ms % MS_PER_SECOND)) {
-		builder->refusal = -EBADMSG;
-		return false;
-	}
-	if (waits_reach_before(row.value, tick_ms, offset_ms % step_ms)) {
-		row.key.tick = offset_ms / MS_PER_SECOND;
-		return vector_push(&builder->long_waits, row);
+	if (!is_summed && row.value.of[COLUMN_LONGEST_WAIT]) {
+		/* The format allows other ticks than the daemon's, but a rollup does not. */
+		if (from->origin_ms || from->tick_ms != MS_PER_SECOND) {
+			builder->refusal = -EBADMSG;
+			return false;
+		}
+		if (waits_reach_before(row.value, from->tick_ms, offset_ms % step_ms))
+			return vector_push(&builder->long_waits, row);
 	}
 	row.key.tick = offset_ms / step_ms;
 	return row_sums_add(&builder->sums, row);
@@ -73,19 +74,21 @@ static void on_segment(void *context, const struct store_segment *segment, int r
 static int gather(struct builder *builder, const struct store *store)
 {
 	const struct store_rollup *rollup = builder->rollup;
-	struct selection selection = { rollup->start_ms,
-				       rollup->end_ms,
-				       .stacks = rollup->has_stacks,
-				       .lines = true,
-				       .waits = true,
-				       .sink = &(struct row_sink){ take_row, builder } };
+	struct selection selection = {
+		rollup->start_ms, rollup->end_ms, .stacks = rollup->has_stacks,
+		.lines = true,	  .waits = true,  .sink = &(struct row_sink){ take_row, builder }
+	};
 	struct merger merger;
 
+	/* The planner then takes no rollup whose steps are longer than this one's. */
+	builder->dictionary.origin_ms = rollup->start_ms;
+	builder->dictionary.tick_ms = rollup->step_ms;
 	merger_init(&merger, &builder->dictionary, selection);
 
 	int rc = planner_read(store, &merger,
 			      (struct scan){ STORE_OLDEST_FIRST, on_segment, .context = builder });
 	merger_deinit(&merger);
+	builder->dictionary.tick_ms = 0; /* A payload cannot have so long a tick. */
 	return builder->refusal ?: rc;
 }
 

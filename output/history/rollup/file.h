@@ -15,7 +15,7 @@ enum {
 enum rollup_part {
 	ROLLUP_DICTIONARY, /* A block's payload with no samples. */
 	ROLLUP_SUMS, /* Rows whose ticks are steps. */
-	ROLLUP_LONG_WAITS, /* Rows as their blocks had them. Their ticks are seconds. */
+	ROLLUP_LONG_WAITS, /* Rows as their blocks had them. Their ticks are seconds since 1970. */
 	ROLLUP_PART_COUNT,
 };
 

@@ -76,8 +76,8 @@ enum rollup_outcome rollup_job_run(struct rollup_job *job)
 	if (existing && is_sound(inputs, existing))
 		return ROLLUP_WAS_SOUND;
 
-	int rc = rollup_build(inputs, &job->rollup, job->limits,
-			      job->fds.items[job->fds.count - 1]);
+	int rc =
+		rollup_build(inputs, &job->rollup, job->limits, job->fds.items[job->fds.count - 1]);
 	/* The process has a limit of its own on memory, which a second try would meet too. */
 	if (rc == -EBADMSG || rc == -EFBIG || rc == -ENOMEM)
 		return ROLLUP_REFUSED;

@@ -113,15 +113,16 @@ int rollup_reader_merge(struct rollup_reader *reader, const struct store_rollup 
 	if (rc < 0)
 		return rc;
 
-	dictionary->origin_ms = rollup->start_ms;
 	hole_keep_spans(hole, &merger->selection, dictionary);
 	merge_begin(&merge, merger, dictionary);
 	while (rc == 0 && !merge.failed && cursor_remaining(&parts)) {
 		if (!rollup_part_next(&parts, &part) || part.kind == ROLLUP_DICTIONARY) {
 			rc = -EBADMSG;
 		} else if (!leaves_out_all(&merge, part.tasks)) {
-			dictionary->tick_ms =
-				part.kind == ROLLUP_SUMS ? rollup->step_ms : MS_PER_SECOND;
+			bool has_steps = part.kind == ROLLUP_SUMS;
+
+			dictionary->origin_ms = has_steps ? rollup->start_ms : 0;
+			dictionary->tick_ms = has_steps ? rollup->step_ms : MS_PER_SECOND;
 			rc = merge_part(reader, &part, hole, &merge);
 		}
 	}

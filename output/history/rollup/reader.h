@@ -1,4 +1,5 @@
-/* Adds a rollup to a merger. Like a block, it may come from anywhere, so nothing in it is trusted. */
+/* Adds a rollup to a merger. Like a block, it may come from anywhere, so nothing in it is trusted.
+ */
 #pragma once
 
 #include "output/history/rollup/file.h"

@@ -74,7 +74,8 @@ static bool rank_rows(const struct row_sums *sums, struct ranking *out)
 		struct profile_key key = row_at(sums, id).key;
 
 		out->rows.items[out->rows.count++] =
-			(struct ranked_row){ (uint64_t)(key.stack + key.tick) << 32 | key.task, id };
+			(struct ranked_row){ (uint64_t)(key.stack + key.tick) << 32 | key.task,
+					     id };
 	}
 	return sort_by_key(out->rows.items, out->rows.count, sizeof(*out->rows.items));
 }

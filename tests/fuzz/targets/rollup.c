@@ -25,8 +25,12 @@ static void pack_parts(struct cursor input, struct rollup_reader *reader)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const struct store_rollup rollup = { HOUR_MS, 2 * HOUR_MS, .step_ms = HOUR_MS };
-	struct selection selection = { 0, 3 * HOUR_MS, .stacks = true, .waits = true,
-				       .spreads_waits = true, .wait_grid = { 0, HOUR_MS } };
+	struct selection selection = { 0,
+				       3 * HOUR_MS,
+				       .stacks = true,
+				       .waits = true,
+				       .spreads_waits = true,
+				       .wait_grid = { 0, HOUR_MS } };
 	SCOPED(rollup_reader) struct rollup_reader reader;
 	SCOPED(stream) FILE *nowhere = fopen("/dev/null", "w");
 	struct profile merged;
@@ -36,7 +40,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	pack_parts(cursor_over(data, size), &reader);
 	profile_init(&merged);
 	merger_init(&merger, &merged, selection);
-	if (rollup_reader_merge(&reader, &rollup, (struct hole){ HOUR_MS, 2 * HOUR_MS }, &merger) == 0)
+	if (rollup_reader_merge(&reader, &rollup, (struct hole){ HOUR_MS, 2 * HOUR_MS }, &merger) ==
+	    0)
 		assert(folded_write(&(struct report){ &merged, .view = &(struct view){ 0 } },
 				    nowhere) == 0);
 	merger_deinit(&merger);

@@ -71,7 +71,8 @@ static void add_row(struct random_history *history, struct profile *block, int64
 	uint64_t process = below(history, PROCESSES), count = 1 + below(history, 3);
 	struct profile_task task = { process,
 				     { [LABEL_PROCESS] = add_name(block, "p", process % 3),
-				       [LABEL_THREAD] = add_name(block, "t", below(history, THREADS)) } };
+				       [LABEL_THREAD] =
+					       add_name(block, "t", below(history, THREADS)) } };
 	bool is_wait = process == PROCESSES - 1 || below(history, 3) == 0;
 	struct profile_key key = { time_ms / MS_PER_SECOND, profile_add_task(block, task),
 				   add_stack(history, block),
@@ -79,8 +80,9 @@ static void add_row(struct random_history *history, struct profile *block, int64
 				   .state = is_wait ? PROFILE_BLOCKED : PROFILE_RUNNING };
 
 	assert_true(profile_count(block, key,
-				  is_wait ? some_waits(history) :
-					    (struct profile_value){ { count, count * period_ns } }));
+				  is_wait ?
+					  some_waits(history) :
+					  (struct profile_value){ { count, count * period_ns } }));
 }
 
 /* Many samples lie at the very ends of minutes, and of blocks, which share a second. */
@@ -199,15 +201,16 @@ static uint64_t hash_row(const struct profile *profile, uint32_t id)
 {
 	const struct profile_key *key = profile_key(profile, id);
 	const uint32_t *labels = profile_task(profile, key->task)->labels;
-	uint64_t hash = XXH3_64bits_withSeed(&profile->values.items[id - 1],
-					     sizeof(struct profile_value),
-					     (uint64_t)key->tick << 8 | key->verdict << 4 | key->state);
+	uint64_t hash =
+		XXH3_64bits_withSeed(&profile->values.items[id - 1], sizeof(struct profile_value),
+				     (uint64_t)key->tick << 8 | key->verdict << 4 | key->state);
 
 	hash = hash_text(hash_text(hash, profile, labels[LABEL_PROCESS]), profile,
 			 labels[LABEL_THREAD]);
 	for (uint32_t at = key->stack; at; at = profile_stack(profile, at)->caller) {
 		const struct profile_frame *frame = profile_frame(
-			profile, profile_location(profile, profile_stack(profile, at)->location)->frame);
+			profile,
+			profile_location(profile, profile_stack(profile, at)->location)->frame);
 
 		hash = hash_text(hash + 8 * frame->line + frame->kind, profile, frame->name);
 		hash = hash_text(hash, profile, frame->file);
@@ -227,7 +230,8 @@ static void digest(const struct profile *profile, struct answer *answer)
 	answer->samples = profile_total(profile).of[COLUMN_COUNT];
 	for (uint32_t id = 1; id <= profile->keys.count; id++)
 		answer->rows_hash += hash_row(profile, id);
-	/* Where two spans touch, their terms cancel, so it is no matter whether they were joined. */
+	/* Where two spans touch, their terms cancel, so it is no matter whether they were joined.
+	 */
 	for (size_t i = 0; i < profile->spans.count; i++) {
 		const struct profile_span *span = &profile->spans.items[i];
 
@@ -253,9 +257,9 @@ struct answer answer_question(const struct store *store, store_reader *read,
 	profile.origin_ms = question->origin_ms;
 	profile.tick_ms = question->tick_ms;
 	merger_init(&merger, &profile, selection);
-	assert_int_equal(
-		read(store, &merger, (struct scan){ STORE_ANY_ORDER, on_segment, .context = &asking }),
-		0);
+	assert_int_equal(read(store, &merger,
+			      (struct scan){ STORE_ANY_ORDER, on_segment, .context = &asking }),
+			 0);
 	if (question->narrowing) {
 		assert_int_equal(profile_narrow(&profile, question->narrowing, NULL), 0);
 		assert_true(profile_rekey(&profile, drop_stack, NULL));
@@ -271,12 +275,17 @@ struct answer answer_question(const struct store *store, store_reader *read,
 
 struct answer assert_planned_as_scanned(const struct store *store, const struct question *question)
 {
+	const struct selection *selection = &question->selection;
 	struct question plain = *question;
 
 	plain.uses_stand_ins = false;
 
 	struct answer planned = answer_question(store, planner_read, question);
 	struct answer scanned = answer_question(store, store_scan, &plain);
+	if (memcmp(&planned, &scanned, sizeof(planned)) != 0)
+		print_error("from %ld to %ld, tick %u, stacks %d, waits %d, at most %u keys\n",
+			    selection->since_ms, selection->until_ms, question->tick_ms,
+			    selection->stacks, selection->waits, selection->max_keys);
 	assert_int_equal(planned.samples, scanned.samples);
 	assert_int_equal(planned.rows_hash, scanned.rows_hash);
 	assert_memory_equal(&planned, &scanned, sizeof(planned));
