@@ -260,6 +260,20 @@ static __always_inline void begin_sample(struct sample_draft *draft, struct task
 	describe_task(task, pid, &draft->sample);
 }
 
+/* Adds what any record may have, even one without a stack, and sends it. */
+static __always_inline void send_sample(struct sample_draft *draft, struct task_struct *task,
+					bool is_urgent)
+{
+	if (settings.copy_arguments)
+		copy_section(draft, SECTION_ARGUMENTS, bpf_probe_read_user,
+			     (void *)task->mm->arg_start, task->mm->arg_end - task->mm->arg_start,
+			     SAMPLE_MAX_ARGUMENT_BYTES);
+	if (settings.copy_cgroup)
+		copy_section(draft, SECTION_CGROUP, bpf_probe_read_kernel, draft->cgroup.text,
+			     draft->cgroup.length, SAMPLE_MAX_CGROUP_BYTES);
+	send_draft(is_urgent);
+}
+
 static __always_inline void finish_sample(void *context, struct sample_draft *draft,
 					  struct task_struct *task, bool in_kernel)
 {
@@ -293,13 +307,6 @@ static __always_inline void finish_sample(void *context, struct sample_draft *dr
 		note_change_of_stacks(program, append_user_context(may_change_stacks(program)));
 		draft->expects_holes = may_have_holes(program) || draft->plan.first.ends_at_hole;
 	}
-	if (settings.copy_arguments)
-		copy_section(draft, SECTION_ARGUMENTS, bpf_probe_read_user,
-			     (void *)task->mm->arg_start, task->mm->arg_end - task->mm->arg_start,
-			     SAMPLE_MAX_ARGUMENT_BYTES);
-	if (settings.copy_cgroup)
-		copy_section(draft, SECTION_CGROUP, bpf_probe_read_kernel, draft->cgroup.text,
-			     draft->cgroup.length, SAMPLE_MAX_CGROUP_BYTES);
-	send_draft(is_urgent);
+	send_sample(draft, task, is_urgent);
 	note_holes(program, draft->plan.first.has_holes);
 }

@@ -179,7 +179,6 @@ struct sampler_settings {
 	__u32 copy_stack;
 	__u32 copy_arguments;
 	__u32 copy_cgroup;
-	__u32 samples_cpu;
 	__u32 weighs_by_run_time; /* A CPU sample weighs all that its thread ran since the last. */
 	__u32 counts_skipped_ticks;
 	__u32 reads_runtimes;

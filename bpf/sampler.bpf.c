@@ -15,7 +15,7 @@ int take_sample(struct bpf_perf_event_data *context)
 	bool has_draft = draft && !draft->is_taken;
 
 	note_tick(context, has_draft);
-	if (!settings.samples_cpu || !has_draft || !is_target(task, pid, &draft->cgroup))
+	if (!has_draft || !is_target(task, pid, &draft->cgroup))
 		return 0;
 
 	__u64 now_ns = bpf_ktime_get_ns();
@@ -27,5 +27,12 @@ int take_sample(struct bpf_perf_event_data *context)
 		draft->sample.flags |= SAMPLE_REGISTERS_UNSAVED;
 	if (draft->sample.weight_ns)
 		finish_sample(context, draft, task, interrupted_kernel(context));
+	return 0;
+}
+
+/* For a run that needs the timers only for their side band. Even dead code takes time to load. */
+SEC("perf_event")
+int take_no_sample(struct bpf_perf_event_data *context)
+{
 	return 0;
 }

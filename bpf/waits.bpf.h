@@ -259,6 +259,7 @@ int switch_in_at_function(void *context)
 	return 0;
 }
 
+/* A thread that exits has no stack to show, which spares verifying all that would read one. */
 SEC("raw_tp/sched_process_exit")
 int send_remainder(void *context)
 {
@@ -274,7 +275,7 @@ int send_remainder(void *context)
 		draft->sample.flags = SAMPLE_IS_REMAINDER;
 		draft->sample.weight_ns = take_run_time(draft->sample.time_ns);
 		if (draft->sample.weight_ns)
-			finish_sample(context, draft, task, false);
+			send_sample(draft, task, false);
 	}
 	draft->is_taken = false;
 	return 0;

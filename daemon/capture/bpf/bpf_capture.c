@@ -79,7 +79,6 @@ static void configure(struct bpf_sampler *sampler)
 		.copy_stack = options->stack_bytes,
 		.copy_arguments = options->arguments,
 		.copy_cgroup = options->cgroups,
-		.samples_cpu = !options->skips_cpu,
 		.weighs_by_run_time = options->weighs_by_run_time,
 		.counts_skipped_ticks = counts_skipped_ticks,
 		.reads_runtimes = options->runtimes,
@@ -92,6 +91,8 @@ static void configure(struct bpf_sampler *sampler)
 	bpf_map__set_max_entries(programs->maps.drafts, libbpf_num_possible_cpus());
 	bpf_map__set_max_entries(programs->maps.runtime_walks,
 				 options->runtimes ? libbpf_num_possible_cpus() : 1);
+	bpf_program__set_autoload(programs->progs.take_sample, !options->skips_cpu);
+	bpf_program__set_autoload(programs->progs.take_no_sample, options->skips_cpu);
 	bpf_program__set_autoload(programs->progs.follow_fork, options->target_kind == TARGET_PIDS);
 	bpf_program__set_autoload(programs->progs.count_skipped_tick, counts_skipped_ticks);
 	configure_waits(programs, options);
@@ -148,12 +149,20 @@ static int attach(struct sampler_bpf *programs, struct error *err)
 	return rc < 0 ? error_set(err, rc, "attaching BPF to the scheduler: %s", strerror(-rc)) : 0;
 }
 
+static int timer_program_fd(const struct bpf_sampler *sampler)
+{
+	const struct sampler_bpf *programs = sampler->programs;
+
+	return bpf_program__fd(sampler->base.options.skips_cpu ? programs->progs.take_no_sample :
+								 programs->progs.take_sample);
+}
+
 static void list_descriptors(struct bpf_sampler *sampler)
 {
 	const struct bpf_link *threads = sampler->programs->links.report_thread;
 	struct sampler *base = &sampler->base;
 
-	base->opener_fds[0] = bpf_program__fd(sampler->programs->progs.take_sample);
+	base->opener_fds[0] = timer_program_fd(sampler);
 	base->opener_fds[1] = threads ? bpf_link__fd(threads) : -1;
 	base->opener_fds[2] = bpf_map__fd(sampler->programs->maps.runtime_families);
 	base->opener_fds[3] = bpf_map__fd(sampler->programs->maps.runtime_programs);
@@ -219,7 +228,7 @@ static int set_cgroups(struct sampler *sampler, struct error *err)
 /* The event is both the timer that runs the program, and the side band. The worker enables it. */
 static int open_timer(const struct sampler *sampler, int cpu)
 {
-	int program_fd = bpf_program__fd(bpf_of(sampler)->programs->progs.take_sample);
+	int program_fd = timer_program_fd(bpf_of(sampler));
 	struct perf_event_attr attributes =
 		event_attributes(&sampler->options.event, sampler->rate_hz);
 
