@@ -9,6 +9,7 @@ struct sample_draft {
 	struct sample sample;
 	__u8 sections[144 << 10]; /* The sum of the limits, and some more for the verifier. */
 	struct stack_plan plan;
+	__u64 may_run_go;
 	__u64 record_end; /* How far the record in the ring is filled with the first stack. */
 	__u64 expects_holes; /* In that stack. */
 	struct sample_wait waits[WAIT_KIND_COUNT]; /* Held until the kernel stack is added. */

@@ -61,6 +61,9 @@ struct file {
 };
 
 struct mm_struct {
+	struct {
+		int counter;
+	} mm_users;
 	unsigned long start_code;
 	unsigned long start_stack;
 	unsigned long arg_start;

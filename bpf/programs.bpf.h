@@ -16,6 +16,9 @@ enum {
 	ONE_STACK_RECHECK = 16,
 	/* After a stack with an absent page, this many are copied a page at a time. */
 	SAMPLES_WARY_OF_HOLES = 16,
+	/* A program that has shown no goroutine in this many samples is not itself written in Go.
+	 */
+	NO_GO_PROOF = 64,
 };
 
 struct seen_program {
@@ -23,6 +26,8 @@ struct seen_program {
 	__u64 samples_on_one_stack; /* In a row. */
 	__u64 samples;
 	__u64 wary_samples_left;
+	__u32 samples_without_go; /* Up to NO_GO_PROOF. */
+	__u32 has_run_go;
 };
 
 struct {
@@ -92,4 +97,22 @@ static __always_inline void note_holes(struct seen_program *program, bool has_ho
 
 	if (program && (has_holes || left))
 		program->wary_samples_left = has_holes ? SAMPLES_WARY_OF_HOLES : left - 1;
+}
+
+/*
+ * Looking for a goroutine takes several reads. Any program may load a library that is written in
+ * Go, but that starts a thread before it runs any Go code.
+ */
+static __always_inline bool may_run_go(const struct seen_program *program, struct task_struct *task)
+{
+	return !program || program->has_run_go || program->samples_without_go < NO_GO_PROOF ||
+	       task->mm->mm_users.counter != 1;
+}
+
+static __always_inline void note_go(struct seen_program *program, bool has_run_go)
+{
+	if (program && has_run_go)
+		program->has_run_go = true;
+	else if (program && program->samples_without_go < NO_GO_PROOF)
+		program->samples_without_go++;
 }

@@ -304,7 +304,9 @@ static __always_inline void finish_sample(void *context, struct sample_draft *dr
 		if (settings.reads_runtimes && state.knows_runtime &&
 		    !(sample->flags & SAMPLE_IS_32_BIT))
 			is_urgent |= append_runtime_frames();
+		draft->may_run_go = may_run_go(program, task);
 		note_change_of_stacks(program, append_user_context(may_change_stacks(program)));
+		note_go(program, runs_go(&draft->plan));
 		draft->expects_holes = may_have_holes(program) || draft->plan.first.ends_at_hole;
 	}
 	send_sample(draft, task, is_urgent);

@@ -57,7 +57,7 @@ GLOBAL_FUNCTION int find_stacks(void)
 	bool is_32_bit = draft->sample.flags & SAMPLE_IS_32_BIT;
 
 	*facts = facts_of(task);
-	if (!is_32_bit && find_go_thread(task, &draft->sample))
+	if (!is_32_bit && draft->may_run_go && find_go_thread(task, &draft->sample))
 		add_section(draft, SECTION_GO, &draft->plan.go, sizeof(draft->plan.go), 0);
 	if (is_on_signal_stack(facts, sp) && is_32_bit)
 		interrupted_sp = find_interrupted_sp_32(facts, sp, false) ?:
