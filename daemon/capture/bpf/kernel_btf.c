@@ -99,16 +99,16 @@ static size_t type_size(const struct btf_type *type)
 	static const struct {
 		uint8_t fixed, for_each_item;
 	} tails[] = {
-		[BTF_KIND_INT] = { sizeof(uint32_t) },
-		[BTF_KIND_ARRAY] = { sizeof(struct btf_array) },
-		[BTF_KIND_STRUCT] = { 0, sizeof(struct btf_member) },
-		[BTF_KIND_UNION] = { 0, sizeof(struct btf_member) },
-		[BTF_KIND_ENUM] = { 0, sizeof(struct btf_enum) },
-		[BTF_KIND_FUNC_PROTO] = { 0, sizeof(struct btf_param) },
-		[BTF_KIND_VAR] = { sizeof(struct btf_var) },
-		[BTF_KIND_DATASEC] = { 0, sizeof(struct btf_var_secinfo) },
-		[BTF_KIND_DECL_TAG] = { sizeof(struct btf_decl_tag) },
-		[BTF_KIND_ENUM64] = { 0, sizeof(struct btf_enum64) },
+		[BTF_KIND_INT] = { .fixed = sizeof(uint32_t) },
+		[BTF_KIND_ARRAY] = { .fixed = sizeof(struct btf_array) },
+		[BTF_KIND_STRUCT] = { .for_each_item = sizeof(struct btf_member) },
+		[BTF_KIND_UNION] = { .for_each_item = sizeof(struct btf_member) },
+		[BTF_KIND_ENUM] = { .for_each_item = sizeof(struct btf_enum) },
+		[BTF_KIND_FUNC_PROTO] = { .for_each_item = sizeof(struct btf_param) },
+		[BTF_KIND_VAR] = { .fixed = sizeof(struct btf_var) },
+		[BTF_KIND_DATASEC] = { .for_each_item = sizeof(struct btf_var_secinfo) },
+		[BTF_KIND_DECL_TAG] = { .fixed = sizeof(struct btf_decl_tag) },
+		[BTF_KIND_ENUM64] = { .for_each_item = sizeof(struct btf_enum64) },
 	};
 	unsigned kind = btf_kind(type);
 
