@@ -452,6 +452,11 @@ was sampled and idle is no gap. A segment file that only repeats another, as a c
 does, counts once. Time that the clock went over twice counts twice. Both get a
 warning, as does a file that has been emptied.
 
+A range of days takes seconds, because the daemon adds up each past hour and day in files
+called rollups. They never change an answer. After an upgrade it makes them for the history
+that it finds, in a minute or two of CPU time for each gigabyte. Until then, a long query is
+slow. So is *--timeline* with *--focus* or *--ignore*, unless its steps are whole hours of UTC.
+
 *--since* _WHEN_, *--until* _WHEN_
 	Such as 15m, "15 min ago", 14:05, "2026-12-25 14:05", "yesterday 23:50", RFC
 	3339, @_SECONDS_ or now. A time with no date is local, and its latest past
@@ -652,6 +657,10 @@ Shows the daemon's health, what the history holds, and since the daemon started 
 samples by verdict, its losses and its own CPU time and memory. The health is *ok*,
 *paused* (it cannot write), *stalled* (nothing stored for 30 s) or *stopped*. Without
 *--check*, the exit status is 0 for all four.
+
+The line *Room* says how many days *max_size* holds at the rate of the latest day, and if that is less than
+*max_age*, which size would hold that. It is *capacity_days* in JSON, and 0 if it is not known yet. In the
+first 10 minutes it is a lower bound. It is too high by up to a fifth in the first hour, before there are rollups.
 
 Losses are listed by cause: a full ring, a worker that died or had no memory, a
 store that could not be written, and ticks that the kernel skipped because they fell
@@ -1044,9 +1053,13 @@ click on a lane's label shows only that lane, and another click undoes that. Wit
 was off is bare, and the axis is red where samples were lost. Times are in the browser's
 zone. Folded input has no timeline or menus.
 
-To bound its memory, *query* lengthens the timeline's steps, and says so, once
-there are 1.5 million combinations of stack, thread and step. *--timeline* keeps
-its steps for any range.
+For a page or pprof, *query* bounds its time and memory in three ways, and says when it does.
+*--timeline* keeps its steps for any range.
+
+- If the range has more than 256 MiB of history, a step is at least an hour.
+- Past 1.5 million combinations of stack, thread and step, the steps grow longer.
+- If one step still has more, each process's threads are added up, unless you give *--threads*
+  or *--thread*.
 
 ## A function
 

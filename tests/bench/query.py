@@ -1,4 +1,6 @@
-"""Times queries over the history of 64 CPUs that make_day.c wrote: a day, or more if it has that.
+"""query.py STORE [WORD]...: times queries over the history of 64 CPUs that make_day.c wrote.
+
+The words choose among their titles.
 
 Each range ends now, as a user's would, or in the middle of a block, so no rollup fits it exactly.
 """

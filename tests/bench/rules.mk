@@ -31,14 +31,14 @@ test-programs: $(addprefix $(BUILD)/tests/bench/,make_day grow replay)
 bench-history: $(BUILD)/cairn
 	$(SUDO) $(BENCH_PYTHON) tests/bench/history.py $(HISTORY)
 
-# Writing the day takes minutes and up to 700 MB, so it is kept. DAY_STACKS is a percentage.
-DAY_STACKS ?= 100
-bench-query: $(BUILD)/day-$(DAY_STACKS)/seconds $(BUILD)/cairn
-	$(BENCH_PYTHON) tests/bench/query.py $(<D)
+# Writing a day takes 4 minutes and 800 MB, so it is kept. DAYS=1 leaves out the queries of a week.
+DAYS ?= 7
+bench-query: $(BUILD)/days-$(DAYS)/seconds $(BUILD)/cairn
+	$(BENCH_PYTHON) tests/bench/query.py $(<D) $(BENCH)
 
-$(BUILD)/day-%/seconds: | $(BUILD)/tests/bench/make_day
+$(BUILD)/days-%/seconds: | $(BUILD)/tests/bench/make_day
 	rm -rf $(@D)
-	seconds=$$($| $(@D) 1440 $*) && echo $$seconds > $@
+	seconds=$$($| $(@D) $$(($* * 1440)) 100) && echo $$seconds > $@
 
 bench-growth: $(BUILD)/cairn $(BUILD)/tests/bench/grow $(BUILD)/tests/soak/variant.so
 	$(SUDO) $(BENCH_PYTHON) tests/bench/growth.py $(wordlist 2,3,$^) $(GROWTH)

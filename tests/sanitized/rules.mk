@@ -17,7 +17,7 @@ test-sanitized: $(BUILD)/sanitized/cairn $(THREAD_CHECKED)/cairn
 	logged="$$(printf "%sSAN_OPTIONS=log_path=$$reports/report " A UB T)"; \
 	$(RUN_E2E) $$logged $(PYTEST) $(SANITIZED_TESTS) $(E2E) || failed=1; \
 	$(RUN_E2E) $$logged CAIRN=$(THREAD_CHECKED)/cairn setarch --addr-no-randomize \
-		$(PYTEST) tests/e2e/test_query.py || failed=1; \
+		$(PYTEST) tests/e2e/test_query.py tests/e2e/test_rollups.py || failed=1; \
 	$(SUDO) grep -rh '' $$reports && failed=1; \
 	rm -rf $$reports; exit $$failed
 
