@@ -8,12 +8,9 @@
 /* Lookups all over a large table spend a third of their time on misses of the TLB. */
 void prefer_huge_pages(void *bytes, size_t size)
 {
-	enum {
-		MIN_BYTES = 4 << 20
-	};
 	uintptr_t skip = (uintptr_t)bytes % getpagesize();
 
-	if (size >= MIN_BYTES)
+	if (size >= MIN_HUGE_PAGES_BYTES)
 		madvise((char *)bytes - skip, size + skip, MADV_HUGEPAGE);
 }
 

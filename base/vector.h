@@ -13,6 +13,11 @@
 		size_t capacity; \
 	}
 
+enum {
+	MIN_HUGE_PAGES_BYTES = 4 << 20
+};
+
+/* It does nothing for fewer bytes than that. */
 void prefer_huge_pages(void *bytes, size_t size);
 bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size);
 

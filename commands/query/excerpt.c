@@ -28,7 +28,6 @@ enum {
 	/* A page of more history than this has steps of whole hours, which rollups can fill. */
 	MAX_FINE_STEPS_BYTES = 256 << 20,
 	HOUR_MS = 3600 * MS_PER_SECOND,
-	LARGE_TABLE_BYTES = 2 << 20,
 };
 
 int history_reader_open(struct history_reader *reader, struct error *err)
@@ -240,14 +239,9 @@ int excerpt_read(struct excerpt *excerpt, struct history_reader *reader, enum ex
 	excerpt->profile.measure = mode_measure(reader->mode);
 	if (kind != EXCERPT_STACKS)
 		choose_steps(excerpt, &reader->store, kind >= EXCERPT_TIMELINE);
-	/*
-	 * Pin the size at which malloc uses mmap. glibc otherwise raises it after a large free, and
-	 * tables that then grow in the heap leave holes that stay resident.
-	 */
-	mallopt(M_MMAP_THRESHOLD, LARGE_TABLE_BYTES);
 
 	int rc = merge_range(excerpt, reader, kind, err);
-	malloc_trim(0);
+	//malloc_trim(0);
 	if (rc < 0)
 		return rc;
 	if (reader->flawed_segments > MAX_LOGGED_SEGMENTS)

@@ -7,6 +7,7 @@
 #include "base/scoped.h"
 #include "commands/query/decoder.h"
 #include "commands/query/excerpt.h"
+#include "commands/query/heap.h"
 #include "commands/query/timeline.h"
 #include "commands/shared/advice.h"
 #include "commands/shared/entry_points.h"
@@ -284,6 +285,9 @@ static void log_advice(const struct query *query, const struct target_access *ho
 static int read_and_show(void *context, const struct target_access *host, struct error *err)
 {
 	struct query *query = context;
+
+	heap_prepare();
+
 	int rc = read_excerpts(query, err);
 	if (rc == 0)
 		rc = name_frames(query, host, err);
