@@ -139,6 +139,14 @@ static bool grow(struct intern_table *table)
 	return true;
 }
 
+bool intern_index(struct intern_table *table)
+{
+	table->slotless_count = 0;
+	for (uint32_t id = 1; table->is_tree && id <= table->count; id++)
+		table->slotless_count += !needs_slot(table->key_size, table, id);
+	return grow(table);
+}
+
 void intern_deinit(struct intern_table *table)
 {
 	vector_deinit(&table->bytes);

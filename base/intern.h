@@ -46,6 +46,8 @@ static inline uint32_t intern_or_fail(struct intern_table *table, const void *ke
 uint32_t intern_append(struct intern_table *table, const void *key);
 /* The same for many keys of fixed size. Returns where to write them, or NULL. */
 void *intern_extend(struct intern_table *table, uint32_t count);
+/* Makes keys that were written in place searchable. Returns false when memory runs out. */
+bool intern_index(struct intern_table *table);
 /* Takes back the keys after the first `count`, if they came from intern_extend. */
 static inline void intern_truncate(struct intern_table *table, uint32_t count)
 {

@@ -122,13 +122,13 @@ static void count_key(struct chooser *chooser, uint32_t key, uint32_t last, uint
 	}
 }
 
-static int compare_listings(const void *left, const void *right)
+static int compare_listings(const void *left, const void *right, void *profile)
 {
 	const struct source_listing *a = left, *b = right;
 
-	return compare_u64(b->amount, a->amount)	     ?:
-		       compare_u64(a->function, b->function) ?:
-							       compare_u64(a->file, b->file);
+	return compare_u64(b->amount, a->amount) ?:
+		       strcmp(profile_string(profile, a->function), profile_string(profile, b->function)) ?:
+		       strcmp(profile_string(profile, a->file), profile_string(profile, b->file));
 }
 
 int source_listings_choose(struct source_listings *listings, const struct profile *profile,
@@ -148,7 +148,9 @@ int source_listings_choose(struct source_listings *listings, const struct profil
 	if (chooser.rc < 0 || walk.failed)
 		return chooser.rc < 0 ? chooser.rc : error_no_memory(err);
 
-	vector_sort(&chooser.functions, compare_listings);
+	if (chooser.functions.count)
+		qsort_r(chooser.functions.items, chooser.functions.count,
+			sizeof(*chooser.functions.items), compare_listings, (void *)profile);
 	listings->has_match = chooser.has_match;
 	for (size_t i = 0; i < chooser.functions.count; i++)
 		if (chooser.functions.items[i].highest_line &&

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <malloc.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -10,11 +9,15 @@
 #include "base/log.h"
 #include "base/scoped.h"
 #include "commands/query/coverage.h"
+#include "commands/query/heap.h"
 #include "commands/query/timeline.h"
 #include "commands/shared/verdicts.h"
 #include "output/history/planner.h"
 #include "output/history/store_writer.h"
+#include "output/profile_order.h"
 #include "output/stand_ins.h"
+
+#define OUT_OF_MEMORY "out of memory; narrow the range, or add a filter"
 
 enum {
 	/* A running daemon may not have stored the last few seconds yet. That is no gap. */
@@ -214,7 +217,7 @@ static int merge_range(struct excerpt *excerpt, struct history_reader *reader,
 	merger_deinit(&merger);
 	if (stand_ins.failure.text[0])
 		return error_set(err, -E2BIG, "%s", stand_ins.failure.text);
-	return rc < 0 ? error_set(err, rc, "out of memory; narrow the range, or add a filter") : 0;
+	return rc < 0 ? error_set(err, rc, OUT_OF_MEMORY) : 0;
 }
 
 static void log_lost_detail(const struct excerpt *excerpt)
@@ -241,9 +244,11 @@ int excerpt_read(struct excerpt *excerpt, struct history_reader *reader, enum ex
 		choose_steps(excerpt, &reader->store, kind >= EXCERPT_TIMELINE);
 
 	int rc = merge_range(excerpt, reader, kind, err);
-	//malloc_trim(0);
+	heap_trim_if_large(profile_memory(&excerpt->profile));
 	if (rc < 0)
 		return rc;
+	if (!profile_put_in_order(&excerpt->profile))
+		return error_set(err, -ENOMEM, OUT_OF_MEMORY);
 	if (reader->flawed_segments > MAX_LOGGED_SEGMENTS)
 		log_line("warning: %u more segments are like those",
 			 reader->flawed_segments - MAX_LOGGED_SEGMENTS);

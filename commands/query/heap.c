@@ -7,7 +7,8 @@
 #include "base/vector.h"
 
 enum {
-	HEAP_STEP_BYTES = 64 << 20
+	HEAP_STEP_BYTES = 64 << 20,
+	LARGE_BYTES = 40 << 20,
 };
 
 void heap_prepare(void)
@@ -29,4 +30,10 @@ void heap_prepare(void)
 	void *volatile first = malloc(MIN_HUGE_PAGES_BYTES / 2);
 	free(first);
 	prefer_huge_pages(start, (uintptr_t)sbrk(0) - (uintptr_t)start);
+}
+
+void heap_trim_if_large(size_t bytes_in_use)
+{
+	if (bytes_in_use > LARGE_BYTES)
+		malloc_trim(0);
 }

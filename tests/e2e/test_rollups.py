@@ -24,9 +24,9 @@ def write_hours(store, hours):
     for number, start in enumerate(range(midnight - 500, midnight + hours * HOUR, 1200), 1):
         samples = []
         for second in sorted(chance.sample(range(start, start + 1200), 40)):
-            task, frames = chance.choice(TASKS), ["main", *chance.sample("abcd", 2)]
-            count = chance.randrange(1, 2000)
-            samples.append(Sample(second, task, frames, count, count * (SECOND // 19)))
+            task, frames = chance.choice(TASKS), ["main", *chance.sample("abcdef", 3)]
+            # Counts are alike, so that writers have many ties to settle.
+            samples.append(Sample(second, task, frames, 1900, 100 * SECOND))
             samples.append(wait(second, task, frames, chance.choice([0.1, 7, 900])))
         spans = [Span(start * 1000, 1200_000, lost=number % 2)]
         write_segment(store, number, [make_block(spans, samples, version=2)])
@@ -44,11 +44,17 @@ def answers(store, midnight):
         [],
         ["--format", "text", "--threads", "--unit", "web"],
         ["--mode", "wall", "--group-by", "pid"],
+        ["--mode", "off-cpu", "--format", "json"],
+        ["--tree", "--callers", "^a$", "--limit", "50"],
+        ["--format", "svg"],
+        ["--format", "html"],
+        ["--format", "pprof", "--mode", "wall"],
         ["--timeline"],
         ["--timeline", "--mode", "off-cpu", "--focus", "^a$", "--ignore", "^b$"],
         ["--comm", "wbe"],
     ]:
-        result = run(CAIRN, "query", "--store", store, "--since", since, "--until", until, *options)
+        query = ["query", "--store", store, "--since", since, "--until", until, *options]
+        result = run(CAIRN, *query, errors="surrogateescape")
         found.append((result.stdout, result.stderr))
     return found
 

@@ -9,6 +9,7 @@
 #include "output/history/rollup/origin.h"
 #include "output/history/rollup/rows.h"
 #include "output/history/rollup/sums.h"
+#include "output/profile_order.h"
 
 enum {
 	ZSTD_LEVEL = 7,
@@ -92,22 +93,6 @@ static int gather(struct builder *builder, const struct store *store)
 	return builder->refusal ?: rc;
 }
 
-static bool reorder_dictionary(struct profile *dictionary, const struct tree_place *places)
-{
-	SCOPED(intern) struct intern_table old = dictionary->stacks;
-
-	dictionary->stacks = (struct intern_table){ .key_size = old.key_size };
-
-	struct profile_stack *stacks = intern_extend(&dictionary->stacks, old.count);
-	for (uint32_t id = 1; stacks && id <= old.count; id++) {
-		const struct profile_stack *stack = intern_key(&old, id);
-
-		stacks[places[id].position - 1] =
-			(struct profile_stack){ places[stack->caller].position, stack->location };
-	}
-	return stacks;
-}
-
 /*
  * In depth-first order a reader goes through its tables from end to end, and a program's stacks lie
  * together, so that a filter skips most parts.
@@ -118,7 +103,7 @@ static bool order_stacks(struct builder *builder)
 	SCOPED(row_sums) struct row_sums unordered = builder->sums;
 
 	row_sums_init(&builder->sums, unordered.dictionary, unordered.max_rows);
-	if (!places || !reorder_dictionary(&builder->dictionary, places))
+	if (!places || !profile_move_stacks(&builder->dictionary, places))
 		return false;
 	for (size_t i = 0; i < builder->long_waits.count; i++) {
 		struct profile_key *key = &builder->long_waits.items[i].key;
