@@ -40,7 +40,8 @@ difference. The limits are 4094 bytes a line and 10,000 lines.
 
 *max_memory* = 256M
 	The ceiling on the worker's heap: 32M or more; see *AT THE CEILING*. The unit's
-	MemoryMax, 512M, limits the whole service; raise it too, with
+	MemoryMax, 512M, limits the whole service, in which a rollup can briefly take
+	192M more; raise it too, with
 	*systemctl edit cairn*, if you raise this.
 
 *inline_frames* = no

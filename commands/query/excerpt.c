@@ -161,8 +161,9 @@ static void choose_steps(struct excerpt *excerpt, const struct store *store, boo
 	excerpt->finest_tick_ms = profile->tick_ms;
 	if (is_timeline || store_bytes_between(store, since_ms, until_ms) <= MAX_FINE_STEPS_BYTES)
 		return;
-	if (profile->tick_ms < HOUR_MS)
-		profile->tick_ms = HOUR_MS;
+	excerpt->has_hourly_steps = profile->tick_ms < HOUR_MS;
+	if (excerpt->has_hourly_steps)
+		profile->tick_ms = excerpt->finest_tick_ms = HOUR_MS;
 	profile->origin_ms = since_ms - since_ms % HOUR_MS;
 }
 
@@ -226,6 +227,9 @@ static void log_lost_detail(const struct excerpt *excerpt)
 		log_line("with so many distinct stacks, the page's timeline has steps of %" PRIu64
 			 " s; for finer ones narrow the range, or add a filter",
 			 (uint64_t)excerpt->profile.tick_ms / MS_PER_SECOND);
+	else if (excerpt->has_hourly_steps)
+		log_line(
+			"with so much history, the page's timeline has steps of 3600 s; for finer ones narrow the range");
 	if (excerpt->has_joined_threads)
 		log_line(
 			"with so many distinct stacks, a process's threads are added up; to keep them apart add --threads, which takes more time and memory");

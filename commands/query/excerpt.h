@@ -35,8 +35,9 @@ struct excerpt {
 	struct time_range held; /* The part of it that the store has. */
 	struct profile profile;
 	uint64_t period_ns; /* For the view; zero if a count is a sample. */
-	uint32_t
-		finest_tick_ms; /* What the profile's would be with less history or fewer stacks. */
+	/* What a page has given up. */
+	bool has_hourly_steps;
+	uint32_t finest_tick_ms; /* What the profile's would be with fewer stacks. */
 	bool has_joined_threads;
 };
 

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/scoped.h"
 
 enum {
@@ -101,6 +102,19 @@ static void begin_round_if_due(struct rollups *rollups, int64_t now_ms)
 	rollup_keeper_begin_round(&rollups->keeper, writer->segment.start_ms);
 }
 
+/* On some hosts one comes every hour, and the user can do little about it. */
+static void log_first_setback(struct rollups *rollups, enum rollup_outcome outcome)
+{
+	if (outcome == ROLLUP_REFUSED && !rollups->has_logged_refusal)
+		log_line(
+			"a part of the history is damaged, or too varied for a rollup to be worth its room; queries of that time read all of it, which is slower");
+	if (outcome == ROLLUP_FAILED && !rollups->has_logged_failure)
+		log_line(
+			"a rollup of the history could not be made, as on a full disk, and is tried again later; until then long queries are slower");
+	rollups->has_logged_refusal |= outcome == ROLLUP_REFUSED;
+	rollups->has_logged_failure |= outcome == ROLLUP_FAILED;
+}
+
 bool rollups_tend(struct rollups *rollups)
 {
 	int64_t now_ms = clock_ms(CLOCK_MONOTONIC);
@@ -111,7 +125,10 @@ bool rollups_tend(struct rollups *rollups)
 
 		if (!has_ended && now_ms < rollups->job_deadline_ms)
 			return false;
-		has_written = end_job(rollups, has_ended ? EXIT_PATIENCE_MS : 0) == ROLLUP_WRITTEN;
+
+		enum rollup_outcome outcome = end_job(rollups, has_ended ? EXIT_PATIENCE_MS : 0);
+		log_first_setback(rollups, outcome);
+		has_written = outcome == ROLLUP_WRITTEN;
 	}
 	begin_round_if_due(rollups, now_ms);
 	start_next_job(rollups, now_ms);

@@ -11,6 +11,8 @@ struct rollups {
 	/* When the last round began, and the segment that was open then. */
 	int64_t round_ms;
 	uint64_t round_segment;
+	bool has_logged_refusal;
+	bool has_logged_failure;
 };
 
 void rollups_init(struct rollups *rollups, struct store_writer *writer);
