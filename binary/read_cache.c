@@ -6,7 +6,7 @@
 
 enum {
 	MIN_BLOCKS = 64,
-	MAX_BLOCKS = 4096,
+	MAX_BLOCKS = 1024,
 	GROWTH = 4,
 	BLOCK_STEP = 1024,
 	MAX_CACHED_READ = 512, /* Blocks overlap by this much, so one always holds a whole read. */

@@ -10,7 +10,7 @@ struct read_cache {
 	struct cached_block *blocks;
 	unsigned block_count;
 	unsigned misses; /* Since it last grew. */
-	bool may_grow; /* To some MiB, for as long as it keeps missing. The owner may set it. */
+	bool may_grow; /* To 1.5 MiB, if it keeps missing. The owner may set it. */
 	bool has_new_bytes; /* Set by each read that went to the file. The owner may clear it. */
 };
 

@@ -14,7 +14,7 @@ static const char *const section_names[DWARF_SECTION_COUNT] = {
 	[DWARF_LINE] = "line",	       [DWARF_LINE_STR] = "line_str",
 	[DWARF_STR] = "str",	       [DWARF_STR_OFFSETS] = "str_offsets",
 	[DWARF_ADDR] = "addr",	       [DWARF_RANGES] = "ranges",
-	[DWARF_RNGLISTS] = "rnglists",
+	[DWARF_RNGLISTS] = "rnglists", [DWARF_ARANGES] = "aranges",
 };
 
 /* The start of the image. Section 0 is empty, and section 1 holds the names. */

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/heap.h"
+#include "symbolizer/aranges.h"
 
 enum {
 	MAX_RANGES = 4 << 20,
@@ -38,20 +39,39 @@ bool dwarf_unit_holds(const struct dwarf_unit *unit, Dwarf_Die *die, uint64_t el
 	return false;
 }
 
+/* Returns false if there is no room. */
+static bool add_range(struct range_index *index, struct die_range range)
+{
+	return is_tombstone(range.start) || range.start >= range.end ||
+	       (index->ranges.count < MAX_RANGES && vector_push(&index->ranges, range));
+}
+
 /* Returns whether the entry has any range, even a discarded one. */
 static bool index_ranges(struct range_index *index, Dwarf_Die *die, uint64_t split_base)
 {
 	bool has_range = false;
 
 	for (struct range_walk walk = { die, .split_base = split_base }; next_range(&walk);) {
-		struct die_range range = { walk.start, walk.end, dwarf_dieoffset(die) };
-
 		has_range = true;
-		if (!is_tombstone(range.start) && range.start < range.end &&
-		    (index->ranges.count == MAX_RANGES || !vector_push(&index->ranges, range)))
+		if (!add_range(index,
+			       (struct die_range){ walk.start, walk.end, dwarf_dieoffset(die) }))
 			break;
 	}
 	return has_range;
+}
+
+/* To read a unit's own entry, libdw first parses most of the unit's abbreviations. */
+static void index_unit(struct range_index *index, Dwarf_Die *die, const struct aranges *aranges)
+{
+	struct die_range range = { .die = dwarf_dieoffset(die) };
+	size_t known = index->ranges.count;
+	struct arange_set set;
+
+	if (aranges_find(aranges, range.die - dwarf_cuoffset(die), &set))
+		while (arange_set_next(&set, &range.start, &range.end) && add_range(index, range))
+			continue;
+	if (index->ranges.count == known)
+		index_ranges(index, die, 0);
 }
 
 /* Among copies of one function that a linker merged, the first in the file is found first. */
@@ -197,6 +217,9 @@ int dwarf_units_init(struct dwarf_units *units, const struct binary *binary,
 		dwarf_setalt(units->main.dwarf, units->shared.dwarf);
 	units->split = (struct split_dwarf){ .binary = binary, .holder = holder };
 
+	SCOPED(aranges)
+	struct aranges aranges = aranges_of(dwarf_image_section(&units->main, DWARF_ARANGES));
+
 	/* In DWARF 4, libdw takes a skeleton that has inlined calls of its own for a split unit. */
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
@@ -209,7 +232,7 @@ int dwarf_units_init(struct dwarf_units *units, const struct binary *binary,
 		if (dwarf_get_units(units->main.dwarf, unit, &unit, NULL, &type, &die, NULL) != 0)
 			break;
 		if (type == DW_UT_compile || type == DW_UT_skeleton || type == DW_UT_split_compile)
-			index_ranges(&units->index, &die, 0);
+			index_unit(&units->index, &die, &aranges);
 	}
 	vector_sort(&units->index.ranges, compare_ranges);
 	return 0;

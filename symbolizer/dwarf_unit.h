@@ -31,7 +31,7 @@ struct dwarf_units {
 	struct dwarf_image main;
 	struct dwarf_image shared;
 	struct split_dwarf split;
-	/* Made from the units themselves, because clang writes no .debug_aranges. */
+	/* From .debug_aranges, or from the units that it lacks, as it does all of clang's. */
 	struct range_index index;
 	struct dwarf_unit current; /* That of the last address. */
 };

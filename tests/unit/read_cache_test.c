@@ -30,7 +30,7 @@ static void reads_stay_true_as_the_cache_grows(void **state)
 				 size);
 		assert_memory_equal(out, bytes + offset, size);
 	}
-	assert_in_range(read_cache_memory(&growing), 1 << 20, 8 << 20);
+	assert_in_range(read_cache_memory(&growing), 1 << 20, 2 << 20);
 	assert_in_range(read_cache_memory(&fixed), 1, 128 << 10);
 	read_cache_clear(&growing);
 	read_cache_clear(&fixed);
