@@ -12,16 +12,24 @@ struct keyed_id {
 	uint32_t id;
 };
 
-/* Sorts the items, and returns an array on the heap with the new number for each ID; or NULL. */
-static uint32_t *numbers_by_key(struct keyed_id *items, size_t count)
+/*
+ * Sorts a table's rows by their keys in `items`. Returns an array on the heap with the new number
+ * for each row, or NULL.
+ */
+static uint32_t *sort_rows(void *rows, size_t row_size, struct keyed_id *items, size_t count)
 {
-	uint32_t *numbers = sort_by_key(items, count, sizeof(*items)) ?
-				    calloc(count + 1, sizeof(*numbers)) :
-				    NULL;
+	SCOPED(heap) uint32_t *numbers = calloc(count + 1, sizeof(*numbers));
+	SCOPED(heap) char *old = calloc(count + 1, row_size);
 
-	for (size_t i = 0; numbers && i < count; i++)
+	if (!numbers || !old || !sort_by_key(items, count, sizeof(*items)))
+		return NULL;
+	if (count)
+		memcpy(old, rows, count * row_size);
+	for (size_t i = 0; i < count; i++) {
+		memcpy((char *)rows + i * row_size, old + (items[i].id - 1) * row_size, row_size);
 		numbers[items[i].id] = i + 1;
-	return numbers;
+	}
+	return MOVE(numbers);
 }
 
 /* Any order will do, and one by hash is several times quicker to find than one by name. */
@@ -40,9 +48,8 @@ static uint32_t *order_locations(struct profile *profile)
 {
 	size_t count = profile->locations.count;
 	SCOPED(heap) struct keyed_id *items = calloc(count + 1, sizeof(*items));
-	SCOPED(heap) struct profile_location *old = calloc(count + 1, sizeof(*old));
 
-	if (!items || !old)
+	if (!items)
 		return NULL;
 	for (uint32_t id = 1; id <= count; id++) {
 		const struct profile_location *location = profile_location(profile, id);
@@ -51,16 +58,11 @@ static uint32_t *order_locations(struct profile *profile)
 					     location->build_id, location->remedy };
 		const uint32_t numbers[] = { frame->kind, frame->line, frame->start_line };
 
-		old[id] = *location;
 		items[id - 1] = (struct keyed_id){ hash_of(profile, strings, ARRAY_LEN(strings),
 							   XXH3_64bits(numbers, sizeof(numbers))),
 						   id };
 	}
-
-	uint32_t *numbers = numbers_by_key(items, count);
-	for (uint32_t id = 1; numbers && id <= count; id++)
-		*profile_location(profile, numbers[id]) = old[id];
-	return numbers;
+	return sort_rows(profile->locations.items, sizeof(struct profile_location), items, count);
 }
 
 bool profile_move_stacks(struct profile *profile, const struct tree_place *places)
@@ -102,8 +104,7 @@ static struct tree_place *order_stacks(struct profile *profile, const uint32_t *
 		       NULL;
 }
 
-/* Tasks keep their numbers, as only keys lead to them. */
-static uint32_t *rank_tasks(const struct profile *profile)
+static uint32_t *order_tasks(struct profile *profile)
 {
 	SCOPED(heap) struct keyed_id *items = calloc(profile->tasks.count + 1, sizeof(*items));
 
@@ -114,11 +115,13 @@ static uint32_t *rank_tasks(const struct profile *profile)
 			(struct keyed_id){ hash_of(profile, task->labels, LABEL_COUNT, task->pid),
 					   id };
 	}
-	return items ? numbers_by_key(items, profile->tasks.count) : NULL;
+	return items ? sort_rows(profile->tasks.bytes.items, sizeof(struct profile_task), items,
+				 profile->tasks.count) :
+		       NULL;
 }
 
 /* By stack, task, tick, verdict and state. Each sort keeps the order of the one before for ties. */
-static struct ranked_id *sort_keys(const struct profile *profile, const uint32_t *task_ranks)
+static struct ranked_id *sort_keys(const struct profile *profile)
 {
 	uint32_t count = profile->keys.count;
 	SCOPED(heap) struct ranked_id *order = calloc(count + 1, sizeof(*order));
@@ -130,7 +133,7 @@ static struct ranked_id *sort_keys(const struct profile *profile, const uint32_t
 		for (uint32_t i = 0; i < count; i++) {
 			const struct profile_key *key = profile_key(profile, order[i].id);
 			const uint32_t ranks[] = { key->verdict * PROFILE_STATE_COUNT + key->state,
-						   key->tick, task_ranks[key->task], key->stack };
+						   key->tick, key->task, key->stack };
 
 			order[i].rank = ranks[pass];
 		}
@@ -151,16 +154,14 @@ static inline void permute(void *items, size_t size, const struct ranked_id *ord
 static bool order_keys(struct profile *profile)
 {
 	uint32_t count = profile->keys.count;
-	SCOPED(heap) uint32_t *task_ranks = rank_tasks(profile);
-	SCOPED(heap) struct ranked_id *order = task_ranks ? sort_keys(profile, task_ranks) : NULL;
-	SCOPED(vector) VECTOR(struct profile_value) spare = { 0 }; /* A key is smaller. */
+	SCOPED(heap) struct ranked_id *order = sort_keys(profile);
+	SCOPED(heap) char *spare = calloc(count, sizeof(struct profile_value)); /* Or a key. */
 
-	if (!order || !vector_reserve(&spare, count))
+	if (!order || !spare)
 		return false;
-	permute(profile->keys.bytes.items, sizeof(struct profile_key), order, count,
-		(char *)spare.items);
-	permute(profile->values.items, sizeof(struct profile_value), order, count,
-		(char *)spare.items);
+	prefer_huge_pages(spare, count * sizeof(struct profile_value));
+	permute(profile->keys.bytes.items, sizeof(struct profile_key), order, count, spare);
+	permute(profile->values.items, sizeof(struct profile_value), order, count, spare);
 	return true;
 }
 
@@ -172,12 +173,15 @@ bool profile_put_in_order(struct profile *profile)
 	SCOPED(heap) uint32_t *locations = order_locations(profile);
 	SCOPED(heap)
 	struct tree_place *places = locations ? order_stacks(profile, locations) : NULL;
-	if (!places)
+	SCOPED(heap) uint32_t *tasks = order_tasks(profile);
+	if (!places || !tasks || !intern_index(&profile->tasks))
 		return false;
 
 	struct profile_key *keys = (struct profile_key *)profile->keys.bytes.items;
-	for (uint32_t i = 0; i < profile->keys.count; i++)
+	for (uint32_t i = 0; i < profile->keys.count; i++) {
 		keys[i].stack = places[keys[i].stack].position;
+		keys[i].task = tasks[keys[i].task];
+	}
 	free(MOVE(places));
 	return order_keys(profile) && intern_index(&profile->keys);
 }

@@ -1,7 +1,7 @@
 /*
- * Puts a profile's locations, stacks and keys in an order that follows from what they are, and not
- * from when they were added. Writers settle ties by that order, so the same samples then give the
- * same output, however they were read.
+ * Puts a profile's locations, stacks, tasks and keys in an order that follows from what they are,
+ * and not from when they were added. Writers settle ties by that order, so the same samples then
+ * give the same output, however they were read.
  */
 #pragma once
 

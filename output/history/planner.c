@@ -11,13 +11,13 @@ struct planner {
 
 	pthread_mutex_t lock; /* Guards the rest. */
 	int rc;
-	VECTOR(bool) is_ruled_out; /* For each rollup. */
+	bool *is_ruled_out; /* For each rollup. */
 	VECTOR(struct hole) holes;
 };
 
 static void planner_release(struct planner *planner)
 {
-	vector_deinit(&planner->is_ruled_out);
+	free(planner->is_ruled_out);
 	vector_deinit(&planner->holes);
 }
 
@@ -78,8 +78,7 @@ static struct choice choose_next(const struct planner *planner)
 		struct choice choice = { rollup, usable_part(rollup, &planner->merger->selection,
 							     since_ms, ticks) };
 
-		if (!planner->is_ruled_out.items[i] && choice.hole.end_ms &&
-		    is_better(choice, best))
+		if (!planner->is_ruled_out[i] && choice.hole.end_ms && is_better(choice, best))
 			best = choice;
 	}
 	return best;
@@ -96,7 +95,7 @@ static void rule_out_open_times(struct planner *planner)
 
 		struct store_extent open = store_segment_extent(store, &store->segments.items[i]);
 		for (size_t k = 0; k < store->rollups.count; k++)
-			planner->is_ruled_out.items[k] |=
+			planner->is_ruled_out[k] |=
 				open.end_ms > store->rollups.items[k].start_ms &&
 				open.start_ms < store->rollups.items[k].end_ms;
 	}
@@ -112,7 +111,7 @@ static void *merge_rollups(void *context)
 	pthread_mutex_lock(&planner->lock);
 	for (struct choice next; planner->rc == 0 && (next = choose_next(planner)).rollup;) {
 		if (!rollup_reader_load(&reader, store, next.rollup)) {
-			planner->is_ruled_out.items[next.rollup - store->rollups.items] = true;
+			planner->is_ruled_out[next.rollup - store->rollups.items] = true;
 		} else if (!vector_push(&planner->holes, next.hole)) {
 			planner->rc = -ENOMEM;
 		} else {
@@ -134,7 +133,8 @@ int planner_read(const struct store *store, struct merger *merger, struct scan s
 	struct planner planner = { store, merger, .lock = PTHREAD_MUTEX_INITIALIZER };
 	uint32_t tick_ms = merger->profile->tick_ms;
 
-	if (!vector_zero(&planner.is_ruled_out, store->rollups.count + 1))
+	planner.is_ruled_out = calloc(store->rollups.count + 1, sizeof(*planner.is_ruled_out));
+	if (!planner.is_ruled_out)
 		return -ENOMEM;
 	rule_out_open_times(&planner);
 	scan_run_threads(scan.order, merge_rollups, &planner);

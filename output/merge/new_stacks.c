@@ -130,7 +130,7 @@ static void add_stacks(struct merge *merge)
 	for (uint32_t next = 0;
 	     !merge->failed && (waiting_count || next < merge->scratch.new_stacks.count);) {
 		struct profile_stack stacks[INTERN_BATCH];
-		struct chain *ready[INTERN_BATCH];
+		bool is_ready[INTERN_BATCH];
 		size_t count = 0, kept = 0;
 
 		for (; waiting_count < INTERN_BATCH && next < merge->scratch.new_stacks.count;
@@ -138,13 +138,13 @@ static void add_stacks(struct merge *merge)
 			waiting[waiting_count] = chain_from(merge, next);
 		for (size_t i = 0; i < waiting_count; i++) {
 			stacks[count] = listed_stack(merge, waiting[i].first);
-			ready[count] = &waiting[i];
-			count += stacks[count].caller != LISTED;
+			is_ready[i] = stacks[count].caller != LISTED;
+			count += is_ready[i];
 		}
 		intern_prefetch(&merge->to->stacks, stacks, count);
-		for (size_t i = 0; i < count; i++)
-			add_chain(merge, ready[i]);
 		for (size_t i = 0; i < waiting_count; i++) {
+			if (is_ready[i])
+				add_chain(merge, &waiting[i]);
 			waiting[kept] = waiting[i];
 			kept += waiting[i].first < waiting[i].end;
 		}
