@@ -144,10 +144,10 @@ static struct ranked_id *sort_keys(const struct profile *profile)
 
 /* Moves item `order[i].id` to place i, by way of `spare`, which has room for all. */
 static inline void permute(void *items, size_t size, const struct ranked_id *order, size_t count,
-			   char *spare)
+			   void *spare)
 {
 	for (size_t i = 0; i < count; i++)
-		memcpy(spare + i * size, (char *)items + (order[i].id - 1) * size, size);
+		memcpy((char *)spare + i * size, (char *)items + (order[i].id - 1) * size, size);
 	memcpy(items, spare, count * size);
 }
 
@@ -155,11 +155,12 @@ static bool order_keys(struct profile *profile)
 {
 	uint32_t count = profile->keys.count;
 	SCOPED(heap) struct ranked_id *order = sort_keys(profile);
-	SCOPED(heap) char *spare = calloc(count, sizeof(struct profile_value)); /* Or a key. */
+	SCOPED(heap)
+	struct profile_value *spare = calloc(count, sizeof(*spare)); /* Keys fit too. */
 
 	if (!order || !spare)
 		return false;
-	prefer_huge_pages(spare, count * sizeof(struct profile_value));
+	prefer_huge_pages(spare, count * sizeof(*spare));
 	permute(profile->keys.bytes.items, sizeof(struct profile_key), order, count, spare);
 	permute(profile->values.items, sizeof(struct profile_value), order, count, spare);
 	return true;
