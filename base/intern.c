@@ -169,14 +169,18 @@ uint32_t intern_find(const struct intern_table *table, const void *key)
 	return WITH_CONSTANT_SIZE(find, table, key);
 }
 
-INLINED void prefetch(size_t size, const struct intern_table *table, const void *keys, size_t count)
+INLINED const void *key_in_batch(size_t size, const void *keys, size_t index)
+{
+	return size ? (const char *)keys + index * size : ((const char *const *)keys)[index];
+}
+
+INLINED void prefetch(size_t size, const struct intern_table *table, const void *keys, size_t count,
+		      uint64_t hashes[INTERN_BATCH])
 {
 	size_t mask = table->slot_count - 1;
-	uint64_t hashes[INTERN_BATCH];
 
 	for (size_t i = 0; i < count; i++) {
-		hashes[i] = hash_key(size, size ? (const char *)keys + i * size :
-						  ((const char *const *)keys)[i]);
+		hashes[i] = hash_key(size, key_in_batch(size, keys, i));
 		__builtin_prefetch(&table->slots[hashes[i] & mask]);
 	}
 	for (size_t i = 0; i < count; i++) {
@@ -191,8 +195,33 @@ INLINED void prefetch(size_t size, const struct intern_table *table, const void 
 
 void intern_prefetch(const struct intern_table *table, const void *keys, size_t count)
 {
+	uint64_t hashes[INTERN_BATCH];
+
 	if (table->count && table->slots)
-		WITH_CONSTANT_SIZE(prefetch, table, keys, count);
+		WITH_CONSTANT_SIZE(prefetch, table, keys, count, hashes);
+}
+
+INLINED void find_batch(size_t size, const struct intern_table *table, const void *keys,
+			size_t count, uint32_t *ids)
+{
+	uint64_t hashes[INTERN_BATCH];
+
+	prefetch(size, table, keys, count, hashes);
+	for (size_t i = 0; i < count; i++) {
+		const void *key = key_in_batch(size, keys, i);
+
+		ids[i] = find_after_parent(size, table, key) ?:
+				 *find_slot(size, table, key, hashes[i]) & number_bits(table);
+	}
+}
+
+void intern_find_batch(const struct intern_table *table, const void *keys, size_t count,
+		       uint32_t *ids)
+{
+	if (table->count && table->slots)
+		WITH_CONSTANT_SIZE(find_batch, table, keys, count, ids);
+	else
+		memset(ids, 0, count * sizeof(*ids));
 }
 
 void intern_clear(struct intern_table *table)

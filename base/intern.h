@@ -71,6 +71,10 @@ enum {
  */
 void intern_prefetch(const struct intern_table *table, const void *keys, size_t count);
 
+/* As that, and then intern_find on each key. */
+void intern_find_batch(const struct intern_table *table, const void *keys, size_t count,
+		       uint32_t *ids);
+
 size_t intern_memory(const struct intern_table *table);
 
 static inline const void *intern_key(const struct intern_table *table, uint32_t id)

@@ -13,7 +13,7 @@
 enum {
 	USUAL_LEVEL = 6,
 	QUICK_LEVEL = 1,
-	LARGE_PAYLOAD_BYTES = 8 << 20, /* From here on, the usual level is a noticeable wait. */
+	LARGE_PAYLOAD_BYTES = 2 << 20, /* From here on, the usual level is a noticeable wait. */
 };
 
 DEFINE_SCOPED(deflater, struct libdeflate_compressor, libdeflate_free_compressor)

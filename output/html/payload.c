@@ -158,15 +158,26 @@ static void put_node_sites(struct byte_buffer *out, const struct call_tree *tree
 	SCOPED(heap) uint32_t *callees = calloc(tree->sites.count + 1, sizeof(*callees));
 
 	out->failed |= !ranks || !callees;
-	for (uint32_t position = 1; position <= tree->nodes.count && !out->failed; position++) {
-		const struct call_node *node = call_tree_node(tree, order[position]);
-		struct call call = { node->parent ? call_tree_node(tree, node->parent)->site : 0,
-				     node->site };
-		uint32_t id = intern_or_fail(&calls, &call, &out->failed);
+	for (uint32_t position = 1; position <= tree->nodes.count && !out->failed;) {
+		struct call batch[INTERN_BATCH];
+		size_t count = 0;
 
-		put_varint(out, ranks[id]);
-		if (!ranks[id])
-			ranks[id] = ++callees[call.caller];
+		while (count < INTERN_BATCH && position <= tree->nodes.count) {
+			const struct call_node *node = call_tree_node(tree, order[position++]);
+
+			batch[count++] = (struct call){
+				node->parent ? call_tree_node(tree, node->parent)->site : 0,
+				node->site
+			};
+		}
+		intern_prefetch(&calls, batch, count);
+		for (size_t i = 0; i < count; i++) {
+			uint32_t id = intern_or_fail(&calls, &batch[i], &out->failed);
+
+			put_varint(out, ranks[id]);
+			if (!ranks[id])
+				ranks[id] = ++callees[batch[i].caller];
+		}
 	}
 	for (uint32_t id = 1; id <= calls.count; id++)
 		put_reference(out, sites, ((const struct call *)intern_key(&calls, id))->callee);

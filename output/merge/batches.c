@@ -6,7 +6,6 @@
 
 enum {
 	LOOK_AHEAD = 16,
-	CACHED_KEYS = 16 << 10, /* A table of this many stays in a CPU's cache. */
 	ROWS_PER_TURN = 32 << 10, /* The limit on keys is passed by no more than this. */
 };
 
@@ -125,19 +124,17 @@ static void pass_rows_on(struct merge *merge, enum sample_order order)
 static void add_batch(struct merge *merge, const struct merged_row *rows, size_t count)
 {
 	struct profile *to = merge->to;
-	struct profile_key keys[INTERN_BATCH];
-	uint32_t ids[INTERN_BATCH] = { 0 };
+	struct profile_key keys[INTERN_BATCH] = { 0 };
+	uint32_t ids[INTERN_BATCH];
 
 	for (size_t i = 0; i < count; i++) {
 		keys[i] = rows[i].key;
 		merger_update_key(merge->merger, merge->tick_ms, &keys[i]);
 	}
-	if (count && to->keys.count > CACHED_KEYS) {
-		intern_prefetch(&to->keys, keys, count);
-		for (size_t i = 0; i < count; i++)
-			if ((ids[i] = intern_find(&to->keys, &keys[i])))
-				__builtin_prefetch(&to->values.items[ids[i] - 1]);
-	}
+	intern_find_batch(&to->keys, keys, count, ids);
+	for (size_t i = 0; i < count; i++)
+		if (ids[i])
+			__builtin_prefetch(&to->values.items[ids[i] - 1]);
 	for (size_t i = 0; i < count; i++) {
 		if (ids[i])
 			profile_value_add(&to->values.items[ids[i] - 1], rows[i].value);
@@ -174,7 +171,9 @@ void merge_in_batches(struct merge *merge, enum sample_order order)
 
 	if (selection->stacks && !scratch->stacks.count)
 		prepare_stacks(merge);
-	merge->failed |= !vector_zero(&scratch->rows, 1);
+	/* Room that is not used costs nothing, and growing would copy the rows again and again. */
+	merge->failed |= !vector_reserve(&scratch->rows, (size_t)merge->from->keys.count + 1) ||
+			 !vector_zero(&scratch->rows, 1);
 	if (merge->failed)
 		return;
 

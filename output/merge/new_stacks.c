@@ -49,25 +49,38 @@ static bool list_what_is_new(struct merge_scratch *scratch, const struct profile
 	return true;
 }
 
+static uint32_t name_of_location(const struct profile *from, uint32_t id)
+{
+	return profile_frame(from, profile_location(from, id)->frame)->name;
+}
+
 static void add_locations(struct merge *merge, const uint32_t *ids, size_t count)
 {
 	const struct profile *from = merge->from;
+	struct merger *merger = merge->merger;
 	const char *names[INTERN_BATCH] = { 0 };
 	struct place places[INTERN_BATCH];
+	uint32_t found[INTERN_BATCH];
 
 	for (size_t i = 0; i < count; i++)
-		names[i] = profile_string(
-			from, profile_frame(from, profile_location(from, ids[i])->frame)->name);
-	intern_prefetch(&merge->to->strings, names, count);
+		names[i] = profile_string(from, name_of_location(from, ids[i]));
+	intern_find_batch(&merge->to->strings, names, count, found);
 	for (size_t i = 0; i < count; i++) {
 		const struct profile_location *location = profile_location(from, ids[i]);
 
+		if (found[i])
+			merge->scratch.strings.items[name_of_location(from, ids[i])] = found[i];
 		places[i] = merge_place_of(merge, location, location->frame);
 	}
-	intern_prefetch(&merge->merger->places, places, count);
+	intern_find_batch(&merger->places, places, count, found);
 	for (size_t i = 0; i < count; i++) {
-		merge->scratch.locations.items[ids[i]] = merge_take_place(merge, places[i]);
-		merge->failed |= !merge->scratch.locations.items[ids[i]];
+		uint32_t *taken = &merge->scratch.locations.items[ids[i]];
+
+		/* After memory has run out, a place may have no location. */
+		*taken = found[i] && found[i] <= merger->place_locations.count ?
+				 merger->place_locations.items[found[i] - 1] :
+				 merge_take_place(merge, places[i]);
+		merge->failed |= !*taken;
 	}
 }
 
