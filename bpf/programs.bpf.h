@@ -16,8 +16,7 @@ enum {
 	ONE_STACK_RECHECK = 16,
 	/* After a stack with an absent page, this many are copied a page at a time. */
 	SAMPLES_WARY_OF_HOLES = 16,
-	/* A program that has shown no goroutine in this many samples is not itself written in Go.
-	 */
+	/* A program that has shown no goroutine in this many samples is not written in Go. */
 	NO_GO_PROOF = 64,
 };
 

@@ -30,7 +30,6 @@ enum {
 	MAX_HEAT_MAP_KEYS = 1500000, /* A key takes about 100 bytes on its way to the page. */
 	/* A page of more history than this has steps of whole hours, which rollups can fill. */
 	MAX_FINE_STEPS_BYTES = 256 << 20,
-	HOUR_MS = 3600 * MS_PER_SECOND,
 };
 
 int history_reader_open(struct history_reader *reader, struct error *err)
@@ -224,12 +223,12 @@ static int merge_range(struct excerpt *excerpt, struct history_reader *reader,
 static void log_lost_detail(const struct excerpt *excerpt)
 {
 	if (excerpt->profile.tick_ms > excerpt->finest_tick_ms)
-		log_line("with so many distinct stacks, the page's timeline has steps of %" PRIu64
+		log_line("with so many distinct stacks, the timeline has steps of %" PRIu64
 			 " s; for finer ones narrow the range, or add a filter",
 			 (uint64_t)excerpt->profile.tick_ms / MS_PER_SECOND);
 	else if (excerpt->has_hourly_steps)
 		log_line(
-			"with so much history, the page's timeline has steps of 3600 s; for finer ones narrow the range");
+			"with so much history, the timeline has steps of 3600 s; for finer ones narrow the range");
 	if (excerpt->has_joined_threads)
 		log_line(
 			"with so many distinct stacks, a process's threads are added up; to keep them apart add --threads, which takes more time and memory");

@@ -346,8 +346,7 @@ static void look_at(struct live_process *process, uint32_t tid, bool uses_bpf,
 		end_look(&look);
 }
 
-/* Where BPF cannot go straight to one thread, asking it needlessly would cost more than it saves.
- */
+/* Where BPF cannot go straight to one thread, to ask it needlessly costs more than it saves. */
 static bool begins_with_bpf(const struct live_process *process)
 {
 	return process->reporter && process->closer_looks >= CLOSER_LOOKS_BEFORE_HABIT &&

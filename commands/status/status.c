@@ -48,6 +48,7 @@ struct status {
 	struct daemon_state daemon; /* As it last was; all zero if it has never run here. */
 	struct store_extent extent;
 	struct store_growth growth;
+	struct rollup_use rollups;
 	size_t segments;
 };
 
@@ -144,29 +145,32 @@ static void write_counts(const struct status *status, FILE *stream)
 /* How much history max_size holds at the present rate; 0 if that is not known. */
 static double capacity_seconds(const struct status *status)
 {
+	uint64_t max_bytes = status->daemon.values[STATE_MAX_BYTES];
 	double rate = status->growth.bytes_per_second;
 
-	return rate > 0 ? (double)status->daemon.values[STATE_MAX_BYTES] / rate : 0;
+	return rate > 0 ? (double)(max_bytes - retention_segment_bytes(max_bytes)) / rate : 0;
 }
 
 static void write_capacity(const struct status *status, FILE *stream)
 {
 	const int64_t *values = status->daemon.values;
-	double days = capacity_seconds(status) / DAY_SECONDS,
-	       rate = status->growth.bytes_per_second;
-	char size[VALUE_TEXT_SIZE], age[VALUE_TEXT_SIZE];
+	double seconds = capacity_seconds(status), max_age = (double)values[STATE_MAX_AGE_SECONDS];
+	char size[VALUE_TEXT_SIZE], time[VALUE_TEXT_SIZE];
 
-	if (days <= 0)
+	if (seconds <= 0)
 		return;
-	fprintf(stream, "Room:     at the present rate, %s holds %s %.*f days",
+	fprintf(stream, "Room:     at the present rate, %s holds %s %.1f days",
 		format_size(values[STATE_MAX_BYTES], size),
-		status->growth.is_compacted ? "about" : "at least", days < 0.1 ? 3 : days < 10,
-		days);
-	if (status->growth.is_compacted &&
-	    capacity_seconds(status) < (double)values[STATE_MAX_AGE_SECONDS])
+		status->growth.is_compacted ? "about" : "at least", seconds / DAY_SECONDS);
+	if (seconds < DAY_SECONDS)
+		fprintf(stream, " (%s)", format_duration((uint64_t)seconds, time));
+	if (seconds >= max_age)
+		fputs(", so max_age is reached first", stream);
+	else if (status->growth.is_compacted)
+		/* The seventh more is for the open segment's room, and for busier days. */
 		fprintf(stream, "; to keep %s, raise max_size to %s",
-			format_duration(values[STATE_MAX_AGE_SECONDS], age),
-			format_size((uint64_t)(rate * (double)values[STATE_MAX_AGE_SECONDS]),
+			format_duration(values[STATE_MAX_AGE_SECONDS], time),
+			format_size((uint64_t)(status->growth.bytes_per_second * max_age * 8 / 7),
 				    size));
 	fputc('\n', stream);
 }
@@ -191,6 +195,11 @@ static int write_text(const struct status *status, FILE *stream)
 			format_size(values[STATE_MAX_BYTES], first),
 			format_duration(values[STATE_MAX_AGE_SECONDS], second));
 	fputc('\n', stream);
+	if (status->rollups.disk_bytes)
+		fprintf(stream,
+			"Rollups:  %s of that; they make %.0f%% of the history quick to query\n",
+			format_size(status->rollups.disk_bytes, first),
+			100 * status->rollups.share);
 	write_capacity(status, stream);
 	if (values[STATE_PID])
 		write_counts(status, stream);
@@ -363,6 +372,7 @@ static int gather(struct status *status, struct error *err)
 	if (is_running && !has_state && fstatvfs(fd, &disk) == 0 && disk.f_bavail == 0)
 		values[STATE_WRITE_ERRNO] = ENOSPC;
 	status->extent = store_extent(&store);
+	status->rollups = store_rollup_use(&store);
 	status->growth = store_growth(&store);
 	status->segments = store.segments.count;
 

@@ -7,8 +7,7 @@
 #define MINUTE_NS (60 * NS_PER_SECOND)
 
 enum {
-	/* Rules and a JVM's code grow more slowly than functions do, and cost more to read again.
-	 */
+	/* Rules and a JVM's code grow more slowly than functions, and are dearer to reread. */
 	MINUTES_OF_CODE = 5,
 	/* A cache that is smaller is left alone. */
 	LARGE_FUNCTIONS_BYTES = 1 << 20,

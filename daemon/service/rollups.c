@@ -29,7 +29,7 @@ static enum rollup_outcome end_job(struct rollups *rollups, int patience_ms)
 	int status = child_end(&rollups->child, patience_ms);
 	enum rollup_outcome outcome = ROLLUP_FAILED;
 
-	if (status >= 0 && WIFEXITED(status) && WEXITSTATUS(status) <= ROLLUP_REFUSED)
+	if (status >= 0 && WIFEXITED(status) && WEXITSTATUS(status) < ROLLUP_OUTCOME_COUNT)
 		outcome = WEXITSTATUS(status);
 	child_release(&rollups->child);
 	rollup_keeper_end_job(&rollups->keeper, clock_ms(CLOCK_MONOTONIC), outcome);
@@ -81,6 +81,7 @@ static void start_next_job(struct rollups *rollups, int64_t now_ms)
 				  .context = &job,
 				  .max_memory_bytes = MAX_JOB_BYTES,
 				  .shares_no_memory = true };
+	store_rollup_name(&job.rollup, rollups->job_name);
 	rollups->job_deadline_ms = now_ms + MAX_JOB_MS;
 	if (child_start_confined(&rollups->child, &work, NULL) < 0)
 		end_job(rollups, 0);
@@ -102,17 +103,23 @@ static void begin_round_if_due(struct rollups *rollups, int64_t now_ms)
 	rollup_keeper_begin_round(&rollups->keeper, writer->segment.start_ms);
 }
 
-/* On some hosts one comes every hour, and the user can do little about it. */
-static void log_first_setback(struct rollups *rollups, enum rollup_outcome outcome)
+static void log_setback(struct rollups *rollups, enum rollup_outcome outcome)
 {
-	if (outcome == ROLLUP_REFUSED && !rollups->has_logged_refusal)
+	const char *name = rollups->job_name;
+
+	if (outcome == ROLLUP_FAILED)
+		log_line("the process that makes the rollup %s failed; it is tried again later",
+			 name);
+	if (outcome == ROLLUP_HAS_FLAWS)
 		log_line(
-			"a part of the history is damaged, or too varied for a rollup to be worth its room; queries of that time read all of it, which is slower");
-	if (outcome == ROLLUP_FAILED && !rollups->has_logged_failure)
+			"the rollup %s is left out, as a segment of that time is damaged or repeated; a query of that time names the file",
+			name);
+	/* On a build host this comes every hour. */
+	if (outcome == ROLLUP_TOO_LARGE && !rollups->has_logged_too_large)
 		log_line(
-			"a rollup of the history could not be made, as on a full disk, and is tried again later; until then long queries are slower");
-	rollups->has_logged_refusal |= outcome == ROLLUP_REFUSED;
-	rollups->has_logged_failure |= outcome == ROLLUP_FAILED;
+			"the rollup %s is left out, as its stacks are too varied to be worth the room; this is said once, and such times are slower to query",
+			name);
+	rollups->has_logged_too_large |= outcome == ROLLUP_TOO_LARGE;
 }
 
 bool rollups_tend(struct rollups *rollups)
@@ -127,7 +134,7 @@ bool rollups_tend(struct rollups *rollups)
 			return false;
 
 		enum rollup_outcome outcome = end_job(rollups, has_ended ? EXIT_PATIENCE_MS : 0);
-		log_first_setback(rollups, outcome);
+		log_setback(rollups, outcome);
 		has_written = outcome == ROLLUP_WRITTEN;
 	}
 	begin_round_if_due(rollups, now_ms);

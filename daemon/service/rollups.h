@@ -7,12 +7,12 @@
 struct rollups {
 	struct rollup_keeper keeper;
 	struct child child;
+	char job_name[SEGMENT_NAME_SIZE];
 	int64_t job_deadline_ms;
 	/* When the last round began, and the segment that was open then. */
 	int64_t round_ms;
 	uint64_t round_segment;
-	bool has_logged_refusal;
-	bool has_logged_failure;
+	bool has_logged_too_large;
 };
 
 void rollups_init(struct rollups *rollups, struct store_writer *writer);

@@ -44,3 +44,23 @@ struct store_growth store_growth(const struct store *store)
 		length_ms > 0 ? (double)bytes * MS_PER_SECOND / (double)length_ms : 0, has_closed
 	};
 }
+
+struct rollup_use store_rollup_use(const struct store *store)
+{
+	struct rollup_use use = { 0 };
+	size_t closed = 0, rolled_up = 0;
+
+	for (size_t i = 0; i < store->rollups.count; i++)
+		use.disk_bytes += store->rollups.items[i].file.disk_bytes;
+	for (size_t i = 0; i < store->segments.count; i++) {
+		const struct store_segment *segment = &store->segments.items[i];
+		int64_t start_ms = segment->start_ms - segment->start_ms % HOUR_MS;
+		struct store_rollup hour = { start_ms, start_ms + HOUR_MS, HOUR_MS,
+					     .has_stacks = true };
+
+		closed += !segment->is_open;
+		rolled_up += !segment->is_open && store_find_rollup(store, &hour);
+	}
+	use.share = closed ? (double)rolled_up / (double)closed : 0;
+	return use;
+}

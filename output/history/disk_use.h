@@ -16,3 +16,11 @@ struct store_growth {
 
 /* Over the latest day of history. */
 struct store_growth store_growth(const struct store *store);
+
+struct rollup_use {
+	uint64_t disk_bytes;
+	double share; /* Of the closed segments: those that begin in an hour whose stacks are rolled
+			 up. */
+};
+
+struct rollup_use store_rollup_use(const struct store *store);

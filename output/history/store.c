@@ -293,6 +293,17 @@ const struct store_rollup *store_find_rollup(const struct store *store,
 	return NULL;
 }
 
+uint64_t store_disk_bytes(const struct store *store)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < store->segments.count; i++)
+		bytes += store->segments.items[i].file.disk_bytes;
+	for (size_t i = 0; i < store->rollups.count; i++)
+		bytes += store->rollups.items[i].file.disk_bytes;
+	return bytes;
+}
+
 int64_t store_first_closed_ms(const struct store *store)
 {
 	return store->segments.count ? store->segments.items[0].earliest_start_ms : INT64_MAX;
@@ -321,14 +332,11 @@ struct store_extent store_segment_extent(const struct store *store,
 
 struct store_extent store_extent(const struct store *store)
 {
-	struct store_extent extent = { 0 };
+	struct store_extent extent = { .disk_bytes = store_disk_bytes(store) };
 
-	for (size_t i = 0; i < store->rollups.count; i++)
-		extent.disk_bytes += store->rollups.items[i].file.disk_bytes;
 	for (size_t i = 0; i < store->segments.count; i++) {
 		struct store_extent times = store_segment_extent(store, &store->segments.items[i]);
 
-		extent.disk_bytes += times.disk_bytes;
 		if (times.start_ms == times.end_ms)
 			continue;
 		if (extent.start_ms == extent.end_ms || times.start_ms < extent.start_ms)

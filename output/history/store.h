@@ -103,6 +103,7 @@ static inline const struct store_segment *store_next_source(const struct store *
 /* Returns the listed rollup that has the same name, or NULL. */
 const struct store_rollup *store_find_rollup(const struct store *store,
 					     const struct store_rollup *wanted);
+uint64_t store_disk_bytes(const struct store *store);
 /* Where the closed segments begin; INT64_MAX if there is none. */
 int64_t store_first_closed_ms(const struct store *store);
 /* The size of the closed segments that overlap the time. */

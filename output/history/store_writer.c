@@ -142,7 +142,7 @@ static int mend_deletions(struct store_writer *writer)
 	return take_store(writer, NULL);
 }
 
-int store_writer_append(struct store_writer *writer, const uint8_t *block, size_t size)
+static int append(struct store_writer *writer, const uint8_t *block, size_t size)
 {
 	struct block_header header;
 
@@ -177,9 +177,21 @@ int store_writer_append(struct store_writer *writer, const uint8_t *block, size_
 	return 0;
 }
 
-static uint64_t max_segment_bytes(const struct store_writer *writer)
+int store_writer_append(struct store_writer *writer, const uint8_t *block, size_t size)
 {
-	uint64_t share = writer->retention.max_bytes / MIN_SEGMENTS;
+	struct store *store = &writer->store;
+	int rc = append(writer, block, size);
+
+	if ((rc != -ENOSPC && rc != -EDQUOT) || store_list(store) < 0 || !store->rollups.count)
+		return rc;
+	for (; store->rollups.count; store->rollups.count--)
+		store_writer_remove_rollup(writer, &store->rollups.items[store->rollups.count - 1]);
+	return append(writer, block, size);
+}
+
+uint64_t retention_segment_bytes(uint64_t max_bytes)
+{
+	uint64_t share = max_bytes / MIN_SEGMENTS;
 
 	return share < MAX_SEGMENT_BYTES ? share : MAX_SEGMENT_BYTES;
 }
@@ -189,7 +201,8 @@ bool store_writer_segment_is_full(const struct store_writer *writer)
 	int64_t length_ms = writer->segment.end_ms - writer->segment.start_ms;
 
 	return writer->fd >= 0 &&
-	       (writer->segment_bytes >= max_segment_bytes(writer) || length_ms >= MAX_SEGMENT_MS ||
+	       (writer->segment_bytes >= retention_segment_bytes(writer->retention.max_bytes) ||
+		length_ms >= MAX_SEGMENT_MS ||
 		length_ms >= writer->retention.max_age_ms / MIN_SEGMENTS);
 }
 
@@ -270,7 +283,7 @@ static void remove_segment(const struct store_writer *writer, const struct store
 void store_writer_expire(struct store_writer *writer, int64_t now_ms)
 {
 	struct store *store = &writer->store;
-	uint64_t newer_bytes = max_segment_bytes(writer);
+	uint64_t newer_bytes = retention_segment_bytes(writer->retention.max_bytes);
 
 	if (writer->status_fd < 0 || store_list(store) < 0)
 		return;

@@ -10,6 +10,9 @@ struct retention {
 	uint64_t max_bytes;
 };
 
+/* Retention keeps this much of `max_bytes` free for the open segment. */
+uint64_t retention_segment_bytes(uint64_t max_bytes);
+
 struct store_writer {
 	/* The caller may change these at any time. */
 	struct retention retention;
@@ -30,7 +33,10 @@ int store_writer_init(struct store_writer *writer, const char *path, gid_t group
 		      struct error *err);
 void store_writer_deinit(struct store_writer *writer);
 
-/* Returns 0 once the block is on the disk. After a failure, the store is as it was. */
+/*
+ * Returns 0 once the block is on the disk. After a failure, the segments are as they were. If the
+ * disk is full, the rollups are removed to make room.
+ */
 int store_writer_append(struct store_writer *writer, const uint8_t *block, size_t size);
 /* Whether the open segment has reached its share of the limits, and should be closed. */
 bool store_writer_segment_is_full(const struct store_writer *writer);

@@ -1,6 +1,7 @@
 """The daemon rolls up the history that it finds, and no query's answer changes for that."""
 
 import os
+import pathlib
 import random
 import re
 import shutil
@@ -90,14 +91,38 @@ def test_the_daemon_rolls_up_old_history_and_mends_its_rollups(daemon, tmp_path)
 def test_status_says_how_many_days_the_limit_holds(daemon):
     write_hours(daemon.store, 2)
     # Seven segments of 20 minutes and ten rollups take a block of the disk each: 175 a day.
+    # An eighth of the limit is kept for the open segment.
     block = next(daemon.store.iterdir()).stat().st_blocks * 512
-    daemon.configure(f"max_size = {70 * block // 1024}K", "max_age = 30d")
+    daemon.configure(f"max_size = {80 * block // 1024}K", "max_age = 30d")
     with daemon.running():
         daemon.reload()
         wait_until(lambda: len(rollups(daemon.store)) == 10)
         text = run(CAIRN, "status", "--store", daemon.store).stdout
         assert round(daemon.status()["capacity_days"], 2) == 0.4
-    assert re.search(r"Room: .* holds about 0\.4 days; to keep 30 d, raise max_size to", text), text
+    assert re.search(r"Room: .* about 0\.4 days \(9 h \d+ min\); to keep 30 d, raise max_size", text)
+    assert re.search(r"Rollups: .* they make 86% of the history quick", text), text
+
+
+def test_rollups_give_way_to_samples_on_a_full_disk(daemon, tmp_path):
+    midnight = write_hours(tmp_path / "old", 2)
+    (tmp_path / f"old/{midnight}-{midnight + HOUR}-3600.stacks").write_bytes(bytes(65536))
+    daemon.store.mkdir()
+    script = 'mount -t tmpfs -o size=256k none "$0" && cp "$1"/* "$0" && shift && exec "$@"'
+    mounting = ["unshare", "--mount", "sh", "-c", script, daemon.store, tmp_path / "old"]
+    with daemon.running(prefix=mounting):
+        daemon.store = store = pathlib.Path(f"/proc/{daemon.process.pid}/root{daemon.store}")
+        daemon.reload()
+        daemon.reload()
+        assert len(rollups(store)) == 1, "none is made on a disk with so little room"
+
+        # The next block then starts a segment, and needs a page. This one keeps its own.
+        run("sh", "-c", f"cat /dev/zero > {store}/filler", check=False)
+        with next(store.glob("*-open.zst")).open("rb") as segment:
+            os.unlink(segment.name)
+            daemon.reload()
+            daemon.reload()
+            assert not rollups(store) and daemon.status()["health"] == "ok"
+        assert "No space left" not in daemon.log
 
 
 def test_a_page_of_much_history_has_steps_of_an_hour(tmp_path):

@@ -38,7 +38,7 @@ static void scene_init(struct scene *scene)
 				 .store = &scene->history.writer.store,
 				 .rollup = { MIDNIGHT_MS, MIDNIGHT_MS + HOUR_MS, HOUR_MS,
 					     .has_stacks = true } };
-	random_history_init(&scene->history, 7, MIDNIGHT_MS - HOUR_MS / 2, 3 * HOUR_MS, false);
+	random_history_init(&scene->history, 7, MIDNIGHT_MS - 3 * HOUR_MS / 2, 4 * HOUR_MS, false);
 	assert_true(do_round(scene, 0) > 0);
 	assert_non_null(store_find_rollup(scene->store, &scene->rollup));
 	scene->segment = *store_next_source(scene->store, &scene->rollup,
@@ -248,11 +248,32 @@ static void a_rollup_over_its_limit_is_not_written(void **state)
 	assert_true(is_usable(&scene));
 }
 
+static void the_past_of_a_full_store_is_not_pushed_out_by_its_own_rollups(void **state)
+{
+	SCOPED(random_history) struct random_history history;
+	struct store *store = &history.writer.store;
+
+	random_history_init(&history, 7, MIDNIGHT_MS, 30 * HOUR_MS, false);
+
+	/* It has room for the open segment, and for one more rollup of each kind. */
+	size_t segments = store->segments.count;
+	uint64_t block_bytes = store->segments.items[0].file.disk_bytes;
+	history.writer.retention.max_bytes = (store_disk_bytes(store) + 2 * block_bytes) * 8 / 7;
+	assert_in_range(roll_up(&history.writer, history.end_ms), 1, 2);
+	store_writer_expire(&history.writer, 0);
+	assert_int_equal(store_list(store), 0);
+	assert_int_equal(store->segments.count, segments);
+
+	history.writer.retention.max_bytes *= 4;
+	assert_true(roll_up(&history.writer, history.end_ms) > 60);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(nonsense_under_a_right_checksum_changes_no_answer),
 		cmocka_unit_test(rollups_count_towards_the_limit_on_size),
+		cmocka_unit_test(the_past_of_a_full_store_is_not_pushed_out_by_its_own_rollups),
 		cmocka_unit_test(expired_samples_stay_in_no_rollup),
 		cmocka_unit_test(a_rollup_over_its_limit_is_not_written),
 	};

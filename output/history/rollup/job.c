@@ -78,8 +78,10 @@ enum rollup_outcome rollup_job_run(struct rollup_job *job)
 
 	int rc =
 		rollup_build(inputs, &job->rollup, job->limits, job->fds.items[job->fds.count - 1]);
+	if (rc == -EBADMSG)
+		return ROLLUP_HAS_FLAWS;
 	/* The process has a limit of its own on memory, which a second try would meet too. */
-	if (rc == -EBADMSG || rc == -EFBIG || rc == -ENOMEM)
-		return ROLLUP_REFUSED;
+	if (rc == -EFBIG || rc == -ENOMEM)
+		return ROLLUP_TOO_LARGE;
 	return rc < 0 ? ROLLUP_FAILED : ROLLUP_WRITTEN;
 }

@@ -11,7 +11,10 @@ enum rollup_outcome {
 	ROLLUP_WAS_SOUND,
 	ROLLUP_FAILED, /* Another try may do better. */
 	ROLLUP_WRITTEN,
-	ROLLUP_REFUSED, /* It is no use to try again while its segments are the same. */
+	/* After these two it is no use to try again while its segments are the same. */
+	ROLLUP_HAS_FLAWS,
+	ROLLUP_TOO_LARGE,
+	ROLLUP_OUTCOME_COUNT,
 };
 
 struct rollup_job {

@@ -1,6 +1,7 @@
 #include "output/history/rollup/keeper.h"
 
 #include <stdio.h>
+#include <sys/statvfs.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -14,6 +15,8 @@ enum {
 	/* A disk can lose bits and leave the ctime as it was. */
 	RECHECK_MS = DAY_SECONDS * MS_PER_SECOND,
 	RETRY_MS = 10 * 60 * MS_PER_SECOND,
+	RETRY_PAUSE_PER_JOB_MS = 100, /* So a job that keeps failing has 1% of the time at most. */
+	SPARED_DISK_BYTES = 256 << 20,
 	ALWAYS_WORTH_BYTES = 64 << 10,
 	MAX_SHARE_OF_STORE = 8,
 	MAX_ROWS_IN_MEMORY = 256 << 10,
@@ -77,6 +80,40 @@ static bool has_all_parts(const struct rollup_keeper *keeper, const struct store
 	return true;
 }
 
+/* Whether it begins before all of its kind that there are, as after an upgrade. */
+static bool extends_into_past(const struct store *store, const struct store_rollup *rollup)
+{
+	for (size_t i = 0; i < store->rollups.count; i++)
+		if (store->rollups.items[i].has_stacks == rollup->has_stacks)
+			return rollup->start_ms < store->rollups.items[i].start_ms;
+	return false;
+}
+
+/*
+ * A rollup must not fill the disk. Nor may the rollups of a store's past push that past out, so
+ * those get only the room that is free. New ones displace old segments, as new segments do.
+ */
+static bool has_room(struct rollup_keeper *keeper, const struct wanted_rollup *wanted)
+{
+	const struct store *store = &keeper->writer->store;
+	uint64_t bytes = max_bytes_of(keeper->writer, wanted);
+	uint64_t limit = keeper->writer->retention.max_bytes;
+	struct statvfs disk;
+
+	if (extends_into_past(store, &wanted->rollup)) {
+		/* If an older and smaller one were made, this one would no longer be of the past.
+		 */
+		bool *is_full = &keeper->has_no_room_for_past[wanted->rollup.has_stacks];
+
+		*is_full = *is_full ||
+			   store_disk_bytes(store) + retention_segment_bytes(limit) + bytes > limit;
+		if (*is_full)
+			return false;
+	}
+	return fstatvfs(store->fd, &disk) == 0 &&
+	       disk.f_bavail * disk.f_frsize >= bytes + SPARED_DISK_BYTES;
+}
+
 static void remove_unwanted(struct rollup_keeper *keeper)
 {
 	const struct store *store = &keeper->writer->store;
@@ -103,6 +140,7 @@ void rollup_keeper_begin_round(struct rollup_keeper *keeper, int64_t horizon_ms)
 	keeper->earlier_due_ms = keeper->due_ms;
 	keeper->due_ms = (struct hash_map){ 0 };
 	keeper->next = 0;
+	memset(keeper->has_no_room_for_past, 0, sizeof(keeper->has_no_room_for_past));
 	unlinkat(store->fd, WRITING_FILE, 0);
 	keeper->is_in_round = store_list(store) == 0 &&
 			      rollup_schedule_fill(&keeper->schedule, store, horizon_ms);
@@ -130,6 +168,7 @@ bool rollup_keeper_next_job(struct rollup_keeper *keeper, int64_t now_ms, struct
 
 	if (!keeper->is_in_round)
 		return false;
+	keeper->job_start_ms = now_ms;
 	for (; keeper->next < keeper->schedule.wanted.count; keeper->next++) {
 		const struct wanted_rollup *wanted = &keeper->schedule.wanted.items[keeper->next];
 		uint64_t state = state_of(keeper->writer, wanted);
@@ -141,6 +180,8 @@ bool rollup_keeper_next_job(struct rollup_keeper *keeper, int64_t now_ms, struct
 		else if (wanted->rollup.start_ms < store_first_closed_ms(store) ||
 			 !has_all_parts(keeper, &wanted->rollup))
 			store_writer_remove_rollup(keeper->writer, &wanted->rollup);
+		else if (!has_room(keeper, wanted))
+			continue;
 		else if (open_job(keeper, wanted, job))
 			return true;
 		else
@@ -149,6 +190,15 @@ bool rollup_keeper_next_job(struct rollup_keeper *keeper, int64_t now_ms, struct
 	remove_unwanted(keeper);
 	keeper->is_in_round = false;
 	return false;
+}
+
+static int64_t next_due_ms(const struct rollup_keeper *keeper, int64_t now_ms,
+			   enum rollup_outcome outcome)
+{
+	if (outcome == ROLLUP_FAILED)
+		return now_ms + RETRY_MS + RETRY_PAUSE_PER_JOB_MS * (now_ms - keeper->job_start_ms);
+	return outcome == ROLLUP_WAS_SOUND || outcome == ROLLUP_WRITTEN ? now_ms + RECHECK_MS :
+									  NEVER_MS;
 }
 
 void rollup_keeper_end_job(struct rollup_keeper *keeper, int64_t now_ms,
@@ -166,11 +216,9 @@ void rollup_keeper_end_job(struct rollup_keeper *keeper, int64_t now_ms,
 	if (outcome == ROLLUP_WRITTEN && renameat(store->fd, WRITING_FILE, store->fd, name) != 0)
 		outcome = ROLLUP_FAILED;
 	unlinkat(store->fd, WRITING_FILE, 0);
-	if (outcome == ROLLUP_REFUSED)
+	if (outcome == ROLLUP_HAS_FLAWS || outcome == ROLLUP_TOO_LARGE)
 		unlinkat(store->fd, name, 0);
-
-	int64_t due_ms = now_ms + (outcome == ROLLUP_FAILED ? RETRY_MS : RECHECK_MS);
 	if (outcome == ROLLUP_WAS_SOUND || store_list(store) == 0)
 		put_off(keeper, state_of(keeper->writer, wanted),
-			outcome == ROLLUP_REFUSED ? NEVER_MS : due_ms);
+			next_due_ms(keeper, now_ms, outcome));
 }

@@ -16,6 +16,8 @@ struct rollup_keeper {
 	struct rollup_schedule schedule;
 	bool is_in_round;
 	size_t next; /* In the schedule. */
+	bool has_no_room_for_past[2]; /* In this round, for totals and for stacks. */
+	int64_t job_start_ms;
 	uint64_t job_stamp; /* Of the segments that the job was given. */
 	/* From the state of a rollup and its segments, to when it is next worth a job. */
 	struct hash_map due_ms, earlier_due_ms;

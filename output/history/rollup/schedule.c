@@ -5,7 +5,6 @@
 #include "base/scoped.h"
 
 #define MINUTE_MS (INT64_C(60) * MS_PER_SECOND)
-#define HOUR_MS (60 * MINUTE_MS)
 #define DAY_MS (24 * HOUR_MS)
 
 /* A rollup of a level begins at a multiple of its length, so hours and days are those of UTC. */

@@ -1,11 +1,8 @@
+#include "base/clock.h"
 #include "base/scoped.h"
 #include "output/folded.h"
 #include "output/history/rollup/reader.h"
 #include "tests/fuzz/fuzz.h"
-
-enum {
-	HOUR_MS = 3600000
-};
 
 /* The input is a rollup's parts with nothing compressed, so that a mutation reaches the rows. */
 static void pack_parts(struct cursor input, struct rollup_reader *reader)

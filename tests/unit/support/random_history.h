@@ -1,10 +1,10 @@
 /* A store of made-up history, and a digest of what a query gets from it. */
 #pragma once
 
+#include "base/clock.h"
 #include "output/history/planner.h"
 #include "output/history/store_writer.h"
 
-#define HOUR_MS INT64_C(3600000)
 #define MIDNIGHT_MS (INT64_C(20000) * 24 * HOUR_MS) /* In UTC. */
 
 struct random_history {
