@@ -99,7 +99,9 @@ def test_status_says_how_many_days_the_limit_holds(daemon):
         wait_until(lambda: len(rollups(daemon.store)) == 10)
         text = run(CAIRN, "status", "--store", daemon.store).stdout
         assert round(daemon.status()["capacity_days"], 2) == 0.4
-    assert re.search(r"Room: .* about 0\.4 days \(9 h \d+ min\); to keep 30 d, raise max_size", text)
+    assert re.search(
+        r"Room: .* about 0\.4 days \(9 h \d+ min\); to keep 30 d, raise max_size", text
+    )
     assert re.search(r"Rollups: .* they make 86% of the history quick", text), text
 
 
