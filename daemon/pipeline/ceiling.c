@@ -14,11 +14,14 @@ enum {
 	CROWDED_EIGHTHS = 6,
 	RELIEVED_EIGHTHS = 5,
 	WRITER_BYTES_PER_FRAME = 160, /* For each box of a flame graph, in the hungriest format. */
+	/* A stack takes 8 bytes, but several times that to write, so it counts for more. */
+	STACK_SURCHARGE_BYTES = 12,
 };
 
 static size_t profile_bytes(const struct namer *namer)
 {
-	return profile_memory(&namer->profile) + intern_memory(&namer->locations.keys);
+	return profile_memory(&namer->profile) + intern_memory(&namer->locations.keys) +
+	       (size_t)namer->profile.stacks.count * STACK_SURCHARGE_BYTES;
 }
 
 static size_t max_profile_bytes(const struct ceiling *ceiling)

@@ -88,8 +88,9 @@ def test_a_worker_that_can_get_no_more_memory_accounts_for_each_sample(daemon, c
     assert all(s.frames[0] in ("_start", CEILING) for s in profile.stacks if "at_bottom" in s.calls)
 
 
-def test_record_keeps_each_task_under_a_limit_on_its_memory(record, crowds):
-    limit = ["prlimit", f"--data={48 << 20}"]
+@pytest.mark.parametrize("mib", [40, 48])
+def test_record_keeps_each_task_under_a_limit_on_its_memory(record, crowds, mib):
+    limit = ["prlimit", f"--data={mib << 20}"]
     profile = record("--", crowds, prefix=limit, input="novel 700\n")
     stats = profile.stats
 
