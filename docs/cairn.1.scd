@@ -661,7 +661,7 @@ samples by verdict, its losses and its own CPU time and memory. The health is *o
 
 The line *Rollups* says how much of the history has them; see *QUERY*. *Room* says how many days *max_size* holds at the rate of the latest day, and if that is less than
 *max_age*, which size would hold that. It is *capacity_days* in JSON, and 0 if it is not known yet. In the
-first 10 minutes it is a lower bound. It is too high by up to a half in the first hour, before there are rollups.
+first 10 minutes it is a lower bound. It is too high in the first hours, while there are few rollups.
 
 Losses are listed by cause: a full ring, a worker that died or had no memory, a
 store that could not be written, and ticks that the kernel skipped because they fell

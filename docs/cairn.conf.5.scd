@@ -36,7 +36,8 @@ difference. The limits are 4094 bytes a line and 10,000 lines.
 *max_size* = 1G
 	The most disk space for history: 64K or more, in K, M, G or T, each 1024 of
 	the one before. The oldest goes first. The rollups that make long queries quick
-	count too, and add a quarter to a half. *cairn status* says how many days it holds.
+	count too. They add a fifth on a large host, and half or more on a small one.
+	*cairn status* says how many days the limit holds.
 
 *max_memory* = 256M
 	The ceiling on the worker's heap: 32M or more; see *AT THE CEILING*. The unit's

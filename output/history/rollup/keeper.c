@@ -17,7 +17,7 @@ enum {
 	RETRY_MS = 10 * 60 * MS_PER_SECOND,
 	RETRY_PAUSE_PER_JOB_MS = 100, /* So a job that keeps failing has 1% of the time at most. */
 	SPARED_DISK_BYTES = 256 << 20,
-	ALWAYS_WORTH_BYTES = 64 << 10,
+	ALWAYS_WORTH_BYTES = 1 << 20, /* A quiet hour shrinks little, but its day shrinks much. */
 	MAX_SHARE_OF_STORE = 8,
 	MAX_ROWS_IN_MEMORY = 256 << 10,
 };
