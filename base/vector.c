@@ -31,3 +31,15 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 	*capacity = grown;
 	return true;
 }
+
+void vector_cut(void *items_pointer, size_t *capacity, size_t count, size_t item_size)
+{
+	void *items;
+
+	memcpy(&items, items_pointer, sizeof(items));
+	items = count ? reallocarray(items, count, item_size) : NULL;
+	if (!items)
+		return;
+	memcpy(items_pointer, &items, sizeof(items));
+	*capacity = count;
+}

@@ -36,6 +36,12 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 	 ((vector)->count = (size),      \
 	  memset((vector)->items, 0, (size) * sizeof(*(vector)->items))))
 
+void vector_cut(void *items_pointer, size_t *capacity, size_t count, size_t item_size);
+
+/* Gives back the room that it does not use. */
+#define vector_shrink(vector) \
+	vector_cut(&(vector)->items, &(vector)->capacity, (vector)->count, sizeof(*(vector)->items))
+
 #define vector_sort(vector, compare)                                                          \
 	((vector)->count ?                                                                    \
 		 qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare) : \

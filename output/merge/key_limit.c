@@ -42,7 +42,11 @@ static bool join_threads(struct merger *merger)
 		processes[id] = profile_add_task(profile, task);
 		ok = processes[id];
 	}
-	return ok && profile_rekey(profile, replace_task, processes);
+	ok = ok && profile_rekey(profile, replace_task, processes);
+	/* The keys are now far fewer, and the longest rollups are still to be read. */
+	vector_shrink(&profile->keys.bytes);
+	vector_shrink(&profile->values);
+	return ok && intern_index(&profile->keys);
 }
 
 bool merger_limit_keys(struct merger *merger)
