@@ -10,6 +10,12 @@
  */
 bool sort_by_key(void *items, size_t count, size_t item_size);
 
+/* An item for sort_by_key that stands for a row of some table. */
+struct keyed_id {
+	uint64_t key;
+	uint32_t id;
+};
+
 /* Both machines are little-endian, so the rank is the high half of a key. */
 struct ranked_id {
 	uint32_t id;

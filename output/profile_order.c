@@ -7,11 +7,6 @@
 #include "base/scoped.h"
 #include "base/sort.h"
 
-struct keyed_id {
-	uint64_t key;
-	uint32_t id;
-};
-
 /*
  * Sorts a table's rows by their keys in `items`. Returns an array on the heap with the new number
  * for each row, or NULL.

@@ -82,12 +82,11 @@ static void start_next_job(struct rollups *rollups, int64_t now_ms)
 				  .max_memory_bytes = MAX_JOB_BYTES,
 				  .shares_no_memory = true };
 	store_rollup_name(&job.rollup, rollups->job_name);
-	rollups->job_deadline_ms = now_ms + MAX_JOB_MS;
 	if (child_start_confined(&rollups->child, &work, NULL) < 0)
 		end_job(rollups, 0);
 }
 
-/* All before the open segment is closed. Its first block tells where that is. */
+/* A round covers the history before the open segment, so it waits for that to have a block. */
 static void begin_round_if_due(struct rollups *rollups, int64_t now_ms)
 {
 	const struct store_writer *writer = rollups->keeper.writer;
@@ -130,7 +129,7 @@ bool rollups_tend(struct rollups *rollups)
 	if (rollups->child.pid) {
 		bool has_ended = child_watch(&rollups->child, 0) == CHILD_HAS_NEWS;
 
-		if (!has_ended && now_ms < rollups->job_deadline_ms)
+		if (!has_ended && now_ms - rollups->keeper.job_start_ms < MAX_JOB_MS)
 			return false;
 
 		enum rollup_outcome outcome = end_job(rollups, has_ended ? EXIT_PATIENCE_MS : 0);

@@ -8,7 +8,6 @@ struct rollups {
 	struct rollup_keeper keeper;
 	struct child child;
 	char job_name[SEGMENT_NAME_SIZE];
-	int64_t job_deadline_ms;
 	/* When the last round began, and the segment that was open then. */
 	int64_t round_ms;
 	uint64_t round_segment;

@@ -43,7 +43,7 @@ static uint64_t max_bytes_of(const struct store_writer *writer, const struct wan
 	return bytes < share ? bytes : share;
 }
 
-/* It changes with all that could change the outcome of a job. */
+/* A hash of all that could change a job's outcome: the segments, the file and the size limit. */
 static uint64_t state_of(const struct store_writer *writer, const struct wanted_rollup *wanted)
 {
 	const struct store_rollup *rollup = &wanted->rollup;
@@ -80,7 +80,7 @@ static bool has_all_parts(const struct rollup_keeper *keeper, const struct store
 	return true;
 }
 
-/* Whether it begins before all of its kind that there are, as after an upgrade. */
+/* Whether it begins before the oldest existing rollup of its kind, as after an upgrade. */
 static bool extends_into_past(const struct store *store, const struct store_rollup *rollup)
 {
 	for (size_t i = 0; i < store->rollups.count; i++)
@@ -90,8 +90,8 @@ static bool extends_into_past(const struct store *store, const struct store_roll
 }
 
 /*
- * A rollup must not fill the disk. Nor may the rollups of a store's past push that past out, so
- * those get only the room that is free. New ones displace old segments, as new segments do.
+ * A rollup must not fill the disk. One for older history must also fit under max_size as it is, or
+ * retention would remove segments for it. One for new history may displace them, as a segment does.
  */
 static bool has_room(struct rollup_keeper *keeper, const struct wanted_rollup *wanted)
 {
@@ -101,7 +101,9 @@ static bool has_room(struct rollup_keeper *keeper, const struct wanted_rollup *w
 	struct statvfs disk;
 
 	if (extends_into_past(store, &wanted->rollup)) {
-		/* If an older and smaller one were made, this one would no longer be of the past.
+		/*
+		 * After one does not fit, no older one is made either. The first would otherwise
+		 * lie between existing rollups, and be made next time whatever the room.
 		 */
 		bool *is_full = &keeper->has_no_room_for_past[wanted->rollup.has_stacks];
 

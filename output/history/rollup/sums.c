@@ -18,13 +18,8 @@ struct sum_key {
 	uint64_t period_ns;
 };
 
-struct ranked_row {
-	uint64_t rank;
-	uint32_t id;
-};
-
 struct ranking {
-	VECTOR(struct ranked_row) rows;
+	VECTOR(struct keyed_id) rows;
 };
 
 void row_sums_init(struct row_sums *sums, const struct profile *dictionary, uint32_t max_rows)
@@ -74,8 +69,7 @@ static bool rank_rows(const struct row_sums *sums, struct ranking *out)
 		struct profile_key key = row_at(sums, id).key;
 
 		out->rows.items[out->rows.count++] =
-			(struct ranked_row){ (uint64_t)(key.stack + key.tick) << 32 | key.task,
-					     id };
+			(struct keyed_id){ (uint64_t)(key.stack + key.tick) << 32 | key.task, id };
 	}
 	return sort_by_key(out->rows.items, out->rows.count, sizeof(*out->rows.items));
 }
@@ -89,7 +83,7 @@ static struct byte_buffer *bucket_at(struct row_sums *sums, size_t index)
 }
 
 /* Encodes rows of one bucket, as many as suit a part. Returns how many. */
-static size_t put_rows(struct row_sums *sums, const struct ranked_row *rows, size_t count)
+static size_t put_rows(struct row_sums *sums, const struct keyed_id *rows, size_t count)
 {
 	struct byte_buffer *plain = &sums->codec.plain;
 	size_t bucket = row_at(sums, rows[0].id).key.stack / BUCKET_STACKS, done = 0;
@@ -105,7 +99,7 @@ static size_t put_rows(struct row_sums *sums, const struct ranked_row *rows, siz
 	return done;
 }
 
-static void put_tasks(const struct row_sums *sums, const struct ranked_row *rows, size_t count,
+static void put_tasks(const struct row_sums *sums, const struct keyed_id *rows, size_t count,
 		      struct byte_buffer *out)
 {
 	size_t code_count = 2 * ((size_t)sums->dictionary->tasks.count + 1);
@@ -138,7 +132,7 @@ static bool write_table(struct row_sums *sums, int zstd_level, struct byte_buffe
 	bool ok = rank_rows(sums, &ranking);
 
 	for (size_t first = 0, count; ok && first < ranking.rows.count; first += count) {
-		const struct ranked_row *rows = &ranking.rows.items[first];
+		const struct keyed_id *rows = &ranking.rows.items[first];
 		struct byte_buffer *parts =
 			out ?: bucket_at(sums, row_at(sums, rows[0].id).key.stack / BUCKET_STACKS);
 		SCOPED(byte_buffer) struct byte_buffer tasks = { 0 };
