@@ -42,6 +42,16 @@ static inline uint32_t intern_or_fail(struct intern_table *table, const void *ke
 	return id;
 }
 
+/* The same, and a new key gets a zeroed item in `rows`, a vector with one for each key. */
+#define intern_with_row(table, rows, key, failed)                                             \
+	({                                                                                    \
+		uint32_t id_ = intern_add(table, key);                                        \
+		if (id_ > (rows)->count && !vector_push(rows, (typeof(*(rows)->items)){ 0 })) \
+			id_ = 0;                                                              \
+		*(failed) |= !id_;                                                            \
+		id_;                                                                          \
+	})
+
 /* Quicker than adding, for a table that is only ever read by number. */
 uint32_t intern_append(struct intern_table *table, const void *key);
 /* The same for many keys of fixed size. Returns where to write them, or NULL. */

@@ -19,6 +19,9 @@ void heap_prepare(void)
 	 */
 	mallopt(M_MMAP_THRESHOLD, MIN_HUGE_PAGES_BYTES);
 
+	/* Freed small blocks otherwise pile up, and take long to merge at the next large free. */
+	mallopt(M_MXFAST, 0);
+
 	/*
 	 * Page faults on the smaller tables would take a quarter of a short query. So both threads
 	 * share one heap, which is grown now, while that costs nothing, and is given huge pages.

@@ -6,28 +6,14 @@
 #include "base/scoped.h"
 #include "base/sort.h"
 #include "output/pprof/gzip.h"
+#include "output/pprof/location_table.h"
 #include "output/pprof/schema.h"
 #include "output/pprof/timeline.h"
-#include "output/stack_walk.h"
 
 enum {
-	TEXT_SIZE = 2048,
 	FLUSHED_BYTES = 256 << 10,
 	MANY_KEYS = 200000, /* From here on, zlib's usual level is a wait of seconds. */
 	KEYS_AHEAD = 16,
-};
-
-/* The strings in these keys are the profile's. */
-struct mapping_key {
-	uint32_t binary;
-	uint32_t build_id;
-	uint32_t kind;
-};
-
-struct function_key {
-	uint32_t name;
-	uint32_t file;
-	uint32_t start_line;
 };
 
 /* What is worked out once for each of the profile's tasks. */
@@ -45,46 +31,17 @@ struct line_sum {
 	uint64_t amount;
 };
 
-/* One of pprof's locations: a location of the profile, inlined into another place or none. */
-struct place {
-	uint32_t outer;
-	uint32_t location;
-};
-
-/* A stack as pprof has it: a place on top of a shorter path. */
-struct path {
-	uint32_t caller;
-	uint32_t place;
-};
-
-struct mapping {
-	uint32_t locations;
-	bool has_lines;
-};
-
-/* Each table's numbers are the IDs in the message, and a row is written when it is first used. */
 struct encoder {
 	const struct profile *profile;
 	const struct view *view;
-	struct byte_buffer *out;
-	/* If there is a stream, `out` is emptied into it from time to time. */
-	FILE *stream;
-	struct gzip_writer gzip;
-	struct byte_buffer packed;
+	struct byte_buffer *out; /* It is marked as failed when memory runs out. */
+	struct gzip_stream *gzip; /* If there is one, `out` is emptied into it from time to time. */
 	bool keeps_times;
 	bool counts_waits;
 	bool counts_cpu_samples; /* Beside the waits. */
-	bool failed;
 
-	uint32_t string_count;
-	VECTOR(uint32_t) string_ids; /* By the profile's string. */
-	struct intern_table own_texts; /* Those that the profile does not have. */
-	VECTOR(uint32_t) own_text_ids;
-	struct intern_table functions;
-	struct intern_table mapping_keys;
-	VECTOR(struct mapping) mappings;
-	struct intern_table places;
-	VECTOR(bool) place_is_written;
+	struct pprof_strings strings;
+	struct pprof_locations locations;
 
 	/* Each key is ranked by its stack. Those that one sample sums are neighbours. */
 	VECTOR(struct ranked_id) keys;
@@ -94,135 +51,28 @@ struct encoder {
 	struct intern_table lines; /* Tasks, as folded text tells them apart. */
 	VECTOR(struct line_sum) line_sums;
 
-	struct stack_walk walk;
-	VECTOR(struct path) paths;
-	VECTOR(uint32_t) sample_places; /* Those of one sample, the leaf first. */
-	struct byte_buffer stack_field; /* The same, as a sample has them. */
+	struct byte_buffer stack_field; /* Of the last sample. */
 	struct byte_buffer row, part, moments;
 };
 
 static void encoder_release(struct encoder *encoder)
 {
-	gzip_writer_release(&encoder->gzip);
-	byte_buffer_release(&encoder->packed);
-	vector_deinit(&encoder->string_ids);
-	intern_deinit(&encoder->own_texts);
-	vector_deinit(&encoder->own_text_ids);
-	intern_deinit(&encoder->functions);
-	intern_deinit(&encoder->mapping_keys);
-	vector_deinit(&encoder->mappings);
-	intern_deinit(&encoder->places);
-	vector_deinit(&encoder->place_is_written);
+	pprof_strings_release(&encoder->strings);
+	pprof_locations_release(&encoder->locations);
 	vector_deinit(&encoder->keys);
 	vector_deinit(&encoder->tasks);
 	byte_buffer_release(&encoder->task_labels);
 	intern_deinit(&encoder->lines);
 	vector_deinit(&encoder->line_sums);
-	stack_walk_release(&encoder->walk);
-	vector_deinit(&encoder->paths);
-	vector_deinit(&encoder->sample_places);
 	byte_buffer_release(&encoder->row);
 	byte_buffer_release(&encoder->part);
 	byte_buffer_release(&encoder->moments);
 	byte_buffer_release(&encoder->stack_field);
 }
 
-/* Numbers a key, and keeps a vector that has an item for each key in step. Yields 0 on failure. */
-#define add_row(encoder, table, rows, key)                                                    \
-	({                                                                                    \
-		uint32_t id_ = intern_add(table, key);                                        \
-		if (id_ > (rows)->count && !vector_push(rows, (typeof(*(rows)->items)){ 0 })) \
-			id_ = 0;                                                              \
-		(encoder)->failed |= !id_;                                                    \
-		id_;                                                                          \
-	})
-
-/* Writes the text if `id` is still 0. */
-static uint32_t put_once(struct encoder *encoder, uint32_t *id, const char *text)
-{
-	if (!*id) {
-		*id = ++encoder->string_count;
-		wire_put_bytes(encoder->out, PPROF_STRING, text, strlen(text));
-	}
-	return *id;
-}
-
-static uint32_t string_id(struct encoder *encoder, uint32_t string)
-{
-	return string ? put_once(encoder, &encoder->string_ids.items[string],
-				 profile_string(encoder->profile, string)) :
-			0;
-}
-
 static uint32_t text_id(struct encoder *encoder, const char *text)
 {
-	uint32_t string = intern_find(&encoder->profile->strings, text);
-	if (string)
-		return string_id(encoder, string);
-
-	uint32_t own = add_row(encoder, &encoder->own_texts, &encoder->own_text_ids, text);
-	return own ? put_once(encoder, &encoder->own_text_ids.items[own - 1], text) : 0;
-}
-
-/* A function has no system name: pprof would take that for a mangled one, and shorten it. */
-static uint32_t function_id(struct encoder *encoder, const struct profile_frame *frame)
-{
-	uint32_t known = encoder->functions.count;
-	struct function_key key = { frame->name, frame->file, frame->start_line };
-	uint32_t id = intern_or_fail(&encoder->functions, &key, &encoder->failed);
-
-	if (id > known) {
-		wire_put_number(&encoder->part, PPROF_ID, id);
-		wire_put_number(&encoder->part, PPROF_FUNCTION_NAME,
-				string_id(encoder, frame->name));
-		wire_put_number(&encoder->part, PPROF_FUNCTION_FILE,
-				string_id(encoder, frame->file));
-		wire_put_number(&encoder->part, PPROF_FUNCTION_START_LINE, frame->start_line);
-		wire_put_nested(encoder->out, PPROF_FUNCTION, &encoder->part);
-	}
-	return id;
-}
-
-static void put_location(struct encoder *encoder, uint32_t id)
-{
-	const struct profile *profile = encoder->profile;
-	const struct profile_location *location;
-	enum frame_kind kind = FRAME_NATIVE;
-	uint32_t at = id;
-	bool has_lines = false;
-
-	/* The lines run outwards, so this ends with the outermost location and frame's kind. */
-	do {
-		const struct place *place = intern_key(&encoder->places, at);
-
-		location = profile_location(profile, place->location);
-		at = place->outer;
-		for (uint32_t frame_id = location->frame; frame_id;) {
-			const struct profile_frame *frame = profile_frame(profile, frame_id);
-			uint32_t function = function_id(encoder, frame);
-
-			wire_put_number(&encoder->part, PPROF_LINE_FUNCTION, function);
-			wire_put_number(&encoder->part, PPROF_LINE_NUMBER, frame->line);
-			wire_put_nested(&encoder->row, PPROF_LOCATION_LINE, &encoder->part);
-			has_lines |= frame->line != 0;
-			kind = frame->kind;
-			frame_id = frame->outer;
-		}
-	} while (at);
-
-	struct mapping_key key = { location->binary, location->build_id, kind };
-	uint32_t mapping = add_row(encoder, &encoder->mapping_keys, &encoder->mappings, &key);
-	if (!mapping)
-		return;
-	encoder->mappings.items[mapping - 1].locations++;
-	encoder->mappings.items[mapping - 1].has_lines |= has_lines;
-
-	wire_put_number(&encoder->row, PPROF_ID, id);
-	wire_put_number(&encoder->row, PPROF_LOCATION_MAPPING, mapping);
-	/* Only a native frame's address is in a file. */
-	if (key.kind == FRAME_NATIVE)
-		wire_put_number(&encoder->row, PPROF_LOCATION_ADDRESS, location->address);
-	wire_put_nested(encoder->out, PPROF_LOCATION, &encoder->row);
+	return pprof_text_id(&encoder->strings, text);
 }
 
 /* Whether the innermost location of the stack is left out. */
@@ -235,50 +85,6 @@ static bool is_hidden(const struct encoder *encoder, uint32_t stack)
 
 	uint32_t frame = profile_location(profile, profile_stack(profile, stack)->location)->frame;
 	return profile_frame(profile, frame)->kind == FRAME_KERNEL;
-}
-
-/* The history has each inlined call as a location of its own; pprof has it in its caller's. */
-static uint32_t add_path(void *context, uint32_t caller, const struct profile_stack *stack,
-			 uint32_t frame_id)
-{
-	struct encoder *encoder = context;
-	const struct profile_frame *frame = profile_frame(encoder->profile, frame_id);
-	struct place place = { .location = stack->location };
-
-	/* The outermost frame has added the whole location. */
-	if (frame->outer)
-		return caller;
-	if (caller && frame->kind == FRAME_INLINED) {
-		place.outer = encoder->paths.items[caller - 1].place;
-		caller = encoder->paths.items[caller - 1].caller;
-	}
-
-	struct path path = { caller, add_row(encoder, &encoder->places, &encoder->place_is_written,
-					     &place) };
-	encoder->failed |= !vector_push(&encoder->paths, path);
-	return encoder->paths.count;
-}
-
-static void make_stack_field(struct encoder *encoder, uint32_t stack)
-{
-	encoder->sample_places.count = 0;
-	for (uint32_t at = stack_walk(&encoder->walk, 0, stack); at;
-	     at = encoder->paths.items[at - 1].caller)
-		encoder->failed |=
-			!vector_push(&encoder->sample_places, encoder->paths.items[at - 1].place);
-	encoder->failed |= encoder->walk.failed;
-
-	for (size_t i = encoder->sample_places.count; i-- > 0 && !encoder->failed;) {
-		uint32_t id = encoder->sample_places.items[i];
-
-		if (!encoder->place_is_written.items[id - 1])
-			put_location(encoder, id);
-		encoder->place_is_written.items[id - 1] = true;
-	}
-	for (size_t i = 0; i < encoder->sample_places.count; i++)
-		put_varint(&encoder->part, encoder->sample_places.items[i]);
-	encoder->stack_field.bytes.count = 0;
-	wire_put_nested(&encoder->stack_field, PPROF_SAMPLE_LOCATION, &encoder->part);
 }
 
 static void put_label(struct encoder *encoder, const char *key, unsigned field, uint64_t value)
@@ -303,16 +109,17 @@ static const struct task_memo *memo_of_task(struct encoder *encoder, uint32_t id
 	for (size_t i = 0; i < LABEL_COUNT; i++)
 		if (i != LABEL_COMMAND || view->grouping == GROUP_BY_COMMAND)
 			put_label(encoder, pprof_label_keys[i], PPROF_LABEL_TEXT,
-				  string_id(encoder, task.labels[i]));
+				  pprof_string_id(&encoder->strings, task.labels[i]));
 	put_label(encoder, PPROF_PID_KEY, PPROF_LABEL_NUMBER, task.pid);
 
 	view_trim_task(&(struct view){ .grouping = view->grouping, .threads = view->threads },
 		       &task);
 	*memo = (struct task_memo){ true,
-				    add_row(encoder, &encoder->lines, &encoder->line_sums, &task),
+				    intern_with_row(&encoder->lines, &encoder->line_sums, &task,
+						    &encoder->out->failed),
 				    encoder->task_labels.bytes.count, encoder->row.bytes.count };
 	put_bytes(&encoder->task_labels, encoder->row.bytes.items, encoder->row.bytes.count);
-	encoder->failed |= encoder->task_labels.failed;
+	encoder->out->failed |= encoder->task_labels.failed;
 	encoder->row.bytes.count = 0;
 	return memo;
 }
@@ -360,7 +167,7 @@ static void put_sample(struct encoder *encoder, const struct profile_key *key,
 	const struct task_memo *task = memo_of_task(encoder, key->task);
 	bool is_wait = key->state != PROFILE_RUNNING;
 
-	if (encoder->failed)
+	if (encoder->out->failed)
 		return;
 	put_bytes(&encoder->row, encoder->stack_field.bytes.items,
 		  encoder->stack_field.bytes.count);
@@ -416,36 +223,27 @@ static struct profile_value take_key_at(struct encoder *encoder, size_t index)
 	return value;
 }
 
-static void flush(struct encoder *encoder, bool is_last)
-{
-	struct byte_buffer *packed = &encoder->packed;
-
-	if (!encoder->stream || (!is_last && encoder->out->bytes.count < FLUSHED_BYTES))
-		return;
-	encoder->failed =
-		encoder->failed || !gzip_writer_add(&encoder->gzip, encoder->out, is_last, packed);
-	if (!encoder->failed)
-		fwrite(packed->bytes.items, 1, packed->bytes.count, encoder->stream);
-	encoder->out->bytes.count = packed->bytes.count = 0;
-}
-
 static void put_samples(struct encoder *encoder)
 {
-	for (size_t next = 0; next < encoder->keys.count && !encoder->failed;) {
+	for (size_t next = 0; next < encoder->keys.count && !encoder->out->failed;) {
 		struct profile_key key = sample_key_at(encoder, next), later = key;
 		struct profile_value sum = { 0 };
 
-		if (!next || key.stack != encoder->keys.items[next - 1].rank)
-			make_stack_field(encoder, key.stack);
+		if (!next || key.stack != encoder->keys.items[next - 1].rank) {
+			encoder->stack_field.bytes.count = 0;
+			pprof_locations_put_stack(&encoder->locations, key.stack,
+						  &encoder->stack_field);
+		}
 		while (memcmp(&key, &later, sizeof(key)) == 0) {
 			profile_value_add(&sum, take_key_at(encoder, next));
 			if (++next == encoder->keys.count)
 				break;
 			later = sample_key_at(encoder, next);
 		}
-		encoder->failed |= encoder->stack_field.failed;
+		encoder->out->failed |= encoder->stack_field.failed;
 		put_sample(encoder, &key, sum);
-		flush(encoder, false);
+		if (encoder->gzip && encoder->out->bytes.count >= FLUSHED_BYTES)
+			gzip_stream_take(encoder->gzip, encoder->out);
 	}
 }
 
@@ -485,50 +283,6 @@ static bool sort_keys(struct encoder *encoder, uint32_t skipped_keys, uint32_t k
 		keys[i].rank = stack;
 	}
 	return sort_by_rank(keys, count);
-}
-
-/* To pprof, a mapping of the whole address space means that addresses are as the file has them. */
-static void put_mapping(struct encoder *encoder, uint32_t id)
-{
-	const struct mapping_key *key = intern_key(&encoder->mapping_keys, id);
-	bool has_lines = encoder->mappings.items[id - 1].has_lines;
-	struct byte_buffer *row = &encoder->row;
-	char file[TEXT_SIZE];
-
-	snprintf(file, sizeof(file), "%s%s", pprof_kind_prefixes[key->kind],
-		 key->kind == FRAME_KERNEL ? "" : profile_string(encoder->profile, key->binary));
-	wire_put_number(row, PPROF_ID, id);
-	wire_put_number(row, PPROF_MAPPING_LIMIT, UINT64_MAX);
-	wire_put_number(row, PPROF_MAPPING_FILE, file[0] ? text_id(encoder, file) : 0);
-	wire_put_number(row, PPROF_MAPPING_BUILD_ID, string_id(encoder, key->build_id));
-	wire_put_number(row, PPROF_MAPPING_HAS_FUNCTIONS, true);
-	wire_put_number(row, PPROF_MAPPING_HAS_FILES, has_lines);
-	wire_put_number(row, PPROF_MAPPING_HAS_LINES, has_lines);
-	wire_put_number(row, PPROF_MAPPING_HAS_INLINES, has_lines);
-	wire_put_nested(encoder->out, PPROF_MAPPING, row);
-}
-
-/* pprof takes the first for the program. Of several, that is the one with the most locations. */
-static void put_mappings(struct encoder *encoder)
-{
-	uint32_t program = 0, most = 0;
-
-	for (uint32_t id = 1; id <= encoder->mappings.count; id++) {
-		const struct mapping_key *key = intern_key(&encoder->mapping_keys, id);
-		const char *path = profile_string(encoder->profile, key->binary);
-		uint32_t locations = encoder->mappings.items[id - 1].locations;
-
-		if (key->kind == FRAME_NATIVE && path[0] == '/' && !strstr(basename(path), ".so") &&
-		    locations > most) {
-			program = id;
-			most = locations;
-		}
-	}
-	if (program)
-		put_mapping(encoder, program);
-	for (uint32_t id = 1; id <= encoder->mappings.count; id++)
-		if (id != program)
-			put_mapping(encoder, id);
 }
 
 static void put_type(struct encoder *encoder, unsigned field, const char *name, const char *unit)
@@ -595,7 +349,7 @@ static void put_comments(struct encoder *encoder, const char *lines)
 		size_t length = strcspn(lines, "\n");
 		SCOPED(heap) char *line = strndup(lines, length);
 
-		encoder->failed |= !line;
+		encoder->out->failed |= !line;
 		if (line && length)
 			wire_put_number(encoder->out, PPROF_COMMENT, text_id(encoder, line));
 		lines += length + (lines[length] == '\n');
@@ -611,43 +365,34 @@ static void put_runs(struct encoder *encoder)
 	put_comments(encoder, profile_runs(encoder->profile) > 1 ? runs : NULL);
 }
 
-/* With a stream, the message goes there in gzip, has a timeline, and only passes through `out`. */
+/* With `gzip`, the message has a timeline, and all but its end only passes through `out`. */
 static int encode(const struct report *report, uint32_t skipped_keys, uint32_t key_count,
-		  struct byte_buffer *out, FILE *stream)
+		  struct byte_buffer *out, struct gzip_stream *gzip)
 {
 	const struct profile *profile = report->profile;
 	SCOPED(encoder)
-	struct encoder encoder = {
-		.profile = profile,
-		.view = report->view,
-		.out = out,
-		.stream = stream,
-		.keeps_times = stream && profile->tick_ms && profile->spans.count,
-		.counts_waits =
-			profile->measure.shown == COLUMN_WEIGHT && profile_weighs_time(profile),
-		.walk = { profile, report->view->no_kernel, add_path, .context = &encoder },
-		.functions.key_size = sizeof(struct function_key),
-		.mapping_keys.key_size = sizeof(struct mapping_key),
-		.places.key_size = sizeof(struct place),
-		.lines.key_size = sizeof(struct profile_task)
-	};
-	int level = key_count < MANY_KEYS ? Z_DEFAULT_COMPRESSION : Z_BEST_SPEED;
+	struct encoder encoder = { .profile = profile,
+				   .view = report->view,
+				   .out = out,
+				   .gzip = gzip,
+				   .keeps_times = gzip && profile->tick_ms && profile->spans.count,
+				   .counts_waits = profile->measure.shown == COLUMN_WEIGHT &&
+						   profile_weighs_time(profile),
+				   .lines.key_size = sizeof(struct profile_task) };
 
-	if (!sort_keys(&encoder, skipped_keys, key_count) ||
-	    !vector_zero(&encoder.string_ids, (size_t)profile->strings.count + 1) ||
-	    !vector_zero(&encoder.tasks, (size_t)profile->tasks.count + 1) ||
-	    (stream && !gzip_writer_init(&encoder.gzip, level)))
+	pprof_strings_init(&encoder.strings, profile, out);
+	pprof_locations_init(&encoder.locations, &encoder.strings, report->view->no_kernel);
+	if (out->failed || !sort_keys(&encoder, skipped_keys, key_count) ||
+	    !vector_zero(&encoder.tasks, (size_t)profile->tasks.count + 1))
 		return -ENOMEM;
-	wire_put_bytes(out, PPROF_STRING, "", 0);
 	put_types(&encoder);
 	put_times(&encoder);
 	put_comments(&encoder, report->title);
 	put_comments(&encoder, report->summary);
 	put_runs(&encoder);
 	put_samples(&encoder);
-	put_mappings(&encoder);
-	flush(&encoder, true);
-	return encoder.failed || out->failed ? -ENOMEM : 0;
+	pprof_locations_put_mappings(&encoder.locations);
+	return out->failed ? -ENOMEM : 0;
 }
 
 int pprof_encode(const struct report *report, uint32_t skipped_keys, uint32_t key_count,
@@ -658,16 +403,18 @@ int pprof_encode(const struct report *report, uint32_t skipped_keys, uint32_t ke
 
 int pprof_compress(const struct byte_buffer *message, struct byte_buffer *out)
 {
-	SCOPED(gzip_writer) struct gzip_writer gzip = { 0 };
-	bool ok = gzip_writer_init(&gzip, Z_DEFAULT_COMPRESSION) &&
-		  gzip_writer_add(&gzip, message, true, out);
-
-	return ok ? 0 : -ENOMEM;
+	return gzip_whole(message, out) ? 0 : -ENOMEM;
 }
 
 int pprof_write(const struct report *report, FILE *stream)
 {
+	uint32_t key_count = report->profile->keys.count;
 	SCOPED(byte_buffer) struct byte_buffer part = { 0 };
+	SCOPED(gzip_stream) struct gzip_stream gzip = { 0 };
+	bool ok = gzip_stream_init(&gzip, stream,
+				   key_count < MANY_KEYS ? Z_DEFAULT_COMPRESSION : Z_BEST_SPEED) &&
+		  encode(report, 0, key_count, &part, &gzip) == 0 &&
+		  gzip_stream_finish(&gzip, &part);
 
-	return encode(report, 0, report->profile->keys.count, &part, stream);
+	return ok ? 0 : -ENOMEM;
 }

@@ -17,7 +17,7 @@ static const char *const kind_names[BOX_KIND_COUNT] = {
 	[BOX_BLOCKED] = "mark",	 [BOX_WAITING] = "mark", [BOX_ESTIMATED] = "mark",
 };
 
-/* These two take over both arguments, and return the first or NULL. */
+/* These three take over their JSON arguments, and return the first or NULL. */
 static json_t *append(json_t *array, json_t *item)
 {
 	if (json_array_append_new(array, item) == 0)
@@ -29,6 +29,15 @@ static json_t *append(json_t *array, json_t *item)
 static json_t *join(json_t *object, json_t *members)
 {
 	if (json_object_update_new(object, members) == 0)
+		return object;
+	json_decref(object);
+	return NULL;
+}
+
+/* For the lists with a row for each function, this is twice as quick as json_pack and join. */
+static json_t *with(json_t *object, const char *key, json_t *value)
+{
+	if (json_object_set_new_nocheck(object, key, value) == 0)
 		return object;
 	json_decref(object);
 	return NULL;
@@ -48,19 +57,20 @@ static json_t *lines_json(const char *text)
 static json_t *site_json(const struct call_tree *tree, uint32_t id)
 {
 	const struct call_site *site = call_tree_site_at(tree, id);
-	json_t *object = json_pack("{s:s, s:s}", "name", intern_string(&tree->labels, site->label),
-				   "kind", kind_names[site->kind]);
+	json_t *object =
+		with(json_object(), "name", json_string(intern_string(&tree->labels, site->label)));
 
+	object = with(object, "kind", json_string(kind_names[site->kind]));
 	if (!site->line)
 		return object;
-	return join(object,
-		    json_pack("{s:s, s:I}", "file", intern_string(&tree->labels, site->file),
-			      "line", (json_int_t)site->line));
+	object = with(object, "file", json_string(intern_string(&tree->labels, site->file)));
+	return with(object, "line", json_integer(site->line));
 }
 
-static json_t *counts_json(uint64_t self, uint64_t total)
+static json_t *with_counts(json_t *object, uint64_t self, uint64_t total)
 {
-	return json_pack("{s:I, s:I}", "self", (json_int_t)self, "total", (json_int_t)total);
+	object = with(object, "self", json_integer((json_int_t)self));
+	return with(object, "total", json_integer((json_int_t)total));
 }
 
 static json_t *roots_json(const struct tables *tables)
@@ -84,8 +94,7 @@ static json_t *ranking_json(const struct tables *tables, const struct ranking *r
 	for (size_t i = 0; i < tables_shown_rows(tables, ranking->rows.count, SIZE_MAX); i++) {
 		const struct ranked_row *row = &ranking->rows.items[i];
 
-		list = append(list,
-			      join(site_json(tree, row->site), counts_json(row->self, row->total)));
+		list = append(list, with_counts(site_json(tree, row->site), row->self, row->total));
 	}
 	return list;
 }
@@ -160,7 +169,7 @@ static json_t *outline_json(const struct tables *tables, const struct outline *o
 
 			list = append(list, join(object, change_json(comparison, &change)));
 		} else {
-			list = append(list, join(object, counts_json(branch->self, branch->total)));
+			list = append(list, with_counts(object, branch->self, branch->total));
 		}
 	}
 	return list;
@@ -186,9 +195,9 @@ static json_t *source_json(const struct profile *profile, const struct source_li
 		json_t *text =
 			row->text ? json_stringn(row->text, strcspn(row->text, "\n")) : json_null();
 
-		lines = append(lines, join(json_pack("{s:I, s:o}", "line", (json_int_t)row->line,
-						     "text", text),
-					   counts_json(row->self, row->total)));
+		lines = append(lines, with_counts(json_pack("{s:I, s:o}", "line",
+							    (json_int_t)row->line, "text", text),
+						  row->self, row->total));
 	}
 	return json_pack("{s:s, s:s, s:I, s:I, s:s?, s:o}", "name",
 			 profile_string(profile, listing->function), "file",
@@ -262,13 +271,22 @@ json_t *json_of_report(const char *kind, const struct report *report)
 			 lines_json(report->summary));
 }
 
+/* Jansson writes a few bytes at a time, which fwrite is slow at. */
+static int write_bytes(const char *bytes, size_t size, void *stream)
+{
+	for (size_t i = 0; i < size; i++)
+		putc_unlocked(bytes[i], stream);
+	return 0;
+}
+
 int json_write_object(const json_t *object, FILE *stream)
 {
 	/* Enough digits for any count that a profile can have. */
-	int rc = json_dumpf(object, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(16));
+	int rc = json_dump_callback(object, write_bytes, stream,
+				    JSON_INDENT(2) | JSON_REAL_PRECISION(16));
 
 	fputc('\n', stream);
-	return rc == 0 || ferror(stream) ? 0 : -ENOMEM;
+	return rc == 0 ? 0 : -ENOMEM;
 }
 
 int table_write_json(const struct report *report, FILE *stream)
