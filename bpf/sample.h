@@ -253,6 +253,7 @@ struct thread_report {
 	struct sample sample;
 	struct thread_facts facts;
 	__u64 state;
+	__u64 is_in_plain_sleep; /* /proc shows it as S, and it is no worker of io_uring. */
 	__u64 since_ns;
 	__u64 unsampled_ns;
 	__u64 turns; /* On a CPU, as /proc/PID/schedstat counts them. */

@@ -331,6 +331,8 @@ int report_thread(struct bpf_iter__task *context)
 
 	__builtin_memset(&report->sample, 0, sizeof(report->sample));
 	report->turns = task->sched_info.pcount;
+	report->is_in_plain_sleep =
+		(task->__state & TASK_INTERRUPTIBLE) && !(task->flags & PF_IO_WORKER);
 	describe_task(task, pid, &report->sample);
 	report_stacks(task, report);
 	report->argument_bytes = task->mm->arg_end - task->mm->arg_start;

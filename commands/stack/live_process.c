@@ -6,7 +6,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -14,12 +13,11 @@
 
 #include "base/cursor.h"
 #include "base/error.h"
-#include "daemon/host/exit_watch.h"
+#include "commands/stack/copier.h"
 #include "daemon/host/proc_files.h"
 #include "daemon/host/runtime_copy.h"
 
 enum {
-	PATIENCE_SECONDS = 2,
 	MAX_CLOSER_LOOKS = 5,
 	/* Once this many threads have needed BPF, the others are expected to. */
 	CLOSER_LOOKS_BEFORE_HABIT = 8,
@@ -30,64 +28,6 @@ enum {
 	FLAG_FORKED_WITHOUT_EXEC = 0x40,
 	FLAG_KERNEL_THREAD = 0x200000,
 };
-
-/* Returns an errno. */
-typedef int copy_step(const struct live_process *process, void *context);
-
-/*
- * Whatever may wait for the target has a process of its own. Its exit is the only way to let go of
- * a thread that never stops, and it finishes its work even if cairn is killed or suspended.
- */
-static int run_apart(copy_step *step, const struct live_process *process, void *context)
-{
-	signal(SIGCHLD, SIG_DFL); /* If it came in ignored, no child could be waited for. */
-
-	pid_t copier = fork();
-	if (copier < 0)
-		return errno;
-	if (copier == 0) {
-		sigset_t signals;
-
-		setsid();
-		sigfillset(&signals);
-		sigdelset(&signals, SIGALRM);
-		sigprocmask(SIG_SETMASK, &signals, NULL);
-		prctl(PR_SET_NAME, "cairn-copier");
-		signal(SIGALRM, SIG_DFL);
-		alarm(PATIENCE_SECONDS);
-		_exit(step(process, context));
-	}
-
-	int status = exit_watch_reap(copier, 2 * PATIENCE_SECONDS * 1000);
-	return status >= 0 && WIFEXITED(status) ? WEXITSTATUS(status) : ETIMEDOUT;
-}
-
-static int touch_memory(const struct live_process *process, void *unused)
-{
-	pid_t tid = (pid_t)process->task.ids.tid;
-	uint8_t byte;
-
-	(void)unused;
-	read_process_memory(&tid, process->initial_sp, &byte, sizeof(byte));
-	return 0;
-}
-
-/* A thread that hangs with the lock of the address space makes every reader hang too. */
-static void probe_memory(struct live_process *process)
-{
-	process->is_memory_stuck = run_apart(touch_memory, process, NULL) == ETIMEDOUT;
-}
-
-static int copy_apart(copy_step *step, struct live_process *process, void *context)
-{
-	if (process->is_memory_stuck)
-		return ETIMEDOUT;
-
-	int failure = run_apart(step, process, context);
-	if (failure == ETIMEDOUT)
-		probe_memory(process);
-	return failure;
-}
 
 static int find_machine(struct live_process *process, uint32_t tid, struct error *err)
 {
@@ -130,7 +70,7 @@ int live_process_open(struct live_process *process, uint32_t id, struct error *e
 	process->task.ids.uid = proc_read_status(tid).file_uid;
 	process->initial_sp = proc_read_stat(tid).initial_sp;
 	memcpy(process->name, proc_read_stat(pid).name, sizeof(process->name));
-	probe_memory(process);
+	copier_probe_memory(process);
 
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/%u/task", pid);
@@ -279,15 +219,30 @@ static void read_all_registers(const struct live_process *process, struct look *
 		return;
 	for (size_t i = 0; i < abi->register_count; i++)
 		sample->registers[i] = sample_own_register(&report.sample, i);
+	if (report.is_in_plain_sleep) {
+		look->thread->state = 'S';
+		memcpy(look->thread->name, report.sample.thread_name, sizeof(look->thread->name));
+	}
 	look->facts = report.facts;
 	look->known_registers = machine_all_registers(process->machine);
+}
+
+/* Reads the thread's state and name. Returns whether it is a worker of io_uring. */
+static bool read_stat(const struct look *look)
+{
+	char text[PROC_STAT_BYTES];
+	struct proc_stat stat = proc_parse_stat(read_file(look, "stat", text, sizeof(text)));
+
+	look->thread->state = stat.state;
+	memcpy(look->thread->name, stat.name, sizeof(look->thread->name));
+	return stat.flags & FLAG_IO_WORKER;
 }
 
 /* Reads all but the thread's memory. Returns whether it is asleep, and has a stack to copy. */
 static bool begin_look(const struct live_process *process, uint32_t tid, bool uses_bpf,
 		       struct still_thread *out, struct look *look)
 {
-	char name[16], text[PROC_STAT_BYTES];
+	char name[16];
 
 	/* The room for the kernel's stack is mostly never touched. */
 	memset(out, 0, offsetof(struct still_thread, kernel_stack) + 1);
@@ -299,25 +254,22 @@ static bool begin_look(const struct live_process *process, uint32_t tid, bool us
 	look->turns_fd = open_file(look, "schedstat");
 	read_turns(look, look->turns);
 
-	struct proc_stat stat = proc_parse_stat(read_file(look, "stat", text, sizeof(text)));
-	out->state = stat.state;
-	memcpy(out->name, stat.name, sizeof(out->name));
-	if (stat.flags & FLAG_IO_WORKER) {
-		read_file(look, "stack", out->kernel_stack, sizeof(out->kernel_stack));
-		out->known_registers = machine_all_registers(process->machine);
-		return false;
-	}
-
 	look->call_fd = open_file(look, "syscall");
 	look->known_registers =
 		parse_call(process->machine, read_text(look->call_fd, look->call, CALL_TEXT_BYTES),
 			   &out->record.sample);
-	if (!look->known_registers)
-		return false;
-	if (uses_bpf)
+	if (look->known_registers && uses_bpf)
 		read_all_registers(process, look);
-	read_file(look, "stack", out->kernel_stack, sizeof(out->kernel_stack));
-	return true;
+
+	/* BPF tells the state of most sleepers, which saves a file for each. */
+	bool is_io_worker = !out->state && read_stat(look);
+	if (is_io_worker) {
+		out->record.sample = (struct sample){ .initial_sp = process->initial_sp };
+		out->known_registers = machine_all_registers(process->machine);
+	}
+	if (is_io_worker || look->known_registers)
+		read_file(look, "stack", out->kernel_stack, sizeof(out->kernel_stack));
+	return !is_io_worker && look->known_registers;
 }
 
 /* Returns whether the copy counts. Had the thread woken, it would be running or have had a turn. */
@@ -341,7 +293,7 @@ static void look_at(struct live_process *process, uint32_t tid, bool uses_bpf,
 
 	if (!begin_look(process, tid, uses_bpf, out, &look))
 		return;
-	out->pause_error = copy_apart(copy_asleep, process, &look);
+	out->pause_error = copier_run(copy_asleep, process, &look);
 	if (!out->pause_error)
 		end_look(&look);
 }
@@ -387,7 +339,7 @@ void live_process_look_ahead(struct live_process *process, const uint32_t *tids,
 			     struct thread_batch *batch)
 {
 	if (count)
-		copy_apart(look_at_sleepers, process, &(struct looks_ahead){ tids, count, batch });
+		copier_run(look_at_sleepers, process, &(struct looks_ahead){ tids, count, batch });
 }
 
 void live_process_look_closer(struct live_process *process, struct still_thread *thread)
@@ -487,6 +439,6 @@ void live_process_pause(struct live_process *process, struct still_thread *threa
 {
 	bool was_asleep = thread->state == 'S' && thread->known_registers;
 
-	thread->pause_error = copy_apart(trace, process, thread);
+	thread->pause_error = copier_run(trace, process, thread);
 	process->woken_threads += was_asleep && !thread->pause_error;
 }

@@ -328,6 +328,7 @@ def test_each_of_many_threads_has_its_own_stack(odd, prefix):
 
     assert sum(len(group["threads"]) for group in report["stacks"]) == 181
     assert imperfect(groups) == {}
+    assert {t["state"] for group in report["stacks"] for t in group["threads"]} == {"sleeping"}
     for n in range(180):
         between = ["large"] * (40 <= n < 60) + ["sized_late"] * (n >= 100 and n % 5 == 0)
         nests = ["nest"] * (n % 7 + 1)
