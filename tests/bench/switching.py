@@ -9,8 +9,8 @@ from harness import CAIRN, ROOT, build, run
 
 TARGET = 0.03
 SWITCHES_A_SECOND = 100_000
-ROUNDS = 50_000  # Each is two switches.
-TURNS = 7
+ROUNDS = 20_000  # Each is two switches.
+TURNS = 15
 
 
 def seconds_of(*command):
@@ -33,11 +33,14 @@ def main(directory):
     target = [program, "switch", ROUNDS, int((2e9 / SWITCHES_A_SECOND - bare_ns) / 2)]
     if b"\0btf_trace_sched_exit_tp\0" in pathlib.Path("/sys/kernel/btf/vmlinux").read_bytes():
         hooked = build(directory / "hooked", ROOT / "tests" / "bench" / "hooked.c", "-lbpf")
-        report("Empty programs on the same hooks", [hooked], target)
+        report("Empty programs on the same hooks", [hooked, "empty"], target)
+        report("The same, reading the clock", [hooked, "clock"], target)
+    record = [CAIRN, "record", "-o", directory / "out.folded", "--mode"]
+    report("cairn, keeping no wait", [*record, "off-cpu", "--min-wait", "1m", "--"], target)
     worst = 0
     for mode in ("off-cpu", "wall"):
-        record = [CAIRN, "record", "--mode", mode, "-o", directory / "out.folded", "--"]
-        worst = max(worst, report(f"`--mode {mode}`", record, target, f"{TARGET:.0%} slower"))
+        prefix = [*record, mode, "--"]
+        worst = max(worst, report(f"`--mode {mode}`", prefix, target, f"{TARGET:.0%} slower"))
     return worst > TARGET
 
 
