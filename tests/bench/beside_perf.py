@@ -26,6 +26,10 @@ RUNS += [Run(name, 10, 5, 0) for name in NAMES if name not in LONG]
 CHEAPEST_SECONDS = 8
 CHEAPEST_CPU_TARGET = 3
 
+# What --bare leaves out. These two are most of what a run costs however few samples it has.
+BARE_OPTIONS = ["--no-runtimes", "--no-inline"]
+cairn_options = []
+
 Cost = collections.namedtuple("Cost", "cpu_seconds peak_bytes")
 Result = collections.namedtuple("Result", "samples whole_share cpu_seconds peak_bytes")
 
@@ -78,7 +82,8 @@ def result_of(stacks, cpu_seconds, peak_bytes):
 
 def run_cairn(name, rounds, directory):
     folded = directory / "cairn.folded"
-    cost = attach([CAIRN, "record", "-F", str(RATE_HZ), "-o", folded], name, rounds, directory)
+    record = [CAIRN, "record", *cairn_options, "-F", str(RATE_HZ), "-o", folded]
+    cost = attach(record, name, rounds, directory)
     stacks = [(stack.calls, stack.count) for stack in Profile(folded.read_text()).stacks]
     return result_of(stacks, *cost)
 
@@ -173,9 +178,11 @@ def main():
     peers = {"dwarf": beside_dwarf, "fp": beside_cheapest}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", choices=peers, help="only this one of perf's call graphs")
+    parser.add_argument("--bare", action="store_true", help="give cairn " + " ".join(BARE_OPTIONS))
     parser.add_argument("names", nargs="*", default=NAMES, metavar="PROGRAM")
     options = parser.parse_args()
 
+    cairn_options.extend(BARE_OPTIONS if options.bare else [])
     os.environ.pop("DEBUGINFOD_URLS", None)
     missed = []
     with tempfile.TemporaryDirectory(prefix="cairn-bench-") as directory:
