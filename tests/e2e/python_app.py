@@ -70,11 +70,18 @@ def callers_of_observed(stack):
     return ";".join(frames[: list(map(without_lines, frames)).index(OBSERVED)])
 
 
+def misses_page_in_copy_on_write(stack):
+    """The page that is unmapped for that moment may hold the stack, or Python's objects."""
+    return is_in_copy_on_write(stack) or (
+        is_marked_for_python(stack) and "do_wp_page_[k]" in stack.frames
+    )
+
+
 def assert_as_said(profile, said, at_least=20):
     """The samples in `observed` have the stacks that the app printed, each of them and no other."""
     counts = collections.Counter()
     for stack in through(profile, OBSERVED):
-        if not is_in_copy_on_write(stack):
+        if not misses_page_in_copy_on_write(stack):
             assert not stack.is_marked, stack
             counts[callers_of_observed(stack)] += stack.count
     unseen, unsaid = set(said) - set(counts), set(counts) - set(said)
