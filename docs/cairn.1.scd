@@ -455,8 +455,10 @@ warning, as does a file that has been emptied.
 A range of days takes seconds, because the daemon adds up each past hour and day in files
 called rollups. They never change an answer. After an upgrade it makes them for the history
 that it finds, in about two minutes of CPU time for each gigabyte, and as far back as *max_size* has
-room. Where there are none, a long query is slow. So is *--timeline* with *--focus* or
-*--ignore*, if the range is 30 hours or less or the time zone is not whole hours from UTC.
+room. It makes none that would leave less than 256 MiB free on the disk, and removes all if the
+disk fills. Its log says when it lacks room. Where there are none, a long query is slow. So is
+*--timeline* with *--focus* or *--ignore*, if the range is 30 hours or less or the time zone is not
+whole hours from UTC.
 
 *--since* _WHEN_, *--until* _WHEN_
 	Such as 15m, "15 min ago", 14:05, "2026-12-25 14:05", "yesterday 23:50", RFC
@@ -659,9 +661,13 @@ samples by verdict, its losses and its own CPU time and memory. The health is *o
 *paused* (it cannot write), *stalled* (nothing stored for 30 s) or *stopped*. Without
 *--check*, the exit status is 0 for all four.
 
-The line *Rollups* says how much of the history has them; see *QUERY*. *Room* says how many days *max_size* holds at the rate of the latest day, and if that is less than
-*max_age*, which size would hold that. It is *capacity_days* in JSON, and 0 if it is not known yet. In the
-first 10 minutes it is a lower bound. It is too high in the first hours, while there are few rollups.
+The line *Rollups* says how much of the history has them; see *QUERY*. In JSON that is
+*rollup_share*, from 0 to 1, and their size is *rollup_bytes*.
+
+*Room* says how many days *max_size* holds at the rate of the latest day, and if that is less
+than *max_age*, which size would hold that. It is *capacity_days* in JSON, and 0 if it is not
+known yet. In the first 10 minutes it is a lower bound. It is too high in the first hours, while
+there are few rollups.
 
 Losses are listed by cause: a full ring, a worker that died or had no memory, a
 store that could not be written, and ticks that the kernel skipped because they fell

@@ -159,9 +159,10 @@ static void write_capacity(const struct status *status, FILE *stream)
 
 	if (seconds <= 0)
 		return;
-	fprintf(stream, "Room:     at the present rate, %s holds %s %.1f days",
+	fprintf(stream, "Room:     at the present rate, %s holds %s %.*f days",
 		format_size(values[STATE_MAX_BYTES], size),
-		status->growth.is_compacted ? "about" : "at least", seconds / DAY_SECONDS);
+		status->growth.is_compacted ? "about" : "at least", seconds < 10 * DAY_SECONDS,
+		seconds / DAY_SECONDS);
 	if (seconds < DAY_SECONDS)
 		fprintf(stream, " (%s)", format_duration((uint64_t)seconds, time));
 	if (seconds >= max_age)
@@ -200,6 +201,10 @@ static int write_text(const struct status *status, FILE *stream)
 			"Rollups:  %s of that; they make %.0f%% of the history quick to query\n",
 			format_size(status->rollups.disk_bytes, first),
 			100 * status->rollups.share);
+	/* The first is due when the first segment closes, after 10 minutes. */
+	else if (status->extent.end_ms - status->extent.start_ms > HOUR_MS)
+		fputs("Rollups:  none, so long queries are slow; a running daemon makes them, or logs why not\n",
+		      stream);
 	write_capacity(status, stream);
 	if (values[STATE_PID])
 		write_counts(status, stream);
@@ -232,6 +237,9 @@ static int write_json(const struct status *status, FILE *stream)
 	/* Every field is a number, and one that is not known is 0. */
 	json_object_set_new(root, "capacity_days",
 			    json_real(capacity_seconds(status) / DAY_SECONDS));
+	json_object_set_new(root, "rollup_bytes",
+			    json_integer((json_int_t)status->rollups.disk_bytes));
+	json_object_set_new(root, "rollup_share", json_real(status->rollups.share));
 	if (status->checks)
 		json_object_set_new(root, "check", check_json(status));
 	if (json_dumpf(root, stream, JSON_INDENT(2)) != 0)

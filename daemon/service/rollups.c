@@ -113,12 +113,31 @@ static void log_setback(struct rollups *rollups, enum rollup_outcome outcome)
 		log_line(
 			"the rollup %s is left out, as a segment of that time is damaged or repeated; a query of that time names the file",
 			name);
+	if (outcome != ROLLUP_TOO_LARGE || rollups->keeper.job_room.shortage)
+		return;
 	/* On a build host this comes every hour. */
-	if (outcome == ROLLUP_TOO_LARGE && !rollups->has_logged_too_large)
+	if (!rollups->has_logged_too_large)
 		log_line(
 			"the rollup %s is left out, as its stacks are too varied to be worth the room; this is said once, and such times are slower to query",
 			name);
-	rollups->has_logged_too_large |= outcome == ROLLUP_TOO_LARGE;
+	rollups->has_logged_too_large = true;
+}
+
+static void log_shortages(struct rollups *rollups)
+{
+	static const char *const causes[SHORTAGE_COUNT] = {
+		[SHORTAGE_OF_MAX_SIZE] = "they would push out its oldest samples; raise max_size",
+		[SHORTAGE_OF_DISK] =
+			"they would leave less than 256 MiB free on the disk; free some room",
+	};
+
+	for (enum shortage shortage = SHORTAGE_NONE + 1; shortage < SHORTAGE_COUNT; shortage++) {
+		if (rollups->keeper.has_met[shortage] && !rollups->has_logged_shortage[shortage])
+			log_line(
+				"part of the history gets no rollups and is slower to query, as %s",
+				causes[shortage]);
+		rollups->has_logged_shortage[shortage] = rollups->keeper.has_met[shortage];
+	}
 }
 
 bool rollups_tend(struct rollups *rollups)
@@ -138,5 +157,6 @@ bool rollups_tend(struct rollups *rollups)
 	}
 	begin_round_if_due(rollups, now_ms);
 	start_next_job(rollups, now_ms);
+	log_shortages(rollups);
 	return has_written;
 }

@@ -12,6 +12,7 @@ struct rollups {
 	int64_t round_ms;
 	uint64_t round_segment;
 	bool has_logged_too_large;
+	bool has_logged_shortage[SHORTAGE_COUNT];
 };
 
 void rollups_init(struct rollups *rollups, struct store_writer *writer);

@@ -5,6 +5,7 @@ import pathlib
 import random
 import re
 import shutil
+import signal
 import time
 
 from harness import CAIRN, run, wait_until
@@ -98,7 +99,9 @@ def test_status_says_how_many_days_the_limit_holds(daemon):
         daemon.reload()
         wait_until(lambda: len(rollups(daemon.store)) == 10)
         text = run(CAIRN, "status", "--store", daemon.store).stdout
-        assert round(daemon.status()["capacity_days"], 2) == 0.4
+        state = daemon.status()
+    assert round(state["capacity_days"], 2) == 0.4
+    assert (state["rollup_bytes"], round(state["rollup_share"], 2)) == (10 * block, 0.86)
     assert re.search(
         r"Room: .* about 0\.4 days \(9 h \d+ min\); to keep 30 d, raise max_size", text
     )
@@ -107,20 +110,25 @@ def test_status_says_how_many_days_the_limit_holds(daemon):
 
 def test_rollups_give_way_to_samples_on_a_full_disk(daemon, tmp_path):
     midnight = write_hours(tmp_path / "old", 2)
-    (tmp_path / f"old/{midnight}-{midnight + HOUR}-3600.stacks").write_bytes(bytes(65536))
+    damaged = f"{midnight}-{midnight + HOUR}-3600.stacks"
+    (tmp_path / "old" / damaged).write_bytes(bytes(65536))
     daemon.store.mkdir()
     script = 'mount -t tmpfs -o size=256k none "$0" && cp "$1"/* "$0" && shift && exec "$@"'
     mounting = ["unshare", "--mount", "sh", "-c", script, daemon.store, tmp_path / "old"]
     with daemon.running(prefix=mounting):
         daemon.store = store = pathlib.Path(f"/proc/{daemon.process.pid}/root{daemon.store}")
         daemon.reload()
-        daemon.reload()
-        assert len(rollups(store)) == 1, "none is made on a disk with so little room"
+        wait_until(lambda: "would leave less than 256 MiB free" in daemon.log)
+        wait_until(lambda: not rollups(store))
+        assert "Rollups:  none" in run(CAIRN, "status", "--store", store).stdout
 
         # The next block then starts a segment, and needs a page. This one keeps its own.
-        run("sh", "-c", f"cat /dev/zero > {store}/filler", check=False)
         with next(store.glob("*-open.zst")).open("rb") as segment:
+            daemon.process.send_signal(signal.SIGSTOP)
+            (store / damaged).write_bytes(bytes(65536))
+            run("sh", "-c", f"cat /dev/zero > {store}/filler", check=False)
             os.unlink(segment.name)
+            daemon.process.send_signal(signal.SIGCONT)
             daemon.reload()
             daemon.reload()
             assert not rollups(store) and daemon.status()["health"] == "ok"

@@ -248,24 +248,58 @@ static void a_rollup_over_its_limit_is_not_written(void **state)
 	assert_true(is_usable(&scene));
 }
 
-static void the_past_of_a_full_store_is_not_pushed_out_by_its_own_rollups(void **state)
+static void the_past_is_not_pushed_out_by_its_own_rollups(void **state)
 {
 	SCOPED(random_history) struct random_history history;
-	struct store *store = &history.writer.store;
+	struct store_writer *writer = &history.writer;
 
-	random_history_init(&history, 7, MIDNIGHT_MS, 30 * HOUR_MS, false);
+	random_history_init(&history, 7, MIDNIGHT_MS, 26 * HOUR_MS, false);
 
-	/* It has room for the open segment, and for one more rollup of each kind. */
-	size_t segments = store->segments.count;
-	uint64_t block_bytes = store->segments.items[0].file.disk_bytes;
-	history.writer.retention.max_bytes = (store_disk_bytes(store) + 2 * block_bytes) * 8 / 7;
-	assert_in_range(roll_up(&history.writer, history.end_ms), 1, 2);
-	store_writer_expire(&history.writer, 0);
-	assert_int_equal(store_list(store), 0);
-	assert_int_equal(store->segments.count, segments);
+	int64_t horizon_ms = history.end_ms + 3 * HOUR_MS;
+	size_t segments = writer->store.segments.count, last_count = 0;
+	uint64_t segment_bytes = store_disk_bytes(&writer->store);
+	roll_up(writer, horizon_ms);
 
-	history.writer.retention.max_bytes *= 4;
-	assert_true(roll_up(&history.writer, history.end_ms) > 60);
+	size_t all_count = writer->store.rollups.count;
+	uint64_t rollup_bytes = store_disk_bytes(&writer->store) - segment_bytes;
+	/* From no room for rollups, by way of room for the short ones, to room for all. */
+	for (unsigned eighths = 0; eighths <= 8; eighths++) {
+		for (size_t i = 0; i < writer->store.rollups.count; i++)
+			store_writer_remove_rollup(writer, &writer->store.rollups.items[i]);
+		writer->retention.max_bytes =
+			(segment_bytes + rollup_bytes * eighths / 8) * 8 / 7 + 8;
+		roll_up(writer, horizon_ms);
+		store_writer_expire(writer, 0);
+		assert_int_equal(store_list(&writer->store), 0);
+		assert_int_equal(writer->store.segments.count, segments);
+		assert_true(!eighths || writer->store.rollups.count > last_count);
+		last_count = writer->store.rollups.count;
+	}
+	assert_int_equal(last_count, all_count);
+}
+
+static void a_full_store_mends_its_rollups_and_gets_those_of_its_last_hours(void **state)
+{
+	SCOPED(scene) struct scene scene;
+	struct store_rollup last_hour = { MIDNIGHT_MS + HOUR_MS, MIDNIGHT_MS + 2 * HOUR_MS, HOUR_MS,
+					  .has_stacks = true };
+	struct store_writer *writer = &scene.history.writer;
+	int64_t later_ms = MIDNIGHT_MS + 3 * HOUR_MS;
+
+	scene_init(&scene);
+	roll_up(writer, later_ms);
+	store_writer_remove_rollup(writer, &last_hour);
+	assert_int_equal(store_list(scene.store), 0);
+	writer->retention.max_bytes = store_disk_bytes(scene.store) * 8 / 7;
+	damage_rollup(&scene);
+	assert_int_equal(roll_up(writer, later_ms), 2);
+	assert_true(is_usable(&scene));
+	assert_non_null(store_find_rollup(scene.store, &last_hour));
+
+	/* Now it is over its limit, so an older one that goes missing leaves no room. */
+	remove_rollup(&scene);
+	writer->retention.max_bytes = writer->retention.max_bytes * 3 / 4;
+	assert_int_equal(roll_up(writer, later_ms), 0);
 }
 
 int main(void)
@@ -273,7 +307,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(nonsense_under_a_right_checksum_changes_no_answer),
 		cmocka_unit_test(rollups_count_towards_the_limit_on_size),
-		cmocka_unit_test(the_past_of_a_full_store_is_not_pushed_out_by_its_own_rollups),
+		cmocka_unit_test(the_past_is_not_pushed_out_by_its_own_rollups),
+		cmocka_unit_test(a_full_store_mends_its_rollups_and_gets_those_of_its_last_hours),
 		cmocka_unit_test(expired_samples_stay_in_no_rollup),
 		cmocka_unit_test(a_rollup_over_its_limit_is_not_written),
 	};

@@ -1,7 +1,6 @@
 #include "output/history/rollup/keeper.h"
 
 #include <stdio.h>
-#include <sys/statvfs.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -16,9 +15,7 @@ enum {
 	RECHECK_MS = DAY_SECONDS * MS_PER_SECOND,
 	RETRY_MS = 10 * 60 * MS_PER_SECOND,
 	RETRY_PAUSE_PER_JOB_MS = 100, /* So a job that keeps failing has 1% of the time at most. */
-	SPARED_DISK_BYTES = 256 << 20,
-	ALWAYS_WORTH_BYTES = 1 << 20, /* A quiet hour shrinks little, but its day shrinks much. */
-	MAX_SHARE_OF_STORE = 8,
+	CRAMPED_MS = 60 * 60 * MS_PER_SECOND,
 	MAX_ROWS_IN_MEMORY = 256 << 10,
 };
 
@@ -29,20 +26,6 @@ void rollup_keeper_release(struct rollup_keeper *keeper)
 	hash_map_deinit(&keeper->earlier_due_ms);
 }
 
-static uint64_t max_bytes_of(const struct store_writer *writer, const struct wanted_rollup *wanted)
-{
-	uint64_t share = writer->retention.max_bytes / MAX_SHARE_OF_STORE;
-	uint64_t bytes = store_bytes_between(&writer->store, wanted->rollup.start_ms,
-					     wanted->rollup.end_ms) /
-			 wanted->min_shrinkage;
-
-	if (bytes < ALWAYS_WORTH_BYTES)
-		bytes = ALWAYS_WORTH_BYTES;
-	if (bytes > ROLLUP_MAX_BYTES)
-		bytes = ROLLUP_MAX_BYTES;
-	return bytes < share ? bytes : share;
-}
-
 /* A hash of all that could change a job's outcome: the segments, the file and the size limit. */
 static uint64_t state_of(const struct store_writer *writer, const struct wanted_rollup *wanted)
 {
@@ -51,7 +34,7 @@ static uint64_t state_of(const struct store_writer *writer, const struct wanted_
 	const uint64_t facts[] = { rollup->start_ms,
 				   rollup->end_ms,
 				   rollup->step_ms,
-				   max_bytes_of(writer, wanted),
+				   rollup_worth_bytes(writer, wanted),
 				   file ? file->file.bytes : 0,
 				   file ? file->file.changed_ns : 0 };
 	uint64_t hash = rollup_stamp(&writer->store, rollup);
@@ -80,40 +63,13 @@ static bool has_all_parts(const struct rollup_keeper *keeper, const struct store
 	return true;
 }
 
-/* Whether it begins before the oldest existing rollup of its kind, as after an upgrade. */
-static bool extends_into_past(const struct store *store, const struct store_rollup *rollup)
+/* One that exists is checked whatever the room. */
+static bool may_fit(const struct rollup_keeper *keeper, const struct wanted_rollup *wanted)
 {
-	for (size_t i = 0; i < store->rollups.count; i++)
-		if (store->rollups.items[i].has_stacks == rollup->has_stacks)
-			return rollup->start_ms < store->rollups.items[i].start_ms;
-	return false;
-}
-
-/*
- * A rollup must not fill the disk. One for older history must also fit under max_size as it is, or
- * retention would remove segments for it. One for new history may displace them, as a segment does.
- */
-static bool has_room(struct rollup_keeper *keeper, const struct wanted_rollup *wanted)
-{
-	const struct store *store = &keeper->writer->store;
-	uint64_t bytes = max_bytes_of(keeper->writer, wanted);
-	uint64_t limit = keeper->writer->retention.max_bytes;
-	struct statvfs disk;
-
-	if (extends_into_past(store, &wanted->rollup)) {
-		/*
-		 * After one does not fit, no older one is made either. The first would otherwise
-		 * lie between existing rollups, and be made next time whatever the room.
-		 */
-		bool *is_full = &keeper->has_no_room_for_past[wanted->rollup.has_stacks];
-
-		*is_full = *is_full ||
-			   store_disk_bytes(store) + retention_segment_bytes(limit) + bytes > limit;
-		if (*is_full)
-			return false;
-	}
-	return fstatvfs(store->fd, &disk) == 0 &&
-	       disk.f_bavail * disk.f_frsize >= bytes + SPARED_DISK_BYTES;
+	return !keeper->job_room.shortage ||
+	       store_find_rollup(&keeper->writer->store, &wanted->rollup) ||
+	       (keeper->job_room.bytes &&
+		keeper->job_start_ms >= keeper->cramped_until_ms[wanted->level]);
 }
 
 static void remove_unwanted(struct rollup_keeper *keeper)
@@ -142,7 +98,7 @@ void rollup_keeper_begin_round(struct rollup_keeper *keeper, int64_t horizon_ms)
 	keeper->earlier_due_ms = keeper->due_ms;
 	keeper->due_ms = (struct hash_map){ 0 };
 	keeper->next = 0;
-	memset(keeper->has_no_room_for_past, 0, sizeof(keeper->has_no_room_for_past));
+	keeper->horizon_ms = horizon_ms;
 	unlinkat(store->fd, WRITING_FILE, 0);
 	keeper->is_in_round = store_list(store) == 0 &&
 			      rollup_schedule_fill(&keeper->schedule, store, horizon_ms);
@@ -152,8 +108,7 @@ static bool open_job(struct rollup_keeper *keeper, const struct wanted_rollup *w
 		     struct rollup_job *job)
 {
 	*job = (struct rollup_job){ wanted->rollup,
-				    .limits = { max_bytes_of(keeper->writer, wanted),
-						MAX_ROWS_IN_MEMORY } };
+				    .limits = { keeper->job_room.bytes, MAX_ROWS_IN_MEMORY } };
 	keeper->job_stamp = rollup_stamp(&keeper->writer->store, &wanted->rollup);
 
 	int fd = store_writer_create(keeper->writer, WRITING_FILE);
@@ -176,14 +131,17 @@ bool rollup_keeper_next_job(struct rollup_keeper *keeper, int64_t now_ms, struct
 		uint64_t state = state_of(keeper->writer, wanted);
 		int64_t due_ms = (int64_t)hash_map_get(&keeper->earlier_due_ms, state).number;
 
-		if (due_ms > now_ms)
+		if (due_ms > now_ms) {
 			put_off(keeper, state, due_ms);
-		/* Retention may have removed its first segments since the round began. */
-		else if (wanted->rollup.start_ms < store_first_closed_ms(store) ||
-			 !has_all_parts(keeper, &wanted->rollup))
-			store_writer_remove_rollup(keeper->writer, &wanted->rollup);
-		else if (!has_room(keeper, wanted))
 			continue;
+		}
+		keeper->job_room = rollup_room(keeper->writer, wanted, keeper->horizon_ms);
+		/* Retention may have removed its first segments since the round began. */
+		if (wanted->rollup.start_ms < store_first_closed_ms(store) ||
+		    !has_all_parts(keeper, &wanted->rollup))
+			store_writer_remove_rollup(keeper->writer, &wanted->rollup);
+		else if (!may_fit(keeper, wanted))
+			keeper->has_met[keeper->job_room.shortage] = true;
 		else if (open_job(keeper, wanted, job))
 			return true;
 		else
@@ -220,7 +178,11 @@ void rollup_keeper_end_job(struct rollup_keeper *keeper, int64_t now_ms,
 	unlinkat(store->fd, WRITING_FILE, 0);
 	if (outcome == ROLLUP_HAS_FLAWS || outcome == ROLLUP_TOO_LARGE)
 		unlinkat(store->fd, name, 0);
-	if (outcome == ROLLUP_WAS_SOUND || store_list(store) == 0)
+	if (outcome == ROLLUP_TOO_LARGE && keeper->job_room.shortage) {
+		keeper->has_met[keeper->job_room.shortage] = true;
+		keeper->cramped_until_ms[wanted->level] = now_ms + CRAMPED_MS;
+		store_list(store);
+	} else if (outcome == ROLLUP_WAS_SOUND || store_list(store) == 0)
 		put_off(keeper, state_of(keeper->writer, wanted),
 			next_due_ms(keeper, now_ms, outcome));
 }

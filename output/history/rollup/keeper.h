@@ -6,8 +6,7 @@
 
 #include "base/hash_map.h"
 #include "output/history/rollup/job.h"
-#include "output/history/rollup/schedule.h"
-#include "output/history/store_writer.h"
+#include "output/history/rollup/room.h"
 
 /* Set the first field. */
 struct rollup_keeper {
@@ -16,7 +15,11 @@ struct rollup_keeper {
 	struct rollup_schedule schedule;
 	bool is_in_round;
 	size_t next; /* In the schedule. */
-	bool has_no_room_for_past[2]; /* In this round, for totals and for stacks. */
+	int64_t horizon_ms;
+	bool has_met[SHORTAGE_COUNT]; /* Whether a rollup has been left out for it. */
+	/* A rollup's size shows only once it is made. After one does not fit, its level rests. */
+	int64_t cramped_until_ms[ROLLUP_LEVEL_COUNT];
+	struct rollup_room job_room;
 	int64_t job_start_ms;
 	uint64_t job_stamp; /* Of the segments that the job was given. */
 	/* From the state of a rollup and its segments, to when it is next worth a job. */

@@ -14,7 +14,7 @@ static const struct level {
 	bool has_stacks;
 	bool may_be_partial; /* At either end of the history, it has the steps that there are. */
 	uint32_t min_shrinkage;
-} levels[] = {
+} levels[ROLLUP_LEVEL_COUNT] = {
 	{ HOUR_MS, MINUTE_MS, .may_be_partial = true, .min_shrinkage = 4 },
 	/* Every time zone's hours begin at a quarter of UTC's. */
 	{ DAY_MS, 15 * MINUTE_MS, .min_shrinkage = 16 },
@@ -37,7 +37,7 @@ static bool want(struct rollup_schedule *schedule, const struct level *level, in
 	return rollup.start_ms >= rollup.end_ms || rollup.start_ms < history.start_ms ||
 	       rollup.end_ms > history.end_ms ||
 	       vector_push(&schedule->wanted,
-			   (struct wanted_rollup){ rollup, level->min_shrinkage });
+			   (struct wanted_rollup){ rollup, level - levels, level->min_shrinkage });
 }
 
 /* The newest come first, as they are asked for most. */

@@ -3,8 +3,13 @@
 
 #include "output/history/store.h"
 
+enum {
+	ROLLUP_LEVEL_COUNT = 5 /* A level is the rollups of one kind and length. */
+};
+
 struct wanted_rollup {
 	struct store_rollup rollup;
+	uint32_t level;
 	/* It is worth its room only if its segments are at least this many times as large. */
 	uint32_t min_shrinkage;
 };
