@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 
 from chains import PERF_COPY, is_in_signal_switch
+from floods import flooding, safe_from_floods
 from harness import LIBC_START, TIMEOUT, build, child_named, run, running, total, wait_until
 from harness import IS_ARM, MACHINE, waits_for_samples
 
@@ -65,6 +66,11 @@ class Target:
             self.send(command)
             lines += self.answer()
         return lines
+
+    def flood(self, *commands):
+        """As `tell`, for commands that make thousands of mappings."""
+        with flooding():
+            self.tell(*commands)
 
     def end(self):
         self.process.stdin.close()
@@ -138,12 +144,13 @@ class Session:
     @contextlib.contextmanager
     def stopped(self):
         """As Ctrl-Z would."""
-        for pid in (self.pid, self.worker):
-            os.kill(pid, signal.SIGSTOP)
-            wait_until(lambda: status(pid)["State"][0] == "T")
-        yield
-        for pid in (self.worker, self.pid):
-            os.kill(pid, signal.SIGCONT)
+        with safe_from_floods():
+            for pid in (self.pid, self.worker):
+                os.kill(pid, signal.SIGSTOP)
+                wait_until(lambda: status(pid)["State"][0] == "T")
+            yield
+            for pid in (self.worker, self.pid):
+                os.kill(pid, signal.SIGCONT)
 
     def open_files(self):
         paths = []

@@ -172,7 +172,7 @@ def test_unused_mappings_go_first_and_their_lack_is_blamed_on_the_ceiling(
     with contextlib.ExitStack() as stack:
         targets = [stack.enter_context(driven(*inside(daemon.cgroup, crowds))) for _ in range(4)]
         for target in targets:
-            target.tell("map 40000")
+            target.flood("map 40000")
         with daemon.running():
             for target in targets:
                 target.tell("work 30", "between 30")

@@ -45,7 +45,7 @@ def test_a_file_that_is_truncated_while_in_use(record, tmp_path, victim):
             target.tell("second 60")
             os.truncate(ping if victim == "library" else debug_file, 100)
         cairn.catch_up()
-        target.tell("flood")
+        target.flood("flood")
 
     profile = cairn.profile
     in_library = [

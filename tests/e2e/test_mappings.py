@@ -106,7 +106,8 @@ def test_a_library_loaded_while_cairn_is_stopped_for_2_s(record, loader, tmp_pat
         target.tell(f"cpu {min(os.sched_getaffinity(0))}", f"load {ping}", "first 50")
         cairn.catch_up()
         with cairn.stopped():
-            target.tell("flood", f"load {pong}", "second 2000")
+            target.flood("flood")
+            target.tell(f"load {pong}", "second 2000")
         cairn.catch_up()
         target.tell("second 100")
 
@@ -129,7 +130,7 @@ def test_a_record_that_survives_a_gap_does_not_hide_one_that_was_lost(record, lo
     full, roomy = (f"cpu {cpu}" for cpu in sorted(os.sched_getaffinity(0))[:2])
     with driven(loader) as target, recording(record, "-p", target.pid) as cairn:
         with cairn.stopped():
-            target.tell(full, "flood", roomy, f"load {ping}", "first 30")
+            target.flood(full, "flood", roomy, f"load {ping}", "first 30")
             target.tell(full, f"load {pong}", "second 30")
         cairn.catch_up()
         target.tell("second 50")
@@ -145,7 +146,7 @@ def test_a_process_that_is_gone_after_a_gap_blames_no_binary(record, loader, tmp
         pids = f"{target.pid},{other.pid}" if CAPTURE == "perf" else target.pid
         with recording(record, "-p", pids) as cairn:
             with cairn.stopped():
-                other.tell(f"cpu {min(os.sched_getaffinity(0))}", "flood")
+                other.flood(f"cpu {min(os.sched_getaffinity(0))}", "flood")
             cairn.catch_up()
             with cairn.stopped():
                 target.tell(f"load {ping}", "first 20", f"load {pong}", "second 40")
@@ -167,7 +168,7 @@ def test_a_uretprobe_first_hit_in_a_gap_is_still_recognized(record, loader, tmp_
         target.tell(f"cpu {min(os.sched_getaffinity(0))}", f"load {ping}")
         with cairn.stopped():
             probe = f"probe-return {kind.read_text().strip()} {offset} {ping}"
-            target.tell("flood", probe, "first 50")
+            target.flood("flood", probe, "first 50")
         cairn.catch_up()
         target.tell("first 50")
 
