@@ -156,12 +156,13 @@ static void write_capacity(const struct status *status, FILE *stream)
 	const int64_t *values = status->daemon.values;
 	double seconds = capacity_seconds(status), max_age = (double)values[STATE_MAX_AGE_SECONDS];
 	char size[VALUE_TEXT_SIZE], time[VALUE_TEXT_SIZE];
+	int decimals = seconds < 10 * DAY_SECONDS ? 1 : 0;
 
 	if (seconds <= 0)
 		return;
 	fprintf(stream, "Room:     at the present rate, %s holds %s %.*f days",
 		format_size(values[STATE_MAX_BYTES], size),
-		status->growth.is_compacted ? "about" : "at least", seconds < 10 * DAY_SECONDS,
+		status->growth.is_compacted ? "about" : "at least", decimals,
 		seconds / DAY_SECONDS);
 	if (seconds < DAY_SECONDS)
 		fprintf(stream, " (%s)", format_duration((uint64_t)seconds, time));
