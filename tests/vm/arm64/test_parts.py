@@ -70,10 +70,11 @@ NODE_TEST = "test_frames.py::test_javascript_builtins_c_and_the_kernel_are_in_on
 SCRIPTS = {
     "java": f"CAIRN_TEST_JDK={JAVA_HOME} {PYTEST} "
     + shlex.join(f"tests/java/{test}" for test in JAVA_TESTS),
-    "short node": f"{PYTEST} 'tests/javascript/{NODE_TEST}'",
     "whole oracle": f"{WITH_ORACLE}python3 -B -m host_tools tests/oracle/run.py",
     "short oracle": f"{WITH_ORACLE}{PYTEST} tests/oracle",
     "short with a new clang": WITH_NEW_CLANG,
+    # Each of CI's two workers takes two in a row, so the quickest comes just before the longest.
+    "short node": f"{PYTEST} 'tests/javascript/{NODE_TEST}'",
     **{name: f"{PYTEST} {shlex.join(selection(part))}" for name, part in PARTS.items()},
 }
 if chosen := os.environ.get("VM_E2E"):
