@@ -63,7 +63,7 @@ static bool has_all_parts(const struct rollup_keeper *keeper, const struct store
 	return true;
 }
 
-/* One that exists is checked whatever the room. */
+/* Whether a job is worth starting. A rollup that exists gets one anyway, to check it for damage. */
 static bool may_fit(const struct rollup_keeper *keeper, const struct wanted_rollup *wanted)
 {
 	return !keeper->job_room.shortage ||
@@ -135,12 +135,14 @@ bool rollup_keeper_next_job(struct rollup_keeper *keeper, int64_t now_ms, struct
 			put_off(keeper, state, due_ms);
 			continue;
 		}
-		keeper->job_room = rollup_room(keeper->writer, wanted, keeper->horizon_ms);
 		/* Retention may have removed its first segments since the round began. */
 		if (wanted->rollup.start_ms < store_first_closed_ms(store) ||
-		    !has_all_parts(keeper, &wanted->rollup))
+		    !has_all_parts(keeper, &wanted->rollup)) {
 			store_writer_remove_rollup(keeper->writer, &wanted->rollup);
-		else if (!may_fit(keeper, wanted))
+			continue;
+		}
+		keeper->job_room = rollup_room(keeper->writer, wanted, keeper->horizon_ms);
+		if (!may_fit(keeper, wanted))
 			keeper->has_met[keeper->job_room.shortage] = true;
 		else if (open_job(keeper, wanted, job))
 			return true;
