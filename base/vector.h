@@ -38,7 +38,7 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 
 void vector_cut(void *items_pointer, size_t *capacity, size_t count, size_t item_size);
 
-/* Gives back the room that it does not use. */
+/* Frees the capacity beyond the count. An empty vector keeps its memory. */
 #define vector_shrink(vector) \
 	vector_cut(&(vector)->items, &(vector)->capacity, (vector)->count, sizeof(*(vector)->items))
 

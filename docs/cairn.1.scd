@@ -661,8 +661,8 @@ samples by verdict, its losses and its own CPU time and memory. The health is *o
 *paused* (it cannot write), *stalled* (nothing stored for 30 s) or *stopped*. Without
 *--check*, the exit status is 0 for all four.
 
-The line *Rollups* says how much of the history has them; see *QUERY*. In JSON that is
-*rollup_share*, from 0 to 1, and their size is *rollup_bytes*.
+The line *Rollups* says how much of the history has rollups, which make long queries quick; see
+*QUERY*. In JSON that is *rollup_share*, from 0 to 1, and their size is *rollup_bytes*.
 
 *Room* says how many days *max_size* holds at the rate of the latest day, and if that is less
 than *max_age*, which size would hold that. It is *capacity_days* in JSON, and 0 if it is not

@@ -202,7 +202,7 @@ static int write_text(const struct status *status, FILE *stream)
 			"Rollups:  %s of that; they make %.0f%% of the history quick to query\n",
 			format_size(status->rollups.disk_bytes, first),
 			100 * status->rollups.share);
-	/* The first is due when the first segment closes, after 10 minutes. */
+	/* A new store has none until its first segment closes, so it gets an hour's grace. */
 	else if (status->extent.end_ms - status->extent.start_ms > HOUR_MS)
 		fputs("Rollups:  none, so long queries are slow; a running daemon makes them, or logs why not\n",
 		      stream);

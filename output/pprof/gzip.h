@@ -14,7 +14,7 @@
 struct gzip_stream {
 	FILE *file;
 	pthread_t helper;
-	bool has_helper; /* While it has, the rest is the helper's. */
+	bool has_helper; /* While it is set, only that thread may touch the fields below. */
 	z_stream deflater;
 	struct byte_buffer part, packed;
 };

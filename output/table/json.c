@@ -34,7 +34,7 @@ static json_t *join(json_t *object, json_t *members)
 	return NULL;
 }
 
-/* For the lists with a row for each function, this is twice as quick as json_pack and join. */
+/* Adds one member. In a long list, json_pack and join would make and free an object for each. */
 static json_t *with(json_t *object, const char *key, json_t *value)
 {
 	if (json_object_set_new_nocheck(object, key, value) == 0)

@@ -16,8 +16,11 @@ struct rollup_keeper {
 	bool is_in_round;
 	size_t next; /* In the schedule. */
 	int64_t horizon_ms;
-	bool has_met[SHORTAGE_COUNT]; /* Whether a rollup has been left out for it. */
-	/* A rollup's size shows only once it is made. After one does not fit, its level rests. */
+	bool has_met[SHORTAGE_COUNT]; /* For each kind: whether it has ever kept a rollup out. */
+	/*
+	 * A rollup's size is known only once it is made. So when one turns out not to fit, no other
+	 * of its level is tried in scarce room until this time.
+	 */
 	int64_t cramped_until_ms[ROLLUP_LEVEL_COUNT];
 	struct rollup_room job_room;
 	int64_t job_start_ms;

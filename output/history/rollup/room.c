@@ -32,7 +32,9 @@ static uint64_t left_of(uint64_t bytes, uint64_t taken)
 	return bytes > taken ? bytes - taken : 0;
 }
 
-/* What the store can gain before retention removes a segment. The open one has a share of its own.
+/*
+ * What the store can gain before retention removes a segment. Retention always keeps room for a
+ * whole open segment, whatever its size is now.
  */
 static uint64_t free_under_max_size(const struct store_writer *writer)
 {

@@ -16,7 +16,7 @@ struct rollup_room {
 	enum shortage shortage; /* Why that is less than the rollup would be worth. */
 };
 
-/* A larger one would save too little to be kept. */
+/* The size past which the rollup would save too little to be kept, however much room there is. */
 uint64_t rollup_worth_bytes(const struct store_writer *writer, const struct wanted_rollup *wanted);
 
 /*
