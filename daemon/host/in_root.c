@@ -112,7 +112,11 @@ int in_root_find(int root, const char *path, int flags)
 
 	if (handle >= 0)
 		return handle;
-	return errno == ENOSYS || errno == EPERM ? in_root_walk(root, path, flags) : -errno;
+	/* The kernel gives up on ".." with EAGAIN if anything on the host is renamed or mounted
+	 * meanwhile. On a busy host, another try could fail as well. */
+	if (errno == ENOSYS || errno == EPERM || errno == EAGAIN)
+		return in_root_walk(root, path, flags);
+	return -errno;
 }
 
 bool is_kernel_file(int handle)

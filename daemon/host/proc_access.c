@@ -57,8 +57,7 @@ static int find_under(int root, const char *path, int flags)
 
 	for (int tries = 0; root >= 0 && path && handle < 0 && tries < MAX_LOOKUPS; tries++) {
 		handle = in_root_find(root, path, flags);
-		/* With ".." in a path, a rename or mount anywhere on the host gives EAGAIN. */
-		if (handle < 0 && handle != -EAGAIN)
+		if (handle < 0)
 			path = without_root(root, path);
 	}
 	return handle;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <seccomp.h>
 #include <stdbool.h>
 #include <sys/stat.h>
 
@@ -64,19 +65,9 @@ static void assert_finds(int (*find)(int, const char *, int), const struct looku
 	assert_int_equal(found.st_ino, wanted.st_ino);
 }
 
-/* The kernel gives up on ".." if anything on the host is renamed meanwhile. */
-static int find_patiently(int root, const char *path, int flags)
-{
-	int handle;
-
-	while ((handle = in_root_find(root, path, flags)) == -EAGAIN)
-		continue;
-	return handle;
-}
-
 static void check_lookup(void **state)
 {
-	assert_finds(find_patiently, *state);
+	assert_finds(in_root_find, *state);
 	assert_finds(in_root_walk, *state);
 }
 
@@ -86,6 +77,19 @@ static void a_link_in_proc_leads_to_no_other_root(void **state)
 
 	assert_true(in_root_find(root, "self/root/etc/passwd", 0) < 0);
 	assert_true(in_root_walk(root, "self/root/etc/passwd", 0) < 0);
+}
+
+/* A filter cannot be taken back, but a later one's error wins. */
+static bool make_openat2_fail(int error)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+	bool is_loaded =
+		filter &&
+		seccomp_rule_add(filter, SCMP_ACT_ERRNO(error), SCMP_SYS(openat2), 0) == 0 &&
+		seccomp_load(filter) == 0;
+
+	seccomp_release(filter);
+	return is_loaded;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position)
@@ -98,7 +102,11 @@ int main(void)
 	const struct CMUnitTest tests[] = { cmocka_unit_test(
 		a_link_in_proc_leads_to_no_other_root) };
 	int failed = make_tree() ? RUN_TABLE(lookups, check_lookup) + RUN_TESTS(tests) : 1;
+	/* As an old kernel does, and a sandbox, and any kernel during a rename on the host. */
+	static const int errors[] = { ENOSYS, EPERM, EAGAIN };
 
+	for (size_t i = 0; i < ARRAY_LEN(errors); i++)
+		failed += make_openat2_fail(errors[i]) ? RUN_TABLE(lookups, check_lookup) : 1;
 	nftw(top, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 	return failed;
 }
