@@ -278,6 +278,59 @@ static void the_past_is_not_pushed_out_by_its_own_rollups(void **state)
 	assert_int_equal(last_count, all_count);
 }
 
+/* The made-up ones take a block or two, which is too little to hold a rollup. */
+static void enlarge_segments(struct store *store, off_t disk_bytes)
+{
+	for (size_t i = 0; i < store->segments.count; i++) {
+		char name[SEGMENT_NAME_SIZE];
+
+		store_segment_name(&store->segments.items[i], name);
+		SCOPED(fd) int fd = openat(store->fd, name, O_RDWR);
+		assert_int_equal(fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, disk_bytes), 0);
+	}
+	assert_int_equal(store_list(store), 0);
+}
+
+static void what_an_expired_segment_leaves_is_kept_for_the_next(void **state)
+{
+	SCOPED(random_history) struct random_history history;
+	struct store_writer *writer = &history.writer;
+
+	random_history_init(&history, 7, MIDNIGHT_MS, 6 * HOUR_MS, false);
+	enlarge_segments(&writer->store, 32 << 10);
+	/* A limit that falls does what a new segment does. */
+	writer->retention.max_bytes = store_disk_bytes(&writer->store) * 8 / 7;
+	for (size_t half = writer->store.segments.count / 2; writer->store.segments.count > half;) {
+		writer->retention.max_bytes -= 12 << 10;
+		store_writer_expire(writer, 0);
+		assert_int_equal(roll_up(writer, history.end_ms + 3 * HOUR_MS), 0);
+	}
+}
+
+static void a_higher_limit_is_used_at_once(void **state)
+{
+	SCOPED(random_history) struct random_history history;
+	struct store_writer *writer = &history.writer;
+	SCOPED(rollup_keeper) struct rollup_keeper keeper = { .writer = writer };
+	SCOPED(rollup_job) struct rollup_job job = { 0 };
+
+	random_history_init(&history, 7, MIDNIGHT_MS, 6 * HOUR_MS, false);
+	enlarge_segments(&writer->store, 128 << 10);
+	writer->retention.max_bytes = (store_disk_bytes(&writer->store) + (64 << 10)) * 8 / 7;
+
+	int64_t horizon_ms = history.end_ms + 3 * HOUR_MS;
+	rollup_keeper_begin_round(&keeper, horizon_ms);
+	assert_true(rollup_keeper_next_job(&keeper, 0, &job));
+	rollup_keeper_end_job(&keeper, 0, ROLLUP_TOO_LARGE);
+	roll_up_with(&keeper, horizon_ms, 1, 0);
+	assert_null(store_find_rollup(&writer->store, &job.rollup));
+
+	writer->retention.max_bytes += 64 << 10;
+	roll_up_with(&keeper, horizon_ms, 2, 0);
+	assert_int_equal(keeper.job_room.shortage, SHORTAGE_OF_MAX_SIZE);
+	assert_non_null(store_find_rollup(&writer->store, &job.rollup));
+}
+
 static void a_full_store_mends_its_rollups_and_gets_those_of_its_last_hours(void **state)
 {
 	SCOPED(scene) struct scene scene;
@@ -308,6 +361,8 @@ int main(void)
 		cmocka_unit_test(nonsense_under_a_right_checksum_changes_no_answer),
 		cmocka_unit_test(rollups_count_towards_the_limit_on_size),
 		cmocka_unit_test(the_past_is_not_pushed_out_by_its_own_rollups),
+		cmocka_unit_test(what_an_expired_segment_leaves_is_kept_for_the_next),
+		cmocka_unit_test(a_higher_limit_is_used_at_once),
 		cmocka_unit_test(a_full_store_mends_its_rollups_and_gets_those_of_its_last_hours),
 		cmocka_unit_test(expired_samples_stay_in_no_rollup),
 		cmocka_unit_test(a_rollup_over_its_limit_is_not_written),

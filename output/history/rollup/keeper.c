@@ -1,6 +1,7 @@
 #include "output/history/rollup/keeper.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -99,6 +100,9 @@ void rollup_keeper_begin_round(struct rollup_keeper *keeper, int64_t horizon_ms)
 	keeper->due_ms = (struct hash_map){ 0 };
 	keeper->next = 0;
 	keeper->horizon_ms = horizon_ms;
+	if (keeper->writer->retention.max_bytes > keeper->max_bytes)
+		memset(keeper->cramped_until_ms, 0, sizeof(keeper->cramped_until_ms));
+	keeper->max_bytes = keeper->writer->retention.max_bytes;
 	unlinkat(store->fd, WRITING_FILE, 0);
 	keeper->is_in_round = store_list(store) == 0 &&
 			      rollup_schedule_fill(&keeper->schedule, store, horizon_ms);

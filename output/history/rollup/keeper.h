@@ -19,9 +19,10 @@ struct rollup_keeper {
 	bool has_met[SHORTAGE_COUNT]; /* For each kind: whether it has ever kept a rollup out. */
 	/*
 	 * A rollup's size is known only once it is made. So when one turns out not to fit, no other
-	 * of its level is tried in scarce room until this time.
+	 * of its level is tried in scarce room until this time, or until max_size is raised.
 	 */
 	int64_t cramped_until_ms[ROLLUP_LEVEL_COUNT];
+	uint64_t max_bytes; /* The limit when the round began. */
 	struct rollup_room job_room;
 	int64_t job_start_ms;
 	uint64_t job_stamp; /* Of the segments that the job was given. */

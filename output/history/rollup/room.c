@@ -34,18 +34,26 @@ static uint64_t left_of(uint64_t bytes, uint64_t taken)
 
 /*
  * What the store can gain before retention removes a segment. Retention always keeps room for a
- * whole open segment, whatever its size is now.
+ * whole open segment, whatever its size is now. It removes whole segments, and so frees up to one
+ * more than it needs. That is not counted, or rollups would take it each time and push out the
+ * next.
  */
 static uint64_t free_under_max_size(const struct store_writer *writer)
 {
 	const struct store *store = &writer->store;
 	uint64_t max_bytes = writer->retention.max_bytes;
 	uint64_t used = store_disk_bytes(store) + retention_segment_bytes(max_bytes);
+	uint64_t largest_segment = 0;
 
-	for (size_t i = 0; i < store->segments.count; i++)
-		if (store->segments.items[i].is_open)
-			used -= store->segments.items[i].file.disk_bytes;
-	return left_of(max_bytes, used);
+	for (size_t i = 0; i < store->segments.count; i++) {
+		const struct store_segment *segment = &store->segments.items[i];
+
+		if (segment->is_open)
+			used -= segment->file.disk_bytes;
+		else if (segment->file.disk_bytes > largest_segment)
+			largest_segment = segment->file.disk_bytes;
+	}
+	return left_of(max_bytes, used + largest_segment);
 }
 
 static void narrow(struct rollup_room *room, uint64_t bytes, enum shortage shortage)
