@@ -177,6 +177,26 @@ static void write_capacity(const struct status *status, FILE *stream)
 	fputc('\n', stream);
 }
 
+static void write_rollups(const struct status *status, FILE *stream)
+{
+	const struct rollup_use *use = &status->rollups;
+	int64_t history_ms = status->extent.end_ms - status->extent.start_ms;
+	char size[VALUE_TEXT_SIZE];
+
+	if (!use->disk_bytes) {
+		/* A new store has none until a segment closes, so it gets an hour's grace. */
+		if (history_ms > HOUR_MS)
+			fputs("Rollups:  none, so long queries are slow; a running daemon makes them, or logs why not\n",
+			      stream);
+		return;
+	}
+	/* Even with room, the oldest hour and the newest may have none. */
+	bool some_are_missing = use->missing_ms > 3 * HOUR_MS;
+	fprintf(stream, "Rollups:  %s of that; they make %.0f%% of the history quick to query%s\n",
+		format_size(use->disk_bytes, size), 100 * use->share,
+		some_are_missing ? "; a running daemon makes the rest, or logs why not" : "");
+}
+
 static int write_text(const struct status *status, FILE *stream)
 {
 	const int64_t *values = status->daemon.values;
@@ -197,15 +217,7 @@ static int write_text(const struct status *status, FILE *stream)
 			format_size(values[STATE_MAX_BYTES], first),
 			format_duration(values[STATE_MAX_AGE_SECONDS], second));
 	fputc('\n', stream);
-	if (status->rollups.disk_bytes)
-		fprintf(stream,
-			"Rollups:  %s of that; they make %.0f%% of the history quick to query\n",
-			format_size(status->rollups.disk_bytes, first),
-			100 * status->rollups.share);
-	/* A new store has none until its first segment closes, so it gets an hour's grace. */
-	else if (status->extent.end_ms - status->extent.start_ms > HOUR_MS)
-		fputs("Rollups:  none, so long queries are slow; a running daemon makes them, or logs why not\n",
-		      stream);
+	write_rollups(status, stream);
 	write_capacity(status, stream);
 	if (values[STATE_PID])
 		write_counts(status, stream);

@@ -58,8 +58,13 @@ struct rollup_use store_rollup_use(const struct store *store)
 		struct store_rollup hour = { start_ms, start_ms + HOUR_MS, HOUR_MS,
 					     .has_stacks = true };
 
-		closed += !segment->is_open;
-		rolled_up += !segment->is_open && store_find_rollup(store, &hour);
+		if (segment->is_open)
+			continue;
+		closed++;
+		if (store_find_rollup(store, &hour))
+			rolled_up++;
+		else
+			use.missing_ms += segment->end_ms - segment->start_ms;
 	}
 	use.share = closed ? (double)rolled_up / (double)closed : 0;
 	return use;

@@ -19,8 +19,9 @@ struct store_growth store_growth(const struct store *store);
 
 struct rollup_use {
 	uint64_t disk_bytes;
-	double share; /* Of the closed segments: those that begin in an hour whose stacks are rolled
-			 up. */
+	/* Of the closed segments: those that begin in an hour whose stacks are rolled up. */
+	double share;
+	int64_t missing_ms; /* The length of the other closed segments. */
 };
 
 struct rollup_use store_rollup_use(const struct store *store);

@@ -105,7 +105,15 @@ def test_status_says_how_many_days_the_limit_holds(daemon):
     assert re.search(
         r"Room: .* about 0\.4 days \(9 h \d+ min\); to keep 30 d, raise max_size", text
     )
-    assert re.search(r"Rollups: .* they make 86% of the history quick", text), text
+    assert re.search(r"Rollups: .* they make 86% of the history quick to query\n", text), text
+
+
+def test_status_says_where_to_learn_why_hours_have_no_rollups(tmp_path):
+    store = tmp_path / "store"
+    midnight = write_hours(store, 6)
+    (store / f"{midnight}-{midnight + HOUR}-3600.stacks").write_bytes(bytes(100))
+    text = run(CAIRN, "status", "--store", store).stdout
+    assert "16% of the history quick to query; a running daemon makes the rest, or logs" in text
 
 
 def test_rollups_give_way_to_samples_on_a_full_disk(daemon, tmp_path):
