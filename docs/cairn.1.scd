@@ -662,13 +662,14 @@ samples by verdict, its losses and its own CPU time and memory. The health is *o
 *--check*, the exit status is 0 for all four.
 
 The line *Rollups* says how much of the history has rollups, which make long queries quick; see
-*QUERY*. In JSON that is *rollup_share*, from 0 to 1, and their size is *rollup_bytes*. It goes by
-the files' names, so a damaged rollup counts until the daemon has replaced it.
+*QUERY*. In JSON that is *rollup_share*, from 0 to 1, and their size is *rollup_bytes*. *status* does
+not open them, so a damaged one counts until the daemon has replaced it.
 
 *Room* says how many days *max_size* holds at the rate of the latest day, and if that is less
 than *max_age*, which size would hold that. It is *capacity_days* in JSON, and 0 if it is not
-known yet. In the first 10 minutes it is a lower bound. It is too high, and the size too low,
-while the latest day lacks rollups: in the first hours, and for a day after a full store is upgraded.
+known yet. In the first 10 minutes it is a lower bound. The rate counts only the rollups that
+exist. So in the first hours, and for a day after a full store is upgraded, *Room* gives too
+many days and advises too small a size.
 
 Losses are listed by cause: a full ring, a worker that died or had no memory, a
 store that could not be written, and ticks that the kernel skipped because they fell

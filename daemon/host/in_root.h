@@ -11,7 +11,10 @@
 /* `flags` is 0 or O_NOFOLLOW. Returns a descriptor opened with O_PATH, or -errno. */
 int in_root_find(int root, const char *path, int flags);
 
-/* The same, one name at a time, for when openat2 is missing (before 5.6), denied or disturbed. */
+/*
+ * The same, one name at a time. It serves where openat2 is missing (before Linux 5.6) or denied,
+ * and when a rename or mount elsewhere makes it give up.
+ */
 int in_root_walk(int root, const char *path, int flags);
 
 /* Reading one of the kernel's own files can consume what it holds, or act on a device. */

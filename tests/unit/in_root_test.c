@@ -79,7 +79,7 @@ static void a_link_in_proc_leads_to_no_other_root(void **state)
 	assert_true(in_root_walk(root, "self/root/etc/passwd", 0) < 0);
 }
 
-/* A filter cannot be taken back, but a later one's error wins. */
+/* For the rest of the process. When it is called again, the newest filter's error is given. */
 static bool make_openat2_fail(int error)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
@@ -102,7 +102,7 @@ int main(void)
 	const struct CMUnitTest tests[] = { cmocka_unit_test(
 		a_link_in_proc_leads_to_no_other_root) };
 	int failed = make_tree() ? RUN_TABLE(lookups, check_lookup) + RUN_TESTS(tests) : 1;
-	/* As an old kernel does, and a sandbox, and any kernel during a rename on the host. */
+	/* How openat2 fails on an old kernel, in a sandbox, and during a rename on the host. */
 	static const int errors[] = { ENOSYS, EPERM, EAGAIN };
 
 	for (size_t i = 0; i < ARRAY_LEN(errors); i++)

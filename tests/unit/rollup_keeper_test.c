@@ -278,7 +278,7 @@ static void the_past_is_not_pushed_out_by_its_own_rollups(void **state)
 	assert_int_equal(last_count, all_count);
 }
 
-/* The made-up ones take a block or two, which is too little to hold a rollup. */
+/* Makes each take this much disk, so that removing one leaves room in which a rollup would fit. */
 static void enlarge_segments(struct store *store, off_t disk_bytes)
 {
 	for (size_t i = 0; i < store->segments.count; i++) {
@@ -298,7 +298,7 @@ static void what_an_expired_segment_leaves_is_kept_for_the_next(void **state)
 
 	random_history_init(&history, 7, MIDNIGHT_MS, 6 * HOUR_MS, false);
 	enlarge_segments(&writer->store, 32 << 10);
-	/* A limit that falls does what a new segment does. */
+	/* Lowering the limit makes retention remove segments, as new history would. */
 	writer->retention.max_bytes = store_disk_bytes(&writer->store) * 8 / 7;
 	for (size_t half = writer->store.segments.count / 2; writer->store.segments.count > half;) {
 		writer->retention.max_bytes -= 12 << 10;

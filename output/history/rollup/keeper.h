@@ -22,7 +22,7 @@ struct rollup_keeper {
 	 * of its level is tried in scarce room until this time, or until max_size is raised.
 	 */
 	int64_t cramped_until_ms[ROLLUP_LEVEL_COUNT];
-	uint64_t max_bytes; /* The limit when the round began. */
+	uint64_t max_bytes; /* max_size when the round began, to notice that it has been raised. */
 	struct rollup_room job_room;
 	int64_t job_start_ms;
 	uint64_t job_stamp; /* Of the segments that the job was given. */

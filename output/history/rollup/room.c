@@ -34,9 +34,10 @@ static uint64_t left_of(uint64_t bytes, uint64_t taken)
 
 /*
  * What the store can gain before retention removes a segment. Retention always keeps room for a
- * whole open segment, whatever its size is now. It removes whole segments, and so frees up to one
- * more than it needs. That is not counted, or rollups would take it each time and push out the
- * next.
+ * whole open segment, whatever its size is now.
+ *
+ * It removes whole segments, so even a full store has up to a segment's worth to spare. If rollups
+ * took that after each removal, they would slowly replace the history. So it is held back.
  */
 static uint64_t free_under_max_size(const struct store_writer *writer)
 {
