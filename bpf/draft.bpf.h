@@ -12,7 +12,9 @@ struct sample_draft {
 	__u64 may_run_go;
 	__u64 record_end; /* How far the record in the ring is filled with the first stack. */
 	__u64 expects_holes; /* In that stack. */
-	struct sample_wait waits[WAIT_KIND_COUNT]; /* Held until the kernel stack is added. */
+	/* These are held until the kernel stack is added. */
+	struct sample_wait waits[WAIT_KIND_COUNT];
+	struct sample_waker waker; /* Its time is zero if there is none. */
 	__u64 is_taken; /* A scheduler hook is using the draft, and the timer may interrupt it. */
 	struct cgroup_draft cgroup;
 };

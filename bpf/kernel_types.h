@@ -143,6 +143,7 @@ struct sighand_struct {
 
 struct task_struct {
 	unsigned int __state; /* NOLINT: the kernel's name. */
+	unsigned int on_cpu; /* Unsigned, as the loader can then fit the load to a smaller field. */
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	struct sched_info sched_info;

@@ -257,6 +257,7 @@ static __always_inline void begin_sample(struct sample_draft *draft, struct task
 	__builtin_memset(&draft->sample, 0, sizeof(draft->sample));
 	__builtin_memset(&draft->plan, 0, sizeof(draft->plan));
 	draft->sample.time_ns = now_ns;
+	draft->waker.time_ns = 0;
 	describe_task(task, pid, &draft->sample);
 }
 
@@ -285,6 +286,8 @@ static __always_inline void finish_sample(void *context, struct sample_draft *dr
 		append_kernel_stack(context, draft);
 	if (sample->flags & SAMPLE_IS_WAIT)
 		add_section(draft, SECTION_WAITS, draft->waits, sizeof(draft->waits), 0);
+	if (settings.finds_wakers && draft->waker.time_ns)
+		add_section(draft, SECTION_WAKER, &draft->waker, sizeof(draft->waker), 0);
 
 	/* The kernel's own workers may share an address space, but never run in it. */
 	bool is_urgent = false;

@@ -39,6 +39,8 @@ enum sample_flag {
 	SAMPLE_REGISTERS_UNSAVED = 1 << 14, /* The kernel was saving the user's registers. */
 	/* No sample: it has only a time and a SECTION_FUNCTION, for the samples that follow. */
 	SAMPLE_IS_FUNCTION = 1 << 15,
+	/* No sample: the stack of a thread as it ends another's wait, whose record follows. */
+	SAMPLE_IS_WAKING = 1 << 16,
 	/* The bytes are what perf copies upwards from SP, and the thread's stacks are unknown. */
 	SAMPLE_FROM_PERF = 1 << 24,
 	SAMPLE_CHAIN_DEFERRED = 1 << 25, /* The kernel walked the chain after the interrupt. */
@@ -85,6 +87,26 @@ struct sample_wait {
 	__u64 weight_ns;
 };
 
+enum waker_kind {
+	WAKER_TARGET, /* A thread, which sends its stack in a record of its own. */
+	WAKER_OUTSIDER, /* A thread that is no target. */
+	WAKER_TIMER,
+	WAKER_DEVICE,
+	WAKER_NETWORK,
+	WAKER_INTERRUPT, /* Any other. */
+	WAKER_KIND_COUNT,
+};
+
+/* What ended a wait. The waker's record and the wait's have the same. */
+struct sample_waker {
+	__u64 time_ns;
+	__u32 woken_tid; /* Only if a thread woke it. */
+	__u16 kind;
+	/* A timer ended the thread's last recorded wait, and it has hardly run since. */
+	__u16 follows_timer;
+	char name[SAMPLE_NAME_SIZE]; /* Of a thread. */
+};
+
 /* Which part of a stack was copied. The bytes follow. */
 struct sample_stack {
 	__u64 address;
@@ -105,6 +127,7 @@ enum section_tag {
 	SECTION_RUNTIME, /* An interpreter's frames. This and the next are in bpf/runtime.h. */
 	SECTION_FUNCTION, /* The names and lines of one of its functions. */
 	SECTION_JIT_CODE, /* A JIT's instructions, from the `copied_pc` of SECTION_RUNTIME on. */
+	SECTION_WAKER, /* A sample_waker. */
 	SECTION_COUNT,
 };
 
@@ -182,6 +205,7 @@ struct sampler_settings {
 	__u32 weighs_by_run_time; /* A CPU sample weighs all that its thread ran since the last. */
 	__u32 counts_skipped_ticks;
 	__u32 reads_runtimes;
+	__u32 finds_wakers;
 	__u64 cgroup_hierarchy; /* The number of a version 1 hierarchy, or 0 for version 2. */
 	__u64 cgroup_root_id;
 	__u64 wait_period_ns; /* Zero if waits are not sampled. */

@@ -1,8 +1,7 @@
-/*
- * The programs that sample: one in the timer interrupt, and those of ticks.bpf.h and waits.bpf.h.
- */
+/* The programs that sample: one in the timer interrupt, and those of the headers below. */
 #include "bpf/ticks.bpf.h"
 #include "bpf/waits.bpf.h"
+#include "bpf/wakers.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 

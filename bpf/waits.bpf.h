@@ -6,14 +6,13 @@
 
 #include <linux/errno.h>
 
+#include "bpf/pace.bpf.h"
 #include "bpf/record.bpf.h"
 
 #define LONGEST_PERIOD_NS 1000000000ULL
 
 enum {
-	/* A CPU's period doubles at twice this many records a window, and halves at half. */
-	PERIODS_PER_WINDOW = 50,
-	PHASE_BITS = 24,
+	PHASE_BITS = 24
 };
 
 struct thread_times {
@@ -34,12 +33,27 @@ struct {
 	__type(value, struct thread_times);
 } threads SEC(".maps");
 
+/* With wakers, the waking decides whether a wait is kept: only then is the waker's stack there. */
+struct waking {
+	__u64 since_ns; /* Of the wait that it ended. */
+	__u64 weight_ns;
+	__u64 resumed_ns; /* When the thread last got a CPU. */
+	__u64 follows_timer; /* As in a sample_waker, for the next. */
+	struct sample_waker waker;
+};
+
+/* Keyed and sized as `threads` is, but only if wakers are wanted. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u64);
+	__type(value, struct waking);
+} wakings SEC(".maps");
+
 struct cpu_waits {
 	/* The time of the switch that is under way, or 0 if the thread that left is no target. */
 	__u64 switch_ns;
-	__u64 window_start_ns;
-	__u32 records;
-	__u32 doublings;
+	struct pace pace;
 };
 
 struct {
@@ -117,6 +131,8 @@ int switch_out(__u64 *arguments)
 		return 0;
 	if (task->__state & TASK_DEAD) {
 		bpf_map_delete_elem(&threads, &(__u64){ (__u64)task });
+		if (settings.finds_wakers)
+			bpf_map_delete_elem(&wakings, &(__u64){ (__u64)task });
 		return 0;
 	}
 
@@ -141,21 +157,8 @@ static __always_inline bool is_parked(const struct thread_times *times)
 /* Many threads can end more waits than one CPU has time to copy, however long each wait is. */
 static __always_inline __u64 current_period(struct cpu_waits *cpu, __u64 now_ns)
 {
-	__u64 window_ns = settings.wait_period_ns * PERIODS_PER_WINDOW;
-	__u64 elapsed_ns = now_ns - cpu->window_start_ns;
-
-	if (cpu->records >= 2 * PERIODS_PER_WINDOW) {
-		cpu->doublings += settings.wait_period_ns << cpu->doublings < LONGEST_PERIOD_NS;
-	} else if (elapsed_ns >= window_ns) {
-		__u64 halvings = elapsed_ns / window_ns - (cpu->records > PERIODS_PER_WINDOW / 2);
-
-		cpu->doublings -= halvings < cpu->doublings ? halvings : cpu->doublings;
-	} else {
-		return settings.wait_period_ns << cpu->doublings;
-	}
-	cpu->window_start_ns = now_ns;
-	cpu->records = 0;
-	return settings.wait_period_ns << cpu->doublings;
+	return paced_period(&cpu->pace, now_ns, settings.wait_period_ns * RECORDS_PER_WINDOW,
+			    settings.wait_period_ns, LONGEST_PERIOD_NS);
 }
 
 /*
@@ -177,6 +180,7 @@ static __always_inline __u64 weigh_wait(__u64 length_ns, __u64 period_ns, __u32 
 struct ended_wait {
 	struct sample_wait parts[WAIT_KIND_COUNT];
 	__u64 was_parked;
+	struct sample_waker waker;
 };
 
 /* Takes the draft if it returns true. Global: its branches are verified once. */
@@ -195,11 +199,26 @@ GLOBAL_FUNCTION int begin_wait(const struct ended_wait *wait)
 
 	/* When a process ends, its threads are woken only to die. */
 	bool never_woke = wait->was_parked && (task->pending.signal.sig[0] & SIGKILL_BIT);
-	cpu->records++;
+	cpu->pace.records++;
 	begin_sample(draft, task, pid, bpf_ktime_get_ns());
 	draft->sample.flags = SAMPLE_IS_WAIT | (never_woke ? SAMPLE_NEVER_WOKE : 0);
 	__builtin_memcpy(draft->waits, wait->parts, sizeof(wait->parts));
+	draft->waker = wait->waker;
 	return true;
+}
+
+/* Returns the waking that ended the thread's wait, if one was seen. */
+static __always_inline const struct waking *
+find_waking(struct task_struct *task, const struct thread_times *times, __u64 now_ns)
+{
+	struct waking *waking = settings.finds_wakers ?
+					bpf_map_lookup_elem(&wakings, &(__u64){ (__u64)task }) :
+					NULL;
+	if (!waking)
+		return NULL;
+
+	waking->resumed_ns = now_ns;
+	return waking->since_ns == times->since_ns ? waking : NULL;
 }
 
 /* Returns whether the wait is to be recorded. This runs at every switch, so it makes few calls. */
@@ -215,16 +234,22 @@ static __always_inline bool end_wait(struct ended_wait *wait)
 	__u64 now_ns = cpu->switch_ns ?: bpf_ktime_get_ns();
 	__u64 period_ns = current_period(cpu, now_ns);
 	__u64 length_ns = counted_time(times->since_ns, now_ns);
-	__u64 queued_ns = task->sched_info.run_delay - times->run_delay_ns;
+	const struct waking *waking = find_waking(task, times, now_ns);
+	__u64 queued_ns = waking ? counted_time(waking->waker.time_ns, now_ns) :
+				   task->sched_info.run_delay - times->run_delay_ns;
 	if (times->state == THREAD_QUEUED || queued_ns > length_ns)
 		queued_ns = length_ns;
 
 	__u64 blocked_ns = length_ns - queued_ns;
 	*wait = (struct ended_wait){
-		{ { blocked_ns, weigh_wait(blocked_ns, period_ns, &times->phases[WAIT_BLOCKED]) },
+		{ { blocked_ns,
+		    waking ? waking->weight_ns :
+			     weigh_wait(blocked_ns, period_ns, &times->phases[WAIT_BLOCKED]) },
 		  { queued_ns, weigh_wait(queued_ns, period_ns, &times->phases[WAIT_QUEUED]) } },
 		is_parked(times),
 	};
+	if (waking && waking->weight_ns)
+		wait->waker = waking->waker;
 	times->since_ns = now_ns;
 	times->state = THREAD_RUNNING;
 	return wait->parts[WAIT_BLOCKED].weight_ns || wait->parts[WAIT_QUEUED].weight_ns;

@@ -16,6 +16,7 @@ enum box_kind {
 	BOX_BLOCKED,
 	BOX_WAITING,
 	BOX_ESTIMATED, /* The mark, and not the functions below it. */
+	BOX_WAKER, /* Likewise. */
 	BOX_KIND_COUNT,
 };
 
@@ -26,6 +27,8 @@ static inline enum box_kind box_kind_of_mark(const char *name, enum box_kind oth
 		return BOX_INCOMPLETE;
 	if (strcmp(name, BLOCKED_MARK) == 0)
 		return BOX_BLOCKED;
+	if (strncmp(name, WAKER_PREFIX, strlen(WAKER_PREFIX)) == 0)
+		return BOX_WAKER;
 	if (strcmp(name, ESTIMATED_MARK) == 0)
 		return BOX_ESTIMATED;
 	return strcmp(name, QUEUED_MARK) == 0 ? BOX_WAITING : otherwise;

@@ -310,6 +310,27 @@ static bool add_nodes(struct builder *builder)
 	return !builder->failed && !walk.failed;
 }
 
+static bool find_waker_marks(struct call_tree *tree)
+{
+	bool has_wakers = false;
+
+	for (uint32_t site = 1; site <= tree->sites.count; site++)
+		has_wakers |= call_tree_site_at(tree, site)->kind == BOX_WAKER;
+	if (!has_wakers)
+		return true;
+
+	uint32_t *marks = tree->waker_marks = calloc(tree->nodes.count + 1, sizeof(*marks));
+	for (uint32_t id = 1; marks && id <= tree->nodes.count; id++) {
+		uint32_t parent = call_tree_node(tree, id)->parent;
+
+		marks[id] = marks[parent];
+		if (!marks[id] && parent && call_tree_site(tree, id)->kind == BOX_WAKER &&
+		    call_tree_site(tree, parent)->kind == BOX_BLOCKED)
+			marks[id] = id;
+	}
+	return marks;
+}
+
 static int count_nodes(struct call_tree *tree, const struct report *report)
 {
 	const struct profile *profile = report->profile;
@@ -343,7 +364,8 @@ int call_tree_init(struct call_tree *tree, const struct report *report, enum cal
 	*tree = (struct call_tree){ .sites.key_size = sizeof(struct call_site),
 				    .nodes = { sizeof(struct call_node), .is_tree = true } };
 	tree->key_nodes = calloc(profile->keys.count + 1, sizeof(*tree->key_nodes));
-	if (!frames || !task_nodes || !tree->key_nodes || !add_nodes(&builder))
+	if (!frames || !task_nodes || !tree->key_nodes || !add_nodes(&builder) ||
+	    !find_waker_marks(tree))
 		return -ENOMEM;
 	return detail == CALLS_IN_FULL ? 0 : count_nodes(tree, report);
 }
@@ -355,6 +377,7 @@ void call_tree_release(struct call_tree *tree)
 	vector_deinit(&tree->origins);
 	intern_deinit(&tree->nodes);
 	free(tree->key_nodes);
+	free(tree->waker_marks);
 	free(tree->self);
 	free(tree->baseline_self);
 }

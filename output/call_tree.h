@@ -61,6 +61,8 @@ struct call_tree {
 	VECTOR(uint8_t) origins; /* An enum code_origin for each site, the first at 0. */
 	struct intern_table nodes;
 	uint32_t *key_nodes; /* For each of the profile's keys, the node at which it ends. */
+	/* For each node, the waker's mark that it is or lies under; or 0. NULL if there is none. */
+	uint32_t *waker_marks;
 	/* For each node, its count without its callees. Only a comparison has a baseline. */
 	uint64_t *self;
 	uint64_t *baseline_self; /* Not scaled. */
@@ -110,4 +112,25 @@ static inline enum code_origin call_tree_origin(const struct call_tree *tree, ui
 static inline bool call_tree_is_task(const struct call_tree *tree, uint32_t id)
 {
 	return call_tree_site(tree, id)->kind == BOX_TASK;
+}
+
+static inline uint32_t call_tree_waker_mark(const struct call_tree *tree, uint32_t id)
+{
+	return tree->waker_marks ? tree->waker_marks[id] : 0;
+}
+
+/* Whether the node is a frame of a waker. Those did not take the time that they stand over. */
+static inline bool call_tree_is_of_waker(const struct call_tree *tree, uint32_t id)
+{
+	uint32_t mark = call_tree_waker_mark(tree, id);
+
+	return mark && mark != id;
+}
+
+/* The last node of the stack that has the thread's own frames or marks. */
+static inline uint32_t call_tree_before_waker(const struct call_tree *tree, uint32_t id)
+{
+	uint32_t mark = call_tree_waker_mark(tree, id);
+
+	return mark ? call_tree_node(tree, mark)->parent : id;
 }

@@ -44,7 +44,7 @@ static bool is_wait_mark(const char *label)
 static bool is_mark(const char *label)
 {
 	return after_prefix(label, INCOMPLETE_PREFIX) || is_wait_mark(label) ||
-	       strcmp(label, ESTIMATED_MARK) == 0;
+	       after_prefix(label, WAKER_PREFIX) || strcmp(label, ESTIMATED_MARK) == 0;
 }
 
 static enum frame_kind take_kind(char *label)
@@ -190,7 +190,7 @@ static int add_stack(struct reader *reader, char *text, uint64_t count, struct e
 		if (reader->previous_stacks.count == INPUT_MAX_FRAMES)
 			return error_set(err, -E2BIG, "the limit is %d frames in a stack",
 					 INPUT_MAX_FRAMES);
-		if (!rest && is_wait_mark(label))
+		if (is_wait_mark(label) && (!rest || after_prefix(rest, WAKER_PREFIX)))
 			profile->measure.columns[COLUMN_COUNT] =
 				(struct column_type){ "wall", "microseconds" };
 		if (label[0])

@@ -8,7 +8,8 @@
 
 static bool has_row(const struct call_tree *tree, uint32_t id)
 {
-	return !call_tree_is_task(tree, id) && call_tree_site(tree, id)->kind != BOX_ESTIMATED;
+	return !call_tree_is_task(tree, id) && call_tree_site(tree, id)->kind != BOX_ESTIMATED &&
+	       !call_tree_is_of_waker(tree, id);
 }
 
 /* Only a function's outermost call counts. In depth-first order, the others lie within that. */
@@ -43,9 +44,9 @@ static bool is_wait_mark(const struct call_tree *tree, uint32_t node)
 
 uint32_t wait_owner(const struct call_tree *tree, uint32_t node)
 {
-	uint32_t owner = node;
+	uint32_t owner = node, waker_mark = call_tree_waker_mark(tree, node);
 
-	for (; node; node = call_tree_node(tree, node)->parent)
+	for (; node != waker_mark; node = call_tree_node(tree, node)->parent)
 		if (call_tree_origin(tree, node) < call_tree_origin(tree, owner))
 			owner = node;
 	return owner;
@@ -53,6 +54,7 @@ uint32_t wait_owner(const struct call_tree *tree, uint32_t node)
 
 static uint32_t self_time_owner(const struct call_tree *tree, uint32_t node)
 {
+	node = call_tree_before_waker(tree, node);
 	return is_wait_mark(tree, node) ? wait_owner(tree, node) : node;
 }
 
@@ -74,10 +76,10 @@ struct function_total *function_totals(const struct call_tree *tree, const uint6
 	if (!totals || !functions || !add_outermost_calls(tree, totals, functions))
 		return NULL;
 	for (uint32_t id = 1; id <= tree->nodes.count; id++) {
-		if (!has_row(tree, id))
-			continue;
-		functions[call_tree_site(tree, id)->label].site = call_tree_node(tree, id)->site;
-		if (self[id])
+		if (has_row(tree, id))
+			functions[call_tree_site(tree, id)->label].site =
+				call_tree_node(tree, id)->site;
+		if (self[id] && has_row(tree, call_tree_before_waker(tree, id)))
 			functions[call_tree_site(tree, self_time_owner(tree, id))->label].self +=
 				self[id];
 	}
@@ -93,7 +95,7 @@ static uint32_t *find_owners(const struct call_tree *tree)
 	snprintf(unnamed, sizeof(unnamed), "%s%s", UNNAMED_JIT_NAME, frame_suffix(FRAME_JIT));
 	for (uint32_t id = 1; owners && id <= tree->nodes.count; id++) {
 		owners[id] = owners[call_tree_node(tree, id)->parent];
-		if (call_tree_site(tree, id)->kind == BOX_JIT &&
+		if (call_tree_site(tree, id)->kind == BOX_JIT && !call_tree_is_of_waker(tree, id) &&
 		    (owners[id] || strcmp(call_tree_label(tree, id), unnamed) != 0))
 			owners[id] = id;
 	}
@@ -124,7 +126,9 @@ struct function_total *language_totals(const struct call_tree *tree, const uint6
 
 	struct function_total *functions = function_totals(tree, owned);
 	for (uint32_t id = 1; functions && id <= tree->nodes.count; id++) {
-		uint32_t charged = is_wait_mark(tree, id) && owners[id] ? wait_owner(tree, id) : 0;
+		uint32_t last = call_tree_before_waker(tree, id);
+		uint32_t charged =
+			is_wait_mark(tree, last) && owners[id] ? wait_owner(tree, last) : 0;
 
 		/* As in function_totals, a wait belongs to the user's own function. */
 		if (charged && call_tree_site(tree, charged)->kind == BOX_JIT) {

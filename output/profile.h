@@ -79,6 +79,8 @@ static const char *const profile_state_names[PROFILE_STATE_COUNT] = {
 
 #define BLOCKED_MARK "[blocked]"
 #define QUEUED_MARK "[waiting for cpu]"
+/* This mark may follow BLOCKED_MARK. It names what ended the wait, and that one's stack follows. */
+#define WAKER_PREFIX "[woken by "
 
 /* One box of a flame graph. */
 struct profile_frame {

@@ -84,7 +84,8 @@ static void add_up(struct picture *picture)
 
 		box->after += self;
 		box->before += tree->baseline_self[id];
-		box->blocked += kind == BOX_BLOCKED ? self : 0;
+		/* The wait's mark takes in its wakers, whose own boxes keep the colours of code. */
+		box->blocked = kind == BOX_BLOCKED ? box->after : box->blocked;
 		box->waiting += kind == BOX_WAITING ? self : 0;
 		parent->after += box->after;
 		parent->before += box->before;
@@ -364,6 +365,8 @@ static void write_legend(const struct picture *picture, unsigned top)
 		{ !compares && root->blocked, "blocked", palette_of_kind(BOX_BLOCKED, NULL, 0) },
 		{ !compares && root->waiting, "waiting for CPU",
 		  palette_of_kind(BOX_WAITING, NULL, 0) },
+		{ !compares && picture->tree->waker_marks, "woken by",
+		  palette_of_kind(BOX_WAKER, NULL, 0) },
 		{ !compares && intern_find(&picture->tree->labels, ESTIMATED_MARK),
 		  "estimated calls", palette_of_kind(BOX_ESTIMATED, NULL, 0) },
 		{ compares, "new", palette_of_change(1) },

@@ -8,6 +8,10 @@ static const char help[] =
 	"Sample where CPU time goes, and write folded stacks for a flame graph.\n"
 	"\n" SAMPLING_HELP "      --debuginfod        download debug files from DEBUGINFOD_URLS\n"
 	"\n"
+	"Who holds the lock:\n"
+	"      --wakers            with --mode off-cpu or wall, add the thread and stack that ended\n"
+	"                          each wait\n"
+	"\n"
 	"Output (default: standard output if it is redirected and no command is run,\n"
 	"otherwise cairn.folded):\n" VIEW_HELP
 	"      --group-by WHAT     add a root frame for each unit, container, pod, cgroup,\n"
@@ -23,12 +27,14 @@ static const char help[] =
 	"  sudo cairn record --unit nginx -d 2m -o nginx.html -o nginx.pb.gz\n";
 
 enum {
-	OPTION_STATS = FIRST_OPTION_AFTER_SAMPLING
+	OPTION_STATS = FIRST_OPTION_AFTER_SAMPLING,
+	OPTION_WAKERS,
 };
 
 static const struct option long_options[] = {
 	{ "help", no_argument, NULL, 'h' },
 	{ "stats", required_argument, NULL, OPTION_STATS },
+	{ "wakers", no_argument, NULL, OPTION_WAKERS },
 	SAMPLING_OPTIONS,
 	VIEW_OPTIONS,
 	{ 0 },
@@ -38,6 +44,7 @@ static int set_option(void *context, int option, const char *value, struct error
 {
 	struct record_options *options = context;
 
+	options->sampled.wakers |= option == OPTION_WAKERS;
 	if (option == OPTION_STATS)
 		options->stats_path = value;
 	if (sampling_options_set(&options->sampled, option, value, err) < 0)

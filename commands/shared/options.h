@@ -140,6 +140,11 @@ enum mode {
 	MODE_WALL,
 };
 
+static inline bool mode_has_waits(enum mode mode)
+{
+	return mode == MODE_OFF_CPU || mode == MODE_WALL;
+}
+
 static inline struct profile_measure mode_measure(enum mode mode)
 {
 	return mode == MODE_CPU ? MEASURE_CPU : mode == MODE_WALL ? MEASURE_WALL : MEASURE_OFF_CPU;

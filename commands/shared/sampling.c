@@ -155,6 +155,7 @@ int sampling_start(struct sampling *sampling, struct error *err)
 		.weighs_by_run_time = mode == MODE_WALL,
 		.wait_period_ns = mode == MODE_CPU ? 0 : NS_PER_SECOND / wait_rate_hz,
 		.min_wait_ns = options->min_wait_ns,
+		.wakers = options->wakers,
 		.collects_sleepers = mode != MODE_CPU,
 		.peak_rate_hz = options->event.period ? BURST_RATE_HZ :
 				mode == MODE_CPU      ? options->rate_hz :

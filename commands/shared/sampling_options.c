@@ -138,8 +138,9 @@ int sampling_options_settle(struct sampling_options *options, struct view_option
 {
 	if (check_target(options, verb, err) < 0)
 		return -EINVAL;
-	if (options->min_wait_ns && output->mode == MODE_CPU)
+	if ((options->min_wait_ns || options->wakers) && !mode_has_waits(output->mode))
 		return error_set(err, -EINVAL,
-				 "--min-wait is about waits; add --mode off-cpu or --mode wall");
+				 "%s is about waits; add --mode off-cpu or --mode wall",
+				 options->wakers ? "--wakers" : "--min-wait");
 	return settle_event(options, output, err);
 }

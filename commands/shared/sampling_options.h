@@ -16,6 +16,7 @@ struct sampling_options {
 	struct sampled_event event;
 	unsigned rate_hz;
 	uint64_t min_wait_ns;
+	bool wakers; /* Only `record` has it. */
 
 	struct pipeline_options pipeline;
 };

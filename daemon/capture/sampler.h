@@ -32,6 +32,7 @@ struct sampler_options {
 	bool weighs_by_run_time;
 	uint64_t wait_period_ns; /* Shorter waits are sampled. Zero for no waits. */
 	uint64_t min_wait_ns;
+	bool wakers;
 	bool collects_sleepers; /* Waits that still go on at the stop are wanted too. */
 	unsigned peak_rate_hz; /* Decides the size of the rings. */
 	bool kernel_stacks;

@@ -51,6 +51,8 @@ static const struct {
 				 "there were more distinct stacks than it has room for" },
 	[CAUSE_MEMORY_CEILING] = { "cairn reached its memory ceiling",
 				   "it had no room for these frames, or for the tables or mappings that they need" },
+	[CAUSE_WAKER_LOST] = { "the waker's stack was lost",
+			       "cairn fell behind, or had no room for it; raise --min-wait, or give cairn CPU time" },
 	[CAUSE_JAVA_GONE] = { "Java code was gone before it could be read",
 			      "just after these samples, the JVM exited or may have freed classes or compiled code; if they are many, give cairn CPU time, with nice -n -10 for one" },
 	[CAUSE_JAVA_UNCOUNTED] = { "Java's collector may have unloaded classes",

@@ -166,7 +166,7 @@ static void find_locations(struct kernel_names *names, const uint64_t *addresses
 	}
 }
 
-/* Returns how many of the innermost frames are only the scheduler's way to cairn's hook. */
+/* Returns how many of the innermost frames are only the scheduler's way to cairn's hooks. */
 static size_t count_hook_frames(const struct profile *profile, const uint32_t *locations,
 				size_t count)
 {
@@ -180,7 +180,9 @@ static size_t count_hook_frames(const struct profile *profile, const uint32_t *l
 
 		if (strcmp(name, "__schedule") == 0 || strcmp(name, "schedule_tail") == 0)
 			return i + 1;
-		if (starts_with(name, "finish_task_switch"))
+		if (strcmp(name, "try_to_wake_up") == 0)
+			return i;
+		if (starts_with(name, "finish_task_switch") || strstr(name, "_sched_waking"))
 			hook_frames = i + 1;
 	}
 	return hook_frames;
@@ -212,7 +214,7 @@ uint32_t kernel_names_add_frames(struct kernel_names *names, uint32_t stack,
 	const struct sample *sample = view->sample;
 	const uint64_t *addresses = view->sections[SECTION_KERNEL_STACK].payload;
 	size_t count = view->sections[SECTION_KERNEL_STACK].size / sizeof(*addresses);
-	bool is_wait = sample->flags & SAMPLE_IS_WAIT;
+	bool is_of_hook = sample->flags & (SAMPLE_IS_WAIT | SAMPLE_IS_WAKING);
 	struct profile *profile = names->locations->profile;
 	uint32_t locations[SAMPLE_MAX_KERNEL_FRAMES + 1];
 
@@ -227,7 +229,7 @@ uint32_t kernel_names_add_frames(struct kernel_names *names, uint32_t stack,
 	find_locations(names, addresses, count, sample->time_ns, locations);
 	if (sample->kernel_link && count > 1)
 		count = add_link(names, sample, addresses, count, locations);
-	for (size_t end = is_wait ? count_hook_frames(profile, locations, count - 1) : 0;
+	for (size_t end = is_of_hook ? count_hook_frames(profile, locations, count - 1) : 0;
 	     count-- > end;) {
 		stack = profile_add_stack(profile, stack, locations[count]);
 		if (!stack)

@@ -7,8 +7,9 @@
 #include "daemon/pipeline/ceiling.h"
 #include "daemon/pipeline/renewal.h"
 #include "daemon/pipeline/sample_times.h"
-#include "daemon/pipeline/stack_builder.h"
 #include "daemon/pipeline/task_labels.h"
+#include "daemon/pipeline/wait_rows.h"
+#include "daemon/pipeline/wakers.h"
 
 enum {
 	MAX_TRIES_IN_FULL = 3, /* A binary that does not fit is refused after the second. */
@@ -32,6 +33,7 @@ struct pipeline {
 	struct namer namer;
 	struct task_labels labeller;
 	struct sample_times times; /* Only if the profile is kept. */
+	struct wakers wakers;
 	uint64_t swept_ns;
 	struct ceiling ceiling;
 	struct renewal renewal;
@@ -89,7 +91,7 @@ struct pipeline *pipeline_new(const struct pipeline_options *options,
 					      &pipeline->namer, &pipeline->tracker,
 					      &pipeline->tally, &pipeline->builder.java.jvms };
 
-	struct stack_builder *builder = &pipeline->builder;
+	struct stack_builder *builder = pipeline->wakers.builder = &pipeline->builder;
 	builder->namer = builder->stage.namer = &pipeline->namer;
 	builder->tracker = &pipeline->tracker;
 	builder->tally = &pipeline->tally;
@@ -156,70 +158,9 @@ static uint64_t time_within_run_ns(const struct pipeline *pipeline, const struct
 	return end_ns && sample->time_ns > end_ns ? end_ns : sample->time_ns;
 }
 
-/* Cuts from the waits what came after the end of the run. Returns whether the sample counts. */
-static bool clip_waits(const struct pipeline *pipeline, const struct sample_view *view,
-		       struct sample_wait waits[WAIT_KIND_COUNT])
-{
-	const struct sample *sample = view->sample;
-	const struct sample_wait *whole = view->sections[SECTION_WAITS].payload;
-	uint64_t late_ns = sample->time_ns - time_within_run_ns(pipeline, sample);
-
-	if (!whole)
-		return !late_ns;
-	for (size_t kind = WAIT_KIND_COUNT; kind-- > 0;) {
-		struct sample_wait *wait = &waits[kind];
-		uint64_t cut_ns = late_ns < whole[kind].length_ns ? late_ns : whole[kind].length_ns;
-
-		*wait = whole[kind];
-		late_ns -= cut_ns;
-		wait->length_ns -= cut_ns;
-		wait->weight_ns =
-			wait->length_ns && wait->weight_ns > cut_ns ? wait->weight_ns - cut_ns : 0;
-	}
-	return waits[WAIT_BLOCKED].weight_ns || waits[WAIT_QUEUED].weight_ns;
-}
-
-/* What a sample becomes in the profile. A wait may have a row for each kind. */
-struct sample_rows {
-	struct built_stack stack;
-	size_t count;
-	struct profile_key keys[WAIT_KIND_COUNT];
-	struct profile_value values[WAIT_KIND_COUNT];
-};
-
-static bool add_wait_rows(struct pipeline *pipeline, struct profile_key key,
-			  const struct sample_wait *waits, bool never_woke,
-			  struct sample_rows *rows)
-{
-	struct namer *namer = &pipeline->namer;
-
-	for (size_t kind = 0; kind < WAIT_KIND_COUNT; kind++) {
-		struct sample_wait wait = waits[kind];
-
-		if (!wait.weight_ns)
-			continue;
-		key.state = kind == WAIT_QUEUED ? PROFILE_QUEUED :
-			    never_woke		? PROFILE_PARKED :
-						  PROFILE_BLOCKED;
-		key.stack = profile_add_stack(
-			&namer->profile, rows->stack.stack,
-			locations_mark(&namer->locations,
-				       kind == WAIT_QUEUED ? QUEUED_MARK : BLOCKED_MARK));
-		if (!key.stack)
-			return false;
-		rows->keys[rows->count] = key;
-		rows->values[rows->count++] = (struct profile_value){ {
-			[COLUMN_COUNT] = (wait.weight_ns + wait.length_ns / 2) / wait.length_ns,
-			[COLUMN_WEIGHT] = wait.weight_ns,
-			[COLUMN_LONGEST_WAIT] = wait.length_ns,
-		} };
-	}
-	return true;
-}
-
 /* Adds all that the rows refer to, and counts nothing. Returns false if there is no room. */
 static bool make_rows(struct pipeline *pipeline, const struct sample_view *view,
-		      const struct sample_wait *waits, struct process *process,
+		      const struct ended_waits *waits, struct process *process,
 		      struct stack_cut cut, struct sample_rows *rows)
 {
 	const struct sample *sample = view->sample;
@@ -249,16 +190,16 @@ static bool make_rows(struct pipeline *pipeline, const struct sample_view *view,
 	key.verdict = rows->stack.verdict;
 	rows->count = 0;
 	if (view->sections[SECTION_WAITS].payload)
-		return add_wait_rows(pipeline, key, waits, sample->flags & SAMPLE_NEVER_WOKE, rows);
+		return wait_rows_add(rows, waits, key, &pipeline->namer.locations);
 	key.stack = rows->stack.stack;
-	rows->keys[0] = key;
-	rows->values[rows->count++] = (struct profile_value){ { 1, sample->weight_ns } };
+	rows->items[rows->count++] =
+		(struct sample_row){ key, .value = { { 1, sample->weight_ns } } };
 	return true;
 }
 
 /* Tries with as much detail as there is room for, and then with less. */
 static bool fit_rows(struct pipeline *pipeline, const struct sample_view *view,
-		     const struct sample_wait *waits, struct process *process,
+		     const struct ended_waits *waits, struct process *process,
 		     struct sample_rows *rows)
 {
 	enum cause full = pipeline->ceiling.max_bytes ? CAUSE_MEMORY_CEILING : CAUSE_PROFILE_FULL;
@@ -295,53 +236,65 @@ static bool count_rows(struct pipeline *pipeline, const struct sample_rows *rows
 {
 	struct profile *profile = &pipeline->namer.profile;
 
-	for (size_t i = 0; i < rows->count; i++) {
-		if (profile_count(profile, rows->keys[i], rows->values[i]))
-			continue;
-		ceiling_relieve(&pipeline->ceiling);
-		if (!profile_count(profile, rows->keys[i], rows->values[i]))
-			return false;
+	for (const struct sample_row *row = rows->items; row < rows->items + rows->count; row++) {
+		if (!profile_count(profile, row->key, row->value)) {
+			ceiling_relieve(&pipeline->ceiling);
+			if (!profile_count(profile, row->key, row->value))
+				return false;
+		}
+		if (row->stretch.weight && pipeline->options.keeps_profile)
+			sample_times_add_wait(&pipeline->times, profile, row->key, row->stretch);
 	}
 	return true;
 }
 
-/* A thread is blocked, and then queued until the sample. */
-static void note_times_of_waits(struct pipeline *pipeline, const struct sample *sample,
-				const struct sample_wait *waits, const struct sample_rows *rows)
+/* Leaves out what came after the end of the run. Returns whether anything of the record counts. */
+static bool clip_to_run(const struct pipeline *pipeline, const struct sample_view *view,
+			struct ended_waits *waits)
 {
-	int64_t end_ns =
-		(int64_t)time_within_run_ns(pipeline, sample) + pipeline->clock.wall_offset_ns;
+	uint64_t end_ns = time_within_run_ns(pipeline, view->sample);
+	uint64_t late_ns = view->sample->time_ns - end_ns;
 
-	for (size_t i = 0; i < rows->count; i++) {
-		bool is_queued = rows->keys[i].state == PROFILE_QUEUED;
-		struct sample_wait wait = waits[is_queued ? WAIT_QUEUED : WAIT_BLOCKED];
-		uint64_t own_end_ns = end_ns - (is_queued ? 0 : waits[WAIT_QUEUED].length_ns);
-		struct stretch stretch = { (int64_t)((own_end_ns - wait.length_ns) / NS_PER_US),
-					   (int64_t)(own_end_ns / NS_PER_US), wait.weight_ns };
+	waits->end_ns = (int64_t)end_ns + pipeline->clock.wall_offset_ns;
+	return view->sections[SECTION_WAITS].payload ? ended_waits_read(waits, view, late_ns) :
+						       !late_ns;
+}
 
-		sample_times_add_wait(&pipeline->times, &pipeline->namer.profile, rows->keys[i],
-				      stretch);
-	}
+static const struct sample_waker *waker_within_run(const struct pipeline *pipeline,
+						   const struct sample_view *view)
+{
+	const struct sample_waker *waker = view->sections[SECTION_WAKER].payload;
+	uint64_t end_ns = pipeline->clock.end_ns;
+
+	return waker && (!end_ns || waker->time_ns <= end_ns) ? waker : NULL;
 }
 
 static void count_sample(struct pipeline *pipeline, const struct sample_view *view,
 			 struct process *process)
 {
 	const struct sample *sample = view->sample;
+	const struct sample_waker *waker = waker_within_run(pipeline, view);
 	struct sample_counts *counts = &pipeline->tally.counts;
 	size_t known_rows = profile_rows(&pipeline->namer.profile);
-	struct sample_wait waits[WAIT_KIND_COUNT] = { 0 };
+	struct ended_waits waits;
 	struct sample_rows rows;
 
-	if (!clip_waits(pipeline, view, waits))
+	if (!clip_to_run(pipeline, view, &waits))
 		return;
-	if (!fit_rows(pipeline, view, waits, process, &rows) || !count_rows(pipeline, &rows)) {
+
+	bool fits = fit_rows(pipeline, view, &waits, process, &rows);
+	if (sample->flags & SAMPLE_IS_WAKING) {
+		if (fits && waker)
+			wakers_note(&pipeline->wakers, waker, rows.stack);
+		return;
+	}
+	if (fits)
+		wakers_join(&pipeline->wakers, sample->task.tid, waker, &rows);
+	if (!fits || !count_rows(pipeline, &rows)) {
 		counts->lost++;
 		counts->shed[SHED_SAMPLES]++;
 		return;
 	}
-	if (view->sections[SECTION_WAITS].payload && pipeline->options.keeps_profile)
-		note_times_of_waits(pipeline, sample, waits, &rows);
 	if (process)
 		process->profile_rows += profile_rows(&pipeline->namer.profile) - known_rows;
 	if (rows.stack.mark)
@@ -414,6 +367,8 @@ uint64_t pipeline_watch_runtimes(struct pipeline *pipeline, uint64_t period_ns)
 
 void pipeline_end_samples(struct pipeline *pipeline)
 {
+	for (struct sample_rows rows; wakers_release(&pipeline->wakers, &rows);)
+		pipeline->tally.counts.lost += !count_rows(pipeline, &rows);
 	tracker_advance(&pipeline->tracker, UINT64_MAX);
 }
 

@@ -33,6 +33,7 @@ static const struct {
 				      RUNTIME_MAX_FRAMES * sizeof(struct runtime_frame) },
 	[SECTION_FUNCTION] = { FUNCTION_BYTES, FUNCTION_BYTES + RUNTIME_MAX_LINE_BYTES },
 	[SECTION_JIT_CODE] = { 0, RUNTIME_JIT_CODE_BYTES },
+	[SECTION_WAKER] = { sizeof(struct sample_waker), sizeof(struct sample_waker) },
 };
 
 /*

@@ -83,6 +83,15 @@ static bool add_mark(struct stack_builder *builder, enum cause cause,
 	return out->mark;
 }
 
+bool stack_builder_add_mark(struct stack_builder *builder, enum cause cause,
+			    struct built_stack *out)
+{
+	out->stack = add_mark(builder, cause, NULL, NULL, out) ?
+			     profile_add_stack(&builder->namer->profile, 0, out->mark) :
+			     0;
+	return out->stack;
+}
+
 /* Returns why the interpreter's frames need a mark, if they do. */
 static enum cause plan_language_frames(struct stack_builder *builder,
 				       const struct sample_view *view, struct process_code *code)
@@ -180,9 +189,7 @@ bool stack_builder_add(struct stack_builder *builder, const struct sample_view *
 		return out->stack;
 	}
 	if (cause != CAUSE_NONE) {
-		if (add_mark(builder, cause, NULL, NULL, out))
-			out->stack = profile_add_stack(profile, 0, out->mark);
-		if (!out->stack)
+		if (!stack_builder_add_mark(builder, cause, out))
 			return false;
 	} else if ((sample->flags & SAMPLE_HAS_USER_STACK) &&
 		   !add_user_frames(builder, view, process, cut.cause, out)) {

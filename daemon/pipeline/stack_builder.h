@@ -43,3 +43,6 @@ struct stack_cut {
  */
 bool stack_builder_add(struct stack_builder *builder, const struct sample_view *view,
 		       struct process *process, struct stack_cut cut, struct built_stack *out);
+/* Makes a stack of nothing but the cause's mark. Returns false if there is no room. */
+bool stack_builder_add_mark(struct stack_builder *builder, enum cause cause,
+			    struct built_stack *out);

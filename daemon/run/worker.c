@@ -124,7 +124,7 @@ static void on_leftover(void *context, const void *record, size_t size)
 
 	(void)size;
 	pipeline_tally(worker->pipeline)->counts.lost +=
-		!(((const struct sample *)record)->flags & SAMPLE_IS_FUNCTION);
+		!(((const struct sample *)record)->flags & (SAMPLE_IS_FUNCTION | SAMPLE_IS_WAKING));
 	show_counts(worker);
 }
 

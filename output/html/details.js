@@ -50,6 +50,7 @@ function describeBox(box, isBrief) {
 
 	if (kind === Kind.INCOMPLETE) places.unshift("The outer callers of these stacks are unknown.");
 	else if (kind === Kind.ESTIMATED) places.unshift(ESTIMATED_TEXT);
+	else if (kind === Kind.WAKER) places.unshift("It ended these waits. Its own stack, if any, follows.");
 	else if (isCode(kind)) places.splice(0, 1, [KIND_NAMES[kind], ...places.slice(0, 1)].join(" · "));
 	return {
 		heading: [element("strong", "", name),

@@ -10,7 +10,6 @@
  */
 "use strict";
 
-const KIND_KEYS = Object.keys(Kind).map((key) => key.toLowerCase());
 
 class Page {
 	/** @param {Profile} profile */
@@ -124,13 +123,13 @@ class Page {
 
 	/** @returns {View} */
 	view() {
-		const { name, kind } = this.profile.funcs[this.chosen];
+		const chosen = this.profile.funcs[this.chosen];
 		return {
 			...DEFAULT_VIEW,
 			...this.tasks.view(),
 			...this.timeline && this.timeline.view(),
 			...this.table.view(),
-			...this.chosen && { function: name, kind: KIND_KEYS[kind] },
+			...this.chosen && { function: chosen.name, kind: kindKeyOf(chosen) },
 			graph: this.isInverted ? "callers" : "",
 			widths: this.widths.selectedIndex ? this.widths.value : "",
 			search: this.search.input.value,
@@ -144,8 +143,8 @@ class Page {
 	 */
 	restore(view, testedSearch) {
 		const { comparison, funcs } = this.profile;
-		const chosen = funcs.findIndex(({ name, kind }, func) =>
-			func > 0 && name === view.function && [KIND_KEYS[kind], ""].includes(view.kind));
+		const chosen = funcs.findIndex((each, func) =>
+			func > 0 && each.name === view.function && [kindKeyOf(each), ""].includes(view.kind));
 
 		this.tasks.restore(view);
 		if (this.timeline) this.timeline.restore(view);

@@ -12,6 +12,7 @@ const KIND_COLOURS = [
 	[258, 58, 76, 14],
 	[174, 50, 62, 10],
 	[115, 30, 88, 0],
+	[295, 45, 80, 0],
 ];
 
 /**
@@ -101,10 +102,10 @@ class Palette {
 	 * @param {Amounts} amounts With its callees.
 	 */
 	ofFunction(func, amounts) {
-		const { name, kind } = this.profile.funcs[func];
+		const { name, kind, isOfWaker } = this.profile.funcs[func];
 
 		if (!isCode(kind)) return this.ofKind(kind);
-		if (!amounts.isMostlyWaits) {
+		if (isOfWaker || !amounts.isMostlyWaits) {
 			if (!this.byFunction[func]) this.byFunction[func] = this.ofKind(kind, shadeOf(name));
 			return this.byFunction[func];
 		}

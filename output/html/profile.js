@@ -4,6 +4,7 @@
 /** As enum box_kind. */
 const Kind = {
 	TASK: 0, USER: 1, INLINED: 2, KERNEL: 3, JIT: 4, INCOMPLETE: 5, BLOCKED: 6, WAITING: 7, ESTIMATED: 8,
+	WAKER: 9,
 };
 /** The length of each unit of time that a count may have. */
 const UNIT_MS = new Map(
@@ -20,6 +21,7 @@ const BASELINE_TICK = 0;
  * @property {number} kind
  * @property {number} origin As enum code_origin: the lower, the more it is the user's own code.
  * @property {Spreads} spreads
+ * @property {boolean} [isOfWaker] It stands over a wait that it ended, and did not take that time.
  * @typedef {object} Site A place in the code.
  * @property {number} func
  * @property {string} name The function's, without the line that --lines adds.
@@ -45,6 +47,14 @@ const BASELINE_TICK = 0;
  */
 function isCode(kind) {
 	return kind >= Kind.USER && kind <= Kind.JIT;
+}
+
+/**
+ * What tells apart functions of one name, as the address spells it.
+ * @param {Func} func
+ */
+function kindKeyOf({ kind, isOfWaker }) {
+	return Object.keys(Kind)[kind].toLowerCase() + (isOfWaker ? "-waker" : "");
 }
 
 class Reader {
@@ -197,8 +207,28 @@ function readNodes(reader) {
 }
 
 /**
+ * Gives the frames of wakers sites and functions of their own, so that they add to no other's time.
+ * @param {ReturnType<typeof readNodes>} nodes
+ * @param {Func[]} funcs
+ * @param {Site[]} sites
+ */
+function setWakersApart({ count, parent, site, func }, funcs, sites) {
+	const [twinFuncs, twinSites] = [funcs, sites].map(({ length }) => new Uint32Array(length));
+
+	for (let node = 1; node < count; node++) {
+		const caller = funcs[func[parent[node]]];
+		if (caller.kind !== Kind.WAKER && !caller.isOfWaker) continue;
+
+		const [ownFunc, ownSite] = [func[node], site[node]];
+		func[node] = twinFuncs[ownFunc] || funcs.push({ ...funcs[ownFunc], isOfWaker: true }) - 1;
+		site[node] = twinSites[ownSite] || sites.push({ ...sites[ownSite], func: func[node] }) - 1;
+		[twinFuncs[ownFunc], twinSites[ownSite]] = [func[node], site[node]];
+	}
+}
+
+/**
  * As self_time_owners(): a wait is charged to the innermost of its frames that is nearest to the
- * user's own code. Returns that node for each node that is a wait.
+ * user's own code. Returns that node for each node that is a wait, or is of its waker.
  * @param {ReturnType<typeof readNodes>} nodes
  * @param {Func[]} funcs
  */
@@ -208,10 +238,11 @@ function findWaitOwners({ count, parent, func }, funcs) {
 	const owners = new Map();
 
 	for (let node = 1; node < count; node++) {
-		const { kind, origin } = funcs[func[node]];
+		const { kind, origin, isOfWaker } = funcs[func[node]];
 		const above = nearest[parent[node]];
-		nearest[node] = origin <= funcs[func[above]].origin ? node : above;
-		if (kind === Kind.BLOCKED || kind === Kind.WAITING) owners.set(node, nearest[node]);
+		const isAfterWait = isOfWaker || kind === Kind.WAKER;
+		nearest[node] = !isAfterWait && origin <= funcs[func[above]].origin ? node : above;
+		if (isAfterWait || kind === Kind.BLOCKED || kind === Kind.WAITING) owners.set(node, nearest[node]);
 	}
 	return owners;
 }
@@ -285,6 +316,7 @@ class Profile {
 		this.funcs = funcs;
 		this.sites = sites;
 		this.kinds = new Set(siteColumns.kinds);
+		if (this.kinds.has(Kind.WAKER)) setWakersApart(this.nodes, funcs, sites);
 		this.hasWaits = this.kinds.has(Kind.BLOCKED) || this.kinds.has(Kind.WAITING);
 		this.waitOwners = this.hasWaits ? findWaitOwners(this.nodes, funcs) : null;
 		this.isGrouped = groupsTitle !== "";

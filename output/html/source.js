@@ -18,7 +18,8 @@ function sampledLines(weights, chosen) {
 	/** @type {Map<string, Site>} */
 	const places = new Map();
 	const placeOfSite = sites.map((site) => {
-		if (site.name !== chosen.name || funcs[site.func].kind !== funcs[chosen.func].kind) return undefined;
+		if (site.name !== chosen.name || kindKeyOf(funcs[site.func]) !== kindKeyOf(funcs[chosen.func]))
+			return undefined;
 
 		const key = `${site.line} ${site.file}`;
 		const place = places.get(key) || { ...site };

@@ -22,7 +22,7 @@ const NAME_COLUMN = { key: "name", title: "Name", hint: "Click a row for its cal
 function listingsOf(profile) {
 	const { comparison, funcs, nodes } = profile;
 	const rowsOf = (/** @type {Weights} */ weights) => weights.byFunction().filter(({ func, self }) =>
-		![Kind.TASK, Kind.ESTIMATED].includes(funcs[func].kind) || !self.isEmpty);
+		!funcs[func].isOfWaker && (![Kind.TASK, Kind.ESTIMATED].includes(funcs[func].kind) || !self.isEmpty));
 	const functions = comparison ? [
 		{ key: "self", title: "Self", columns: comparisonColumns(profile, comparison, "self"), rowsOf },
 		{ key: "total", title: "With callees", columns: totalColumns(profile), rowsOf },
@@ -39,6 +39,13 @@ function listingsOf(profile) {
 		rowsOf: (/** @type {Weights} */ weights) => weights.calleesOf(0),
 	};
 
+	if (profile.kinds.has(Kind.WAKER)) functions.push({
+		key: "wakers",
+		title: "Wakers",
+		columns: totalColumns(profile),
+		rowsOf: (weights) => weights.byFunction().filter(({ func }) =>
+			funcs[func].isOfWaker ? funcs[func].kind !== Kind.KERNEL : funcs[func].kind === Kind.WAKER),
+	});
 	if (profile.isGrouped) return [roots, ...functions];
 	return nodes.end[1] < nodes.count ? [...functions, roots] : functions;
 }

@@ -50,6 +50,7 @@ function isInChannel(profile, sample, channel) {
 	if (channel === "after") return true;
 
 	const leaf = profile.funcs[profile.nodes.func[profile.samples.node[sample]]];
+	if (leaf.kind === Kind.WAKER || leaf.isOfWaker) return channel === "blocked";
 	return leaf.kind === (channel === "blocked" ? Kind.BLOCKED : Kind.WAITING);
 }
 

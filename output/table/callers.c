@@ -55,8 +55,9 @@ int callers_outline(struct outline *outline, const struct call_tree *tree, uint3
 	for (uint32_t id = 1; id <= tree->nodes.count; id++) {
 		const struct call_node *node = call_tree_node(tree, id);
 		bool is_own = call_tree_node(tree, owners[id])->site == site;
+		bool is_call = node->site == site && !call_tree_is_of_waker(tree, id);
 
-		calls[id] = calls[node->parent] ?: node->site == site ? id : 0;
+		calls[id] = calls[node->parent] ?: is_call ? id : 0;
 		add_counts(&counts[calls[id]],
 			   &(struct branch){ .self = is_own ? tree->self[id] : 0,
 					     .total = tree->self[id],

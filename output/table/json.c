@@ -15,6 +15,7 @@ static const char *const kind_names[BOX_KIND_COUNT] = {
 	[BOX_TASK] = "task",	 [BOX_USER] = "native",	 [BOX_INLINED] = "inlined",
 	[BOX_KERNEL] = "kernel", [BOX_JIT] = "language", [BOX_INCOMPLETE] = "mark",
 	[BOX_BLOCKED] = "mark",	 [BOX_WAITING] = "mark", [BOX_ESTIMATED] = "mark",
+	[BOX_WAKER] = "mark",
 };
 
 /* These three take over their JSON arguments, and return the first or NULL. */
@@ -99,19 +100,38 @@ static json_t *ranking_json(const struct tables *tables, const struct ranking *r
 	return list;
 }
 
-static json_t *wait_json(const struct call_tree *tree, const struct wait_row *row,
-			 enum profile_state state)
+/* A waker's stack ends before its mark. */
+static json_t *with_wait(json_t *object, const struct call_tree *tree, const struct wait_row *row)
 {
 	const uint64_t *values = row->value.of;
+	uint32_t end = call_tree_waker_mark(tree, row->node);
 	json_t *stack = json_array();
 
-	for (uint32_t node = row->node; node; node = call_tree_node(tree, node)->parent)
+	for (uint32_t node = row->node; node != end; node = call_tree_node(tree, node)->parent)
 		stack = append(stack, json_string(call_tree_label(tree, node)));
-	return json_pack("{s:s, s:s, s:I, s:I, s:I, s:o}", "state", profile_state_names[state],
-			 "function", call_tree_label(tree, wait_owner(tree, row->node)), "total_ns",
-			 (json_int_t)values[COLUMN_WEIGHT], "count",
-			 (json_int_t)values[COLUMN_COUNT], "longest_ns",
-			 (json_int_t)values[COLUMN_LONGEST_WAIT], "stack", stack);
+	return join(object,
+		    json_pack("{s:s?, s:I, s:I, s:I, s:o}", "function",
+			      row->node == end ? NULL :
+						 call_tree_label(tree, wait_owner(tree, row->node)),
+			      "total_ns", (json_int_t)values[COLUMN_WEIGHT], "count",
+			      (json_int_t)values[COLUMN_COUNT], "longest_ns",
+			      (json_int_t)values[COLUMN_LONGEST_WAIT], "stack", stack));
+}
+
+static json_t *wakers_json(const struct tables *tables)
+{
+	const struct call_tree *tree = &tables->functions;
+	json_t *list = json_array();
+	char name[CALL_LABEL_SIZE];
+
+	for (size_t i = 0; i < tables_shown_rows(tables, tables->wakers.rows.count, SIZE_MAX);
+	     i++) {
+		const struct wait_row *row = &tables->wakers.rows.items[i];
+
+		waker_name(tree, call_tree_waker_mark(tree, row->node), name);
+		list = append(list, with_wait(json_pack("{s:s}", "waker", name), tree, row));
+	}
+	return list;
 }
 
 static json_t *waits_json(const struct tables *tables)
@@ -122,8 +142,9 @@ static json_t *waits_json(const struct tables *tables)
 		const struct wait_list *waits = &tables->waits[state];
 
 		for (size_t i = 0; i < tables_shown_rows(tables, waits->rows.count, SIZE_MAX); i++)
-			list = append(list,
-				      wait_json(&tables->functions, &waits->rows.items[i], state));
+			list = append(list, with_wait(json_pack("{s:s}", "state",
+								profile_state_names[state]),
+						      &tables->functions, &waits->rows.items[i]));
 	}
 	return list;
 }
@@ -226,11 +247,12 @@ static json_t *profile_json(const struct tables *tables)
 
 	if (!tables->has_overview)
 		return object;
-	return join(object, json_pack("{s:o, s:o, s:o, s:o}", "roots", roots_json(tables), "rows",
-				      ranking_json(tables, &tables->frames, tables->subjects),
-				      "language_rows",
-				      ranking_json(tables, &tables->language, &tables->functions),
-				      "waits", waits_json(tables)));
+	object = join(object, json_pack("{s:o, s:o, s:o, s:o}", "roots", roots_json(tables), "rows",
+					ranking_json(tables, &tables->frames, tables->subjects),
+					"language_rows",
+					ranking_json(tables, &tables->language, &tables->functions),
+					"waits", waits_json(tables)));
+	return tables->wakers.rows.count ? with(object, "wakers", wakers_json(tables)) : object;
 }
 
 static json_t *comparison_json(const struct tables *tables)

@@ -19,6 +19,7 @@ void tables_release(struct tables *tables)
 	ranking_release(&tables->language);
 	for (size_t i = 0; i < ARRAY_LEN(tables->waits); i++)
 		wait_list_release(&tables->waits[i]);
+	wait_list_release(&tables->wakers);
 	for (size_t i = 0; i < ARRAY_LEN(tables->changes); i++)
 		change_list_release(&tables->changes[i]);
 	outline_release(&tables->calls);
@@ -54,12 +55,9 @@ static int fill_overview(struct tables *tables)
 		rc = ranking_of_frames(&tables->frames, tables->subjects, order);
 	if (rc == 0 && lists_language(report->view))
 		rc = ranking_of_language(&tables->language, &tables->functions, order);
-	if (!profile_has_waits(report->profile))
-		return rc;
-	for (enum profile_state state = PROFILE_BLOCKED; rc == 0 && state < PROFILE_STATE_COUNT;
-	     state++)
-		rc = wait_list_fill(&tables->waits[state], &tables->functions, report->profile,
-				    state);
+	if (rc == 0 && profile_has_waits(report->profile))
+		rc = wait_lists_fill(tables->waits, &tables->wakers, &tables->functions,
+				     report->profile);
 	return rc;
 }
 

@@ -17,6 +17,7 @@ struct tables {
 	struct ranking frames;
 	struct ranking language;
 	struct wait_list waits[PROFILE_STATE_COUNT];
+	struct wait_list wakers;
 	struct change_list changes[FUNCTION_TIME_COUNT];
 
 	struct outline calls;

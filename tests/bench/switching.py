@@ -8,6 +8,7 @@ import tempfile
 from harness import CAIRN, ROOT, build, run
 
 TARGET = 0.03
+TARGET_WITH_WAKERS = 0.08
 SWITCHES_A_SECOND = 100_000
 ROUNDS = 20_000  # Each is two switches.
 TURNS = 15
@@ -37,11 +38,12 @@ def main(directory):
         report("The same, reading the clock", [hooked, "clock"], target)
     record = [CAIRN, "record", "-o", directory / "out.folded", "--mode"]
     report("cairn, keeping no wait", [*record, "off-cpu", "--min-wait", "1m", "--"], target)
-    worst = 0
-    for mode in ("off-cpu", "wall"):
-        prefix = [*record, mode, "--"]
-        worst = max(worst, report(f"`--mode {mode}`", prefix, target, f"{TARGET:.0%} slower"))
-    return worst > TARGET
+    misses = 0
+    for option, goal in (("", TARGET), (" --wakers", TARGET_WITH_WAKERS)):
+        for mode in ("off-cpu" + option, "wall" + option):
+            prefix = [*record, *mode.split(), "--"]
+            misses += report(f"`--mode {mode}`", prefix, target, f"{goal:.0%} slower") > goal
+    return misses > 0
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/scoped.h"
 #include "daemon/capture/bpf/cgroup_filter.h"
+#include "daemon/capture/bpf/interrupt_hooks.h"
 #include "daemon/capture/bpf/kernel_btf.h"
 #include "daemon/capture/bpf/kernel_lookup.h"
 #include "daemon/capture/bpf/programs.h"
@@ -28,6 +29,7 @@ struct bpf_sampler {
 	struct sampler base;
 	struct sampler_bpf *programs;
 	struct ring_set rings;
+	struct interrupt_hooks interrupts;
 	struct sleeper_copies sleeper_copies; /* Only the opener has any. */
 	struct kernel_lookup kernel; /* In the opener. */
 	struct sample_ring *reader; /* In the worker. */
@@ -54,6 +56,9 @@ static void configure_waits(struct sampler_bpf *programs, const struct sampler_o
 	bpf_program__set_autoload(programs->progs.switch_in_at_function, waits && !has_tracepoint);
 	bpf_program__set_autoload(programs->progs.send_remainder, options->weighs_by_run_time);
 	bpf_program__set_autoload(programs->progs.report_thread, waits);
+	bpf_map__set_max_entries(programs->maps.wakings, options->wakers ? MAX_WAITING_THREADS : 1);
+	bpf_program__set_autoload(programs->progs.note_waking, options->wakers);
+	interrupt_hooks_choose(programs, options->wakers);
 }
 
 static void configure(struct bpf_sampler *sampler)
@@ -82,6 +87,7 @@ static void configure(struct bpf_sampler *sampler)
 		.weighs_by_run_time = options->weighs_by_run_time,
 		.counts_skipped_ticks = counts_skipped_ticks,
 		.reads_runtimes = options->runtimes,
+		.finds_wakers = options->wakers,
 		.wait_period_ns = options->wait_period_ns,
 		.min_wait_ns = options->min_wait_ns,
 		.cgroup_hierarchy = sampler->base.cgroup_mount.hierarchy,
@@ -188,6 +194,8 @@ static int init(struct sampler *base, struct error *err)
 	if (base->options.runtimes)
 		base->function_wishes = &sampler->programs->data->state.function_wishes;
 	rc = load(sampler, types_fd, err);
+	if (rc == 0 && base->options.wakers)
+		rc = interrupt_hooks_attach(&sampler->interrupts, sampler->programs, err);
 	if (rc == 0)
 		rc = attach(sampler->programs, err);
 	if (rc == 0)
@@ -198,6 +206,7 @@ static int init(struct sampler *base, struct error *err)
 static void deinit(struct sampler *sampler)
 {
 	ring_set_close(&bpf_of(sampler)->rings);
+	interrupt_hooks_deinit(&bpf_of(sampler)->interrupts);
 	sampler_bpf__destroy(bpf_of(sampler)->programs);
 }
 

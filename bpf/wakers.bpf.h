@@ -1,0 +1,100 @@
+/*
+ * Who ends a wait. The hook runs in the waker, which sends its own stack if the wait is kept and
+ * it is a target too. The worker joins that to the wait's record, which comes at the switch.
+ */
+#pragma once
+
+#include "bpf/interrupts.bpf.h"
+#include "bpf/waits.bpf.h"
+
+/* A thread that runs no longer than this between two waits may only be trying again. */
+#define LONGEST_RETRY_NS 1000000
+
+static __always_inline struct waking *waking_of(struct task_struct *task)
+{
+	__u64 key = (__u64)task;
+	struct waking *waking = bpf_map_lookup_elem(&wakings, &key);
+
+	if (waking)
+		return waking;
+	bpf_map_update_elem(&wakings, &key, &(struct waking){ 0 }, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&wakings, &key);
+}
+
+/* Returns whether the wait is kept. */
+static __always_inline bool weigh_waking(struct waking *waking, struct thread_times *times,
+					 struct cpu_waits *cpu)
+{
+	__u64 now_ns = bpf_ktime_get_ns();
+	__u64 length_ns = counted_time(times->since_ns, now_ns);
+	enum waker_kind kind = current_waker_kind();
+	bool follows_timer =
+		waking->follows_timer && times->since_ns - waking->resumed_ns < LONGEST_RETRY_NS;
+
+	/*
+	 * Python waits for its GIL in steps that a timer ends. Only the last step, however short,
+	 * shows who held it.
+	 */
+	waking->weight_ns = follows_timer && kind == WAKER_OUTSIDER && !settings.min_wait_ns ?
+				    length_ns :
+				    weigh_wait(length_ns, current_period(cpu, now_ns),
+					       &times->phases[WAIT_BLOCKED]);
+	waking->follows_timer = kind == WAKER_TIMER && (follows_timer || waking->weight_ns);
+	waking->since_ns = times->since_ns;
+	waking->waker =
+		(struct sample_waker){ now_ns, .kind = kind, .follows_timer = follows_timer };
+	return waking->weight_ns;
+}
+
+/* Takes the draft if it returns true. Global: its branches are verified once. */
+GLOBAL_FUNCTION int begin_waking(struct sample_waker *waker)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct sample_draft *draft = current_draft();
+	struct cpu_waits *cpu = current_cpu_waits();
+	__u32 pid = process_id(task);
+
+	if (!waker || !draft || !cpu || draft->is_taken)
+		return false;
+	copy_name(waker->name, task);
+	if (!is_target(task, pid, &draft->cgroup))
+		return false;
+
+	draft->is_taken = true;
+	waker->kind = WAKER_TARGET;
+	cpu->pace.records++;
+	begin_sample(draft, task, pid, waker->time_ns);
+	draft->sample.flags = SAMPLE_IS_WAKING;
+	draft->waker = *waker;
+	return true;
+}
+
+/* Only with the kernel's types can the woken thread's fields be read without a call for each. */
+SEC("tp_btf/sched_waking")
+int note_waking(__u64 *arguments)
+{
+	struct task_struct *woken = (struct task_struct *)arguments[0];
+	struct thread_times *times = bpf_map_lookup_elem(&threads, &(__u64){ (__u64)woken });
+
+	/* One that is still on a CPU has not begun to wait. A kernel for one CPU has no such field.
+	 */
+	if (!times && !(bpf_core_field_exists(woken->on_cpu) && woken->on_cpu))
+		times = times_of(woken, THREAD_BLOCKED);
+	if (!times || times->state != THREAD_BLOCKED)
+		return 0;
+
+	struct cpu_waits *cpu = current_cpu_waits();
+	struct waking *waking = waking_of(woken);
+	if (!cpu || !waking || waking->since_ns == times->since_ns ||
+	    !weigh_waking(waking, times, cpu) || waking->waker.kind != WAKER_OUTSIDER)
+		return 0;
+
+	waking->waker.woken_tid = thread_id(woken);
+
+	struct sample_draft *draft = begin_waking(&waking->waker) ? current_draft() : NULL;
+	if (draft) {
+		finish_sample(arguments, draft, bpf_get_current_task_btf(), true);
+		draft->is_taken = false;
+	}
+	return 0;
+}
