@@ -49,6 +49,18 @@ static __always_inline __u64 kernel_link(struct bpf_perf_event_data *context)
 	return is_bl || is_blr ? link : 0;
 }
 
+/* These two take the context of a uprobe. */
+static __always_inline __u64 probed_address(const struct user_pt_regs *registers)
+{
+	return registers->pc;
+}
+
+/* The kernel emulates a return, so no branch has to stand in for one. */
+static __always_inline __u32 branch_flags(const struct user_pt_regs *registers)
+{
+	return 0;
+}
+
 /* As of clone or the last switch, which is enough: only a program's first thread sets its own. */
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {

@@ -1,9 +1,7 @@
 /* A draft is where a record is put together before its size is known. This writes its sections. */
 #pragma once
 
-#include "bpf/machine.h"
-#include "bpf/portable.bpf.h"
-#include HOST_BPF_HEADER
+#include "bpf/draft_slots.bpf.h"
 
 struct sample_draft {
 	struct sample sample;
@@ -19,7 +17,7 @@ struct sample_draft {
 	struct cgroup_draft cgroup;
 };
 
-/* One for each CPU. A per-CPU map cannot hold a value of this size. */
+/* One for each slot. A per-CPU map cannot hold a value of this size. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
@@ -29,9 +27,7 @@ struct {
 
 static __always_inline struct sample_draft *current_draft(void)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-
-	return bpf_map_lookup_elem(&drafts, &cpu);
+	return bpf_map_lookup_elem(&drafts, &(__u32){ draft_slot() });
 }
 
 static __always_inline __u64 program_key(struct task_struct *task)

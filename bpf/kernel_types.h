@@ -141,12 +141,25 @@ struct sighand_struct {
 	} action[1];
 };
 
+struct signal_struct {
+	struct {
+		int counter;
+	} live;
+	unsigned long long sum_sched_runtime;
+};
+
+struct sched_entity {
+	__u64 sum_exec_runtime;
+};
+
 struct task_struct {
 	unsigned int __state; /* NOLINT: the kernel's name. */
 	unsigned int on_cpu; /* Unsigned, as the loader can then fit the load to a smaller field. */
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	struct sched_info sched_info;
+	struct sched_entity se;
+	struct signal_struct *signal;
 	struct sigpending pending;
 	const struct cred *cred;
 	unsigned int flags;

@@ -55,7 +55,7 @@ struct cpu_walk {
 	struct v8_noted_frame noted_frames[NOTED_FRAME_SLOTS];
 };
 
-/* One for each CPU. Only whoever has that CPU's draft uses it. */
+/* One for each draft. Only whoever has that draft uses it. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
@@ -65,9 +65,7 @@ struct {
 
 static __always_inline struct cpu_walk *current_walk(void)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-
-	return bpf_map_lookup_elem(&runtime_walks, &cpu);
+	return bpf_map_lookup_elem(&runtime_walks, &(__u32){ draft_slot() });
 }
 
 static __always_inline struct runtime_caches *find_caches(void)

@@ -1,4 +1,4 @@
-/* What crosses between the kernel programs and user space. runtime.h has the rest. */
+/* What crosses between the kernel programs and user space. runtime.h and heap.h have the rest. */
 #pragma once
 
 #include <linux/types.h>
@@ -41,6 +41,8 @@ enum sample_flag {
 	SAMPLE_IS_FUNCTION = 1 << 15,
 	/* No sample: the stack of a thread as it ends another's wait, whose record follows. */
 	SAMPLE_IS_WAKING = 1 << 16,
+	/* No sample: it has only a time, a PID and a SECTION_HEAP, of memory that is given back. */
+	SAMPLE_IS_RELEASE = 1 << 17,
 	/* The bytes are what perf copies upwards from SP, and the thread's stacks are unknown. */
 	SAMPLE_FROM_PERF = 1 << 24,
 	SAMPLE_CHAIN_DEFERRED = 1 << 25, /* The kernel walked the chain after the interrupt. */
@@ -128,6 +130,7 @@ enum section_tag {
 	SECTION_FUNCTION, /* The names and lines of one of its functions. */
 	SECTION_JIT_CODE, /* A JIT's instructions, from the `copied_pc` of SECTION_RUNTIME on. */
 	SECTION_WAKER, /* A sample_waker. */
+	SECTION_HEAP, /* A sample_heap, which is in bpf/heap.h. */
 	SECTION_COUNT,
 };
 
@@ -148,7 +151,7 @@ static inline __attribute__((always_inline)) __u64 section_span(__u64 payload_si
  */
 struct sample {
 	__u64 time_ns;
-	__u64 weight_ns; /* Or a number of events. */
+	__u64 weight_ns; /* Or a number of events, or of bytes. */
 	struct sample_task task;
 	char process_name[SAMPLE_NAME_SIZE];
 	char thread_name[SAMPLE_NAME_SIZE];
@@ -206,6 +209,10 @@ struct sampler_settings {
 	__u32 counts_skipped_ticks;
 	__u32 reads_runtimes;
 	__u32 finds_wakers;
+	__u32 probes_end_with_leader; /* The kernel drops them when a process's first thread exits.
+				       */
+	__u32 keeps_heap_period; /* It is not doubled when samples come too fast. */
+	__u64 heap_period; /* In bytes. Zero if no heap is probed. */
 	__u64 cgroup_hierarchy; /* The number of a version 1 hierarchy, or 0 for version 2. */
 	__u64 cgroup_root_id;
 	__u64 wait_period_ns; /* Zero if waits are not sampled. */

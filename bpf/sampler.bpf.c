@@ -1,4 +1,5 @@
 /* The programs that sample: one in the timer interrupt, and those of the headers below. */
+#include "bpf/heap.bpf.h"
 #include "bpf/ticks.bpf.h"
 #include "bpf/waits.bpf.h"
 #include "bpf/wakers.bpf.h"

@@ -6,7 +6,7 @@
 
 #include <linux/errno.h>
 
-#include "bpf/pace.bpf.h"
+#include "bpf/pace.h"
 #include "bpf/record.bpf.h"
 
 #define LONGEST_PERIOD_NS 1000000000ULL

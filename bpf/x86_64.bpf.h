@@ -7,6 +7,7 @@
 #include <bpf/bpf_helpers.h>
 #include <stdbool.h>
 
+#include "bpf/heap.h"
 #include "bpf/kernel_types.h"
 #include "bpf/stack_layout.h"
 
@@ -31,6 +32,17 @@ static __always_inline bool has_saved_user_registers(struct bpf_perf_event_data 
 
 	return !interrupted_kernel(context) ||
 	       x86_64_has_saved_registers(context->regs.rsp, saved, saved + sizeof(struct pt_regs));
+}
+
+/* These two take the context of a uprobe. */
+static __always_inline __u64 probed_address(const struct pt_regs *registers)
+{
+	return registers->rip;
+}
+
+static __always_inline __u32 branch_flags(const struct pt_regs *registers)
+{
+	return x86_flags_index(registers->eflags);
 }
 
 static __always_inline __u64 thread_pointer(struct task_struct *task)

@@ -17,6 +17,7 @@ enum box_kind {
 	BOX_WAITING,
 	BOX_ESTIMATED, /* The mark, and not the functions below it. */
 	BOX_WAKER, /* Likewise. */
+	BOX_ALLOCATED,
 	BOX_KIND_COUNT,
 };
 
@@ -29,6 +30,8 @@ static inline enum box_kind box_kind_of_mark(const char *name, enum box_kind oth
 		return BOX_BLOCKED;
 	if (strncmp(name, WAKER_PREFIX, strlen(WAKER_PREFIX)) == 0)
 		return BOX_WAKER;
+	if (strcmp(name, ALLOCATED_MARK) == 0)
+		return BOX_ALLOCATED;
 	if (strcmp(name, ESTIMATED_MARK) == 0)
 		return BOX_ESTIMATED;
 	return strcmp(name, QUEUED_MARK) == 0 ? BOX_WAITING : otherwise;

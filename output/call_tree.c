@@ -27,7 +27,7 @@ struct builder {
 	enum call_detail detail;
 	struct frame_memo *frames;
 	uint32_t *task_nodes; /* For each task, the node under which its stacks go. */
-	bool needs_origins; /* Only waits are charged by them. */
+	bool needs_origins; /* Only waits and allocations are charged by them. */
 	bool failed;
 };
 
@@ -356,10 +356,16 @@ int call_tree_init(struct call_tree *tree, const struct report *report, enum cal
 	const struct profile *profile = report->profile;
 	SCOPED(heap) struct frame_memo *frames = calloc(profile->frames.count + 1, sizeof(*frames));
 	SCOPED(heap) uint32_t *task_nodes = calloc(profile->tasks.count + 1, sizeof(*task_nodes));
-	struct builder builder = { tree,	 profile,
-				   report->view, report->comparison,
-				   detail,	 frames,
-				   task_nodes,	 .needs_origins = profile_has_wait_marks(profile) };
+	struct builder builder = { tree,
+				   profile,
+				   report->view,
+				   report->comparison,
+				   detail,
+				   frames,
+				   task_nodes,
+				   .needs_origins =
+					   profile_has_wait_marks(profile) ||
+					   intern_find(&profile->strings, ALLOCATED_MARK) };
 
 	*tree = (struct call_tree){ .sites.key_size = sizeof(struct call_site),
 				    .nodes = { sizeof(struct call_node), .is_tree = true } };

@@ -28,7 +28,14 @@
 	"archive/* bufio.* bytes.* compress/* context.* crypto/* database/* encoding/* fmt.* " \
 	"html/* image/* internal/* io[./]* log[./]* mime/* net[./]* os[./]* path/* reflect.* " \
 	"runtime[./]* strings.* sync[./]* syscall.* text/* time.* vendor/* golang.org/x/sys/* "
-#define STANDARD_NAMES C_LIBRARY_NAMES CXX_AND_RUST_NAMES GO_NAMES
+#define ALLOCATOR_BINARIES "libjemalloc* libtcmalloc* libmimalloc* "
+#define ALLOCATOR_NAMES                                                                              \
+	"je_* _rjem_* os_pages_map pages_map tc_* TCMalloc* tcmalloc::* mi_* _mi_* \\[libjemalloc* " \
+	"\\[libtcmalloc* \\[libmimalloc* malloc free sysmalloc* new_heap alloc_new_heap "
+#define ALLOCATING_NAMES                                                                            \
+	"calloc realloc reallocarray posix_memalign aligned_alloc memalign valloc pvalloc mallocx " \
+	"rallocx mmap mmap64 mremap strdup strndup operator?new* exchange_malloc "
+#define STANDARD_NAMES ALLOCATING_NAMES C_LIBRARY_NAMES CXX_AND_RUST_NAMES GO_NAMES
 #define LIBRARY_NAMES "boost::* \\[*.so* "
 
 #define STANDARD_SCRIPT_NAMES                                                               \
@@ -67,6 +74,13 @@ static enum code_origin origin_of_script(const char *name, const char *file)
 	return ORIGIN_OWN_SCRIPT;
 }
 
+bool code_is_of_allocator(const struct profile *profile, const struct profile_frame *frame,
+			  uint32_t binary)
+{
+	return matches_any(ALLOCATOR_BINARIES, basename(profile_string(profile, binary))) ||
+	       matches_any(ALLOCATOR_NAMES, profile_string(profile, frame->name));
+}
+
 enum code_origin code_origin_of(const struct profile *profile, const struct profile_frame *frame,
 				uint32_t binary)
 {
@@ -82,7 +96,8 @@ enum code_origin code_origin_of(const struct profile *profile, const struct prof
 		return ORIGIN_LIBRARY;
 	if (frame->kind == FRAME_JIT || frame_is_language(frame->kind))
 		return origin_of_script(name, file);
-	if (matches_any(STANDARD_BINARIES, basename(path)) || matches_any(STANDARD_NAMES, name))
+	if (matches_any(STANDARD_BINARIES, basename(path)) || matches_any(STANDARD_NAMES, name) ||
+	    code_is_of_allocator(profile, frame, binary))
 		return ORIGIN_STANDARD;
 	if (matches_any(SYSTEM_LIBRARY_PATHS, path) || matches_any(SYSTEM_SOURCE_PATHS, file) ||
 	    matches_any(LIBRARY_NAMES, name))

@@ -1,4 +1,4 @@
-/* Whose code a frame runs, so that a wait can be charged to the user's own. */
+/* Whose code a frame runs, so that a wait or an allocation can be charged to the user's own. */
 #pragma once
 
 #include "output/profile.h"
@@ -17,3 +17,6 @@ enum code_origin {
 /* It goes by the binary and the file where the profile has them, and always by the name. */
 enum code_origin code_origin_of(const struct profile *profile, const struct profile_frame *frame,
 				uint32_t binary);
+/* Whether the frame is within malloc, or an allocator that replaces it. */
+bool code_is_of_allocator(const struct profile *profile, const struct profile_frame *frame,
+			  uint32_t binary);

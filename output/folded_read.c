@@ -44,7 +44,8 @@ static bool is_wait_mark(const char *label)
 static bool is_mark(const char *label)
 {
 	return after_prefix(label, INCOMPLETE_PREFIX) || is_wait_mark(label) ||
-	       after_prefix(label, WAKER_PREFIX) || strcmp(label, ESTIMATED_MARK) == 0;
+	       after_prefix(label, WAKER_PREFIX) || strcmp(label, ESTIMATED_MARK) == 0 ||
+	       strcmp(label, ALLOCATED_MARK) == 0;
 }
 
 static enum frame_kind take_kind(char *label)
@@ -193,6 +194,9 @@ static int add_stack(struct reader *reader, char *text, uint64_t count, struct e
 		if (is_wait_mark(label) && (!rest || after_prefix(rest, WAKER_PREFIX)))
 			profile->measure.columns[COLUMN_COUNT] =
 				(struct column_type){ "wall", "microseconds" };
+		if (!rest && strcmp(label, ALLOCATED_MARK) == 0)
+			profile->measure.columns[COLUMN_COUNT] =
+				(struct column_type){ "space", "bytes" };
 		if (label[0])
 			key.stack = profile_add_stack(profile, caller,
 						      folded_add_location(profile, label));

@@ -35,11 +35,11 @@ static bool add_outermost_calls(const struct call_tree *tree, const uint64_t *to
 	return true;
 }
 
-static bool is_wait_mark(const struct call_tree *tree, uint32_t node)
+static bool is_charged_to_caller(const struct call_tree *tree, uint32_t node)
 {
 	enum box_kind kind = call_tree_site(tree, node)->kind;
 
-	return kind == BOX_BLOCKED || kind == BOX_WAITING;
+	return kind == BOX_BLOCKED || kind == BOX_WAITING || kind == BOX_ALLOCATED;
 }
 
 uint32_t wait_owner(const struct call_tree *tree, uint32_t node)
@@ -55,7 +55,7 @@ uint32_t wait_owner(const struct call_tree *tree, uint32_t node)
 static uint32_t self_time_owner(const struct call_tree *tree, uint32_t node)
 {
 	node = call_tree_before_waker(tree, node);
-	return is_wait_mark(tree, node) ? wait_owner(tree, node) : node;
+	return is_charged_to_caller(tree, node) ? wait_owner(tree, node) : node;
 }
 
 uint32_t *self_time_owners(const struct call_tree *tree)
@@ -128,7 +128,7 @@ struct function_total *language_totals(const struct call_tree *tree, const uint6
 	for (uint32_t id = 1; functions && id <= tree->nodes.count; id++) {
 		uint32_t last = call_tree_before_waker(tree, id);
 		uint32_t charged =
-			is_wait_mark(tree, last) && owners[id] ? wait_owner(tree, last) : 0;
+			is_charged_to_caller(tree, last) && owners[id] ? wait_owner(tree, last) : 0;
 
 		/* As in function_totals, a wait belongs to the user's own function. */
 		if (charged && call_tree_site(tree, charged)->kind == BOX_JIT) {

@@ -32,13 +32,13 @@ static inline uint64_t function_time_of(const struct function_total *function,
 }
 
 /*
- * The frame that a wait at this node is charged to: the innermost of the user's own code, or else
- * of the code that is nearest to that. It is the node itself if the stack has no code. For a node
- * of a waker, it is chosen among the waker's frames.
+ * The frame that a wait or an allocation at this node is charged to: the innermost of the user's
+ * own code, or else of the code that is nearest to that. It is the node itself if the stack has no
+ * code. For a node of a waker, it is chosen among the waker's frames.
  */
 uint32_t wait_owner(const struct call_tree *tree, uint32_t node);
 /*
  * Returns an array on the heap, or NULL. For each node it has the one that gets its self time:
- * the node itself, unless it is the mark of a wait or comes after that.
+ * the node itself, unless it is the mark of an allocation or a wait, or comes after that.
  */
 uint32_t *self_time_owners(const struct call_tree *tree);

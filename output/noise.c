@@ -12,6 +12,8 @@
  */
 #define WAIT_SAMPLE_NS (10 * NS_PER_MS)
 #define WAIT_SAMPLE_WITH_RUNS_NS NS_PER_MS
+/* Folded text does not tell a heap's period, so it is taken to be the shortest usual one. */
+#define HEAP_SAMPLE_BYTES 16384
 
 static uint64_t common_divisor(uint64_t a, uint64_t b)
 {
@@ -59,6 +61,8 @@ double noise_counts_per_sample(const struct profile *profile, uint64_t total, si
 		       weight_per_count;
 	if (has_weights && profile->period)
 		return fmax(1, (double)profile->period / weight_per_count);
+	if (!has_weights && intern_find(&profile->strings, ALLOCATED_MARK))
+		return HEAP_SAMPLE_BYTES;
 	if (counts_weighed_samples(profile) && sum.of[COLUMN_COUNT])
 		return (double)total / (double)sum.of[COLUMN_COUNT];
 	return (double)noise_guess_period(profile);

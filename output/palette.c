@@ -38,6 +38,7 @@ uint32_t palette_of_kind(enum box_kind kind, const char *name, double lighter)
 		[BOX_JIT] = { 115, 46, 71, 26 },      [BOX_INCOMPLETE] = { 345, 85, 72, 0 },
 		[BOX_BLOCKED] = { 258, 58, 76, 14 },  [BOX_WAITING] = { 174, 50, 62, 10 },
 		[BOX_ESTIMATED] = { 115, 30, 88, 0 }, [BOX_WAKER] = { 295, 45, 80, 0 },
+		[BOX_ALLOCATED] = { 40, 25, 84, 0 },
 	};
 	double shade = name ? shade_of(name) : 0;
 

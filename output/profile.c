@@ -24,6 +24,14 @@ struct profile_measure measure_of_samples(const char *name, const char *unit,
 	return measure;
 }
 
+struct profile_measure measure_of_heap(void)
+{
+	struct profile_measure measure = measure_of_samples("inuse_space", "bytes", COLUMN_WEIGHT);
+
+	measure.columns[COLUMN_ALLOCATED] = MEASURE_ALLOCATED.columns[COLUMN_WEIGHT];
+	return measure;
+}
+
 void profile_init(struct profile *profile)
 {
 	*profile = (struct profile){ .measure = MEASURE_CPU,
@@ -203,6 +211,17 @@ bool profile_has_wait_marks(const struct profile *profile)
 {
 	return intern_find(&profile->strings, BLOCKED_MARK) ||
 	       intern_find(&profile->strings, QUEUED_MARK);
+}
+
+void profile_weigh_allocated(struct profile *profile)
+{
+	for (size_t i = 0; i < profile->values.count; i++) {
+		const uint64_t *old = profile->values.items[i].of;
+
+		profile->values.items[i] =
+			(struct profile_value){ { old[COLUMN_COUNT], old[COLUMN_ALLOCATED] } };
+	}
+	profile->measure = MEASURE_ALLOCATED;
 }
 
 bool profile_weighs_time(const struct profile *profile)

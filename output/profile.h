@@ -81,6 +81,7 @@ static const char *const profile_state_names[PROFILE_STATE_COUNT] = {
 #define QUEUED_MARK "[waiting for cpu]"
 /* This mark may follow BLOCKED_MARK. It names what ended the wait, and that one's stack follows. */
 #define WAKER_PREFIX "[woken by "
+#define ALLOCATED_MARK "[allocated]" /* Each stack of a heap ends in it. */
 
 /* One box of a flame graph. */
 struct profile_frame {
@@ -152,6 +153,12 @@ enum profile_column {
 	COLUMN_COUNT, /* How many there were. A wait that covers many ticks counts in the last. */
 	COLUMN_WEIGHT, /* How much they stand for in all, such as CPU time or page faults. */
 	COLUMN_LONGEST_WAIT,
+	/*
+	 * Of a heap, in bytes. Its weight is what is still live at the end, in the tick in which it
+	 * was allocated. These two are in the ticks in which they happened.
+	 */
+	COLUMN_ALLOCATED,
+	COLUMN_FREED,
 	PROFILE_COLUMNS,
 };
 
@@ -161,7 +168,7 @@ struct profile_value {
 
 static inline bool profile_value_is_empty(struct profile_value value)
 {
-	return !value.of[COLUMN_COUNT] && !value.of[COLUMN_WEIGHT];
+	return !value.of[COLUMN_COUNT] && !value.of[COLUMN_WEIGHT] && !value.of[COLUMN_FREED];
 }
 
 /* When two rows become one, a column is either summed or keeps its maximum. */
@@ -198,6 +205,9 @@ struct profile_measure measure_of_samples(const char *name, const char *unit,
 #define MEASURE_CPU measure_of_samples("cpu", "nanoseconds", COLUMN_COUNT)
 #define MEASURE_OFF_CPU measure_of_samples("off_cpu", "nanoseconds", COLUMN_WEIGHT)
 #define MEASURE_WALL measure_of_samples("wall", "nanoseconds", COLUMN_WEIGHT)
+#define MEASURE_ALLOCATED measure_of_samples("alloc_space", "bytes", COLUMN_WEIGHT)
+
+struct profile_measure measure_of_heap(void);
 
 /* Times are milliseconds since 1970. */
 struct profile {
@@ -249,6 +259,8 @@ uint64_t profile_weigh_verdicts(const struct profile *profile, uint64_t out[PROF
 bool profile_has_waits(const struct profile *profile);
 /* Folded text tells its waits only by their marks. A filter may have left none of those. */
 bool profile_has_wait_marks(const struct profile *profile);
+/* Makes all that was allocated the weight, in place of what is live. */
+void profile_weigh_allocated(struct profile *profile);
 bool profile_weighs_time(const struct profile *profile);
 /* What a reader is told that the counts are, such as "samples" or "microseconds". */
 const char *profile_count_unit(const struct profile *profile);
@@ -260,6 +272,12 @@ bool profile_measures_agree(const struct profile *a, const struct profile *b);
 int64_t profile_start_ms(const struct profile *profile);
 /* The time for which sampling was on; 0 if that is unknown. */
 int64_t profile_duration_ms(const struct profile *profile);
+
+/* Whether it has the columns of a heap. Folded text has only the mark. */
+static inline bool profile_is_heap(const struct profile *profile)
+{
+	return profile->measure.columns[COLUMN_ALLOCATED].unit[0];
+}
 
 static inline uint32_t profile_runs(const struct profile *profile)
 {

@@ -15,6 +15,7 @@ bool profiles_add_up(const struct profile *a, const struct profile *b)
 	const struct column_type *a_columns = a->measure.columns, *b_columns = b->measure.columns;
 
 	return profile_measures_agree(a, b) && a->measure.shown == b->measure.shown &&
+	       profile_is_heap(a) == profile_is_heap(b) &&
 	       strcmp(a_columns[COLUMN_COUNT].name, b_columns[COLUMN_COUNT].name) == 0 &&
 	       strcmp(a_columns[COLUMN_WEIGHT].unit, b_columns[COLUMN_WEIGHT].unit) == 0;
 }
@@ -89,7 +90,7 @@ static bool fits(const struct profile *parts, size_t count)
 	for (size_t i = 0; i < count; i++) {
 		profile_value_add(&total, profile_total(&parts[i]));
 		if (total.of[COLUMN_COUNT] >= PROFILE_MAX_TOTAL ||
-		    total.of[COLUMN_WEIGHT] > INT64_MAX)
+		    total.of[COLUMN_WEIGHT] > INT64_MAX || total.of[COLUMN_ALLOCATED] > INT64_MAX)
 			return false;
 	}
 	return true;

@@ -7,6 +7,8 @@ struct record_options {
 	struct sampling_options sampled;
 	struct view_options output;
 	const char *stats_path;
+	double max_slowdown; /* 1 stands for twice the CPU time. */
+	bool has_max_slowdown;
 };
 
 /* Returns as options_read does. The options need their deinit either way. */

@@ -10,11 +10,11 @@
 #define SAVE_TITLE "\033[22;2t"
 #define RESTORE_TITLE "\033]2;\a\033[23;2t"
 
-void progress_init(struct progress *progress, bool runs_command)
+void progress_init(struct progress *progress, bool runs_command, bool shows_slowdown)
 {
 	const char *terminal = getenv("TERM");
 
-	*progress = (struct progress){ 0 };
+	*progress = (struct progress){ .shows_slowdown = shows_slowdown };
 	if (!isatty(STDERR_FILENO) || (terminal && strcmp(terminal, "dumb") == 0))
 		return;
 	progress->style = runs_command && isatty(STDOUT_FILENO) ? PROGRESS_TITLE : PROGRESS_LINE;
@@ -40,13 +40,16 @@ void progress_show(struct progress *progress, const struct worker_watch *watch, 
 	uint64_t left_ns = duration_ns > elapsed_ns ? duration_ns - elapsed_ns : 0;
 	uint64_t seconds = duration_ns ? (left_ns + NS_PER_SECOND - 1) / NS_PER_SECOND :
 					 elapsed_ns / NS_PER_SECOND;
-	char whole[32] = "", text[128];
+	char slower[32] = "", whole[32] = "", text[160];
+	if (progress->shows_slowdown)
+		snprintf(slower, sizeof(slower), "target %.0f%% slower, ",
+			 100 * watch->heap.recent_slowdown);
 	if (watch->samples)
 		snprintf(whole, sizeof(whole), ", %.1f%% whole",
 			 honest_percent(watch->samples - watch->incomplete, watch->samples));
 	snprintf(text, sizeof(text),
-		 "cairn: %" PRIu64 " s %s, %" PRIu64 " samples%s (Ctrl-C stops)", seconds,
-		 duration_ns ? "left" : "so far", watch->samples, whole);
+		 "cairn: %" PRIu64 " s %s, %s%" PRIu64 " samples%s (Ctrl-C stops)", seconds,
+		 duration_ns ? "left" : "so far", slower, watch->samples, whole);
 
 	if (progress->style == PROGRESS_TITLE)
 		fprintf(stderr, "\033]2;%s\a", text);

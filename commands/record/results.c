@@ -90,11 +90,13 @@ static int conclude(struct results *results, const struct summary *summary,
 
 	profile->measure =
 		sampling_measure(&results->options->sampled, results->options->output.mode);
+	if (results->options->output.shows_allocated)
+		profile_weigh_allocated(profile);
 	profile->spans.count = 0;
 	results->shortfalls = (struct shortfalls){
 		.profile = profile,
 		.setting = { ADVISING_RECORD,
-			     .samples_by_period = results->options->sampled.event.period }
+			     .samples_by_period = summary->event.period || summary->heap }
 	};
 	if (!text || !profile_add_span(profile, span) ||
 	    !shortfalls_find(&results->shortfalls, true))
@@ -154,11 +156,16 @@ int results_answer(void *context, struct pipeline *pipeline, unsigned question, 
 		.sampler = supervisor->sampler,
 		.rate_hz = results->options->sampled.rate_hz,
 		.throttled_ns = supervisor->watch->throttled_ns,
-		.has_waits = output->mode != MODE_CPU,
+		.has_waits = mode_has_waits(output->mode),
 		.worker_restarts = supervisor->restarts,
+		.runs_command = results->options->sampled.command,
+		.heap = output->mode == MODE_HEAP ? &supervisor->watch->heap : NULL,
+		.heap_total = results->total,
+		.shows_allocated = output->shows_allocated,
 	};
 
 	if (question == QUESTION_SUMMARY || question == QUESTION_SUMMARY_OF_WHOLE_RUN) {
+		summary.heap_total = results->total = profile_total(profile);
 		profile->is_whole_run = question == QUESTION_SUMMARY_OF_WHOLE_RUN;
 
 		int rc = conclude(results, &summary, pipeline);

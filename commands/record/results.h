@@ -14,7 +14,8 @@ struct results {
 	struct destination stats; /* Unused if it has no name. */
 	char default_name[32];
 	bool is_root;
-	/* These three are only in the worker. */
+	/* The rest is only in the worker. */
+	struct profile_value total; /* Before any filter. */
 	char *summary;
 	struct shortfalls shortfalls;
 	struct source_listings sources;

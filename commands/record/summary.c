@@ -2,11 +2,10 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <jansson.h>
-#include <stdarg.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "commands/record/heap_summary.h"
 #include "commands/shared/advice.h"
 #include "commands/shared/verdicts.h"
 
@@ -17,17 +16,10 @@ enum {
 	MIN_MISSED_PERCENT = 25,
 };
 
-__attribute__((format(printf, 2, 3))) static void add_note(json_t *notes, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	json_array_append_new(notes, json_vsprintf(format, args));
-	va_end(args);
-}
-
 static const char *explain_no_samples(const struct summary *summary)
 {
+	if (summary->heap)
+		return "the target allocated nothing, or too little to be sampled; put it under load, record for longer, or lower --period";
 	if (summary->has_waits && summary->sampler->options.min_wait_ns)
 		return "no thread waited long enough; record for longer, or lower --min-wait";
 	if (summary->has_waits)
@@ -76,6 +68,8 @@ static json_t *gather_notes(const struct summary *summary)
 	json_t *notes = json_array();
 	struct remedy_text interpreter = { 0 }, estimates = { 0 };
 
+	if (summary->heap)
+		heap_summary_add_notes(summary, notes);
 	if (!note_shortfall(summary, notes) && tally->counts.samples == 0 && summary->lost == 0)
 		add_note(notes, "%s", explain_no_samples(summary));
 	if (summary->worker_restarts)
@@ -146,17 +140,17 @@ static void write_causes(const struct summary *summary, FILE *stream)
 	}
 }
 
-/* One wait can be half of the time, so where there are waits the shares are of time. */
+/* One wait can be half of the time, and one block half of a heap. There, shares are of weight. */
 static void write_verdicts(const struct summary *summary, FILE *stream)
 {
 	uint64_t times[PROFILE_VERDICT_COUNT];
 	char shares[VERDICTS_TEXT_SIZE];
+	bool weighs = profile_weigh_verdicts(summary->profile, times) &&
+		      (summary->has_waits || summary->heap);
 
-	profile_weigh_verdicts(summary->profile, times);
 	fprintf(stream, "stacks: %s\n",
-		verdicts_format(summary->has_waits ? times : summary->tally->counts.verdicts,
-				shares));
-	if (summary->has_waits)
+		verdicts_format(weighs ? times : summary->tally->counts.verdicts, shares));
+	if (weighs)
 		advice_write_incomplete(summary->shortfalls, stream);
 	else
 		write_causes(summary, stream);
@@ -184,7 +178,9 @@ void summary_write_text(const struct summary *summary, FILE *stream)
 	json_auto_t *notes = gather_notes(summary);
 	char pace[64];
 
-	if (summary->event.period)
+	if (summary->heap)
+		snprintf(pace, sizeof(pace), "of allocations");
+	else if (summary->event.period)
 		snprintf(pace, sizeof(pace), "with a period of %" PRIu64, summary->event.period);
 	else
 		snprintf(pace, sizeof(pace), "at %u Hz", summary->rate_hz);
@@ -197,6 +193,8 @@ void summary_write_text(const struct summary *summary, FILE *stream)
 			summary->event.kind->name);
 	if (counts->samples && summary->has_waits)
 		write_states(summary->profile, stream);
+	if (summary->heap)
+		heap_summary_write(summary, stream);
 	if (counts->samples)
 		write_verdicts(summary, stream);
 	for (size_t i = 0; i < json_array_size(notes); i++)
@@ -263,11 +261,6 @@ static json_t *unnamed_json(const struct summary *summary)
 	return list;
 }
 
-static void set_count(json_t *object, const char *key, uint64_t count)
-{
-	json_object_set_new(object, key, json_integer((json_int_t)count));
-}
-
 int summary_write_json(const struct summary *summary, FILE *stream)
 {
 	const struct tally *tally = summary->tally;
@@ -290,8 +283,8 @@ int summary_write_json(const struct summary *summary, FILE *stream)
 
 	json_object_set_new(root, "capture", json_string(summary->sampler->operations->name));
 	set_count(root, "deferred_chains", tally->counts.deferred_chains);
-	set_count(root, "rate_hz", summary->event.period ? 0 : summary->rate_hz);
-	set_count(root, "period", summary->event.period);
+	set_count(root, "rate_hz", summary->event.period || summary->heap ? 0 : summary->rate_hz);
+	set_count(root, "period", summary->event.period ?: summary->sampler->options.heap_period);
 	set_count(root, "duration_ms", summary->elapsed_ns / NS_PER_MS);
 	set_count(root, "without_user_stack", tally->counts.without_user_stack);
 	set_count(root, "without_stack_bytes", tally->counts.without_bytes);
@@ -303,6 +296,8 @@ int summary_write_json(const struct summary *summary, FILE *stream)
 	set_count(root, "worker_restarts", summary->worker_restarts);
 	json_object_set_new(root, "incomplete_causes", incomplete_json(summary));
 	json_object_set_new(root, "unnamed_causes", unnamed_json(summary));
+	if (summary->heap)
+		json_object_set_new(root, "heap", heap_summary_json(summary));
 	json_object_set_new(root, "notes", gather_notes(summary));
 
 	if (json_dumpf(root, stream, JSON_INDENT(2)) != 0)

@@ -4,6 +4,7 @@
 #include "commands/shared/shortfalls.h"
 #include "daemon/capture/sampler.h"
 #include "daemon/pipeline/tally.h"
+#include "daemon/run/heap/figures.h"
 
 struct summary {
 	/* Both of a pipeline that has finished. */
@@ -19,6 +20,11 @@ struct summary {
 	const struct sampler *sampler;
 	unsigned rate_hz;
 	unsigned worker_restarts;
+	bool runs_command;
+
+	const volatile struct heap_figures *heap; /* NULL in any other mode. */
+	struct profile_value heap_total; /* Before any option changed the profile. */
+	bool shows_allocated;
 };
 
 void summary_write_text(const struct summary *summary, FILE *stream);

@@ -143,6 +143,13 @@ static int read_file(struct input_file *file, const struct view_options *options
 		return error_set(
 			err, -EINVAL,
 			"pprof cannot hold both counts; write .html, .svg or .txt, or " TAKE_NEWER_COUNTS);
+	if (options->shows_allocated && !profile_is_heap(file->profile))
+		return error_set(
+			err, -EINVAL,
+			"--allocated needs the .pb.gz of cairn record --mode heap, and '%s' has only one value; leave the option out",
+			file->path);
+	if (options->shows_allocated)
+		profile_weigh_allocated(file->profile);
 	return check_detail(file, options, err);
 }
 

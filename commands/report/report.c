@@ -19,7 +19,7 @@ static const char help[] =
 	"                          spread is the noise\n" NORMALIZE_HELP "\n"
 	"Output (default: a table on a terminal, otherwise folded stacks):\n" VIEW_HELP
 	"      --group-by WHAT     add a root frame for each unit, container, pod, cgroup or pid\n"
-	"      --lines             add the file and line to each frame\n"
+	"      --lines             add the file and line to each frame\n" ALLOCATED_HELP
 	"\n" TABLE_HELP "\n" DEBUG_SOURCE_HELP "\n"
 	"Examples:\n"
 	"  cairn report cairn.folded -o cairn.html\n"
@@ -36,6 +36,7 @@ static const struct option long_options[] = {
 	{ "help", no_argument, NULL, 'h' },
 	{ "baseline", required_argument, NULL, OPTION_BASELINE },
 	{ "lines", no_argument, NULL, OPTION_LINES },
+	{ "allocated", no_argument, NULL, OPTION_ALLOCATED },
 	VIEW_OPTIONS,
 	COMPARE_OPTIONS,
 	DEBUG_SOURCE_OPTIONS,

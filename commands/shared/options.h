@@ -33,6 +33,7 @@ enum shared_option {
 	OPTION_CALLERS,
 	OPTION_SOURCE,
 	OPTION_FAIL_ABOVE,
+	OPTION_ALLOCATED,
 	FIRST_OWN_OPTION,
 };
 
@@ -62,6 +63,9 @@ enum {
 int options_read(const struct command_syntax *syntax, int argc, char **argv, void *context);
 /* Logs a mistake in usage, and returns the exit status for one. */
 int usage_error(const struct error *err);
+/* Takes "10%" or "10" as 0.1. `example` is for the complaint. */
+int option_percentage(const char *option, const char *text, const char *example, double *out,
+		      struct error *err);
 int option_rate(const char *text, unsigned *out_hz, struct error *err);
 
 /* Returns the index of the name, in any letter case, or -EINVAL. The table may have holes. */
@@ -128,6 +132,9 @@ struct target_options {
 	"      --callers REGEX     show who calls the functions that match\n" \
 	"      --source REGEX      show their source with each line's share; on the page too\n"
 
+#define ALLOCATED_HELP \
+	"      --allocated         of a heap, count all bytes allocated, and not only those still live\n"
+
 #define NORMALIZE_HELP \
 	"      --normalize HOW     time (the default, if both sides tell it), share or none\n" \
 	"      --fail-above SHARE  exit with 3 if the total or one function's self time grew by\n" \
@@ -138,6 +145,7 @@ enum mode {
 	MODE_CPU,
 	MODE_OFF_CPU,
 	MODE_WALL,
+	MODE_HEAP,
 };
 
 static inline bool mode_has_waits(enum mode mode)
@@ -147,11 +155,15 @@ static inline bool mode_has_waits(enum mode mode)
 
 static inline struct profile_measure mode_measure(enum mode mode)
 {
+	if (mode == MODE_HEAP)
+		return measure_of_heap();
 	return mode == MODE_CPU ? MEASURE_CPU : mode == MODE_WALL ? MEASURE_WALL : MEASURE_OFF_CPU;
 }
 
 struct view_options {
 	enum mode mode;
+	bool offers_heap; /* The command sets it, if it has that mode. */
+	bool shows_allocated;
 	VECTOR(const char *) outputs;
 	const char *format;
 	struct view view;

@@ -18,6 +18,7 @@ enum {
 	READ_INTERVAL_MS = 100,
 	MIN_WAIT_RATE_HZ = 1000,
 	BURST_RATE_HZ = 4000, /* What the rings are sized for when events set the pace. */
+	USUAL_HEAP_PERIOD = 16 << 10,
 	/* On a saturated host the worker must run ahead of the targets, or the ring fills. */
 	READER_NICENESS = -20,
 };
@@ -151,15 +152,17 @@ int sampling_start(struct sampling *sampling, struct error *err)
 		.capture = options->capture,
 		.event = options->event,
 		.target_kind = sampling->target_kind,
-		.skips_cpu = mode == MODE_OFF_CPU,
+		.skips_cpu = mode == MODE_OFF_CPU || mode == MODE_HEAP,
 		.weighs_by_run_time = mode == MODE_WALL,
-		.wait_period_ns = mode == MODE_CPU ? 0 : NS_PER_SECOND / wait_rate_hz,
+		.wait_period_ns = mode_has_waits(mode) ? NS_PER_SECOND / wait_rate_hz : 0,
 		.min_wait_ns = options->min_wait_ns,
 		.wakers = options->wakers,
-		.collects_sleepers = mode != MODE_CPU,
-		.peak_rate_hz = options->event.period ? BURST_RATE_HZ :
-				mode == MODE_CPU      ? options->rate_hz :
-							2 * wait_rate_hz,
+		.collects_sleepers = mode_has_waits(mode),
+		.heap_period = mode == MODE_HEAP ? options->heap_period ?: USUAL_HEAP_PERIOD : 0,
+		.keeps_heap_period = options->heap_period,
+		.peak_rate_hz = options->event.period || mode == MODE_HEAP ? BURST_RATE_HZ :
+				mode == MODE_CPU			   ? options->rate_hz :
+									     2 * wait_rate_hz,
 		.kernel_stacks = !view->no_kernel,
 		.stack_bytes = options->pipeline.naming.preference != PREFER_FP,
 		.arguments = view->grouping == GROUP_BY_COMMAND,
@@ -186,9 +189,12 @@ int sampling_start(struct sampling *sampling, struct error *err)
 		setpriority(PRIO_PROCESS, 0, READER_NICENESS);
 	watch_quotas(sampling);
 	rc = target_mark(&sampling->target, supervisor->sampler, err);
-	if (rc == 0)
-		rc = supervisor_start(supervisor, err);
-	return rc == 0 && options->command ? launch_run(&sampling->launch, err) : rc;
+	return rc < 0 ? rc : supervisor_start(supervisor, err);
+}
+
+int sampling_run_command(struct sampling *sampling, struct error *err)
+{
+	return sampling->options->command ? launch_run(&sampling->launch, err) : 0;
 }
 
 /* Descendants that outlive the target keep the run going only if -d will end it. */

@@ -31,12 +31,14 @@ void sampling_init(struct sampling *sampling, const struct sampling_options *opt
 		   const struct view_options *output);
 void sampling_deinit(struct sampling *sampling);
 
-/* Call these three in order. The first checks all that can be checked before sampling starts. */
+/* Call these four in order. The first checks all that can be checked before sampling starts. */
 int sampling_find_target(struct sampling *sampling, struct error *err);
 /* Forks the command, if there is one, and blocks the signals that end a run. */
 int sampling_prepare(struct sampling *sampling, struct launch_setup setup, struct error *err);
 /* The caller has set the parts of the supervisor and its plan that say where the samples go. */
 int sampling_start(struct sampling *sampling, struct error *err);
+/* Lets the command run, if there is one. */
+int sampling_run_command(struct sampling *sampling, struct error *err);
 
 enum sampling_state {
 	SAMPLING_GOES_ON,

@@ -119,6 +119,10 @@ static int settle_event(struct sampling_options *options, struct view_options *o
 {
 	struct sampled_event *event = &options->event;
 
+	if (!event->kind && output->mode == MODE_HEAP) {
+		options->heap_period = event->period;
+		event->period = 0;
+	}
 	if (!event->kind && event->period)
 		return error_set(err, -EINVAL,
 				 "--period counts events; add -e, or set the rate with -F");
@@ -126,7 +130,8 @@ static int settle_event(struct sampling_options *options, struct view_options *o
 		return 0;
 	if (output->mode != MODE_CPU)
 		return error_set(err, -EINVAL,
-				 "-e counts events, and --mode measures time; give only one");
+				 "-e counts events, and --mode measures %s; give only one",
+				 output->mode == MODE_HEAP ? "memory" : "time");
 	if (!event->period)
 		event->period = event->kind->usual_period;
 	output->view.weight_per_count = 1;

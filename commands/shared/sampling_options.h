@@ -16,7 +16,9 @@ struct sampling_options {
 	struct sampled_event event;
 	unsigned rate_hz;
 	uint64_t min_wait_ns;
-	bool wakers; /* Only `record` has it. */
+	/* Only `record` has these. */
+	bool wakers;
+	uint64_t heap_period; /* In bytes; zero to leave it to cairn. */
 
 	struct pipeline_options pipeline;
 };

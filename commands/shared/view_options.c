@@ -42,7 +42,8 @@ static int set_limit(uint32_t *out, const char *text, struct error *err)
 }
 
 /* A bare 0.1 could mean a tenth or a thousandth, so a number below 1 needs its sign. */
-static int set_threshold(struct view_options *view, const char *text, struct error *err)
+int option_percentage(const char *option, const char *text, const char *example, double *out,
+		      struct error *err)
 {
 	char *end;
 	double percent = strtod(text, &end);
@@ -51,12 +52,30 @@ static int set_threshold(struct view_options *view, const char *text, struct err
 
 	if (!is_number || !isfinite(percent) ||
 	    (strcmp(rest, "%") != 0 && (rest[0] || (percent > 0 && percent < 1))))
-		return error_set(err, -EINVAL,
-				 "--fail-above takes a percentage, such as 10%% or 0.5%%, not '%s'",
-				 text);
-	view->has_threshold = true;
-	view->threshold = percent / 100;
+		return error_set(err, -EINVAL, "%s takes a percentage, such as %s, not '%s'",
+				 option, example, text);
+	*out = percent / 100;
 	return 0;
+}
+
+static int set_mode(struct view_options *view, const char *text, struct error *err)
+{
+	static const char *const modes[] = { [MODE_CPU] = "cpu",
+					     [MODE_OFF_CPU] = "off-cpu",
+					     [MODE_WALL] = "wall",
+					     [MODE_HEAP] = "heap" };
+
+	if (!view->offers_heap && strcasecmp(text, modes[MODE_HEAP]) == 0)
+		return error_set(
+			err, -EINVAL,
+			"probes on an allocator cost too much to be left on; use cairn record --mode heap");
+
+	int choice =
+		option_choice("--mode", text, modes, ARRAY_LEN(modes) - !view->offers_heap, err);
+	view->mode = choice;
+	view->view.weight_per_count =
+		mode_has_waits(view->mode) ? NS_PER_US : view->mode == MODE_HEAP;
+	return choice < 0 ? choice : 0;
 }
 
 static int set_table_option(struct table_options *table, int option, const char *value,
@@ -88,14 +107,12 @@ int view_options_set(struct view_options *view, int option, const char *value, s
 	static const char *const normalizations[] = {
 		[NORMALIZE_TIME] = "time", [NORMALIZE_SHARE] = "share", [NORMALIZE_NONE] = "none"
 	};
-	static const char *const modes[] = {
-		[MODE_CPU] = "cpu", [MODE_OFF_CPU] = "off-cpu", [MODE_WALL] = "wall"
-	};
 	int choice = 0;
 
 	view->view.threads |= option == OPTION_THREADS;
 	view->view.no_kernel |= option == OPTION_NO_KERNEL;
 	view->view.language_only |= option == OPTION_LANGUAGE_ONLY;
+	view->shows_allocated |= option == OPTION_ALLOCATED;
 	view->view.lines |= option == OPTION_LINES;
 	switch (option) {
 	case 'o':
@@ -107,7 +124,9 @@ int view_options_set(struct view_options *view, int option, const char *value, s
 	case OPTION_SOURCE:
 		return set_pattern(&view->source, "--source", value, err);
 	case OPTION_FAIL_ABOVE:
-		return set_threshold(view, value, err);
+		view->has_threshold = true;
+		return option_percentage("--fail-above", value, "10% or 0.5%", &view->threshold,
+					 err);
 	case OPTION_BY:
 	case OPTION_SORT:
 	case OPTION_LIMIT:
@@ -127,10 +146,7 @@ int view_options_set(struct view_options *view, int option, const char *value, s
 		view->view.grouping = choice;
 		break;
 	case OPTION_MODE:
-		choice = option_choice("--mode", value, modes, ARRAY_LEN(modes), err);
-		view->mode = choice;
-		view->view.weight_per_count = choice == MODE_CPU ? 0 : NS_PER_US;
-		break;
+		return set_mode(view, value, err);
 	case OPTION_NORMALIZE:
 		choice = option_choice("--normalize", value, normalizations,
 				       ARRAY_LEN(normalizations), err);

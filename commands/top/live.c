@@ -44,6 +44,8 @@ int live_start(struct live *live, struct error *err)
 	int rc = viewer_init(&live->viewer, live->options, err);
 	if (rc == 0)
 		rc = sampling_start(&live->sampling, err);
+	if (rc == 0)
+		rc = sampling_run_command(&live->sampling, err);
 	live->misses_kernel = rc == 0 && supervisor->sampler->misses_kernel;
 	live->window.end_ns = clock_ns(CLOCK_MONOTONIC);
 	return rc;

@@ -49,9 +49,9 @@ int sampler_new(const struct sampler_options *options, struct sampler **out, str
 		return rc < 0 ? rc : new_with(&bpf_capture, options, out, err);
 	if (options->capture == CAPTURE_AUTO && new_with(&bpf_capture, options, out, &refusal) == 0)
 		return 0;
-	if (options->wait_period_ns)
-		return error_set(err, -ENOTSUP, "waits can be recorded only with BPF: %s",
-				 refusal.text);
+	if (options->wait_period_ns || options->heap_period)
+		return error_set(err, -ENOTSUP, "%s can be recorded only with BPF: %s",
+				 options->heap_period ? "the heap" : "waits", refusal.text);
 
 	rc = new_with(&perf_capture, options, out, err);
 	if (rc == 0 && options->capture == CAPTURE_AUTO)

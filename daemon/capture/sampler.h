@@ -11,6 +11,7 @@
 #include "bpf/runtime.h"
 #include "daemon/capture/capture_request.h"
 #include "daemon/capture/event.h"
+#include "daemon/capture/heap_probes.h"
 #include "daemon/capture/side_band_setup.h"
 #include "daemon/host/cgroup_mount.h"
 #include "daemon/host/cgroup_rules.h"
@@ -34,6 +35,8 @@ struct sampler_options {
 	uint64_t min_wait_ns;
 	bool wakers;
 	bool collects_sleepers; /* Waits that still go on at the stop are wanted too. */
+	uint64_t heap_period; /* In bytes. Zero for no probes on allocators. */
+	bool keeps_heap_period; /* Otherwise it grows where samples would come too fast. */
 	unsigned peak_rate_hz; /* Decides the size of the rings. */
 	bool kernel_stacks;
 	bool stack_bytes;
@@ -55,6 +58,7 @@ struct sampler {
 	volatile struct capture_losses *losses; /* All three processes share it. */
 	/* The worker writes it. NULL unless the frames of runtimes are read. */
 	volatile struct function_wishes *function_wishes;
+	struct heap_probes heap;
 
 	/* As of the last sampler_aim. */
 	unsigned rate_hz;

@@ -1,5 +1,6 @@
 #include "daemon/host/proc_maps.h"
 
+#include <errno.h>
 #include <sys/sysmacros.h>
 
 #include "base/cursor.h"
@@ -46,4 +47,21 @@ bool proc_maps_find(const struct target_access *access, const struct task_ref *t
 			return runtime_addr >= out->start;
 	}
 	return false;
+}
+
+int proc_maps_open_file(const struct target_access *access, const struct task_ref *task,
+			const struct mapping_report *mapping)
+{
+	struct file_request request = { .kind = FILE_MAPPED,
+					.task = *task,
+					.start = mapping->start,
+					.end = mapping->end,
+					.identity = mapping->identity,
+					.path = mapping->path };
+	int fd = -ENOENT;
+
+	/* Without privileges, the first is closed. */
+	for (; fd < 0 && request.route <= ROUTE_EXECUTABLE; request.route++)
+		fd = target_open(access, &request);
+	return fd;
 }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "daemon/pipeline/ceiling.h"
+#include "daemon/pipeline/heap/heap_rows.h"
 #include "daemon/pipeline/renewal.h"
 #include "daemon/pipeline/sample_times.h"
 #include "daemon/pipeline/task_labels.h"
@@ -34,6 +35,7 @@ struct pipeline {
 	struct task_labels labeller;
 	struct sample_times times; /* Only if the profile is kept. */
 	struct wakers wakers;
+	struct live_memory live;
 	uint64_t swept_ns;
 	struct ceiling ceiling;
 	struct renewal renewal;
@@ -87,6 +89,9 @@ struct pipeline *pipeline_new(const struct pipeline_options *options,
 				  .max_mappings = max_bytes / SHARE_OF_MAPPINGS / MAPPING_BYTES,
 				  .queue.max_bytes = max_bytes / SHARE_OF_SIDE_BAND };
 	pipeline->labeller.access = access;
+	pipeline->live = (struct live_memory){ .profile = &pipeline->namer.profile,
+					       .counts = &pipeline->tally.heap,
+					       .state = options->heap };
 	pipeline->ceiling = (struct ceiling){ max_bytes,	!options->keeps_profile,
 					      &pipeline->namer, &pipeline->tracker,
 					      &pipeline->tally, &pipeline->builder.java.jvms };
@@ -158,6 +163,22 @@ static uint64_t time_within_run_ns(const struct pipeline *pipeline, const struct
 	return end_ns && sample->time_ns > end_ns ? end_ns : sample->time_ns;
 }
 
+static uint32_t tick_at(struct pipeline *pipeline, uint64_t time_ns)
+{
+	struct profile *profile = &pipeline->namer.profile;
+	int64_t time_ms = pipeline_wall_ms(pipeline, time_ns);
+
+	return pipeline->options.keeps_profile ?
+		       sample_times_tick(&pipeline->times, profile, time_ms) :
+		       profile_tick_of(profile, time_ms);
+}
+
+static struct heap_moment moment_of(struct pipeline *pipeline, const struct sample *sample)
+{
+	return (struct heap_moment){ sample->task.pid, tick_at(pipeline, sample->time_ns),
+				     sample->time_ns };
+}
+
 /* Adds all that the rows refer to, and counts nothing. Returns false if there is no room. */
 static bool make_rows(struct pipeline *pipeline, const struct sample_view *view,
 		      const struct ended_waits *waits, struct process *process,
@@ -177,11 +198,7 @@ static bool make_rows(struct pipeline *pipeline, const struct sample_view *view,
 	if (pipeline->options.view)
 		view_trim_task(pipeline->options.view, &task);
 
-	int64_t time_ms = pipeline_wall_ms(pipeline, time_within_run_ns(pipeline, sample));
-	struct profile_key key = { .tick = pipeline->options.keeps_profile ?
-						   sample_times_tick(&pipeline->times, profile,
-								     time_ms) :
-						   profile_tick_of(profile, time_ms),
+	struct profile_key key = { .tick = tick_at(pipeline, time_within_run_ns(pipeline, sample)),
 				   .task = profile_add_task(profile, task) };
 	if (!key.task || !stack_builder_add(&pipeline->builder, view, process, cut, &rows->stack) ||
 	    errno == ENOMEM)
@@ -191,6 +208,8 @@ static bool make_rows(struct pipeline *pipeline, const struct sample_view *view,
 	rows->count = 0;
 	if (view->sections[SECTION_WAITS].payload)
 		return wait_rows_add(rows, waits, key, &pipeline->namer.locations);
+	if (view->sections[SECTION_HEAP].payload)
+		return heap_rows_add(rows, view, key, &pipeline->namer.locations);
 	key.stack = rows->stack.stack;
 	rows->items[rows->count++] =
 		(struct sample_row){ key, .value = { { 1, sample->weight_ns } } };
@@ -274,12 +293,14 @@ static void count_sample(struct pipeline *pipeline, const struct sample_view *vi
 {
 	const struct sample *sample = view->sample;
 	const struct sample_waker *waker = waker_within_run(pipeline, view);
+	const struct sample_heap *heap = view->sections[SECTION_HEAP].payload;
 	struct sample_counts *counts = &pipeline->tally.counts;
 	size_t known_rows = profile_rows(&pipeline->namer.profile);
 	struct ended_waits waits;
 	struct sample_rows rows;
 
-	if (!clip_to_run(pipeline, view, &waits))
+	if (!clip_to_run(pipeline, view, &waits) ||
+	    (heap && !live_memory_wants(&pipeline->live, sample->task.pid, heap)))
 		return;
 
 	bool fits = fit_rows(pipeline, view, &waits, process, &rows);
@@ -295,6 +316,11 @@ static void count_sample(struct pipeline *pipeline, const struct sample_view *vi
 		counts->shed[SHED_SAMPLES]++;
 		return;
 	}
+	if (heap && !rows.count)
+		return;
+	if (heap)
+		live_memory_add(&pipeline->live, moment_of(pipeline, sample), heap,
+				rows.items[0].key, rows.items[0].value.of[COLUMN_ALLOCATED]);
 	if (process)
 		process->profile_rows += profile_rows(&pipeline->namer.profile) - known_rows;
 	if (rows.stack.mark)
@@ -335,6 +361,13 @@ void pipeline_add_sample(struct pipeline *pipeline, const void *record, size_t s
 		if (function.payload)
 			language_functions_add(&pipeline->builder.language.functions,
 					       function.payload, function.size);
+		return;
+	}
+	if (view.sample->flags & SAMPLE_IS_RELEASE) {
+		if (view.sections[SECTION_HEAP].payload &&
+		    view.sample->time_ns == time_within_run_ns(pipeline, view.sample))
+			live_memory_release(&pipeline->live, moment_of(pipeline, view.sample),
+					    view.sections[SECTION_HEAP].payload);
 		return;
 	}
 
@@ -461,6 +494,9 @@ void pipeline_finish(struct pipeline *pipeline)
 	images_deinit(&pipeline->namer.images);
 	native_names_download(&pipeline->namer.native, pipeline->tracker.access);
 	advisor_settle(&pipeline->namer.advisor);
+	if (pipeline->options.heap)
+		live_memory_finish(&pipeline->live, tick_at(pipeline, pipeline->clock.end_ns),
+				   pipeline->clock.exits_count_from_ns);
 	sample_times_finish(&pipeline->times, &pipeline->namer.profile);
 	ceiling_fit_for_writing(&pipeline->ceiling);
 	pipeline_settle(pipeline, false);

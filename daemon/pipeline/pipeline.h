@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "bpf/heap.h"
 #include "daemon/pipeline/frame_stage.h"
 #include "daemon/pipeline/tally.h"
 #include "output/view.h"
@@ -17,6 +18,7 @@ struct pipeline_options {
 	struct frame_rewriter rewriter;
 	/* As in struct sampler. NULL if the capture reads no interpreter's frames. */
 	volatile struct function_wishes *function_wishes;
+	const volatile struct heap_state *heap; /* NULL if no allocator is probed. */
 	const struct view *view; /* If set, tasks keep only the labels that the view shows. */
 	uint32_t tick_ms; /* How finely samples keep their time; zero for not at all. */
 	int64_t origin_ms;
@@ -29,6 +31,9 @@ struct pipeline_clock {
 	int64_t wall_offset_ns; /* CLOCK_REALTIME less CLOCK_MONOTONIC. */
 	uint64_t resumed_ns; /* Samples before this were taken while no worker had the side band. */
 	uint64_t end_ns; /* No time after the end of the run counts. Zero until it is known. */
+	/* What a process had not freed is live if it exited at this time or later. Zero for never.
+	 */
+	uint64_t exits_count_from_ns;
 };
 
 /*

@@ -1,6 +1,7 @@
 #include "daemon/pipeline/sample_view.h"
 
 #include "base/cursor.h"
+#include "bpf/heap.h"
 #include "bpf/runtime.h"
 #include "bpf/stack_layout.h"
 #include "unwinders/arch.h"
@@ -33,6 +34,7 @@ static const struct {
 				      RUNTIME_MAX_FRAMES * sizeof(struct runtime_frame) },
 	[SECTION_FUNCTION] = { FUNCTION_BYTES, FUNCTION_BYTES + RUNTIME_MAX_LINE_BYTES },
 	[SECTION_JIT_CODE] = { 0, RUNTIME_JIT_CODE_BYTES },
+	[SECTION_HEAP] = { sizeof(struct sample_heap), sizeof(struct sample_heap) },
 	[SECTION_WAKER] = { sizeof(struct sample_waker), sizeof(struct sample_waker) },
 };
 

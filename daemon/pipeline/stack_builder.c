@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "bpf/heap.h"
 #include "unwinders/arch.h"
 
 #define ANNOUNCE_AGAIN_NS NS_PER_SECOND
@@ -113,6 +114,18 @@ static enum cause plan_language_frames(struct stack_builder *builder,
 	return cause;
 }
 
+/* A probe sits on the way out, which may be in some helper that the called function jumped to. */
+static void put_leaf_at_entry(struct unwind_frame *leaf, const struct sample_heap *event,
+			      struct process_code *code)
+{
+	const struct code_region *region = event ? process_code_find(code, event->function) : NULL;
+
+	if (region) {
+		leaf->runtime_addr = event->function;
+		leaf->region = region;
+	}
+}
+
 /* With a cause, it takes only the leaf. */
 static bool add_user_frames(struct stack_builder *builder, const struct sample_view *view,
 			    struct process *process, enum cause cause, struct built_stack *out)
@@ -134,6 +147,7 @@ static bool add_user_frames(struct stack_builder *builder, const struct sample_v
 	} else {
 		keep_only_leaf(builder, view, &code);
 	}
+	put_leaf_at_entry(builder->unwound.frames, view->sections[SECTION_HEAP].payload, &code);
 	/* An unwinder that lacked a table may have guessed, or blamed the binary. */
 	if (code.ran_out_of_memory || errno == ENOMEM) {
 		if (code.suspect)

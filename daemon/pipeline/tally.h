@@ -37,8 +37,17 @@ struct sample_counts {
 	uint64_t shed[SHED_KINDS];
 };
 
+/* In bytes, as samples estimate them. */
+struct heap_counts {
+	uint64_t unwatched_bytes; /* A table was full, so they are never shown as live. */
+	uint64_t doubtful_bytes; /* Their release may have been lost. Nor are these. */
+	uint64_t bytes_at_exit; /* The part of what is live whose process has exited. */
+	double variance; /* Of what is live. */
+};
+
 struct tally {
 	struct sample_counts counts;
+	struct heap_counts heap;
 	uint64_t counted_by_perf; /* The target's events or nanoseconds of CPU; 0 if unknown. */
 	VECTOR(struct incomplete_count) incomplete; /* The largest first, once finished. */
 	const struct locations *locations; /* Once finished. They tell why a name is missing. */

@@ -109,6 +109,18 @@ void target_list_members(const struct target *target, const struct sampler *samp
 		cgroup_tree_visit_processes(rules->list.items[i].path, add_member, out);
 }
 
+void target_list_living(const struct target *target, const struct sampler *sampler,
+			struct pid_list *out)
+{
+	SCOPED(directory) DIR *proc = sampler->target_kind == TARGET_PIDS ? opendir("/proc") : NULL;
+
+	if (!proc)
+		target_list_members(target, sampler, out);
+	for (uint32_t pid; (pid = proc_next_id(proc));)
+		if (sampler->operations->is_marked(sampler, pid))
+			add_member(out, pid);
+}
+
 static bool watch_if_target(struct target *target, const struct sampler *sampler, uint32_t pid)
 {
 	return sampler->operations->is_marked(sampler, pid) &&

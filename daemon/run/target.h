@@ -34,6 +34,9 @@ static inline void pid_list_release(struct pid_list *list)
 /* Lists those whose mappings are worth reading now, in case they are gone by their first sample. */
 void target_list_members(const struct target *target, const struct sampler *sampler,
 			 struct pid_list *out);
+/* Lists all that are targets now. It searches /proc. */
+void target_list_living(const struct target *target, const struct sampler *sampler,
+			struct pid_list *out);
 
 /*
  * Points `watched` at a process that is still running: a named one or, if `descendants` is set,

@@ -124,7 +124,8 @@ static void on_leftover(void *context, const void *record, size_t size)
 
 	(void)size;
 	pipeline_tally(worker->pipeline)->counts.lost +=
-		!(((const struct sample *)record)->flags & (SAMPLE_IS_FUNCTION | SAMPLE_IS_WAKING));
+		!(((const struct sample *)record)->flags &
+		  (SAMPLE_IS_FUNCTION | SAMPLE_IS_WAKING | SAMPLE_IS_RELEASE));
 	show_counts(worker);
 }
 
@@ -140,7 +141,8 @@ static struct advice_setting advice_setting_of(const struct worker_start *start)
 	return (struct advice_setting){
 		.command = start->plan->answer || start->plan->is_live ? ADVISING_RECORD :
 									 ADVISING_DAEMON,
-		.samples_by_period = start->sampler->options.event.period,
+		.samples_by_period =
+			start->sampler->options.event.period || start->sampler->options.heap_period,
 		.has_debug_directory = naming->debug_directories.paths.count,
 		.downloads = naming->downloads,
 		.is_live = start->plan->is_live,
@@ -165,6 +167,9 @@ static int prepare(void *context, struct child_links *links)
 	worker->options.max_memory_bytes = lower_to_data_limit(worker->options.max_memory_bytes);
 	worker->options.keeps_profile = start->plan->answer;
 	worker->options.function_wishes = start->sampler->function_wishes;
+	worker->options.heap = start->sampler->heap.state;
+	/* A block cannot hold what is live, so a worker that dies takes that with it. */
+	worker->has_no_room_for_blocks = worker->options.heap;
 	worker->options.naming.max_descriptors = descriptors_for_images();
 	worker->options.naming.advice = advice_setting_of(start);
 	target_list_members(start->plan->target, start->sampler, &worker->members);
@@ -446,6 +451,8 @@ static int run(void *context, struct child_links *links)
 	block_sender_deinit(&worker->sender);
 
 	if (start->plan->answer) {
+		pipeline_clock(worker->pipeline)->exits_count_from_ns =
+			start->watch->exits_count_from_ns;
 		pipeline_finish(worker->pipeline);
 		activity_rest(links->activity);
 		if (start->earlier_blocks_fd >= 0 && restore_earlier_blocks(worker) < 0)

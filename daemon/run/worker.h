@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/pipeline/pipeline.h"
+#include "daemon/run/heap/figures.h"
 #include "daemon/run/target.h"
 #include "daemon/sandbox/child.h"
 
@@ -55,6 +56,9 @@ struct worker_watch {
 	volatile bool hands_over; /* The timers go on after the stop, for the next worker. */
 	volatile uint64_t throttled_ns; /* By a CPU quota. */
 	volatile uint64_t lost_elsewhere; /* To be reported in a block. */
+	volatile uint64_t exits_count_from_ns; /* As in pipeline_clock. */
+	/* And the prober these. */
+	volatile struct heap_figures heap;
 };
 
 enum worker_news {

@@ -75,23 +75,6 @@ static int find_recipe(struct runtime_gate *gate, int fd, struct runtime_recipe 
 	return 0;
 }
 
-/* Only by routes through the process itself. Without privileges, the first is closed. */
-static int open_mapped_file(const struct runtime_gate *gate, const struct task_ref *task,
-			    const struct mapping_report *mapping)
-{
-	struct file_request request = { .kind = FILE_MAPPED,
-					.task = *task,
-					.start = mapping->start,
-					.end = mapping->end,
-					.identity = mapping->identity,
-					.path = mapping->path };
-	int fd = -ENOENT;
-
-	for (; fd < 0 && request.route <= ROUTE_EXECUTABLE; request.route++)
-		fd = target_open(gate->access, &request);
-	return fd;
-}
-
 static bool runs_own_program(const struct task_ref *task, const struct runtime_recipe *recipe)
 {
 	char link[32], path[PATH_MAX] = "";
@@ -112,7 +95,7 @@ static int load_runtime(struct runtime_gate *gate, const struct task_ref *task,
 	    !mapping.is_executable)
 		return -EPERM;
 
-	SCOPED(fd) int fd = open_mapped_file(gate, task, &mapping);
+	SCOPED(fd) int fd = proc_maps_open_file(gate->access, task, &mapping);
 	int rc = fd < 0 ? fd : find_recipe(gate, fd, &out->recipe);
 	if (rc < 0)
 		return rc;

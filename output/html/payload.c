@@ -206,6 +206,14 @@ static uint32_t shown_tick(const struct report *report, const struct profile_key
 	return report->comparison ? !key->is_baseline : key->tick;
 }
 
+static struct shown_task shown_task_of(const struct profile *profile, const struct profile_key *key)
+{
+	const struct profile_task *task = profile_task(profile, key->task);
+
+	return (struct shown_task){ task->pid, task->labels[LABEL_PROCESS],
+				    task->labels[LABEL_THREAD] };
+}
+
 /* Sorts by position, task and tick, and leaves each key's position as its rank. */
 static bool list_samples(struct sample_list *list, const uint32_t *positions,
 			 struct intern_table *tasks)
@@ -219,9 +227,7 @@ static bool list_samples(struct sample_list *list, const uint32_t *positions,
 		return false;
 	for (uint32_t id = 1; id <= profile->keys.count; id++) {
 		const struct profile_key *key = profile_key(profile, id);
-		const struct profile_task *task = profile_task(profile, key->task);
-		struct shown_task shown = { task->pid, task->labels[LABEL_PROCESS],
-					    task->labels[LABEL_THREAD] };
+		struct shown_task shown = shown_task_of(profile, key);
 
 		if (!positions[id])
 			continue;
@@ -295,6 +301,39 @@ static void put_samples(struct byte_buffer *out, const struct report *report,
 	for (size_t i = 0; i < SAMPLE_COLUMNS; i++) {
 		out->failed |= list.columns[i].failed;
 		put_bytes(out, list.columns[i].bytes.items, list.columns[i].bytes.count);
+	}
+}
+
+/* For a heap's timeline: the bytes that each task allocated in each tick, and those of its freed.
+ */
+static void put_heap_changes(struct byte_buffer *out, const struct report *report,
+			     struct intern_table *tasks)
+{
+	struct cell {
+		uint32_t task;
+		uint32_t tick;
+	};
+	const struct profile *profile = report->profile;
+	SCOPED(intern) struct intern_table cells = { .key_size = sizeof(struct cell) };
+	SCOPED(vector) VECTOR(struct profile_value) sums = { 0 };
+
+	for (uint32_t id = 1; profile_is_heap(profile) && id <= profile->keys.count; id++) {
+		const struct profile_key *key = profile_key(profile, id);
+		struct shown_task shown = shown_task_of(profile, key);
+		struct cell cell = { intern_or_fail(tasks, &shown, &out->failed), key->tick };
+		uint32_t row = intern_with_row(&cells, &sums, &cell, &out->failed);
+
+		if (row)
+			profile_value_add(&sums.items[row - 1], profile->values.items[id - 1]);
+	}
+	put_varint(out, sums.count);
+	for (uint32_t row = 1; row <= sums.count; row++) {
+		const struct cell *cell = intern_key(&cells, row);
+
+		put_varint(out, cell->task);
+		put_varint(out, cell->tick);
+		put_varint(out, sums.items[row - 1].of[COLUMN_ALLOCATED]);
+		put_varint(out, sums.items[row - 1].of[COLUMN_FREED]);
 	}
 }
 
@@ -387,6 +426,7 @@ static void put_tables(struct byte_buffer *out, const struct report *report, str
 	free(MOVE(places));
 	intern_deinit(&tree->nodes);
 	put_samples(out, report, tree->key_nodes, &tasks);
+	put_heap_changes(out, report, &tasks);
 	put_sites(out, tree, &sites, &strings);
 	if (report->comparison)
 		put_spreads(out, report->comparison, tree, &sites);

@@ -4,7 +4,7 @@
 /** As enum box_kind. */
 const Kind = {
 	TASK: 0, USER: 1, INLINED: 2, KERNEL: 3, JIT: 4, INCOMPLETE: 5, BLOCKED: 6, WAITING: 7, ESTIMATED: 8,
-	WAKER: 9,
+	WAKER: 9, ALLOCATED: 10,
 };
 /** The length of each unit of time that a count may have. */
 const UNIT_MS = new Map(
@@ -227,8 +227,8 @@ function setWakersApart({ count, parent, site, func }, funcs, sites) {
 }
 
 /**
- * As self_time_owners(): a wait is charged to the innermost of its frames that is nearest to the
- * user's own code. Returns that node for each node that is a wait, or is of its waker.
+ * As self_time_owners(): a wait or an allocation is charged to the innermost of its frames that is
+ * nearest to the user's own code. Returns that node for each such mark, and each node of a waker.
  * @param {ReturnType<typeof readNodes>} nodes
  * @param {Func[]} funcs
  */
@@ -242,7 +242,8 @@ function findWaitOwners({ count, parent, func }, funcs) {
 		const above = nearest[parent[node]];
 		const isAfterWait = isOfWaker || kind === Kind.WAKER;
 		nearest[node] = !isAfterWait && origin <= funcs[func[above]].origin ? node : above;
-		if (isAfterWait || kind === Kind.BLOCKED || kind === Kind.WAITING) owners.set(node, nearest[node]);
+		if (isAfterWait || [Kind.BLOCKED, Kind.WAITING, Kind.ALLOCATED].includes(kind))
+			owners.set(node, nearest[node]);
 	}
 	return owners;
 }
@@ -303,6 +304,9 @@ class Profile {
 
 		this.nodes = readNodes(reader);
 		this.samples = readSamples(reader);
+		/** By how many bytes each task's live memory changed in each tick. Only a heap has any. */
+		this.heapChanges = Array.from({ length: reader.number() }, () =>
+			({ task: reader.number() - 1, tick: reader.number(), bytes: reader.number() - reader.number() }));
 		const readString = reader.references();
 		const siteColumns = readSiteColumns(reader, readString, this.comparison !== null);
 		const taskRows = Array.from({ length: reader.number() }, () =>
@@ -318,7 +322,7 @@ class Profile {
 		this.kinds = new Set(siteColumns.kinds);
 		if (this.kinds.has(Kind.WAKER)) setWakersApart(this.nodes, funcs, sites);
 		this.hasWaits = this.kinds.has(Kind.BLOCKED) || this.kinds.has(Kind.WAITING);
-		this.waitOwners = this.hasWaits ? findWaitOwners(this.nodes, funcs) : null;
+		this.waitOwners = this.hasWaits || this.kinds.has(Kind.ALLOCATED) ? findWaitOwners(this.nodes, funcs) : null;
 		this.isGrouped = groupsTitle !== "";
 		this.rootsTitle = groupsTitle || (taskRows.some(([, process]) => process) ? "Processes" : "Roots");
 		/** @type {Task[]} */

@@ -24,9 +24,9 @@ const AXIS_STEPS_MS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 
  * @param {Profile} profile
  * @returns {TickRange}
  */
-function extentOf({ samples, spans, originMs, tickMs }) {
+function extentOf({ samples, heapChanges, spans, originMs, tickMs }) {
 	let [first, end] = [Infinity, 0];
-	for (const tick of samples.tick) {
+	for (const tick of heapChanges.length ? heapChanges.map((each) => each.tick) : samples.tick) {
 		first = Math.min(first, tick);
 		end = Math.max(end, tick + 1);
 	}
@@ -120,7 +120,6 @@ class Timeline {
 
 	count() {
 		const { profile, span } = this;
-		const { samples, hasWaits } = profile;
 		const width = Math.max(this.canvas.clientWidth - LANE_LABEL_WIDTH, NARROWEST_CELL);
 		const ticks = this.extent.end - this.extent.first;
 		const { labels, laneOfTask } = this.assignLanes();
@@ -130,6 +129,21 @@ class Timeline {
 		this.cellWidth = width / this.totals.length;
 		this.lanes = labels.map((label) =>
 			({ ...label, cells: this.totals.slice(), waits: this.totals.slice() }));
+		if (profile.heapChanges.length) this.addLiveBytes(laneOfTask);
+		else this.addSamples(laneOfTask);
+		// The keys go on from the span, whose cells depend on the width.
+		if (span && !this.isDragging) {
+			const ends = [this.cellOf(span.first), this.cellOf(span.end - 1)];
+			[this.anchor, this.cursor] = this.anchor <= this.cursor ? ends : ends.reverse();
+		}
+		this.draw();
+	}
+
+	/** @param {number[]} laneOfTask */
+	addSamples(laneOfTask) {
+		const { profile } = this;
+		const { samples, hasWaits } = profile;
+
 		for (let i = 0; i < samples.count; i++) {
 			if (!this.shownTasks[samples.task[i]]) continue;
 			const cell = this.cellOf(samples.tick[i]);
@@ -139,12 +153,21 @@ class Timeline {
 			if (hasWaits && (isInChannel(profile, i, "blocked") || isInChannel(profile, i, "waiting")))
 				lane.waits[cell] += samples.amount[i];
 		}
-		// The keys go on from the span, whose cells depend on the width.
-		if (span && !this.isDragging) {
-			const ends = [this.cellOf(span.first), this.cellOf(span.end - 1)];
-			[this.anchor, this.cursor] = this.anchor <= this.cursor ? ends : ends.reverse();
+	}
+
+	/**
+	 * A heap's cell holds the bytes that were live at its end, so a leak climbs and a cache is level.
+	 * @param {number[]} laneOfTask
+	 */
+	addLiveBytes(laneOfTask) {
+		for (const { task, tick, bytes } of this.profile.heapChanges)
+			if (this.shownTasks[task]) this.lanes[laneOfTask[task]].cells[this.cellOf(tick)] += bytes;
+		for (const { cells } of this.lanes) {
+			for (let cell = 0; cell < cells.length; cell++) {
+				cells[cell] += cell ? cells[cell - 1] : 0;
+				this.totals[cell] += cells[cell];
+			}
 		}
-		this.draw();
 	}
 
 	/** @param {number} tick */
@@ -240,7 +263,7 @@ class Timeline {
 		const { faint, ink, ruler } = this.palette;
 
 		context.fillStyle = faint;
-		context.fillText("Drag to select", 0, BARS_HEIGHT / 2);
+		context.fillText(this.profile.heapChanges.length ? "Live bytes" : "Drag to select", 0, BARS_HEIGHT / 2);
 		context.fillStyle = ink;
 		this.lanes.forEach(({ name }, lane) =>
 			context.fillText(ruler.fit(name, LANE_LABEL_WIDTH), 0, LANES_TOP + (lane + 0.5) * LANE_HEIGHT));
@@ -369,6 +392,9 @@ class Timeline {
 		const sumOf = (/** @type {Float64Array} */ values) =>
 			values.subarray(Math.min(from, to), Math.max(from, to) + 1).reduce((sum, each) => sum + each);
 		const lines = this.lanes.flatMap(({ name, cells, waits }) => {
+			const live = cells[Math.max(from, to)];
+			if (profile.heapChanges.length) return live ? [`${name}: ${formatAmount(profile, live)} live`] : [];
+
 			const [amount, waited] = [sumOf(cells), sumOf(waits)];
 			const offCpu = waited ? `, ${formatShare(waited, amount)} of it off a CPU` : "";
 			return amount ? [`${name}: ${formatAmount(profile, amount)}${offCpu}`] : [];
@@ -377,6 +403,7 @@ class Timeline {
 			startMs < this.timeOf(range.end) && endMs > this.timeOf(range.first));
 
 		if (lines.length === 0) lines.push(spans.length ? "No samples" : "Sampling was off");
+		if (profile.heapChanges.length) lines.push("Drag to see what was allocated then, and never freed");
 		if (spans.some((span) => span.lost)) lines.push("Samples were lost around this time");
 		return [element("strong", "", this.describe(range)),
 			...lines.map((line) => element("span", "", line))];

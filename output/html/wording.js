@@ -2,7 +2,7 @@
 "use strict";
 
 const KIND_NAMES = ["process", "user", "inlined", "kernel", "interpreted or JIT", "incomplete",
-	"blocked", "waiting for CPU", "estimated calls", "woken by"];
+	"blocked", "waiting for CPU", "estimated calls", "woken by", "allocated"];
 const WHOLE_NUMBERS = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
 /** @param {number} ms */

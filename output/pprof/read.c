@@ -59,6 +59,7 @@ struct reader {
 	VECTOR(struct sample_type) types;
 	size_t count_type, weight_type;
 	size_t cpu_samples_type; /* In a profile of waits, it counts the samples that are none. */
+	size_t allocated_type; /* Only in cairn's own profile of a heap. */
 	bool has_waits;
 	bool lacks_moments; /* A sample has no times, so the profile gets no timeline. */
 	uint64_t period; /* In the unit of its own type. */
@@ -234,11 +235,11 @@ static struct column_type column_type_of(const struct reader *reader, struct sam
 	return type;
 }
 
-static size_t find_count_type(const struct reader *reader, const char *name)
+static size_t find_type(const struct reader *reader, const char *name, const char *unit)
 {
 	for (size_t i = 0; i < reader->types.count; i++)
 		if (says(reader, reader->types.items[i].name, name) &&
-		    says(reader, reader->types.items[i].unit, "count"))
+		    says(reader, reader->types.items[i].unit, unit))
 			return i;
 	return NO_TYPE;
 }
@@ -247,7 +248,7 @@ static void choose_types(struct reader *reader, uint32_t default_name)
 {
 	const struct sample_type *types = reader->types.items;
 	size_t shown = reader->types.count - 1, timed = NO_TYPE;
-	size_t counted = find_count_type(reader, "samples");
+	size_t counted = find_type(reader, "samples", "count");
 
 	for (size_t i = 0; i < reader->types.count; i++) {
 		if (default_name && types[i].name == default_name)
@@ -277,15 +278,31 @@ static void choose_wait_types(struct reader *reader)
 {
 	struct profile_measure *measure = &reader->profile->measure;
 	struct column_type weight = measure->columns[COLUMN_WEIGHT];
-	size_t waits = find_count_type(reader, PPROF_WAITS_TYPE);
+	size_t waits = find_type(reader, PPROF_WAITS_TYPE, "count");
 
 	reader->has_waits = waits != NO_TYPE && profile_weighs_time(reader->profile);
 	reader->cpu_samples_type =
-		reader->has_waits ? find_count_type(reader, PPROF_CPU_SAMPLES_TYPE) : NO_TYPE;
+		reader->has_waits ? find_type(reader, PPROF_CPU_SAMPLES_TYPE, "count") : NO_TYPE;
 	if (!reader->has_waits)
 		return;
 	reader->count_type = waits;
 	*measure = measure_of_samples(weight.name, weight.unit, COLUMN_WEIGHT);
+}
+
+/* Go's profiles of a heap have these two types as well, but no count of samples. */
+static void choose_heap_types(struct reader *reader)
+{
+	struct profile_measure heap = measure_of_heap();
+	size_t counted = find_type(reader, "samples", "count");
+	size_t allocated = find_type(reader, heap.columns[COLUMN_ALLOCATED].name, "bytes");
+
+	reader->allocated_type = NO_TYPE;
+	if (counted == NO_TYPE || allocated == NO_TYPE ||
+	    reader->weight_type != find_type(reader, heap.columns[COLUMN_WEIGHT].name, "bytes"))
+		return;
+	reader->count_type = counted;
+	reader->allocated_type = allocated;
+	reader->profile->measure = heap;
 }
 
 static void read_period_type(struct reader *reader, struct cursor message)
@@ -463,10 +480,10 @@ static void check_value(struct reader *reader, struct profile_value *value)
 	require(reader,
 		!__builtin_mul_overflow(value->of[COLUMN_WEIGHT], reader->weight_scale,
 					&value->of[COLUMN_WEIGHT]) &&
-			value->of[COLUMN_WEIGHT] <= INT64_MAX - total->of[COLUMN_WEIGHT],
+			value->of[COLUMN_WEIGHT] <= INT64_MAX - total->of[COLUMN_WEIGHT] &&
+			value->of[COLUMN_ALLOCATED] <= INT64_MAX - total->of[COLUMN_ALLOCATED],
 		"its values add up to more than 63 bits hold");
-	total->of[COLUMN_COUNT] += value->of[COLUMN_COUNT];
-	total->of[COLUMN_WEIGHT] += value->of[COLUMN_WEIGHT];
+	profile_value_add(total, *value);
 }
 
 static void read_sample(struct reader *reader, struct cursor message)
@@ -475,6 +492,7 @@ static void read_sample(struct reader *reader, struct cursor message)
 	struct profile_key key = { 0 };
 	struct profile_value value = { 0 };
 	struct cursor moments = { 0 };
+	bool is_heap = profile_is_heap(reader->profile);
 	size_t values = 0;
 
 	reader->path.count = 0;
@@ -483,7 +501,8 @@ static void read_sample(struct reader *reader, struct cursor message)
 			read_path(reader, field.bytes);
 		if (field.number == PPROF_SAMPLE_LABEL)
 			read_label(reader, field.bytes, &task, &key, &value);
-		if (field.number == PPROF_SAMPLE_MOMENTS && reader->profile->tick_ms)
+		if (field.number == (is_heap ? PPROF_SAMPLE_HEAP_MOMENTS : PPROF_SAMPLE_MOMENTS) &&
+		    reader->profile->tick_ms)
 			moments = field.bytes;
 		if (field.number != PPROF_SAMPLE_VALUE)
 			continue;
@@ -492,18 +511,21 @@ static void read_sample(struct reader *reader, struct cursor message)
 				value.of[COLUMN_COUNT] = value.of[COLUMN_COUNT] ?: number;
 			if (values == reader->weight_type)
 				value.of[COLUMN_WEIGHT] = number;
+			if (values == reader->allocated_type)
+				value.of[COLUMN_ALLOCATED] = number;
 		}
 	}
 	require(reader, values == reader->types.count, "a sample has the wrong number of values");
 	check_value(reader, &value);
-	if (reader->rc < 0 ||
-	    (reader->has_waits ? profile_value_is_empty(value) : !value.of[COLUMN_COUNT]))
+	if (reader->rc < 0 || (reader->has_waits || is_heap ? profile_value_is_empty(value) :
+							      !value.of[COLUMN_COUNT]))
 		return;
 
 	key.stack = take_path(reader);
 	key.task = profile_add_task(reader->profile, task);
 
-	int rc = pprof_moments_read(moments, reader->profile, key, value);
+	int rc = (is_heap ? pprof_heap_moments_read : pprof_moments_read)(moments, reader->profile,
+									  key, value);
 	reader->lacks_moments |= rc == 0;
 	require_memory(reader, rc > 0 || (rc == 0 && profile_count(reader->profile, key, value)));
 	require_at_most(reader, reader->profile->keys.count, MAX_FRAMES, "samples");
@@ -577,6 +599,7 @@ int pprof_read(const uint8_t *bytes, size_t size, struct profile *out, struct er
 
 	choose_types(&reader, take_string(&reader, fields.of[PPROF_DEFAULT_TYPE]));
 	choose_wait_types(&reader);
+	choose_heap_types(&reader);
 	reader.period = fields.of[PPROF_PERIOD];
 	read_each(&reader, PPROF_PERIOD_TYPE, read_period_type);
 	read_timeline(&reader);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/array.h"
 #include "output/pprof/schema.h"
 
 enum {
@@ -92,6 +93,57 @@ int pprof_moments_read(struct cursor field, struct profile *profile, struct prof
 		}
 		left -= amount;
 		if (!profile_value_is_empty(part) && !profile_count(profile, key, part))
+			return -ENOMEM;
+	}
+	return 1;
+}
+
+static const enum profile_column heap_columns[] = { COLUMN_COUNT, COLUMN_WEIGHT, COLUMN_ALLOCATED,
+						    COLUMN_FREED };
+
+void pprof_heap_moment_put(struct byte_buffer *moments, uint32_t tick, struct profile_value value)
+{
+	put_varint(moments, tick);
+	for (size_t i = 0; i < ARRAY_LEN(heap_columns); i++)
+		put_varint(moments, value.of[heap_columns[i]]);
+}
+
+static uint64_t take_heap_moment(struct cursor *field, struct profile_value *out)
+{
+	uint64_t tick = cursor_uleb(field);
+
+	*out = (struct profile_value){ 0 };
+	for (size_t i = 0; i < ARRAY_LEN(heap_columns); i++)
+		out->of[heap_columns[i]] = cursor_uleb(field);
+	return tick;
+}
+
+/* Whether the moments add up to the sample's values, which a tool may have changed. */
+static bool heap_moments_fit(struct cursor field, struct profile_value left)
+{
+	struct profile_value part;
+
+	left.of[COLUMN_FREED] = left.of[COLUMN_ALLOCATED];
+	while (cursor_remaining(&field)) {
+		if (take_heap_moment(&field, &part) >= MAX_TICKS)
+			return false;
+		for (enum profile_column column = 0; column < PROFILE_COLUMNS; column++)
+			if (__builtin_sub_overflow(left.of[column], part.of[column],
+						   &left.of[column]))
+				return false;
+	}
+	return !field.failed && !left.of[COLUMN_COUNT] && !left.of[COLUMN_WEIGHT] &&
+	       !left.of[COLUMN_ALLOCATED];
+}
+
+int pprof_heap_moments_read(struct cursor field, struct profile *profile, struct profile_key key,
+			    struct profile_value value)
+{
+	if (!heap_moments_fit(field, value))
+		return 0;
+	while (cursor_remaining(&field)) {
+		key.tick = take_heap_moment(&field, &value);
+		if (!profile_count(profile, key, value))
 			return -ENOMEM;
 	}
 	return 1;

@@ -175,6 +175,8 @@ static void put_sample(struct encoder *encoder, const struct profile_key *key,
 	for (enum profile_column column = 0; column < PROFILE_COLUMNS; column++)
 		if (is_further_value(encoder->profile, column))
 			put_varint(&encoder->part, value.of[column]);
+	if (profile_is_heap(encoder->profile))
+		put_varint(&encoder->part, value.of[COLUMN_COUNT]);
 	if (encoder->counts_waits)
 		put_varint(&encoder->part, is_wait ? value.of[COLUMN_COUNT] : 0);
 	if (encoder->counts_cpu_samples)
@@ -190,7 +192,10 @@ static void put_sample(struct encoder *encoder, const struct profile_key *key,
 	if (encoder->counts_waits)
 		put_wait_labels(encoder, key->state, value.of[COLUMN_LONGEST_WAIT]);
 	if (encoder->keeps_times)
-		wire_put_nested(&encoder->row, PPROF_SAMPLE_MOMENTS, &encoder->moments);
+		wire_put_nested(&encoder->row,
+				profile_is_heap(encoder->profile) ? PPROF_SAMPLE_HEAP_MOMENTS :
+								    PPROF_SAMPLE_MOMENTS,
+				&encoder->moments);
 	wire_put_nested(encoder->out, PPROF_SAMPLE, &encoder->row);
 }
 
@@ -217,7 +222,9 @@ static struct profile_value take_key_at(struct encoder *encoder, size_t index)
 		__builtin_prefetch(profile_key(profile, later));
 		__builtin_prefetch(&profile->values.items[later - 1]);
 	}
-	if (encoder->keeps_times)
+	if (encoder->keeps_times && profile_is_heap(profile))
+		pprof_heap_moment_put(&encoder->moments, profile_key(profile, id)->tick, value);
+	else if (encoder->keeps_times)
 		pprof_moment_put(&encoder->moments, profile_key(profile, id)->tick,
 				 view_count(view, view_amount(view, value)) ?: 1);
 	return value;
@@ -303,7 +310,10 @@ static uint64_t period_of(const struct encoder *encoder)
 		return profile->period;
 	if (is_further_value(profile, COLUMN_WEIGHT) && encoder->view->weight_per_count)
 		return encoder->view->weight_per_count;
-	return total.of[COLUMN_COUNT] ? total.of[COLUMN_WEIGHT] / total.of[COLUMN_COUNT] : 0;
+	if (!total.of[COLUMN_COUNT])
+		return 0;
+	return total.of[profile_is_heap(profile) ? COLUMN_ALLOCATED : COLUMN_WEIGHT] /
+	       total.of[COLUMN_COUNT];
 }
 
 static void put_types(struct encoder *encoder)
@@ -322,6 +332,10 @@ static void put_types(struct encoder *encoder)
 		if (is_further_value(profile, column))
 			put_type(encoder, PPROF_SAMPLE_TYPE, columns[column].name,
 				 columns[column].unit);
+	if (profile_is_heap(profile)) {
+		put_type(encoder, PPROF_SAMPLE_TYPE, "samples", "count");
+		wire_put_number(encoder->out, PPROF_DEFAULT_TYPE, text_id(encoder, weight->name));
+	}
 	if (encoder->counts_waits) {
 		put_type(encoder, PPROF_SAMPLE_TYPE, PPROF_WAITS_TYPE, "count");
 		if (encoder->counts_cpu_samples)

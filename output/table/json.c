@@ -12,10 +12,10 @@
 #include "output/table/tables.h"
 
 static const char *const kind_names[BOX_KIND_COUNT] = {
-	[BOX_TASK] = "task",	 [BOX_USER] = "native",	 [BOX_INLINED] = "inlined",
-	[BOX_KERNEL] = "kernel", [BOX_JIT] = "language", [BOX_INCOMPLETE] = "mark",
-	[BOX_BLOCKED] = "mark",	 [BOX_WAITING] = "mark", [BOX_ESTIMATED] = "mark",
-	[BOX_WAKER] = "mark",
+	[BOX_TASK] = "task",	 [BOX_USER] = "native",	   [BOX_INLINED] = "inlined",
+	[BOX_KERNEL] = "kernel", [BOX_JIT] = "language",   [BOX_INCOMPLETE] = "mark",
+	[BOX_BLOCKED] = "mark",	 [BOX_WAITING] = "mark",   [BOX_ESTIMATED] = "mark",
+	[BOX_WAKER] = "mark",	 [BOX_ALLOCATED] = "mark",
 };
 
 /* These three take over their JSON arguments, and return the first or NULL. */
@@ -252,6 +252,11 @@ static json_t *profile_json(const struct tables *tables)
 					"language_rows",
 					ranking_json(tables, &tables->language, &tables->functions),
 					"waits", waits_json(tables)));
+	if (profile_is_heap(profile))
+		return join(object,
+			    json_pack("{s:I, s:o}", "allocated", (json_int_t)tables->all_allocated,
+				      "allocated_rows",
+				      ranking_json(tables, &tables->allocators, tables->subjects)));
 	return tables->wakers.rows.count ? with(object, "wakers", wakers_json(tables)) : object;
 }
 

@@ -17,6 +17,7 @@ void tables_release(struct tables *tables)
 	ranking_release(&tables->roots);
 	ranking_release(&tables->frames);
 	ranking_release(&tables->language);
+	ranking_release(&tables->allocators);
 	for (size_t i = 0; i < ARRAY_LEN(tables->waits); i++)
 		wait_list_release(&tables->waits[i]);
 	wait_list_release(&tables->wakers);
@@ -45,6 +46,22 @@ static bool lists_language(const struct view *view)
 	return !view->language_only && view->table.by == BY_FUNCTION;
 }
 
+static int fill_allocators(struct tables *tables)
+{
+	const struct profile *profile = tables->report->profile;
+	struct call_tree ranked = *tables->subjects;
+	SCOPED(heap) uint64_t *allocated = calloc(ranked.nodes.count + 1, sizeof(*allocated));
+
+	if (!allocated)
+		return -ENOMEM;
+	for (uint32_t id = 1; id <= profile->keys.count; id++)
+		allocated[ranked.key_nodes[id]] +=
+			profile->values.items[id - 1].of[COLUMN_ALLOCATED];
+	ranked.self = allocated;
+	tables->all_allocated = profile_total(profile).of[COLUMN_ALLOCATED];
+	return ranking_of_frames(&tables->allocators, &ranked, tables->report->view->table.sort);
+}
+
 static int fill_overview(struct tables *tables)
 {
 	const struct report *report = tables->report;
@@ -55,6 +72,8 @@ static int fill_overview(struct tables *tables)
 		rc = ranking_of_frames(&tables->frames, tables->subjects, order);
 	if (rc == 0 && lists_language(report->view))
 		rc = ranking_of_language(&tables->language, &tables->functions, order);
+	if (rc == 0 && profile_is_heap(report->profile))
+		rc = fill_allocators(tables);
 	if (rc == 0 && profile_has_waits(report->profile))
 		rc = wait_lists_fill(tables->waits, &tables->wakers, &tables->functions,
 				     report->profile);

@@ -16,6 +16,9 @@ struct tables {
 	struct ranking roots;
 	struct ranking frames;
 	struct ranking language;
+	/* Of a heap: by all the bytes that they allocated, which are `all_allocated`. */
+	struct ranking allocators;
+	uint64_t all_allocated;
 	struct wait_list waits[PROFILE_STATE_COUNT];
 	struct wait_list wakers;
 	struct change_list changes[FUNCTION_TIME_COUNT];

@@ -33,13 +33,14 @@ struct writer {
 	const struct comparison *comparison;
 	char unit[sizeof((struct column_type){ 0 }.unit)];
 	int unit_width;
+	uint64_t all; /* What shares are of. */
 	bool has_written;
 	FILE *stream;
 };
 
 static double percent(const struct writer *writer, uint64_t part)
 {
-	return 100.0 * (double)part / (double)writer->tables->all;
+	return 100.0 * (double)part / (double)writer->all;
 }
 
 static const char *subject_title(const struct writer *writer)
@@ -113,15 +114,29 @@ static void write_ranking(struct writer *writer, const struct ranking *ranking, 
 	write_rest(writer, ranking->rows.count, shown);
 }
 
+static void write_allocators(struct writer writer)
+{
+	char title[64];
+
+	writer.all = writer.tables->all_allocated;
+	snprintf(title, sizeof(title), "%s, by all that it allocated, whether freed or not",
+		 subject_title(&writer));
+	write_ranking(&writer, &writer.tables->allocators, title);
+}
+
 static void write_overview(struct writer *writer)
 {
 	const struct tables *tables = writer->tables;
 
-	write_roots(writer);
-	wait_text_write(tables, writer->stream);
-	write_ranking(writer, &tables->frames, subject_title(writer));
+	if (tables->all) {
+		write_roots(writer);
+		wait_text_write(tables, writer->stream);
+		write_ranking(writer, &tables->frames, subject_title(writer));
+	}
 	if (tables->language.rows.count)
 		write_ranking(writer, &tables->language, LANGUAGE_TITLE);
+	if (tables->all_allocated)
+		write_allocators(*writer);
 }
 
 static void write_change_heading(struct writer *writer, const char *title, const char *rest)
@@ -305,9 +320,10 @@ int table_write(const struct report *report, FILE *stream)
 	struct writer writer = { &tables, report->comparison, .unit_width = MIN_COUNT_WIDTH,
 				 .stream = stream };
 	int rc = tables_init(&tables, report);
-	if (rc < 0 || (!tables.all && !report->comparison))
+	if (rc < 0 || (!tables.all && !tables.all_allocated && !report->comparison))
 		return rc;
 
+	writer.all = tables.all;
 	snprintf(writer.unit, sizeof(writer.unit), "%s", profile_count_unit(report->profile));
 	writer.unit[0] = (char)toupper((unsigned char)writer.unit[0]);
 	if ((int)strlen(writer.unit) > writer.unit_width)

@@ -120,6 +120,9 @@ class Session:
             return self.sleeps()
 
         wait_until(has_started)
+        # In heap mode, it waits for nothing else once the probes are set.
+        if b"\0heap\0" in pathlib.Path(f"/proc/{self.pid}/cmdline").read_bytes():
+            wait_until(lambda: waits_for_samples(child_named(self.pid, "cairn-prober")))
 
     def interrupt(self):
         """Returns what it wrote to standard error."""

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/scoped.h"
 #include "daemon/capture/bpf/cgroup_filter.h"
+#include "daemon/capture/bpf/heap_programs.h"
 #include "daemon/capture/bpf/interrupt_hooks.h"
 #include "daemon/capture/bpf/kernel_btf.h"
 #include "daemon/capture/bpf/kernel_lookup.h"
@@ -65,6 +66,7 @@ static void configure(struct bpf_sampler *sampler)
 {
 	const struct sampler_options *options = &sampler->base.options;
 	struct sampler_bpf *programs = sampler->programs;
+	int drafts = libbpf_num_possible_cpus() * (options->heap_period ? HEAP_DRAFTS_PER_CPU : 1);
 	long kernel_frames = host_sysctl("perf_event_max_stack", SAMPLE_MAX_KERNEL_FRAMES);
 	/*
 	 * Where a sample weighs all that its thread ran since the last one, a skipped tick loses no
@@ -94,9 +96,8 @@ static void configure(struct bpf_sampler *sampler)
 		.cgroup_root_id = sampler->base.cgroup_mount.root_id,
 	};
 	bpf_map__set_max_entries(programs->maps.first_ring, sampler->rings.ring_bytes);
-	bpf_map__set_max_entries(programs->maps.drafts, libbpf_num_possible_cpus());
-	bpf_map__set_max_entries(programs->maps.runtime_walks,
-				 options->runtimes ? libbpf_num_possible_cpus() : 1);
+	bpf_map__set_max_entries(programs->maps.drafts, drafts);
+	bpf_map__set_max_entries(programs->maps.runtime_walks, options->runtimes ? drafts : 1);
 	bpf_program__set_autoload(programs->progs.take_sample, !options->skips_cpu);
 	bpf_program__set_autoload(programs->progs.take_no_sample, options->skips_cpu);
 	bpf_program__set_autoload(programs->progs.follow_fork, options->target_kind == TARGET_PIDS);
@@ -193,7 +194,11 @@ static int init(struct sampler *base, struct error *err)
 	base->losses = &sampler->programs->data->state.losses;
 	if (base->options.runtimes)
 		base->function_wishes = &sampler->programs->data->state.function_wishes;
-	rc = load(sampler, types_fd, err);
+	rc = heap_programs_choose(base, sampler->programs, err);
+	if (rc == 0)
+		rc = load(sampler, types_fd, err);
+	if (rc == 0 && base->options.heap_period)
+		rc = heap_programs_share(base, sampler->programs, err);
 	if (rc == 0 && base->options.wakers)
 		rc = interrupt_hooks_attach(&sampler->interrupts, sampler->programs, err);
 	if (rc == 0)
@@ -206,6 +211,7 @@ static int init(struct sampler *base, struct error *err)
 static void deinit(struct sampler *sampler)
 {
 	ring_set_close(&bpf_of(sampler)->rings);
+	heap_programs_deinit(sampler);
 	interrupt_hooks_deinit(&bpf_of(sampler)->interrupts);
 	sampler_bpf__destroy(bpf_of(sampler)->programs);
 }

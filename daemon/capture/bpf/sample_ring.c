@@ -2,6 +2,7 @@
 #include "daemon/capture/bpf/sample_ring.h"
 
 #include <linux/bpf.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/mman.h>
@@ -13,6 +14,7 @@
 enum {
 	MAX_READ_MS = 100,
 	SAMPLES_PER_CLOCK_CHECK = 16,
+	BUSY_NAP_NS = 50000,
 };
 
 /* The layout is in the kernel's Documentation/bpf/ringbuf.rst. */
@@ -116,20 +118,24 @@ uint64_t sample_ring_read(struct sample_ring *reader, sample_handler *handler, v
 
 	for (uint64_t turn = 1;; turn++) {
 		struct ring *oldest = NULL;
+		bool is_busy = false;
 		bool must_stop = turn % SAMPLES_PER_CLOCK_CHECK == 0 &&
 				 clock_ns(CLOCK_MONOTONIC) - start_ns > MAX_READ_MS * NS_PER_MS;
 
 		for (struct ring *ring = reader->rings; ring < reader->rings + reader->count;
 		     ring++) {
 			/* A record that is half written may be older than all the others. */
-			must_stop |= !find_first(reader, ring);
+			is_busy |= !find_first(reader, ring);
 			if (ring->first &&
 			    (!oldest || ring->first->time_ns < oldest->first->time_ns))
 				oldest = ring;
 		}
+		/* A writer on a uprobe may have been preempted, perhaps by this very process. */
+		if (is_busy && turn == 1)
+			ppoll(NULL, 0, &(struct timespec){ .tv_nsec = BUSY_NAP_NS }, NULL);
 		if (!oldest)
 			return start_ns;
-		if (must_stop)
+		if (must_stop || is_busy)
 			return oldest->first->time_ns < start_ns ? oldest->first->time_ns :
 								   start_ns;
 		handler(context, oldest->first, oldest->first_size);

@@ -1,9 +1,7 @@
 /* Keeps a CPU from making more records than can be copied, by doubling the period between them. */
 #pragma once
 
-#include <linux/bpf.h>
-
-#include <bpf/bpf_helpers.h>
+#include <linux/types.h>
 
 enum {
 	/* The period doubles at twice this many records a window, and halves at half. */
@@ -17,8 +15,8 @@ struct pace {
 };
 
 /* Returns `shortest`, doubled as often as the pace needs, but only while it is below `limit`. */
-static __always_inline __u64 paced_period(struct pace *pace, __u64 now_ns, __u64 window_ns,
-					  __u64 shortest, __u64 limit)
+static inline __attribute__((always_inline)) __u64
+paced_period(struct pace *pace, __u64 now_ns, __u64 window_ns, __u64 shortest, __u64 limit)
 {
 	__u64 elapsed_ns = now_ns - pace->window_start_ns;
 

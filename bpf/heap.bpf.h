@@ -1,0 +1,348 @@
+/*
+ * The probes on a target's allocator. One near a function's entry notes the arguments, and one on
+ * its way out sees the result. Only a few blocks are chosen, and only those cost a stack.
+ */
+#pragma once
+
+#include <linux/mman.h>
+
+#include "bpf/heap_events.bpf.h"
+
+#define HEAP_WINDOW_NS 20000000ULL
+#define LONGEST_HEAP_PERIOD (1ULL << 30)
+#define MAP_FAILED (-1ULL)
+
+enum {
+	SIZE_CLASSES = 32,
+	STRATUM_BITS = 24,
+	/* With more calls than this inside one, that one has returned unseen. */
+	MAX_NESTED_CALLS = 32,
+};
+
+/* The outermost call of the allocator in which a thread is. */
+struct heap_call {
+	__u64 sp; /* At its entry, and so at its return. Zero if there is no call. */
+	__u64 function;
+	__u64 arguments[HEAP_ARGUMENTS];
+	__u64 began_ns; /* Only if it may release memory that the worker knows. */
+	__u32 operation;
+	__u16 nested_calls;
+	__u16 has_jumped_away;
+};
+
+/* A stretch of one period's bytes, in fractions of it. The byte at a random point is chosen. */
+struct stratum {
+	__u32 filled;
+	__u32 point; /* Counts from 1, so 0 means that it is yet to be drawn. */
+};
+
+struct heap_thread {
+	struct heap_call call;
+	/* Each size is sampled apart, so a slow leak is not drowned by what comes and goes. */
+	struct stratum strata[SIZE_CLASSES];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, MAX_HEAP_SITES);
+	__type(key, __u32);
+	__type(value, struct heap_site);
+} heap_sites SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_HEAP_BLOCKS);
+	__type(key, struct heap_block);
+	__type(value, __u8);
+} heap_blocks SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct heap_thread);
+} heap_threads SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct heap_cpu);
+} heap_cpus SEC(".maps");
+
+static __always_inline struct heap_cpu *current_heap_cpu(void)
+{
+	return bpf_map_lookup_elem(&heap_cpus, &(__u32){ 0 });
+}
+
+static __always_inline struct heap_thread *current_heap_thread(void)
+{
+	return bpf_task_storage_get(&heap_threads, bpf_get_current_task_btf(), NULL,
+				    BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+static __always_inline __u64 value_of(void *registers, struct heap_value value)
+{
+	__u64 word = 0;
+
+	if (value.word <= SAMPLE_REGISTERS)
+		bpf_probe_read_kernel(&word, sizeof(word), (__u64 *)registers + value.word);
+	return word + value.offset;
+}
+
+/* Returns whether the block was being watched. */
+static __always_inline bool unwatch(__u64 address)
+{
+	struct heap_block block = { address, current_owner() };
+
+	/* A search takes no lock, and nearly all blocks are not there. */
+	if (!bpf_map_lookup_elem(&heap_blocks, &block))
+		return false;
+	bpf_map_delete_elem(&heap_blocks, &block);
+	return true;
+}
+
+static __always_inline bool watch(__u64 address)
+{
+	return bpf_map_update_elem(&heap_blocks, &(struct heap_block){ address, current_owner() },
+				   &(__u8){ 0 }, BPF_ANY) == 0;
+}
+
+/* A block that realloc was given is out of the table meanwhile: its address may be reused. */
+static __always_inline void settle_old_block(const struct heap_call *call, bool is_kept)
+{
+	__u64 address = call->arguments[HEAP_POINTER];
+
+	if (call->operation == HEAP_REALLOCATE && call->began_ns && !(is_kept && watch(address)))
+		send_release(HEAP_FREED, address, 0, call->began_ns);
+}
+
+/* Returns whether a call at this SP is the outermost, and if so clears the way for it. */
+GLOBAL_FUNCTION int is_outermost_call(struct heap_call *call, __u64 sp, __u64 function)
+{
+	struct heap_state *heap = heap_state();
+
+	if (!call || !heap)
+		return false;
+	if (sp < call->sp && !call->has_jumped_away && call->nested_calls < MAX_NESTED_CALLS) {
+		call->nested_calls++;
+		return false;
+	}
+
+	bool is_tail_call = sp == call->sp && function != call->function;
+	if (!is_tail_call && call->arguments[HEAP_SIZE])
+		atomic_add(&heap->missed_calls, 1 + call->nested_calls);
+	settle_old_block(call, is_tail_call);
+	return true;
+}
+
+static __always_inline void begin_call(void *registers, const struct heap_site *site,
+				       struct heap_call *call)
+{
+	__u64 sp = value_of(registers, site->entry_sp);
+	__u64 function = probed_address(registers) - site->entry_distance;
+
+	if (call->sp && !is_outermost_call(call, sp, function))
+		return;
+
+	*call = (struct heap_call){ sp, function, .operation = site->operation };
+	for (int i = 0; i < HEAP_ARGUMENTS; i++)
+		call->arguments[i] = value_of(registers, site->arguments[i]);
+	if (call->operation == HEAP_MAP || call->operation == HEAP_REMAP ||
+	    (call->operation == HEAP_REALLOCATE && unwatch(call->arguments[HEAP_POINTER])))
+		call->began_ns = bpf_ktime_get_ns();
+}
+
+/* It is told before the memory is released, and so before another thread can have it. */
+GLOBAL_FUNCTION int release(int operation, __u64 address, __u64 size)
+{
+	if (operation == HEAP_UNMAP && address % SAMPLE_PAGE_SIZE == 0)
+		send_release(HEAP_UNMAPPED, address, size, 0);
+	else if (operation != HEAP_UNMAP && address && unwatch(address))
+		send_release(HEAP_FREED, address, 0, 0);
+	return 0;
+}
+
+static __always_inline __u32 size_class_of(__u64 size)
+{
+	__u32 class = 0;
+
+	/* Without a branch, each of which would double the verifier's work. */
+	for (__u32 step = SIZE_CLASSES / 2; step; step /= 2) {
+		__u64 rest = size >> (class + step);
+
+		barrier_var(rest);
+		class += (-rest >> 63) * step;
+	}
+	return class % SIZE_CLASSES;
+}
+
+static __always_inline __u32 draw_point(void)
+{
+	return 1 + (bpf_get_prandom_u32() >> (32 - STRATUM_BITS));
+}
+
+/*
+ * Every byte has the same chance, and a block weighs a period for each of its bytes that is chosen.
+ * So weights have no bias, and no pattern of sizes can fall in step with the choice.
+ */
+GLOBAL_FUNCTION __u64 weigh_block(struct heap_thread *thread, __u64 size, __u64 period)
+{
+	if (!thread || size >= period)
+		return size;
+
+	struct stratum *stratum = &thread->strata[size_class_of(size)];
+	__u32 point = stratum->point ?: draw_point();
+	/* In a long period a small block fills a fraction of a step, so chance does the rounding.
+	 */
+	__u64 blur = period >> STRATUM_BITS || period & (period - 1) ?
+			     bpf_get_prandom_u32() % period :
+			     0;
+	__u32 end = stratum->filled + ((size << STRATUM_BITS) + blur) / period;
+	__u64 chosen = stratum->filled < point && point <= end;
+
+	if (end >> STRATUM_BITS) {
+		end %= 1 << STRATUM_BITS;
+		point = draw_point();
+		chosen += point <= end;
+	}
+	*stratum = (struct stratum){ end, point };
+	return chosen * period;
+}
+
+GLOBAL_FUNCTION int record(const struct sample_heap *allocation, __u64 weight)
+{
+	struct heap_cpu *cpu = current_heap_cpu();
+	__u64 start_ns = bpf_ktime_get_ns();
+
+	if (!cpu)
+		return 0;
+	send_allocation(allocation, weight);
+	cpu->work.recording_ns += bpf_ktime_get_ns() - start_ns;
+	cpu->pace.records++;
+	return 0;
+}
+
+static __always_inline __u64 heap_period(struct heap_cpu *cpu)
+{
+	if (settings.keeps_heap_period)
+		return settings.heap_period;
+	return paced_period(&cpu->pace, bpf_ktime_get_ns(), HEAP_WINDOW_NS, settings.heap_period,
+			    LONGEST_HEAP_PERIOD);
+}
+
+GLOBAL_FUNCTION int end_allocation(struct heap_thread *thread, __u64 address)
+{
+	struct heap_cpu *cpu = current_heap_cpu();
+	struct heap_state *heap = heap_state();
+	if (!thread || !cpu || !heap)
+		return 0;
+
+	const struct heap_call *call = &thread->call;
+	struct sample_heap block = { HEAP_ALLOCATED, address,
+				     call->arguments[HEAP_SIZE] * call->arguments[HEAP_COUNT],
+				     call->function };
+	settle_old_block(call, !address && block.size);
+	if (!address)
+		return 0;
+	if (unwatch(address)) {
+		atomic_add(&heap->missed_frees, 1);
+		send_release(HEAP_FREED, address, 0, 0);
+	}
+
+	__u64 weight = weigh_block(thread, block.size, heap_period(cpu));
+	if (!weight)
+		return 0;
+	if (!watch(address))
+		block.event = HEAP_ALLOCATED_UNWATCHED;
+	return record(&block, weight);
+}
+
+/* Mappings are few, and can be cut up later, so each is recorded. */
+GLOBAL_FUNCTION int end_mapping(const struct heap_call *call, __u64 address)
+{
+	if (!call || address == MAP_FAILED)
+		return 0;
+
+	const __u64 *arguments = call->arguments;
+	bool is_remap = call->operation == HEAP_REMAP;
+	struct sample_heap mapping = { is_remap ? HEAP_REMAPPED : HEAP_MAPPED,
+				       address,
+				       arguments[HEAP_SIZE],
+				       call->function,
+				       call->began_ns,
+				       arguments[HEAP_POINTER] };
+
+	/* What cannot be accessed only reserves addresses. */
+	if (is_remap || ((arguments[HEAP_FLAGS] & MAP_ANONYMOUS) && (__u32)arguments[HEAP_COUNT]))
+		record(&mapping, mapping.size);
+	if (is_remap)
+		send_release(HEAP_UNMAPPED, mapping.old_address, arguments[HEAP_COUNT],
+			     call->began_ns);
+	else if (arguments[HEAP_FLAGS] & MAP_FIXED)
+		send_release(HEAP_UNMAPPED, address, mapping.size, call->began_ns);
+	return 0;
+}
+
+static __always_inline void end_call(struct heap_thread *thread, __u64 result)
+{
+	struct heap_call *call = &thread->call;
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	call->sp = 0;
+	if (call->operation == HEAP_MAP || call->operation == HEAP_REMAP) {
+		end_mapping(call, result);
+		return;
+	}
+	if (call->operation == HEAP_ALLOCATE_INTO) {
+		if ((__u32)result || !may_be_target(process_id(task)))
+			return;
+		bpf_probe_read_user(&result, sizeof(result), (void *)call->arguments[HEAP_POINTER]);
+	}
+	end_allocation(thread, result);
+}
+
+SEC("uprobe")
+int probe_allocator(void *registers)
+{
+	const struct heap_site *site =
+		bpf_map_lookup_elem(&heap_sites, &(__u32){ bpf_get_attach_cookie(registers) });
+	struct heap_cpu *cpu = current_heap_cpu();
+	struct heap_state *heap = heap_state();
+
+	if (!site || !cpu || !heap)
+		return 0;
+	cpu->work.traps[site->is_stepped & 1]++;
+	if (!heap->is_on)
+		return 0;
+
+	/* With a size of 0, realloc may jump to free, whose return has no probe. */
+	bool only_releases = site->operation == HEAP_FREE || site->operation == HEAP_UNMAP;
+	if (only_releases || (site->operation == HEAP_REALLOCATE &&
+			      !value_of(registers, site->arguments[HEAP_SIZE])))
+		release(site->operation, value_of(registers, site->arguments[HEAP_POINTER]),
+			value_of(registers, site->arguments[HEAP_SIZE]));
+
+	bool begins = site->operation && !only_releases;
+	const struct heap_exit *exit =
+		&site->exits[site->taken_flags >> branch_flags(registers) & 1];
+	if (!begins && !exit->kind)
+		return 0;
+
+	struct heap_thread *thread = current_heap_thread();
+	if (!thread) {
+		atomic_add(&heap->missed_calls, begins);
+		if (site->operation == HEAP_REALLOCATE)
+			release(HEAP_FREE, value_of(registers, site->arguments[HEAP_POINTER]), 0);
+		return 0;
+	}
+	if (begins)
+		begin_call(registers, site, &thread->call);
+	if (!exit->kind || !thread->call.sp || thread->call.sp != value_of(registers, exit->sp))
+		return 0;
+	if (exit->kind == HEAP_RETURNS)
+		end_call(thread, value_of(registers, exit->result));
+	else /* Its return may go unseen, so no later call is taken to be inside it. */
+		thread->call.has_jumped_away = true;
+	return 0;
+}

@@ -1,0 +1,110 @@
+#include "daemon/run/heap/slowdown.h"
+
+#include <errno.h>
+#include <math.h>
+
+#include "daemon/host/proc_maps.h"
+
+enum {
+	BATCHES = 8,
+	CALLS_IN_BATCH = 32,
+};
+
+/* A target that is mostly idle is not slowed in any way that matters. */
+#define MIN_SHARE_OF_CPU 0.1
+
+/* Two functions: the kernel emulates the first instruction of one, and steps over the other's. */
+__asm__(".pushsection .text\n"
+	".balign 16\n"
+#ifdef __aarch64__
+	"emulated_function: b 1f\n 1: ret\n"
+	"stepped_function: mov x9, #0\n ret\n"
+#else
+	"emulated_function: jmp 1f\n 1: ret\n"
+	"stepped_function: xor %eax, %eax\n ret\n"
+#endif
+	".popsection");
+__attribute__((visibility("hidden"))) void emulated_function(void), stepped_function(void);
+
+static int probe_own_function(struct probed_processes *processes, uintptr_t address,
+			      struct probe_links *links)
+{
+	struct task_ref self = { .ids = { .pid = getpid(), .tid = getpid() } };
+	SCOPED(heap) char *line = NULL;
+	struct mapping_report mapping;
+
+	if (!proc_maps_find(&processes->proc.access, &self, address, &line, &mapping))
+		return -ENOENT;
+
+	SCOPED(fd) int fd = proc_maps_open_file(&processes->proc.access, &self, &mapping);
+	uint64_t offset = address - mapping.start + mapping.file_offset;
+	int site = fd < 0 ? fd : file_plans_add_site(&processes->plans, &(struct heap_site){ 0 });
+	return site < 0 ? site :
+			  heap_probes_attach(processes->plans.probes, getpid(), fd,
+					     (struct probe_set){ site, 1, &offset }, links);
+}
+
+/* The quickest batch is the one that nothing interrupted. */
+static double time_trap(bool is_stepped)
+{
+	double least_ns = INFINITY;
+
+	for (int batch = 0; batch < BATCHES; batch++) {
+		uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+
+		for (int i = 0; i < CALLS_IN_BATCH; i++)
+			if (is_stepped)
+				stepped_function();
+			else
+				emulated_function();
+		least_ns = fmin(least_ns, (double)(clock_ns(CLOCK_MONOTONIC) - start_ns));
+	}
+	return least_ns / CALLS_IN_BATCH;
+}
+
+int slowdown_meter_init(struct slowdown_meter *meter, struct probed_processes *processes)
+{
+	struct probe_links links = { 0 };
+	int rc = probe_own_function(processes, (uintptr_t)emulated_function, &links) ?:
+			 probe_own_function(processes, (uintptr_t)stepped_function, &links);
+
+	*meter = (struct slowdown_meter){ processes,
+					  .trap_ns = { time_trap(false), time_trap(true) } };
+	meter->own_work = heap_probes_work(processes->plans.probes);
+	link_closer_take(&processes->closer, &links);
+	return rc;
+}
+
+static uint64_t overhead_ns(const struct slowdown_meter *meter)
+{
+	struct heap_work work = heap_probes_work(meter->processes->plans.probes);
+	double sum_ns = (double)work.recording_ns;
+
+	for (size_t i = 0; i < 2; i++)
+		if (work.traps[i] > meter->own_work.traps[i])
+			sum_ns += (double)(work.traps[i] - meter->own_work.traps[i]) *
+				  meter->trap_ns[i];
+	return (uint64_t)sum_ns;
+}
+
+bool slowdown_meter_read(struct slowdown_meter *meter, double limit)
+{
+	volatile struct heap_figures *figures = meter->processes->figures;
+	struct slowdown_reading now = { clock_ns(CLOCK_MONOTONIC),
+					probed_processes_cpu_ns(meter->processes),
+					overhead_ns(meter) };
+
+	meter->readings[meter->count++ % SLOWDOWN_READINGS] = now;
+
+	bool is_window_full = meter->count >= SLOWDOWN_READINGS;
+	struct slowdown_reading then =
+		meter->readings[is_window_full ? meter->count % SLOWDOWN_READINGS : 0];
+	uint64_t recent_ns = now.overhead_ns - then.overhead_ns;
+	double slowdown = slowdown_of(now.cpu_ns - then.cpu_ns, recent_ns);
+
+	figures->cpu_ns = now.cpu_ns;
+	figures->overhead_ns = now.overhead_ns;
+	figures->recent_slowdown = slowdown;
+	return is_window_full && slowdown > limit &&
+	       (double)recent_ns > MIN_SHARE_OF_CPU * (double)(now.time_ns - then.time_ns);
+}
