@@ -132,9 +132,8 @@ $(BUILD)/%.o: %.c | $(PREPARED)
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-# The sources that include a skeleton, themselves or through programs.h, must wait for it.
-SKELETON_USERS := $(patsubst %.c,%.o, \
-	$(shell grep -lE 'include .*(skel|programs)\.h' daemon/capture/bpf/*.c))
+# Only this folder's sources may include a skeleton, and they must wait for it.
+SKELETON_USERS := $(patsubst %.c,%.o,$(wildcard daemon/capture/bpf/*.c))
 $(SKELETON_USERS:%=$(BUILD)/%): $(SKELETONS)
 
 $(BUILD)/output/html/html.o: $(wildcard output/html/*.html output/html/*.css output/html/*.js)
