@@ -210,17 +210,14 @@ GLOBAL_FUNCTION __u64 weigh_block(struct heap_thread *thread, __u64 size, __u64 
 	return chosen * period;
 }
 
-GLOBAL_FUNCTION int record(const struct sample_heap *allocation, __u64 weight)
+static __always_inline void record(const struct sample_heap *block, __u64 weight,
+				   struct heap_cpu *cpu)
 {
-	struct heap_cpu *cpu = current_heap_cpu();
 	__u64 start_ns = bpf_ktime_get_ns();
 
-	if (!cpu)
-		return 0;
-	send_allocation(allocation, weight);
+	send_allocation(block, weight);
 	cpu->work.recording_ns += bpf_ktime_get_ns() - start_ns;
 	cpu->pace.records++;
-	return 0;
 }
 
 static __always_inline __u64 heap_period(struct heap_cpu *cpu)
@@ -231,75 +228,81 @@ static __always_inline __u64 heap_period(struct heap_cpu *cpu)
 			    LONGEST_HEAP_PERIOD);
 }
 
-GLOBAL_FUNCTION int end_allocation(struct heap_thread *thread, __u64 address)
+/* `block` comes with the address. Like the next, it returns a weight, or 0 for no record. */
+GLOBAL_FUNCTION __u64 end_allocation(struct heap_thread *thread, struct sample_heap *block)
 {
 	struct heap_cpu *cpu = current_heap_cpu();
 	struct heap_state *heap = heap_state();
-	if (!thread || !cpu || !heap)
+	if (!thread || !block || !cpu || !heap)
 		return 0;
 
 	const struct heap_call *call = &thread->call;
-	struct sample_heap block = { HEAP_ALLOCATED, address,
-				     call->arguments[HEAP_SIZE] * call->arguments[HEAP_COUNT],
-				     call->function };
-	settle_old_block(call, !address && block.size);
-	if (!address)
+	block->size = call->arguments[HEAP_SIZE] * call->arguments[HEAP_COUNT];
+	settle_old_block(call, !block->address && block->size);
+	if (!block->address)
 		return 0;
-	if (unwatch(address)) {
+	if (unwatch(block->address)) {
 		atomic_add(&heap->missed_frees, 1);
-		send_release(HEAP_FREED, address, 0, 0);
+		send_release(HEAP_FREED, block->address, 0, 0);
 	}
 
-	__u64 weight = weigh_block(thread, block.size, heap_period(cpu));
-	if (!weight)
-		return 0;
-	if (!watch(address))
-		block.event = HEAP_ALLOCATED_UNWATCHED;
-	return record(&block, weight);
+	__u64 weight = weigh_block(thread, block->size, heap_period(cpu));
+	if (weight && !watch(block->address))
+		block->event = HEAP_ALLOCATED_UNWATCHED;
+	return weight;
 }
 
 /* Mappings are few, and can be cut up later, so each is recorded. */
-GLOBAL_FUNCTION int end_mapping(const struct heap_call *call, __u64 address)
+GLOBAL_FUNCTION __u64 end_mapping(const struct heap_call *call, struct sample_heap *block)
 {
-	if (!call || address == MAP_FAILED)
+	if (!call || !block)
 		return 0;
 
 	const __u64 *arguments = call->arguments;
 	bool is_remap = call->operation == HEAP_REMAP;
-	struct sample_heap mapping = { is_remap ? HEAP_REMAPPED : HEAP_MAPPED,
-				       address,
-				       arguments[HEAP_SIZE],
-				       call->function,
-				       call->began_ns,
-				       arguments[HEAP_POINTER] };
 
+	block->event = is_remap ? HEAP_REMAPPED : HEAP_MAPPED;
+	block->size = arguments[HEAP_SIZE];
+	block->began_ns = call->began_ns;
+	block->old_address = arguments[HEAP_POINTER];
 	/* What cannot be accessed only reserves addresses. */
 	if (is_remap || ((arguments[HEAP_FLAGS] & MAP_ANONYMOUS) && (__u32)arguments[HEAP_COUNT]))
-		record(&mapping, mapping.size);
-	if (is_remap)
-		send_release(HEAP_UNMAPPED, mapping.old_address, arguments[HEAP_COUNT],
-			     call->began_ns);
-	else if (arguments[HEAP_FLAGS] & MAP_FIXED)
-		send_release(HEAP_UNMAPPED, address, mapping.size, call->began_ns);
+		return block->size;
 	return 0;
 }
 
-static __always_inline void end_call(struct heap_thread *thread, __u64 result)
+static __always_inline void release_replaced_mapping(const struct heap_call *call, __u64 address)
+{
+	const __u64 *arguments = call->arguments;
+
+	if (call->operation == HEAP_REMAP)
+		send_release(HEAP_UNMAPPED, arguments[HEAP_POINTER], arguments[HEAP_COUNT],
+			     call->began_ns);
+	else if (arguments[HEAP_FLAGS] & MAP_FIXED)
+		send_release(HEAP_UNMAPPED, address, arguments[HEAP_SIZE], call->began_ns);
+}
+
+static __always_inline void end_call(struct heap_thread *thread, __u64 result, struct heap_cpu *cpu)
 {
 	struct heap_call *call = &thread->call;
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct sample_heap block = { HEAP_ALLOCATED, result, .function = call->function };
+	bool is_mapping = call->operation == HEAP_MAP || call->operation == HEAP_REMAP;
 
 	call->sp = 0;
-	if (call->operation == HEAP_MAP || call->operation == HEAP_REMAP) {
-		end_mapping(call, result);
+	if (is_mapping && result == MAP_FAILED)
 		return;
-	}
 	if (call->operation == HEAP_ALLOCATE_INTO) {
-		if ((__u32)result || !may_be_target(process_id(task)))
+		if ((__u32)result || !may_be_target(process_id(bpf_get_current_task_btf())))
 			return;
-		bpf_probe_read_user(&result, sizeof(result), (void *)call->arguments[HEAP_POINTER]);
+		bpf_probe_read_user(&block.address, sizeof(block.address),
+				    (void *)call->arguments[HEAP_POINTER]);
 	}
-	end_allocation(thread, result);
+
+	__u64 weight = is_mapping ? end_mapping(call, &block) : end_allocation(thread, &block);
+	if (weight)
+		record(&block, weight, cpu);
+	if (is_mapping)
+		release_replaced_mapping(call, result);
 }
 
 SEC("uprobe")
@@ -341,7 +344,7 @@ int probe_allocator(void *registers)
 	if (!exit->kind || !thread->call.sp || thread->call.sp != value_of(registers, exit->sp))
 		return 0;
 	if (exit->kind == HEAP_RETURNS)
-		end_call(thread, value_of(registers, exit->result));
+		end_call(thread, value_of(registers, exit->result), cpu);
 	else /* Its return may go unseen, so no later call is taken to be inside it. */
 		thread->call.has_jumped_away = true;
 	return 0;

@@ -37,7 +37,7 @@ struct release_record {
 	struct sample_heap heap;
 };
 
-/* A `began_ns` of zero means now. Global, like the next: its branches are verified once. */
+/* A `began_ns` of zero means now. Global, so that its branches are verified once. */
 GLOBAL_FUNCTION int send_release(int event, __u64 address, __u64 size, __u64 began_ns)
 {
 	__u32 pid = process_id(bpf_get_current_task_btf());
@@ -68,15 +68,18 @@ GLOBAL_FUNCTION int send_release(int event, __u64 address, __u64 size, __u64 beg
 	return 0;
 }
 
-/* Sends the current thread's stack, if it is a target's. */
-GLOBAL_FUNCTION int send_allocation(const struct sample_heap *allocation, __u64 weight)
+/*
+ * Sends the current thread's stack, if it is a target's. Only a program's own body may call this:
+ * most kernels let calls nest eight deep, and the walk over a runtime's frames needs seven.
+ */
+static __always_inline void send_allocation(const struct sample_heap *allocation, __u64 weight)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 pid = process_id(task);
 
-	if (!allocation || !take_draft_slot()) {
+	if (!take_draft_slot()) {
 		atomic_add(&state.losses.all, 1);
-		return 0;
+		return;
 	}
 
 	struct sample_draft *draft = current_draft();
@@ -87,7 +90,6 @@ GLOBAL_FUNCTION int send_allocation(const struct sample_heap *allocation, __u64 
 		finish_sample(NULL, draft, task, false);
 	}
 	release_draft_slot();
-	return 0;
 }
 
 /* No timer runs in this mode, so the room that it has for a cgroup's path is free. */
