@@ -1,6 +1,6 @@
 /*
- * The probes on a target's allocator. One near a function's entry notes the arguments, and one on
- * its way out sees the result. Only a few blocks are chosen, and only those cost a stack.
+ * The probes on a target's allocator. One notes a function's arguments, and the same or a later one
+ * sees its result. Only a few blocks are chosen, and only those cost a stack.
  */
 #pragma once
 
@@ -142,6 +142,9 @@ static __always_inline void begin_call(void *registers, const struct heap_site *
 	__u64 sp = value_of(registers, site->entry_sp);
 	__u64 function = probed_address(registers) - site->entry_distance;
 
+	if (site->may_be_noted && sp == call->sp && function == call->function &&
+	    !call->has_jumped_away)
+		return;
 	if (call->sp && !is_outermost_call(call, sp, function))
 		return;
 
@@ -318,6 +321,12 @@ int probe_allocator(void *registers)
 	cpu->work.traps[site->is_stepped & 1]++;
 	if (!heap->is_on)
 		return 0;
+
+	if (site->operation == HEAP_LOAD) {
+		send_notice(&(struct heap_notice){ .event = HEAP_LOADS,
+						   .pid = process_id(bpf_get_current_task_btf()) });
+		return 0;
+	}
 
 	/* With a size of 0, realloc may jump to free, whose return has no probe. */
 	bool only_releases = site->operation == HEAP_FREE || site->operation == HEAP_UNMAP;

@@ -14,8 +14,10 @@ enum {
 /* What a function does. Probes are set in this order, so no block is seen without its end. */
 enum heap_operation {
 	HEAP_NO_CALL, /* The site is only on the way out of a function. */
+	HEAP_LOAD, /* A library, which may have an allocator. */
 	HEAP_FREE,
 	HEAP_UNMAP,
+	/* The rest have a result. */
 	HEAP_REALLOCATE,
 	HEAP_REMAP,
 	HEAP_ALLOCATE,
@@ -57,7 +59,8 @@ struct heap_exit {
 struct heap_site {
 	__u32 is_stepped; /* The kernel cannot emulate it, which costs a second trap. */
 	__u32 operation;
-	/* These three are for a site at which a call begins. */
+	/* These four are for a site at which a call's arguments are noted. */
+	__u32 may_be_noted; /* An earlier site may have done so, and then its note stands. */
 	__u32 entry_distance; /* Back to the function's first instruction. */
 	struct heap_value entry_sp;
 	struct heap_value arguments[HEAP_ARGUMENTS];
@@ -83,8 +86,9 @@ enum heap_event {
 	HEAP_UNMAPPED,
 	HEAP_EXITED,
 	HEAP_EXECUTED,
-	/* Only the prober is told of this. */
+	/* Only the prober is told of these. */
 	HEAP_FORKED,
+	HEAP_LOADS,
 };
 
 struct sample_heap {
@@ -109,7 +113,7 @@ struct heap_block {
 	struct heap_owner owner;
 };
 
-/* Tells the prober that a target has forked, called exec or exited. */
+/* Tells the prober that a target has forked, called exec or dlopen, or exited. */
 struct heap_notice {
 	__u64 time_ns;
 	__u32 event;

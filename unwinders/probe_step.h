@@ -30,6 +30,7 @@ struct probe_step {
 	enum probe_flow flow;
 	enum probe_cost cost;
 	uint64_t destination;
+	bool is_padding;
 	/* For a branch on x86-64, a bit for each state of the flags in which it is taken; else 0.
 	 */
 	uint32_t taken_flags;
@@ -48,8 +49,9 @@ struct probe_machine {
 	uint8_t sp;
 	uint8_t result;
 	uint8_t arguments[PROBE_ARGUMENTS];
-	const uint8_t
-		*saved_words; /* Each one's place in struct pt_regs. NULL if that is its number. */
+	uint32_t kept_by_calls; /* A bit for each. */
+	/* Each one's place in struct pt_regs. NULL if that is its number. */
+	const uint8_t *saved_words;
 	struct probe_step (*step)(const struct elf_file *file, uint64_t elf_vaddr);
 };
 

@@ -106,6 +106,13 @@ bench: bench-switching
 bench-switching: $(BUILD)/cairn
 	$(SUDO) env CAIRN=$< PYTHONPATH=tests/e2e $(PYTHON) -B tests/bench/switching.py
 
+# --mode heap beside heaptrack. BENCH takes names of programs.
+.PHONY: bench-heap
+bench: bench-heap
+
+bench-heap: $(BUILD)/cairn
+	$(CAPTURE_BENCH) tests/bench/heap_cost.py $(BENCH)
+
 # Python's frames beside py-spy: what they cost, and whether the two agree on real programs.
 .PHONY: bench-python bench-python-shares
 bench: bench-python bench-python-shares

@@ -36,6 +36,14 @@ def column(rows, key):
     return collections.Counter({row["name"]: row[key] for row in rows})
 
 
+def heaptrack_allocated(saved):
+    sizes = saved.with_name("sizes")
+    run("heaptrack_print", saved, "--print-histogram", sizes)
+    rows = [line.split() for line in sizes.read_text().splitlines()]
+    # heaptrack brings libstdc++ with it, whose first act is to allocate this.
+    return sum(int(size) * int(count) for size, count in rows if size != "72704")
+
+
 def assert_nothing_missed(profile, whole=True):
     heap = profile.stats["heap"]
     names = "unwatched_bytes doubtful_bytes missed_calls missed_frees unprobed_processes".split()

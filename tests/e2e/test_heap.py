@@ -9,7 +9,7 @@ import pytest
 from driving import MAIN
 from harness import CAIRN, CLONE, FIXTURES, build, run
 from heap_runs import BLOCK, EXACT, LIBRARIES, MIB, as_input, assert_nothing_missed, column
-from heap_runs import tables_of, through
+from heap_runs import heaptrack_allocated, tables_of, through
 
 FUNCTIONS = (
     "malloc calloc realloc reallocarray memalign aligned_alloc posix_memalign valloc".split()
@@ -122,10 +122,7 @@ def test_totals_agree_with_heaptrack(record, tmp_path):
     query = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 20000) "
     work = ["sqlite3", ":memory:", query + "select count(distinct hex(i * 7919 % 10007)) from n"]
     run("heaptrack", "-o", tmp_path / "peer", *work)
-    run("heaptrack_print", *tmp_path.glob("peer.*"), "--print-histogram", tmp_path / "sizes")
-    rows = [line.split() for line in (tmp_path / "sizes").read_text().splitlines()]
-    # heaptrack brings libstdc++ with it, whose first act is to allocate this.
-    allocated = sum(int(size) * int(count) for size, count in rows if size != "72704")
+    allocated = heaptrack_allocated(*tmp_path.glob("peer.*"))
     profile = record("--mode", "heap", "--period", 512, "--max-slowdown", "none", "--", *work)
 
     assert profile.stats["heap"]["allocated_bytes"] == pytest.approx(allocated, rel=0.01)

@@ -5,6 +5,7 @@
 #include "unwinders/aarch64/decode.h"
 
 #define PLAIN_RETURN 0xd65f03c0
+#define NO_OPERATION 0xd503201f
 #define SYSTEM_CALL 0xd4000001
 
 static enum probe_cost cost_of_other(uint32_t word)
@@ -21,6 +22,7 @@ static struct probe_step step_at(const struct elf_file *file, uint64_t elf_vaddr
 	uint32_t word = elf_file_number_at(file, elf_vaddr, A64_LENGTH);
 	struct a64_instruction instruction = a64_decode(word);
 	struct probe_step step = { A64_LENGTH, .destination = elf_vaddr + instruction.operand,
+				   .is_padding = word == NO_OPERATION,
 				   .written = instruction.written };
 
 	switch (instruction.operation) {
@@ -65,5 +67,6 @@ const struct probe_machine probe_machine_aarch64 = {
 	.sp = AARCH64_SP,
 	.result = AARCH64_X0,
 	.arguments = { 0, 1, 2, 3 },
+	.kept_by_calls = 0x7ffU << 19 | 1U << AARCH64_SP, /* x19 to x29 */
 	.step = step_at,
 };

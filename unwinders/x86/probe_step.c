@@ -127,6 +127,8 @@ static struct probe_step step_at(const struct elf_file *file, uint64_t elf_vaddr
 				   flow_of(&instruction),
 				   cost_of(code, &fields),
 				   elf_vaddr + instruction.length + instruction.operand,
+				   .is_padding =
+					   fields.opcode == (fields.map == MAP_0F ? 0x1f : 0x90),
 				   .written = instruction.written,
 				   .copy = copy_of(&instruction, &fields) };
 	if (fields.map == MAP_ONE_BYTE && fields.opcode == 0xc9)
@@ -142,6 +144,7 @@ const struct probe_machine probe_machine_x86_64 = {
 	.sp = X86_SP,
 	.result = X86_AX,
 	.arguments = { X86_DI, X86_SI, X86_DX, X86_CX },
+	.kept_by_calls = 1 << X86_BX | 1 << X86_SP | 1 << X86_FP | 0xf << 12, /* r12 to r15 */
 	.saved_words = (const uint8_t[PROBE_REGISTERS]){ 10, 11, 12, 5, 19, 4, 13, 14, 9, 8, 7, 6,
 							 3, 2, 1, 0 },
 	.step = step_at,

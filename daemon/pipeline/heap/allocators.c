@@ -31,6 +31,7 @@ static const struct {
 	{ FAMILY_MAPPING, HEAP_MAP, { 0, 2, 3, 4 }, " mmap mmap64 " },
 	{ FAMILY_MAPPING, HEAP_UNMAP, { 1, 2 }, " munmap " },
 	{ FAMILY_MAPPING, HEAP_REMAP, { 1, 3, 2 }, " mremap " },
+	{ FAMILY_MAPPING, HEAP_LOAD, { 0 }, " dlopen dlmopen " },
 
 	{ FAMILY_STANDARD, HEAP_ALLOCATE, { 0, 1 }, " malloc valloc pvalloc mallocx " },
 	{ FAMILY_STANDARD, HEAP_ALLOCATE, { 0, 2 }, " memalign aligned_alloc " },
@@ -72,6 +73,7 @@ static const struct {
 struct search {
 	struct allocator_functions families[FAMILY_COUNT];
 	bool has_malloc;
+	bool is_glibc;
 	bool replaces_malloc; /* It is jemalloc, tcmalloc or mimalloc. */
 	bool failed;
 };
@@ -119,10 +121,12 @@ static void consider(struct search *search, const char *name, struct code_range 
 	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
 		bare = after_prefix(name, prefixes[i]) ?: bare;
 	search->has_malloc |= is_listed(" malloc calloc mallocx malloc_aligned ", bare);
+	search->is_glibc |= strcmp(name, "__libc_mallopt") == 0;
 	search->replaces_malloc |=
 		is_listed(" tc_malloc mi_malloc ", name) || is_listed(" mallocx ", bare);
 	for (size_t i = 0; i < ARRAY_LEN(known); i++) {
-		struct allocator_function function = { code, .operation = known[i].operation };
+		struct allocator_function function = { code, known[i].operation,
+						       .may_throw = known[i].family >= FAMILY_OWN };
 
 		if (!is_listed(known[i].names, known[i].family == FAMILY_STANDARD ? bare : name))
 			continue;
@@ -149,6 +153,7 @@ bool allocator_functions_find(struct elf_file *file, struct allocator_functions 
 	search_table(&search, symbol_table_open_dynamic(file));
 	search_table(&search, symbol_table_open_full(file));
 	out->has_malloc = search.has_malloc;
+	out->is_glibc = search.is_glibc && !search.replaces_malloc;
 
 	/* Any program may have a function of its own that is called free. */
 	const bool counts[FAMILY_COUNT] = { true, search.has_malloc, search.has_malloc,

@@ -9,11 +9,13 @@ struct allocator_function {
 	enum heap_operation operation;
 	/* For each heap_argument, which of the function's own it is, from 1; or 0 for none. */
 	uint8_t arguments[HEAP_ARGUMENTS];
+	bool may_throw;
 };
 
 struct allocator_functions {
 	VECTOR(struct allocator_function) list; /* No two have one address. */
 	bool has_malloc; /* Otherwise the list has at most mmap and its kin. */
+	bool is_glibc;
 };
 
 static inline void allocator_functions_release(struct allocator_functions *functions)

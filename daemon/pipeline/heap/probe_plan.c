@@ -6,27 +6,15 @@
 #include "daemon/pipeline/heap/probe_plan.h"
 
 #include "base/array.h"
-#include "base/hash_map.h"
 #include "binary/exports.h"
-#include "binary/frame_section.h"
 #include "binary/language.h"
-#include "daemon/pipeline/heap/allocators.h"
+#include "daemon/pipeline/heap/entry_sites.h"
+#include "daemon/pipeline/heap/register_values.h"
 #include "runtimes/runtime.h"
 #include "symbolizer/plt.h"
-#include "unwinders/probe_step.h"
 
 enum {
-	MAX_STRAIGHT_STEPS = 64,
-	MAX_FUNCTION_STEPS = 20000, /* With all that it jumps to. */
-	UNKNOWN = PROBE_CONSTANT + 1,
-};
-
-/* Each register's value, in terms of the registers at an earlier instruction. */
-struct values {
-	struct value {
-		uint8_t base;
-		int64_t offset;
-	} of[PROBE_CONSTANT + 1];
+	MAX_FUNCTION_STEPS = 20000 /* With all that it jumps to. */
 };
 
 /* Instructions that run one after the other. Only the last may change the flow. */
@@ -36,29 +24,6 @@ struct straight {
 	struct probe_step steps[MAX_STRAIGHT_STEPS];
 };
 
-/* A way into an instruction. */
-struct edge {
-	uint64_t to;
-	uint64_t from; /* The jump or branch; or 0 after a call, and at the entry. */
-	bool is_taken;
-	bool is_to_stub; /* Of the PLT, for a function in another file or an ifunc. */
-	bool returns_first_argument; /* That function does. */
-};
-
-struct planner {
-	const struct probe_machine *machine;
-	struct elf_file *file;
-	struct frame_section *frames;
-	struct allocator_functions functions;
-	struct probe_plan *plan;
-	bool failed;
-
-	/* Of the function that is being followed. */
-	const struct allocator_function *function;
-	VECTOR(struct edge) edges;
-	struct hash_map visited;
-};
-
 static void planner_release(struct planner *planner)
 {
 	frame_section_free(planner->frames);
@@ -66,58 +31,6 @@ static void planner_release(struct planner *planner)
 	allocator_functions_release(&planner->functions);
 	vector_deinit(&planner->edges);
 	hash_map_deinit(&planner->visited);
-}
-
-static struct values unchanged_values(void)
-{
-	struct values values;
-
-	for (size_t i = 0; i < ARRAY_LEN(values.of); i++)
-		values.of[i] = (struct value){ i, 0 };
-	return values;
-}
-
-static void apply(struct values *values, const struct probe_step *step)
-{
-	struct value copied = values->of[step->copy.is_known ? step->copy.base : PROBE_CONSTANT];
-
-	for (size_t i = 0; i < PROBE_REGISTERS; i++)
-		if (step->written >> i & 1)
-			values->of[i].base = UNKNOWN;
-	copied.offset += step->copy.offset;
-	if (copied.offset != (int32_t)copied.offset)
-		copied.base = UNKNOWN;
-	if (step->copy.is_known && step->copy.target < PROBE_REGISTERS)
-		values->of[step->copy.target] = copied;
-}
-
-static struct heap_value saved_value(const struct planner *planner, struct value value)
-{
-	const uint8_t *words = planner->machine->saved_words;
-
-	return (struct heap_value){ value.base == PROBE_CONSTANT ? HEAP_CONSTANT :
-				    words			 ? words[value.base] :
-								   value.base,
-				    (int32_t)value.offset };
-}
-
-/* Finds or adds the site. Past the limit it fails the plan, and returns the last. */
-static struct heap_site *site_at(struct planner *planner, uint64_t elf_vaddr)
-{
-	struct probe_plan *plan = planner->plan;
-	struct probe_step step = planner->machine->step(planner->file, elf_vaddr);
-	uint64_t offset = 0;
-	size_t i = 0;
-
-	planner->failed |= !elf_file_offset_of(planner->file, elf_vaddr, &offset);
-	while (i < plan->count && plan->sites[i].file_offset != offset)
-		i++;
-	planner->failed |= i == MAX_FILE_SITES;
-	if (i == plan->count && i < MAX_FILE_SITES)
-		plan->sites[plan->count++] = (struct planned_site){
-			offset, { step.cost != PROBE_IS_EMULATED, .taken_flags = step.taken_flags }
-		};
-	return &plan->sites[i < MAX_FILE_SITES ? i : i - 1].site;
 }
 
 /* What follows a call that never returns may be no code at all. */
@@ -212,19 +125,20 @@ static struct heap_exit exit_from(const struct planner *planner, struct edge edg
 	const struct probe_machine *machine = planner->machine;
 	bool returns = straight->steps[straight->count - 1].flow == PROBE_RETURNS ||
 		       edge.returns_first_argument;
-	struct values values = unchanged_values();
+	struct values values = values_unchanged();
 
 	for (size_t i = first; i + 1 < straight->count; i++)
-		apply(&values, &straight->steps[i]);
+		values_apply(&values, &straight->steps[i]);
 
 	struct value sp = values.of[machine->sp];
 	struct value result = values.of[edge.returns_first_argument ? machine->arguments[0] :
 					returns			    ? machine->result :
 								      PROBE_CONSTANT];
-	if (sp.base == UNKNOWN || result.base == UNKNOWN)
+	if (sp.base == VALUE_UNKNOWN || result.base == VALUE_UNKNOWN)
 		return (struct heap_exit){ HEAP_NO_EXIT };
 	return (struct heap_exit){ returns ? HEAP_RETURNS : HEAP_JUMPS_AWAY,
-				   saved_value(planner, sp), saved_value(planner, result) };
+				   value_for_probe(planner->machine, sp),
+				   value_for_probe(planner->machine, result) };
 }
 
 static bool can_tell_edge(const struct planner *planner, struct edge edge)
@@ -245,15 +159,19 @@ static void plan_exit(struct planner *planner, struct edge edge)
 	if (end->flow != PROBE_RETURNS && end->flow != PROBE_JUMPS_AWAY)
 		return;
 
+	planner->has_unknown_paths |= end->flow == PROBE_JUMPS_AWAY && !edge.is_to_stub;
+
 	/* A result that is stored in memory is there only at the end. */
 	bool is_at_return = end->flow == PROBE_RETURNS &&
 			    (end->cost == PROBE_IS_EMULATED ||
 			     (end->cost == PROBE_IS_STEPPED &&
 			      planner->function->operation == HEAP_ALLOCATE_INTO));
 	struct heap_exit exit = exit_from(planner, edge, &straight, 0);
-	if (!is_at_return && exit.kind && straight.addresses[0] == edge.to && edge.from &&
+	/* A constant result means failure, which is rare, so no other path should pay for it. */
+	bool fails = exit.kind == HEAP_RETURNS && exit.result.word == HEAP_CONSTANT;
+	if (!is_at_return && !fails && exit.kind && straight.addresses[0] == edge.to && edge.from &&
 	    can_tell_edge(planner, edge)) {
-		site_at(planner, edge.from)->exits[edge.is_taken] = exit;
+		planner_site_at(planner, edge.from)->exits[edge.is_taken] = exit;
 		return;
 	}
 	/* The earlier the instruction, the fewer other paths pay for it. All callers share a stub.
@@ -261,84 +179,19 @@ static void plan_exit(struct planner *planner, struct edge edge)
 	for (size_t i = is_at_return ? last : 0; i <= last && !edge.is_to_stub; i++) {
 		exit = exit_from(planner, edge, &straight, i);
 		if (exit.kind && straight.steps[i].cost != PROBE_IS_REFUSED) {
-			site_at(planner, straight.addresses[i])->exits[0] = exit;
+			planner_site_at(planner, straight.addresses[i])->exits[0] = exit;
 			return;
 		}
 	}
-}
-
-static bool is_jumped_to(const struct planner *planner, uint64_t elf_vaddr)
-{
-	for (size_t i = 0; i < planner->edges.count; i++)
-		if (planner->edges.items[i].to == elf_vaddr)
-			return true;
-	return false;
-}
-
-/* Finds where the value is now that a register had at the entry. Returns false if it is gone. */
-static bool find_original(const struct planner *planner, const struct values *values,
-			  uint8_t original, struct heap_value *out)
-{
-	for (uint8_t holder = 0; holder < PROBE_REGISTERS; holder++)
-		if (values->of[holder].base == original) {
-			*out = saved_value(planner,
-					   (struct value){ holder, -values->of[holder].offset });
-			return true;
-		}
-	return false;
-}
-
-static bool describe_call(const struct planner *planner, const struct values *values,
-			  struct heap_site *out)
-{
-	const uint8_t *places = planner->function->arguments;
-	bool is_whole = find_original(planner, values, planner->machine->sp, &out->entry_sp);
-
-	for (size_t i = 0; i < HEAP_ARGUMENTS; i++) {
-		out->arguments[i] = (struct heap_value){ HEAP_CONSTANT, i == HEAP_COUNT };
-		if (places[i])
-			is_whole &= find_original(planner, values,
-						  planner->machine->arguments[places[i] - 1],
-						  &out->arguments[i]);
-	}
-	return is_whole;
-}
-
-/* Takes the cheapest of the instructions that every call begins with, and only begins with. */
-static void plan_entry(struct planner *planner)
-{
-	uint64_t start = planner->function->code.start, elf_vaddr = start;
-	enum probe_cost best_cost = PROBE_IS_REFUSED;
-	struct values values = unchanged_values();
-	struct heap_site call = { 0 }, best = { 0 };
-
-	for (size_t i = 0; i < MAX_STRAIGHT_STEPS && describe_call(planner, &values, &call); i++) {
-		struct probe_step step = planner->machine->step(planner->file, elf_vaddr);
-
-		if (step.cost > best_cost) {
-			best_cost = step.cost;
-			best = call;
-			best.entry_distance = elf_vaddr - start;
-		}
-		elf_vaddr += step.length;
-		if (step.flow != PROBE_GOES_ON || is_jumped_to(planner, elf_vaddr))
-			break;
-		apply(&values, &step);
-	}
-	planner->failed |= best_cost == PROBE_IS_REFUSED;
-
-	struct heap_site *site = site_at(planner, start + best.entry_distance);
-	site->operation = planner->function->operation;
-	site->entry_distance = best.entry_distance;
-	site->entry_sp = best.entry_sp;
-	memcpy(site->arguments, best.arguments, sizeof(site->arguments));
+	planner->has_unknown_paths = true;
 }
 
 static void plan_function(struct planner *planner, const struct allocator_function *function)
 {
-	bool has_result = function->operation != HEAP_FREE && function->operation != HEAP_UNMAP;
+	bool has_result = function->operation >= HEAP_REALLOCATE;
 
 	planner->function = function;
+	planner->has_unknown_paths = false;
 	planner->edges.count = 0;
 	hash_map_deinit(&planner->visited);
 	add_edge(planner, (struct edge){ .to = function->code.start });
@@ -346,7 +199,7 @@ static void plan_function(struct planner *planner, const struct allocator_functi
 		follow(planner, planner->edges.items[i].to);
 	for (size_t i = 0; has_result && i < planner->edges.count && !planner->failed; i++)
 		plan_exit(planner, planner->edges.items[i]);
-	plan_entry(planner);
+	entry_sites_plan(planner);
 }
 
 static uint32_t traits_of(const struct elf_file *file)
@@ -364,7 +217,8 @@ static int compare_sites(const void *left, const void *right)
 {
 	const struct planned_site *a = left, *b = right;
 
-	return compare_u64(a->site.operation, b->site.operation) ?:
+	return compare_u64(a->site.operation, b->site.operation)	   ?:
+		       compare_u64(has_exit(&b->site), has_exit(&a->site)) ?:
 		       compare_u64(a->file_offset, b->file_offset);
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,7 +13,9 @@ static void *close_links(void *pipe_fd)
 {
 	for (int fd; read((int)(intptr_t)pipe_fd, &fd, sizeof(fd)) == sizeof(fd);)
 		close(fd);
-	_exit(EXIT_DONE);
+	/* Unlike exit, this leaves no moment in which another SIGKILL could stay pending. */
+	kill(getpid(), SIGKILL);
+	return NULL;
 }
 
 int link_closer_start(struct link_closer *closer)
@@ -26,7 +29,7 @@ int link_closer_start(struct link_closer *closer)
 
 void link_closer_take(struct link_closer *closer, struct probe_links *links)
 {
-	while (links->fds.count) {
+	while (links->fds.count && !closer->leaves_links_open) {
 		int fd = links->fds.items[--links->fds.count];
 
 		if (write(closer->pipe_fds[1], &fd, sizeof(fd)) != sizeof(fd))

@@ -5,6 +5,11 @@
 
 struct link_closer {
 	int pipe_fds[2];
+	/*
+	 * Set it before giving the last links, which the end of the process then closes. If SIGKILL
+	 * comes during a call of close, the kernel fails to take the breakpoints out of the target.
+	 */
+	bool leaves_links_open;
 };
 
 /* Returns 0 or -errno. */

@@ -17,13 +17,13 @@ enum {
 	REMOVAL_PATIENCE_MS = 60000,
 };
 
-/* A new program maps its libraries within moments. It is scanned after this, and at each double. */
+/* exec and dlopen map libraries within moments. A scan comes after this, and at each double. */
 #define FIRST_RESCAN_NS (NS_PER_MS / 4)
 
-/* A process that has called exec, and is not held. */
+/* A process that is about to map libraries, and is not held meanwhile. */
 struct newcomer {
 	uint32_t pid;
-	uint64_t executed_ns;
+	uint64_t since_ns;
 	uint64_t next_scan_ns;
 };
 
@@ -53,11 +53,29 @@ static void scan_late(struct prober *prober, uint32_t pid, uint64_t since_ns)
 		figures->longest_delay_ns = delay_ns;
 }
 
+static void expect_libraries(struct prober *prober, const struct heap_notice *notice)
+{
+	struct newcomer newcomer = { notice->pid, notice->time_ns,
+				     notice->time_ns + FIRST_RESCAN_NS };
+
+	for (size_t i = 0; i < prober->newcomers.count; i++)
+		if (prober->newcomers.items[i].pid == notice->pid) {
+			prober->newcomers.items[i] = newcomer;
+			return;
+		}
+	if (prober->newcomers.count < MAX_NEWCOMERS)
+		(void)vector_push(&prober->newcomers, newcomer);
+}
+
 static void on_notice(void *context, const struct heap_notice *notice)
 {
 	struct prober *prober = context;
 	bool is_held = prober->holder.signal_fd >= 0;
 
+	if (notice->event == HEAP_LOADS) {
+		expect_libraries(prober, notice);
+		return;
+	}
 	if (notice->event != HEAP_FORKED)
 		(void)vector_push(&prober->ended, notice->ended);
 	if (notice->event == HEAP_EXITED)
@@ -66,10 +84,7 @@ static void on_notice(void *context, const struct heap_notice *notice)
 		return;
 	if (notice->event == HEAP_EXECUTED) {
 		probed_processes_renew(&prober->processes, notice->pid, notice->has_new_leader);
-		if (prober->newcomers.count < MAX_NEWCOMERS)
-			(void)vector_push(&prober->newcomers,
-					  (struct newcomer){ notice->pid, notice->time_ns,
-							     notice->time_ns + FIRST_RESCAN_NS });
+		expect_libraries(prober, notice);
 	}
 	scan_late(prober, notice->pid, notice->time_ns);
 }
@@ -81,7 +96,7 @@ static uint64_t rescan_newcomers(struct prober *prober)
 
 	for (size_t i = prober->newcomers.count; i-- > 0;) {
 		struct newcomer *newcomer = &prober->newcomers.items[i];
-		uint64_t age_ns = now_ns - newcomer->executed_ns;
+		uint64_t age_ns = now_ns - newcomer->since_ns;
 
 		if (age_ns > REVIEW_INTERVAL_MS * NS_PER_MS ||
 		    !probed_processes_has(&prober->processes, newcomer->pid)) {
@@ -89,7 +104,7 @@ static uint64_t rescan_newcomers(struct prober *prober)
 			continue;
 		}
 		if (newcomer->next_scan_ns <= now_ns) {
-			scan_late(prober, newcomer->pid, newcomer->executed_ns);
+			scan_late(prober, newcomer->pid, newcomer->since_ns);
 			newcomer->next_scan_ns = now_ns + age_ns;
 		}
 		if (newcomer->next_scan_ns < due_ns)
@@ -103,7 +118,7 @@ static bool is_target(void *sampler, uint32_t pid)
 	return sampler_check_target(sampler, pid, pid) != MEMBER_NO;
 }
 
-/* Finds what no notice tells of: a library that is loaded late, or a move into a cgroup. */
+/* Finds what no notice tells of, such as a move into a cgroup. */
 static void review(struct prober *prober)
 {
 	struct sampler *sampler = prober->start.sampler;
@@ -204,6 +219,7 @@ static int run(void *context, struct child_links *links)
 	channel_send(links->channel, "", 1, -1);
 	follow(prober, links);
 	prober->start.sampler->heap.state->is_on = false;
+	prober->processes.closer.leaves_links_open = true;
 	probed_processes_drop_all(&prober->processes);
 	channel_send(links->channel, "", 1, -1);
 	/* The end of this thread releases a command at once, however long the closing takes. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "base/array.h"
 #include "daemon/host/proc_maps.h"
 
 enum {
@@ -26,22 +27,37 @@ __asm__(".pushsection .text\n"
 	".popsection");
 __attribute__((visibility("hidden"))) void emulated_function(void), stepped_function(void);
 
-static int probe_own_function(struct probed_processes *processes, uintptr_t address,
-			      struct probe_links *links)
+/* The probes stay until the process ends. */
+static int probe_own_functions(struct probed_processes *processes)
 {
+	/* A whole call that gives an empty block, so that the program does its usual work. */
+	const struct heap_value zero = { HEAP_CONSTANT, 0 }, sp = { .offset = 1 };
+	const struct heap_site site = { .operation = HEAP_ALLOCATE,
+					.entry_sp = sp,
+					.arguments = { zero, sp, zero, zero },
+					.exits = { { HEAP_RETURNS, sp, sp } } };
 	struct task_ref self = { .ids = { .pid = getpid(), .tid = getpid() } };
 	SCOPED(heap) char *line = NULL;
 	struct mapping_report mapping;
 
-	if (!proc_maps_find(&processes->proc.access, &self, address, &line, &mapping))
+	if (!proc_maps_find(&processes->proc.access, &self, (uintptr_t)emulated_function, &line,
+			    &mapping))
 		return -ENOENT;
 
 	SCOPED(fd) int fd = proc_maps_open_file(&processes->proc.access, &self, &mapping);
-	uint64_t offset = address - mapping.start + mapping.file_offset;
-	int site = fd < 0 ? fd : file_plans_add_site(&processes->plans, &(struct heap_site){ 0 });
-	return site < 0 ? site :
-			  heap_probes_attach(processes->plans.probes, getpid(), fd,
-					     (struct probe_set){ site, 1, &offset }, links);
+	uint64_t bias = mapping.start - mapping.file_offset;
+	uint64_t offsets[] = { (uintptr_t)emulated_function - bias,
+			       (uintptr_t)stepped_function - bias };
+	struct probe_set set = { processes->plans.site_count, ARRAY_LEN(offsets), offsets };
+	struct probe_links links = { 0 };
+	int rc = fd;
+
+	for (size_t i = 0; rc >= 0 && i < set.count; i++)
+		rc = file_plans_add_site(&processes->plans, &site);
+	if (rc >= 0)
+		rc = heap_probes_attach(processes->plans.probes, getpid(), fd, set, &links);
+	vector_deinit(&links.fds);
+	return rc;
 }
 
 /* The quickest batch is the one that nothing interrupted. */
@@ -64,14 +80,14 @@ static double time_trap(bool is_stepped)
 
 int slowdown_meter_init(struct slowdown_meter *meter, struct probed_processes *processes)
 {
-	struct probe_links links = { 0 };
-	int rc = probe_own_function(processes, (uintptr_t)emulated_function, &links) ?:
-			 probe_own_function(processes, (uintptr_t)stepped_function, &links);
+	volatile struct heap_state *state = processes->plans.probes->state;
+	int rc = probe_own_functions(processes);
 
+	state->is_on = true;
 	*meter = (struct slowdown_meter){ processes,
 					  .trap_ns = { time_trap(false), time_trap(true) } };
+	state->is_on = false;
 	meter->own_work = heap_probes_work(processes->plans.probes);
-	link_closer_take(&processes->closer, &links);
 	return rc;
 }
 
