@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from driving import SHELL, Session, driven, recording, status
-from harness import CAIRN, build, child_named, run, running, wait_until
+from harness import CAIRN, build, child_named, run, running, wait_until, waits_for_samples
 from heap_runs import BLOCK, EXACT, as_input, assert_nothing_missed, through
 from service import inside
 
@@ -19,11 +19,11 @@ def heap(tmp_path_factory):
     return build(tmp_path_factory.mktemp("heap") / "heap", "heap.c")
 
 
-def probed_bytes(pid):
-    """How many bytes of the C library's code differ from its file."""
+def probed_bytes(pid, library="libc.so.6"):
+    """How many bytes of the library's code differ from its file."""
     maps = pathlib.Path(f"/proc/{pid}/maps").read_text()
     start, end, offset, path = re.search(
-        r"(\w+)-(\w+) r-xp (\w+) .* (\S+/libc.so.6)", maps
+        rf"(\w+)-(\w+) r-xp (\w+) .* (\S+/{library})", maps
     ).groups()
     size = int(end, 16) - int(start, 16)
     with open(f"/proc/{pid}/mem", "rb", 0) as memory, open(path, "rb") as file:
@@ -36,7 +36,7 @@ def probed_bytes(pid):
 def prober_of(session):
     """Waits until it has nothing left to do."""
     prober = wait_until(lambda: child_named(session.pid, "cairn-prober"))
-    wait_until(lambda: pathlib.Path(f"/proc/{prober}/wchan").read_text().count("poll"))
+    wait_until(lambda: waits_for_samples(prober))
     return prober
 
 
@@ -117,6 +117,27 @@ def test_a_command_keeps_its_signals_and_status(record):
     result = run(*record.command("--mode", "heap", "--", "sh", "-c", script), check=False)
 
     assert (result.returncode, result.stdout) == (7, "caught\n"), result.stderr
+
+
+def test_an_allocator_that_is_loaded_late_is_probed(record):
+    script = """
+import ctypes, sys
+def step(): print("ready", flush=True); sys.stdin.readline()
+step()
+library = ctypes.CDLL("libmimalloc.so.2")
+step()
+def leaks(): library.mi_malloc(5_000_000)
+leaks()
+step()
+"""
+    with driven("/usr/bin/python3", "-c", script) as target:
+        with recording(record, *EXACT, "-p", target.pid) as session:
+            target.tell("load")
+            wait_until(lambda: probed_bytes(target.pid, r"libmimalloc\S+"))
+            prober_of(session)
+            target.tell("leak")
+
+    assert through(session.profile)["leaks (<string>)_[j]"] == 5_000_000, session.profile.text
 
 
 @pytest.mark.parametrize("launches", [False, True])

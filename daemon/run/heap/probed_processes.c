@@ -15,8 +15,8 @@ struct probed_process {
 	uint32_t pid;
 	uint32_t traits; /* Of the files that its program has mapped. */
 	bool has_failed;
-	struct hash_map
-		files; /* By device and inode. Each number is 1 more than the file's traits. */
+	/* By device and inode. Each number is 1 more than the file's traits. */
+	struct hash_map files;
 	struct probe_links links;
 	uint64_t first_cpu_ns;
 	uint64_t last_cpu_ns;
@@ -204,8 +204,28 @@ void probed_processes_review(struct probed_processes *processes,
 		       &(struct review){ processes, is_target, context });
 }
 
+/* Leaves its links open if it is the first with some allocator's file; link_closer.h says why. */
+static void leave_last_links(struct probed_process *process, struct hash_map *seen_files)
+{
+	for (size_t i = 0; i < process->files.capacity; i++) {
+		struct hash_slot file = process->files.slots[i];
+
+		if (file.number && ((file.number - 1) & HEAP_HAS_MALLOC) &&
+		    !hash_map_get(seen_files, file.key).number) {
+			(void)hash_map_put(seen_files, file);
+			process->links.fds.count = 0;
+		}
+	}
+}
+
 void probed_processes_drop_all(struct probed_processes *processes)
 {
+	struct hash_map seen_files = { 0 };
+
+	for (size_t i = 0; i < processes->by_pid.capacity; i++)
+		if (processes->by_pid.slots[i].pointer)
+			leave_last_links(processes->by_pid.slots[i].pointer, &seen_files);
+	hash_map_deinit(&seen_files);
 	hash_map_sweep(&processes->by_pid, free_process, processes);
 }
 

@@ -219,7 +219,6 @@ static int run(void *context, struct child_links *links)
 	channel_send(links->channel, "", 1, -1);
 	follow(prober, links);
 	prober->start.sampler->heap.state->is_on = false;
-	prober->processes.closer.leaves_links_open = true;
 	probed_processes_drop_all(&prober->processes);
 	channel_send(links->channel, "", 1, -1);
 	/* The end of this thread releases a command at once, however long the closing takes. */
