@@ -38,6 +38,9 @@ struct stratum {
 
 struct heap_thread {
 	struct heap_call call;
+	/* What the last call gave. They are here as a program's stack is too small. */
+	struct sample_heap block;
+	__u64 weight; /* Zero for no record. */
 	/* Each size is sampled apart, so a slow leak is not drowned by what comes and goes. */
 	struct stratum strata[SIZE_CLASSES];
 };
@@ -81,13 +84,14 @@ static __always_inline struct heap_thread *current_heap_thread(void)
 				    BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
-static __always_inline __u64 value_of(void *registers, struct heap_value value)
+static __always_inline __u64 value_of(void *registers, const struct heap_value *value)
 {
-	__u64 word = 0;
+	__u64 place = value->word, word = 0;
 
-	if (value.word <= SAMPLE_REGISTERS)
-		bpf_probe_read_kernel(&word, sizeof(word), (__u64 *)registers + value.word);
-	return word + value.offset;
+	barrier_var(place);
+	if (place <= SAMPLE_REGISTERS)
+		bpf_probe_read_kernel(&word, sizeof(word), (__u64 *)registers + place);
+	return word + value->offset;
 }
 
 /* Returns whether the block was being watched. */
@@ -139,7 +143,7 @@ GLOBAL_FUNCTION int is_outermost_call(struct heap_call *call, __u64 sp, __u64 fu
 static __always_inline void begin_call(void *registers, const struct heap_site *site,
 				       struct heap_call *call)
 {
-	__u64 sp = value_of(registers, site->entry_sp);
+	__u64 sp = value_of(registers, &site->entry_sp);
 	__u64 function = probed_address(registers) - site->entry_distance;
 
 	if (site->may_be_noted && sp == call->sp && function == call->function &&
@@ -150,7 +154,7 @@ static __always_inline void begin_call(void *registers, const struct heap_site *
 
 	*call = (struct heap_call){ sp, function, .operation = site->operation };
 	for (int i = 0; i < HEAP_ARGUMENTS; i++)
-		call->arguments[i] = value_of(registers, site->arguments[i]);
+		call->arguments[i] = value_of(registers, &site->arguments[i]);
 	if (call->operation == HEAP_MAP || call->operation == HEAP_REMAP ||
 	    (call->operation == HEAP_REALLOCATE && unwatch(call->arguments[HEAP_POINTER])))
 		call->began_ns = bpf_ktime_get_ns();
@@ -213,16 +217,6 @@ GLOBAL_FUNCTION __u64 weigh_block(struct heap_thread *thread, __u64 size, __u64 
 	return chosen * period;
 }
 
-static __always_inline void record(const struct sample_heap *block, __u64 weight,
-				   struct heap_cpu *cpu)
-{
-	__u64 start_ns = bpf_ktime_get_ns();
-
-	send_allocation(block, weight);
-	cpu->work.recording_ns += bpf_ktime_get_ns() - start_ns;
-	cpu->pace.records++;
-}
-
 static __always_inline __u64 heap_period(struct heap_cpu *cpu)
 {
 	if (settings.keeps_heap_period)
@@ -231,15 +225,17 @@ static __always_inline __u64 heap_period(struct heap_cpu *cpu)
 			    LONGEST_HEAP_PERIOD);
 }
 
-/* `block` comes with the address. Like the next, it returns a weight, or 0 for no record. */
-GLOBAL_FUNCTION __u64 end_allocation(struct heap_thread *thread, struct sample_heap *block)
+/* The block has only its address so far. Like the next, this returns its weight. */
+GLOBAL_FUNCTION __u64 end_allocation(struct heap_thread *thread)
 {
 	struct heap_cpu *cpu = current_heap_cpu();
 	struct heap_state *heap = heap_state();
-	if (!thread || !block || !cpu || !heap)
+	if (!thread || !cpu || !heap)
 		return 0;
 
 	const struct heap_call *call = &thread->call;
+	struct sample_heap *block = &thread->block;
+
 	block->size = call->arguments[HEAP_SIZE] * call->arguments[HEAP_COUNT];
 	settle_old_block(call, !block->address && block->size);
 	if (!block->address)
@@ -274,42 +270,40 @@ GLOBAL_FUNCTION __u64 end_mapping(const struct heap_call *call, struct sample_he
 	return 0;
 }
 
-static __always_inline void release_replaced_mapping(const struct heap_call *call, __u64 address)
+GLOBAL_FUNCTION int release_replaced_mapping(const struct heap_call *call, __u64 address)
 {
-	const __u64 *arguments = call->arguments;
-
-	if (call->operation == HEAP_REMAP)
-		send_release(HEAP_UNMAPPED, arguments[HEAP_POINTER], arguments[HEAP_COUNT],
-			     call->began_ns);
-	else if (arguments[HEAP_FLAGS] & MAP_FIXED)
-		send_release(HEAP_UNMAPPED, address, arguments[HEAP_SIZE], call->began_ns);
+	if (call && call->operation == HEAP_REMAP)
+		send_release(HEAP_UNMAPPED, call->arguments[HEAP_POINTER],
+			     call->arguments[HEAP_COUNT], call->began_ns);
+	else if (call && call->operation == HEAP_MAP && (call->arguments[HEAP_FLAGS] & MAP_FIXED))
+		send_release(HEAP_UNMAPPED, address, call->arguments[HEAP_SIZE], call->began_ns);
+	return 0;
 }
 
-static __always_inline void end_call(struct heap_thread *thread, __u64 result, struct heap_cpu *cpu)
+/* Returns whether there is more to do: a block to record, or a mapping. */
+static __always_inline bool end_call(struct heap_thread *thread, __u64 result)
 {
 	struct heap_call *call = &thread->call;
-	struct sample_heap block = { HEAP_ALLOCATED, result, .function = call->function };
-	bool is_mapping = call->operation == HEAP_MAP || call->operation == HEAP_REMAP;
+	struct sample_heap *block = &thread->block;
 
 	call->sp = 0;
-	if (is_mapping && result == MAP_FAILED)
-		return;
+	*block = (struct sample_heap){ HEAP_ALLOCATED, result, .function = call->function };
+	if (call->operation == HEAP_MAP || call->operation == HEAP_REMAP) {
+		thread->weight = end_mapping(call, block);
+		return result != MAP_FAILED;
+	}
 	if (call->operation == HEAP_ALLOCATE_INTO) {
 		if ((__u32)result || !may_be_target(process_id(bpf_get_current_task_btf())))
-			return;
-		bpf_probe_read_user(&block.address, sizeof(block.address),
+			return false;
+		bpf_probe_read_user(&block->address, sizeof(block->address),
 				    (void *)call->arguments[HEAP_POINTER]);
 	}
-
-	__u64 weight = is_mapping ? end_mapping(call, &block) : end_allocation(thread, &block);
-	if (weight)
-		record(&block, weight, cpu);
-	if (is_mapping)
-		release_replaced_mapping(call, result);
+	thread->weight = end_allocation(thread);
+	return thread->weight;
 }
 
-SEC("uprobe")
-int probe_allocator(void *registers)
+/* Returns the thread if end_call has left more to do. Not inlined, to free its stack for that. */
+static __attribute__((noinline)) struct heap_thread *pass_site(void *registers)
 {
 	const struct heap_site *site =
 		bpf_map_lookup_elem(&heap_sites, &(__u32){ bpf_get_attach_cookie(registers) });
@@ -317,44 +311,63 @@ int probe_allocator(void *registers)
 	struct heap_state *heap = heap_state();
 
 	if (!site || !cpu || !heap)
-		return 0;
+		return NULL;
 	cpu->work.traps[site->is_stepped & 1]++;
 	if (!heap->is_on)
-		return 0;
+		return NULL;
 
 	if (site->operation == HEAP_LOAD) {
 		send_notice(&(struct heap_notice){ .event = HEAP_LOADS,
 						   .pid = process_id(bpf_get_current_task_btf()) });
-		return 0;
+		return NULL;
 	}
 
 	/* With a size of 0, realloc may jump to free, whose return has no probe. */
 	bool only_releases = site->operation == HEAP_FREE || site->operation == HEAP_UNMAP;
 	if (only_releases || (site->operation == HEAP_REALLOCATE &&
-			      !value_of(registers, site->arguments[HEAP_SIZE])))
-		release(site->operation, value_of(registers, site->arguments[HEAP_POINTER]),
-			value_of(registers, site->arguments[HEAP_SIZE]));
+			      !value_of(registers, &site->arguments[HEAP_SIZE])))
+		release(site->operation, value_of(registers, &site->arguments[HEAP_POINTER]),
+			value_of(registers, &site->arguments[HEAP_SIZE]));
 
 	bool begins = site->operation && !only_releases;
 	const struct heap_exit *exit =
 		&site->exits[site->taken_flags >> branch_flags(registers) & 1];
 	if (!begins && !exit->kind)
-		return 0;
+		return NULL;
 
 	struct heap_thread *thread = current_heap_thread();
 	if (!thread) {
 		atomic_add(&heap->missed_calls, begins);
 		if (site->operation == HEAP_REALLOCATE)
-			release(HEAP_FREE, value_of(registers, site->arguments[HEAP_POINTER]), 0);
-		return 0;
+			release(HEAP_FREE, value_of(registers, &site->arguments[HEAP_POINTER]), 0);
+		return NULL;
 	}
 	if (begins)
 		begin_call(registers, site, &thread->call);
-	if (!exit->kind || !thread->call.sp || thread->call.sp != value_of(registers, exit->sp))
-		return 0;
+	if (!exit->kind || !thread->call.sp || thread->call.sp != value_of(registers, &exit->sp))
+		return NULL;
 	if (exit->kind == HEAP_RETURNS)
-		end_call(thread, value_of(registers, exit->result), cpu);
-	else /* Its return may go unseen, so no later call is taken to be inside it. */
-		thread->call.has_jumped_away = true;
+		return end_call(thread, value_of(registers, &exit->result)) ? thread : NULL;
+	/* Its return may go unseen, so no later call is taken to be inside it. */
+	thread->call.has_jumped_away = true;
+	return NULL;
+}
+
+SEC("uprobe")
+int probe_allocator(void *registers)
+{
+	struct heap_thread *thread = pass_site(registers);
+	struct heap_cpu *cpu = thread ? current_heap_cpu() : NULL;
+
+	if (!thread || !cpu)
+		return 0;
+	if (thread->weight) {
+		__u64 start_ns = bpf_ktime_get_ns();
+
+		send_allocation(&thread->block, thread->weight);
+		cpu->work.recording_ns += bpf_ktime_get_ns() - start_ns;
+		cpu->pace.records++;
+	}
+	release_replaced_mapping(&thread->call, thread->block.address);
 	return 0;
 }

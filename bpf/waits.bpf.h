@@ -180,7 +180,7 @@ static __always_inline __u64 weigh_wait(__u64 length_ns, __u64 period_ns, __u32 
 struct ended_wait {
 	struct sample_wait parts[WAIT_KIND_COUNT];
 	__u64 was_parked;
-	struct sample_waker waker;
+	__u64 has_waker;
 };
 
 /* Takes the draft if it returns true. Global: its branches are verified once. */
@@ -203,7 +203,13 @@ GLOBAL_FUNCTION int begin_wait(const struct ended_wait *wait)
 	begin_sample(draft, task, pid, bpf_ktime_get_ns());
 	draft->sample.flags = SAMPLE_IS_WAIT | (never_woke ? SAMPLE_NEVER_WOKE : 0);
 	__builtin_memcpy(draft->waits, wait->parts, sizeof(wait->parts));
-	draft->waker = wait->waker;
+
+	const struct waking *waking =
+		settings.finds_wakers && wait->has_waker ?
+			bpf_map_lookup_elem(&wakings, &(__u64){ (__u64)task }) :
+			NULL;
+	if (waking)
+		draft->waker = waking->waker;
 	return true;
 }
 
@@ -247,9 +253,8 @@ static __always_inline bool end_wait(struct ended_wait *wait)
 			     weigh_wait(blocked_ns, period_ns, &times->phases[WAIT_BLOCKED]) },
 		  { queued_ns, weigh_wait(queued_ns, period_ns, &times->phases[WAIT_QUEUED]) } },
 		is_parked(times),
+		waking && waking->weight_ns,
 	};
-	if (waking && waking->weight_ns)
-		wait->waker = waking->waker;
 	times->since_ns = now_ns;
 	times->state = THREAD_RUNNING;
 	return wait->parts[WAIT_BLOCKED].weight_ns || wait->parts[WAIT_QUEUED].weight_ns;
