@@ -89,6 +89,7 @@ enum heap_event {
 	/* Only the prober is told of these. */
 	HEAP_FORKED,
 	HEAP_LOADS,
+	HEAP_LEADER_LEFT, /* The first thread has exited, and the others go on. */
 };
 
 struct sample_heap {

@@ -142,15 +142,18 @@ int note_heap_exit(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	bool is_last = !task->signal->live.counter;
+	/* Another thread's exec ends the first one by a signal. */
+	bool leader_leaves = task->pid == task->tgid && !(task->flags & PF_SIGNALED) &&
+			     !(task->signal->flags & SIGNAL_GROUP_EXIT);
 
-	if ((is_last || (settings.probes_end_with_leader && task->pid == task->tgid)) &&
-	    is_current_a_target()) {
+	if (!(is_last || leader_leaves) || !is_current_a_target())
+		return 0;
+	if (is_last)
 		send_release(HEAP_EXITED, 0, 0, 0);
-		send_notice(&(struct heap_notice){ .event = HEAP_EXITED,
-						   .pid = process_id(task),
-						   .ended = current_owner(),
-						   .cpu_ns = task->signal->sum_sched_runtime +
-							     task->se.sum_exec_runtime });
-	}
+	send_notice(&(struct heap_notice){ .event = is_last ? HEAP_EXITED : HEAP_LEADER_LEFT,
+					   .pid = process_id(task),
+					   .ended = current_owner(),
+					   .cpu_ns = task->signal->sum_sched_runtime +
+						     task->se.sum_exec_runtime });
 	return 0;
 }

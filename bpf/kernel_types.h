@@ -8,6 +8,7 @@
 #define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
 #define PF_FORKNOEXEC 0x00000040
+#define PF_SIGNALED 0x00000400
 #define PF_KTHREAD 0x00200000
 #define SIGKILL_BIT (1 << 8)
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
@@ -141,7 +142,10 @@ struct sighand_struct {
 	} action[1];
 };
 
+#define SIGNAL_GROUP_EXIT 4
+
 struct signal_struct {
+	unsigned int flags;
 	struct {
 		int counter;
 	} live;

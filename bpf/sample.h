@@ -209,8 +209,6 @@ struct sampler_settings {
 	__u32 counts_skipped_ticks;
 	__u32 reads_runtimes;
 	__u32 finds_wakers;
-	__u32 probes_end_with_leader; /* The kernel drops them when a process's first thread exits.
-				       */
 	__u32 keeps_heap_period; /* It is not doubled when samples come too fast. */
 	__u64 heap_period; /* In bytes. Zero if no heap is probed. */
 	__u64 cgroup_hierarchy; /* The number of a version 1 hierarchy, or 0 for version 2. */

@@ -81,6 +81,15 @@ void heap_summary_write(const struct summary *summary, FILE *stream)
 	fputc('\n', stream);
 }
 
+static const char *explain_failure(int failure)
+{
+	if (failure == EUSERS)
+		return "there were too many; choose fewer";
+	if (failure == EOWNERDEAD)
+		return "the kernel binds probes to a process's first thread, and that has exited; use heaptrack";
+	return strerror(failure);
+}
+
 static void note_what_is_unseen(const struct summary *summary, json_t *notes)
 {
 	const volatile struct heap_figures *figures = summary->heap;
@@ -97,8 +106,7 @@ static void note_what_is_unseen(const struct summary *summary, json_t *notes)
 			ceil((double)figures->longest_delay_ns / NS_PER_MS));
 	if (figures->unprobed)
 		add_note(notes, "%u of the processes could not be probed: %s", figures->unprobed,
-			 figures->failure == EUSERS ? "there were too many; choose fewer" :
-						      strerror(figures->failure));
+			 explain_failure(figures->failure));
 	if (figures->without_malloc)
 		add_note(notes, "no malloc was found in %u of the processes: %s",
 			 figures->without_malloc, heap_advice_without_malloc(0));

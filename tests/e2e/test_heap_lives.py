@@ -101,9 +101,24 @@ def links_of(prober, pid):
     return re.search(rf"^pid:\s+{pid}$", text, re.M)
 
 
+@pytest.mark.parametrize("before, after", [(["leave"], []), ([], ["parent", "leave", "drop 1"])])
+def test_a_process_without_its_first_thread_is_given_up(record, heap, before, after):
+    def tell(commands):
+        target.tell(*commands)
+        wait_until(lambda: "leave" not in commands or status(target.pid)["State"][0] == "Z")
+
+    with driven(heap) as target:
+        tell(before)
+        with recording(record, *EXACT, "-p", target.pid) as session:
+            tell(after)
+
+    assert not session.profile.stacks and session.profile.stats["heap"]["unprobed_processes"] == 1
+    assert "first thread, and that has exited" in session.profile.log
+
+
 def test_a_cgroup(record, heap, cgroup):
     with driven(*inside(cgroup), heap) as member, driven(heap) as outsider:
-        with recording(record, *EXACT, "--cgroup", cgroup) as session:
+        with recording(record, *EXACT, "--cgroup", cgroup, "--group-by", "command") as session:
             member.tell("parent")
             outsider.tell("child")
 

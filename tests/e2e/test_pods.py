@@ -148,6 +148,7 @@ def test_a_cgroup_is_sampled_with_all_that_a_sample_can_hold(record, cgroup, tmp
     with driven(*inside(cgroup / "a.service", program)) as app:
         for grouping, root in (("unit", "a.service"), ("command", str(program))):
             options = ["--cgroup", cgroup, "--mode", "wall", "--group-by", grouping]
+            options += ["--wakers"] * (grouping == "command")
             with recording(record, *options) as cairn:
                 app.tell("work 30")
             assert {stack.process for stack in cairn.profile.through("busy")} == {root}

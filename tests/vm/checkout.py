@@ -29,6 +29,7 @@ WITH_NEW_CLANG = (
     f"CAIRN={BUILD}/new-clang/cairn {PYTEST} tests/e2e/test_kernel_names.py"
     " 'tests/e2e/test_containers.py::test_cairn_in_a_pid_namespace_sees_only_that[-p 2]'"
     " 'tests/e2e/test_pods.py::test_a_cgroup_is_sampled_with_all_that_a_sample_can_hold'"
+    " tests/e2e/test_heap_lives.py::test_a_cgroup"
 )
 
 

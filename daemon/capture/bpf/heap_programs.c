@@ -35,7 +35,6 @@ int heap_programs_choose(struct sampler *sampler, struct sampler_bpf *programs, 
 						      UPROBE_MULTI);
 	settings->heap_period = sampler->options.heap_period;
 	settings->keeps_heap_period = sampler->options.keeps_heap_period;
-	settings->probes_end_with_leader = !sampler->heap.has_multi_links;
 	return 0;
 }
 

@@ -9,7 +9,7 @@ struct heap_figures {
 	uint32_t traits; /* Of all the targets' files, as enum heap_trait. */
 	uint32_t without_malloc; /* Processes in which none was found. */
 	uint32_t unprobed; /* Processes that could not be probed, or were too many. */
-	int32_t failure; /* Why the last of those was not, as an errno. */
+	int32_t failure; /* Why the last of those was not, as an errno; see heap_summary.c. */
 	/* Processes that ran for a moment, after a fork or an exec, before they were probed. */
 	uint32_t late;
 	uint64_t longest_delay_ns;

@@ -122,8 +122,12 @@ size_t probed_processes_scan(struct probed_processes *processes, uint32_t pid)
 	SCOPED(heap) char *line = NULL;
 	struct mapping_report mapping;
 	size_t probed = 0;
-	int rc = is_new && processes->by_pid.count > MAX_PROCESSES ? -EUSERS : 0;
+	int rc = 0;
 
+	if (is_new && processes->by_pid.count > MAX_PROCESSES)
+		rc = -EUSERS;
+	else if (is_new && proc_live_thread(pid, pid) != pid)
+		rc = -EOWNERDEAD;
 	for (size_t size = 0; rc >= 0 && maps && getline(&line, &size, maps) > 0;
 	     probed += rc > 0) {
 		line[strcspn(line, "\n")] = '\0';
@@ -152,6 +156,14 @@ void probed_processes_renew(struct probed_processes *processes, uint32_t pid, bo
 	while (process->links.fds.count)
 		close(process->links.fds.items[--process->links.fds.count]);
 	hash_map_deinit(&process->files);
+}
+
+void probed_processes_lose_leader(struct probed_processes *processes, uint32_t pid)
+{
+	struct probed_process *process = hash_map_get(&processes->by_pid, pid).pointer;
+
+	if (process && !process->has_failed)
+		give_up(processes, process, -EOWNERDEAD);
 }
 
 static bool free_process(void *pointer, void *context)

@@ -30,6 +30,8 @@ size_t probed_processes_scan(struct probed_processes *processes, uint32_t pid);
  * are bound to the first thread, so they go if another has taken its place.
  */
 void probed_processes_renew(struct probed_processes *processes, uint32_t pid, bool has_new_leader);
+/* Gives the process up: with its first thread gone, the kernel may drop the probes at any time. */
+void probed_processes_lose_leader(struct probed_processes *processes, uint32_t pid);
 /* Removes its probes. `cpu_ns` is all that the process has used; or 0 if that is unknown. */
 void probed_processes_drop(struct probed_processes *processes, uint32_t pid, uint64_t cpu_ns);
 /* Scans those for which `is_target` holds, and drops the rest. */

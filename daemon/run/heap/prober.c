@@ -76,6 +76,10 @@ static void on_notice(void *context, const struct heap_notice *notice)
 		expect_libraries(prober, notice);
 		return;
 	}
+	if (notice->event == HEAP_LEADER_LEFT) {
+		probed_processes_lose_leader(&prober->processes, notice->pid);
+		return;
+	}
 	if (notice->event != HEAP_FORKED)
 		(void)vector_push(&prober->ended, notice->ended);
 	if (notice->event == HEAP_EXITED)

@@ -29,6 +29,7 @@ PARTS = {
         "test_symbolize.py": "signal_struck",
         "test_check.py": "those_of_readelf",
         "test_python.py": "traceback and forked",
+        "test_heap.py": "exact and glibc and not static",
     },
     "hard cases": {
         "test_calls.py": "not fomit and not retpoline and not ibt",
