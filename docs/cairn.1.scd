@@ -30,7 +30,7 @@ cairn - profile unmodified programs, with whole stacks
 
 # DESCRIPTION
 
-cairn samples where CPU time goes, and writes a flame graph, pprof or folded stacks.
+cairn samples where CPU time, waiting time or memory goes, and writes a flame graph, pprof or folded stacks.
 Programs need no frame pointers, no rebuild and no restart. A stack that cairn
 cannot complete says so, and holds no invented frame. *check*, *stack* and
 *symbolize* use the same unwinders and names on binaries, cores and logs.
@@ -137,11 +137,14 @@ unless it was started with *nice*(1).
 *-F*, *--freq* _HZ_
 	Samples a second on each CPU. The default is 99.
 
-*--mode* *cpu*|*off-cpu*|*wall*
-	What to measure; see *WAITS*. The default is *cpu*.
+*--mode* *cpu*|*off-cpu*|*wall*|*heap*
+	What to measure; see *WAITS* and *HEAP*. The default is *cpu*.
 
 *--min-wait* _TIME_
 	Leaves out shorter waits.
+
+*--wakers*
+	Adds the thread and stack that ended each wait; see *WAKERS*.
 
 *-e*, *--event* _NAME_, *--period* _COUNT_
 	Samples an event in place of CPU time; see *EVENTS*.
@@ -198,7 +201,8 @@ cairn top: PID 963 (redis-server), CPU time, 5 s window
 ```
 
 It takes the targets of *record*, its options for sampling and names, its filters, and
-the options in *TABLES*. It does not take *-o*, *--stats*, *--source* or *--debuginfod*.
+the options in *TABLES*. It does not take *-o*, *--stats*, *--source*, *--debuginfod*,
+*--wakers* or *--mode heap*.
 With one PID or a command it starts at the functions, and otherwise at the processes.
 
 *--window* _TIME_
@@ -327,6 +331,108 @@ estimate. If a CPU ends more than 2000 such waits a second, the threshold rises,
 Waits need the tracepoint sched_exit_tp, or else kprobes. The kernel leaves the
 scheduler's own functions out of the stack of a thread that is still asleep.
 
+# WAKERS
+
+With *--mode off-cpu* or *wall*, *record --wakers* adds to each recorded wait who ended it. A lock
+is handed over when its holder releases it, so a convoy names the function that held the lock:
+
+```
+sudo cairn record -p "$(pidof shop)" -d 10 --mode off-cpu --wakers -o locks.txt -o locks.html
+shop;...;checkout;pthread_mutex_lock;...;[blocked];[woken by billing];...;send_invoice;pthread_mutex_unlock;... 30512
+```
+
+[[ *After [blocked]*
+:[ *The wait was ended by*
+|  [woken by THREAD], and a stack
+:  A thread of the target
+|  [woken by THREAD] alone
+:  A thread outside the target, or of the kernel. Its memory is never read. To get its stack, make it a target too
+|  [woken by a timer]
+:  A timeout, or the end of a sleep
+|  [woken by a device]
+:  A disk or another device
+|  [woken by the network]
+:  A packet. Over loopback, the sender is not named
+|  [woken by an interrupt]
+:  Any other interrupt
+|  Nothing
+:  Nobody so far, or a wake-up that came before the thread had left its CPU
+
+The table gains the list *Woken by*, which ranks the wakers' stacks by the time that they kept
+others waiting, and each wait names its main waker. On the page that list is the tab *Wakers*.
+A waker's frames add nothing to the time of its functions. *--focus* and *--ignore* see both stacks.
+
+The stack is the waker's at the moment of the release. If a lock passed through several holders during
+one wait, the whole wait goes to the last. PostgreSQL releases row locks at the commit, so there the
+stack shows the commit and not the statement; record the whole unit, so that the holder is a target.
+
+Python waits for its GIL in steps of 5 ms, each ended by a timer. cairn joins those into one wait,
+which goes to the function that gave the GIL up. With *--min-wait* it does not, and they go to the timer.
+
+If the waker's stack is incomplete, the sample counts as incomplete. If cairn fell behind, that stack
+is [incomplete: the waker's stack was lost].
+
+# HEAP
+
+*record --mode heap* shows which stacks allocated the bytes that are still live when the run ends. The
+target needs no preload and no restart. It takes root and BPF, and any target but *-a*.
+
+```
+sudo cairn record -p "$(pidof memcached)" -d 1m --mode heap -o leaks.html -o leaks.pb.gz
+memcached;...;conn_new;calloc;[allocated] 1835008
+```
+
+Counts are bytes, as the program asked for them. A function's self bytes are those of the last frame of
+your own code, chosen as in *WAITS*. The page's timeline shows the live bytes over time, so a leak climbs
+where a cache levels off. Drag across it to see what was allocated then and never freed. The table also
+ranks by all bytes allocated, and a pprof file keeps both values.
+
+*--allocated*
+	Counts all bytes allocated, whether freed or not. *report* takes it too, for a .pb.gz.
+
+*--period* _BYTES_
+	Records one stack for each _BYTES_ allocated, at a random byte, and weights it so that totals
+	have no bias. A block of that size or more is always recorded. The default is 16384, which
+	doubles while a CPU makes more than 5000 records a second. The summary gives the error.
+
+*--max-slowdown* _PERCENT_|*none*
+	If for two seconds the target needs this much more CPU time, cairn detaches and writes what
+	it has. The default is 100%. It does not apply while the probes take under a tenth of one CPU.
+
+## What is seen
+
+- malloc and its kin in glibc, musl, jemalloc, tcmalloc and mimalloc, and so C++'s new and Rust's
+  default allocator. They are found by their symbols, so a static program must not be stripped.
+  Functions that take a heap, such as mi\_heap\_malloc, and xallocx are not followed.
+- Anonymous *mmap*(2) and *mremap*(2) through the C library, each at its exact size. Mappings that an
+  allocator makes for itself, and those with PROT\_NONE, are left out.
+- Python's, Java's and JavaScript's frames, as usual. Python keeps objects of up to 512 bytes in arenas,
+  each of which counts for the stack that first needed it; PYTHONMALLOC=malloc counts each object.
+
+The heaps of Go, the JVM and V8 are not seen, nor are 32-bit processes, or a process whose first thread
+has exited. The summary then names the tool to use.
+
+Memory that was allocated before cairn attached is unknown. A block that *realloc*(3) resizes belongs to that
+call from then on. A child starts with nothing, and exec frees everything. So does an exit, except for
+a command that runs to its end, or a target that ends the run: what their processes had not freed counts as live.
+
+A command's new processes wait until they have their probes. For that cairn traces the command with
+*ptrace*(2), so no debugger can. A new child of a running target, or an allocator that *dlopen*(3) loads, runs for
+a millisecond or more without probes, and the summary says so.
+
+A loss is never shown as a leak. If the news of a release is lost, or 262,144 sampled blocks are live
+already, the bytes count only as allocated, and the summary gives their sum. The limit on processes is 2,048.
+
+## Cost
+
+Each call of the allocator traps into the kernel once or twice, whatever the period. That is 1 to 3 µs for
+a malloc and its free. So a server that allocates 10,000 times a second hardly notices, and a program that
+does little else runs many times slower. The progress line and the summary give an estimate, from the number
+of traps and a trial of their cost on this host. It is rough above 300%, and stops at 5000%.
+
+The probes are in the targets only. They go when cairn ends, even by SIGKILL. Before Linux 6.10, setting and
+removing them can take a second or more for each process.
+
 # EVENTS
 
 With *-e*, each sample weighs its period, so the counts in every format are numbers of
@@ -386,7 +492,7 @@ This capture has limits, and a stack that meets one is marked as incomplete:
   SHA-512 does.
 
 Python's frames are not read, so its stacks stay native, and the summary says so. Java's are.
-Waits cannot be recorded: *--mode off-cpu* and *wall* fail, and the daemon stores only
+Waits and the heap cannot be recorded: *--mode off-cpu*, *wall* and *heap* fail, and the daemon stores only
 CPU time. A process or command is timed thread by thread, so threads that run for less
 than one period are missed, and before Linux 6.12 so is part of the time of a parent
 that starts many of them. The summary says if a quarter or more of the target's time
@@ -515,6 +621,9 @@ none. If their rates differ, counts are scaled to the highest.
 
 *--lines*
 	Adds source positions, if the file has them.
+
+*--allocated*
+	Of cairn's profile of a heap, counts all bytes allocated; see *HEAP*.
 
 *--debug-dir* _DIR_, *--debuginfod*
 	Name frames that had no symbols when they were sampled; see *NAMES AFTERWARDS*.
@@ -1005,6 +1114,9 @@ how far to trust it.
 	mark or task), *self* and *total*; by line, also *file* and *line*.
 	*waits* have *state* (blocked, waiting_for_cpu or never_woke), *function*, *total_ns*,
 	*count*, *longest_ns*, and *stack*, with the innermost frame first.
+	With *--wakers* there is also *wakers*: the same, with *waker* in place of *state*, and a
+	*function* of null if there is no stack. A heap adds *allocated* and *allocated_rows*, which
+	are *total* and *rows* for all bytes allocated.
 
 *kind* is comparison
 	*unit*, *by*, *notes*, *scale*, *baseline_runs*, and *total*, which is a change. A
@@ -1163,6 +1275,10 @@ C++, Rust, D and Ada names are demangled, without parameter lists or hashes.
 :  A function with no name, by its first address
 |  [blocked], [waiting for cpu]
 :  Ends the stack of a wait
+|  [woken by THREAD]
+:  Follows [blocked], and the waker's stack follows it; see *WAKERS*
+|  [allocated]
+:  Ends each stack of a heap
 |  [incomplete: REASON]
 :  Stands where the root would be
 
@@ -1190,9 +1306,13 @@ or, where the line is an estimate, [estimate].
 A profile of waits has the sample types off_cpu or wall, in microseconds; waits/count; and in wall mode
 cpu_samples/count. Its samples have the labels *state* and *longest_wait*.
 
+A heap has alloc_space and inuse_space, in bytes, and samples/count.
+
 The times of the samples are in field 1931, which other tools skip and do not keep. It is a packed
 list of numbers. In the profile: the length of a tick and the time of tick 0, in milliseconds, and then
 the start, length and lost samples of each span. In a sample: pairs of a tick and the count in it.
+A heap's sample has field 1932 instead, with five numbers for each tick: the tick, the samples, the bytes from it
+that are live at the end, and the bytes allocated and freed in it.
 
 ```
 go tool pprof -tagfocus process=postgres -list XLogFlush night.pb.gz
@@ -1290,6 +1410,14 @@ host's copy of a binary, if that is the same build and is in a system directory 
 
 *worker_restarts*
 	Times that the sandboxed worker died or hung, and was replaced.
+
+*heap*
+	Only in that mode: *live_bytes*, *live_bytes_error* (two standard deviations) and
+	*allocated_bytes*. *unwatched_bytes* found the table full, and the release of *doubtful_bytes* may
+	have been lost. *missed_calls* had no return that a probe saw, and *missed_frees* are blocks whose
+	address was given out again. *late_processes* ran for a moment without probes, and
+	*unprobed_processes* had none. *slowdown* (1 is twice the CPU time) comes from *target_cpu_ms* and
+	*probes_cpu_ms*, and *detached* tells whether *--max-slowdown* ended the run.
 
 *capture*, *deferred_chains*
 	*bpf* or *perf*, and the samples whose callchain the kernel deferred.

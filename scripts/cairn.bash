@@ -29,6 +29,8 @@ _cairn() {
 		mapfile -t COMPREPLY < <(systemctl list-units --plain --no-legend -t service,scope,slice |
 			prefix=$cur awk 'index($1, ENVIRON["prefix"]) == 1 { print $1 }')
 		;;
+	record:--mode) _cairn_offer 'cpu off-cpu wall heap' ;;
+	record:--max-slowdown) _cairn_offer 'none' ;;
 	*:--mode) _cairn_offer 'cpu off-cpu wall' ;;
 	*:--capture) _cairn_offer 'auto bpf perf' ;;
 	record:-e | record:--event | top:-e | top:--event)

@@ -32,13 +32,16 @@ function formatCount(profile, amount) {
 }
 
 /**
- * With its unit, and the time that it stands for if that is known.
+ * With its unit, and the time that it stands for if that is known; or the mebibytes.
  * @param {Profile} profile
  * @param {number} amount
  */
 function formatAmount(profile, amount) {
 	const count = formatCount(profile, amount);
 	if (profile.countMs) return amount ? count : "0 s";
+
+	const mebibytes = profile.unit === "bytes" ? amount / profile.amountPerCount / 2 ** 20 : 0;
+	if (mebibytes >= 10) return `${count} bytes ≈ ${WHOLE_NUMBERS.format(mebibytes)} MiB`;
 
 	const unit = count === "1" && profile.unit === "samples" ? "sample" : profile.unit;
 	const ms = amount * profile.nanosecondsPerAmount / 1e6;

@@ -15,7 +15,7 @@ from harness import CAIRN, build, run
 from heap_runs import LIBRARIES, heaptrack_allocated
 from stock_programs import COMMANDS
 
-TURNS = 1
+TURNS = 5
 PAIRS = 2_000_000
 
 

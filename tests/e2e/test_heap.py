@@ -76,6 +76,16 @@ def test_each_form_of_new(record, tmp_path, allocator):
     assert_nothing_missed(profile)
 
 
+@pytest.mark.parametrize("allocator", ["glibc", "jemalloc", "tcmalloc"])
+def test_a_call_that_throws_lends_no_size_to_the_next(record, tmp_path, allocator):
+    """Debian's mimalloc aborts instead."""
+    flags = BUILDS[allocator][1:]
+    program = build(tmp_path / "heap", "heap.cpp", "-Wl,--no-as-needed", *flags, compiler="g++")
+    profile = record(*EXACT, "--", program, "fail")
+
+    assert [s.count for s in profile.through("after_failure") if s.count > 4096] == [BLOCK]
+
+
 def test_rust(record, tmp_path):
     run("/usr/bin/rustc", "-O", "-o", tmp_path / "heap", FIXTURES / "heap.rs")
     profile = record(*EXACT, "-o", tmp_path / "out.pb.gz", "--", tmp_path / "heap")

@@ -4,6 +4,7 @@ import os
 import pty
 import re
 
+from driving import driven
 from harness import CAIRN, build, run, running
 
 
@@ -31,6 +32,17 @@ def test_progress_then_ctrl_c_then_the_summary(bpf, tmp_path):
     assert "100.0% exact" in shown and "main;" not in shown
     assert ";main;sixty;work" in (tmp_path / "cairn.folded").read_text()
     assert "cairn:   cairn report cairn.folded -o cairn.html\r\n" in shown
+
+
+def test_the_progress_of_a_heap_shows_the_slowdown(bpf, tmp_path):
+    terminal, device = pty.openpty()
+    with driven(build(tmp_path / "heap", "heap.c")) as target:
+        target.send(f"storm {1 << 50}")
+        command = [CAIRN, "record", "--mode", "heap", "--max-slowdown", "none", "-p", target.pid]
+        with running(*command, "-o", "/dev/null", stderr=device, env={"TERM": "xterm"}) as cairn:
+            read_until(terminal, r"s so far, target \d{3,}% slower, [1-9]\d* samples")
+            cairn.terminate()
+            assert re.search(r"about \d{3,}% slower", read_until(terminal, r"CPU time.*\n"))
 
 
 def test_the_closing_lines_name_functions_and_commands_that_work(bpf, tmp_path):

@@ -17,9 +17,9 @@ def output_of(*command):
         return Path(folder, "out").read_bytes()
 
 
-def library(compiler, *flags):
+def library(compiler, *flags, source="seed_program.c"):
     small = "-O2 -g -fPIC -shared -nostdlib -Wl,-z,noseparate-code,-z,norelro".split()
-    return output_of(compiler, *small, *flags, HERE / "seed_program.c", "-o")
+    return output_of(compiler, *small, *flags, HERE / source, "-o")
 
 
 def split_dwarf(compiler, version, is_packaged):
@@ -196,6 +196,17 @@ def pprof_of_waits():
     return timeline(10, 50, 50, 30, 0) + message(
         *[(1, row(1, 2)), (1, row(3, 4)), (14, 1), (2, sample + timeline(0, 20, 1, 40, 2, 40))],
         *[(4, row(1, 0, 0, row(1))), (5, row(1, 8))],
+        *[(6, text) for text in strings.split(b",")],
+    )
+
+
+def pprof_of_heap():
+    """100 bytes, of which 60 are freed a tick later, with cairn's own fields for the times."""
+    strings = b",alloc_space,bytes,inuse_space,samples,count,[allocated]"
+    sample = row(b"\1", b"\x64\x28\1") + b"\xe2\x78" + bytes([10, 0, 1, 40, 100, 0, 1, 0, 0, 0, 60])
+    return b"\xda\x78\2\x0a\x32" + message(
+        *[(1, row(1, 2)), (1, row(3, 2)), (1, row(4, 5)), (14, 3), (2, sample)],
+        *[(4, row(1, 0, 0, row(1))), (5, row(1, 6))],
         *[(6, text) for text in strings.split(b",")],
     )
 
@@ -415,7 +426,10 @@ def seeds(fixtures):
         "perf_script": [
             p.read_bytes() for p in sorted(HERE.parent.glob("fixtures/perf-script/*.txt"))
         ],
-        "pprof": [pprof(), pprof_of_waits()],
+        "pprof": [pprof(), pprof_of_waits(), pprof_of_heap()],
+        "probe_plan": [
+            library(name, "-g0", source="seed_allocator.c") for name in ("gcc", "clang")
+        ],
         "proc_maps": [b"7f0000001000-7f0000002000 r-xp 0001f000 fd:01 1234    /a b (deleted)"],
         "python_state": python_states(),
         "splice": [bytes([flags, 5, 0, 4, 1, 2, 1, 0, 3, 0, 5]) for flags in range(16)],

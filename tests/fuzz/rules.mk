@@ -34,7 +34,7 @@ test-properties: $(PROPERTY_TESTS) $(FUZZ_SEEDS)/made
 		UNIT_BUILD=$(BUILD) $$test $(FUZZ_SEEDS)/$${test##*/}/* || exit; \
 	done
 
-$(FUZZ_SEEDS)/made: tests/fuzz/make_seeds.py tests/fuzz/seed_program.c \
+$(FUZZ_SEEDS)/made: tests/fuzz/make_seeds.py $(wildcard tests/fuzz/seed_*.c) \
 		$(addprefix $(BUILD)/unit-fixtures/,frames frames-no-index frames-debug-frame)
 	rm -rf $(@D)
 	$(PYTHON) $< $(BUILD)/unit-fixtures $(@D)
