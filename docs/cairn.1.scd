@@ -425,10 +425,11 @@ already, the bytes count only as allocated, and the summary gives their sum. The
 
 ## Cost
 
-Each call of the allocator traps into the kernel once or twice, whatever the period. That is 1 to 3 µs for
-a malloc and its free. So a server that allocates 10,000 times a second hardly notices, and a program that
+Each call of the allocator traps into the kernel once or twice, whatever the period. That is 2 to 4 µs for
+a malloc and its free, in a virtual machine. So a server that allocates 10,000 times a second hardly notices, and a program that
 does little else runs many times slower. The progress line and the summary give an estimate, from the number
-of traps and a trial of their cost on this host. It is rough above 300%, and stops at 5000%.
+of traps and a trial of their cost on this host. The larger it is, the rougher, so a large one
+reads "over 300%".
 
 The probes are in the targets only. They go when cairn ends, even by SIGKILL. Before Linux 6.10, setting and
 removing them can take a second or more for each process.

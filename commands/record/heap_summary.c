@@ -47,6 +47,16 @@ static const char *format_bytes(double bytes, char out[BYTES_TEXT_SIZE])
 	return out;
 }
 
+/* The cost of a trap is known to about a fifth, which says little once traps take most of the time.
+ */
+const char *heap_format_slowdown(double slowdown, char out[SLOWDOWN_TEXT_SIZE])
+{
+	if (slowdown > 4)
+		return "over 300%";
+	snprintf(out, SLOWDOWN_TEXT_SIZE, "about %.0f%%", 100 * slowdown);
+	return out;
+}
+
 /* Two standard deviations, as if each block were chosen by itself. The true error is smaller. */
 static double sampling_error(const struct summary *summary)
 {
@@ -61,6 +71,7 @@ static double slowdown(const struct summary *summary)
 void heap_summary_write(const struct summary *summary, FILE *stream)
 {
 	char live[BYTES_TEXT_SIZE], error[BYTES_TEXT_SIZE], allocated[BYTES_TEXT_SIZE];
+	char slower[SLOWDOWN_TEXT_SIZE];
 
 	fprintf(stream, "%s still live (give or take %s), of %s allocated; counts are %s bytes\n",
 		format_bytes((double)summary->heap_total.of[COLUMN_WEIGHT], live),
@@ -68,8 +79,8 @@ void heap_summary_write(const struct summary *summary, FILE *stream)
 		format_bytes((double)summary->heap_total.of[COLUMN_ALLOCATED], allocated),
 		summary->shows_allocated ? "all those" : "the live");
 	fprintf(stream,
-		"the probes made the target about %.0f%% slower: they took %.2f of its %.2f s of CPU time",
-		100 * slowdown(summary),
+		"the probes made the target %s slower: they took %.2f of its %.2f s of CPU time",
+		heap_format_slowdown(slowdown(summary), slower),
 		(double)(summary->heap->overhead_ns < summary->heap->cpu_ns ?
 				 summary->heap->overhead_ns :
 				 summary->heap->cpu_ns) /
@@ -123,13 +134,13 @@ void heap_summary_add_notes(const struct summary *summary, json_t *notes)
 {
 	const volatile struct heap_state *state = summary->sampler->heap.state;
 	const struct heap_counts *counts = &summary->tally->heap;
-	char bytes[BYTES_TEXT_SIZE];
+	char bytes[BYTES_TEXT_SIZE], slower[SLOWDOWN_TEXT_SIZE];
 
 	if (summary->heap->is_too_slow)
 		add_note(
 			notes,
-			"cairn detached early, as the target had become about %.0f%% slower; to go on, raise --max-slowdown",
-			100 * summary->heap->recent_slowdown);
+			"cairn detached early, as the target had become %s slower; to go on, raise --max-slowdown",
+			heap_format_slowdown(summary->heap->recent_slowdown, slower));
 	note_what_is_unseen(summary, notes);
 	if (counts->bytes_at_exit)
 		add_note(notes,

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
+#include "commands/record/heap_summary.h"
 #include "commands/shared/verdicts.h"
 
 #define ERASE_LINE "\r\033[K"
@@ -40,10 +41,10 @@ void progress_show(struct progress *progress, const struct worker_watch *watch, 
 	uint64_t left_ns = duration_ns > elapsed_ns ? duration_ns - elapsed_ns : 0;
 	uint64_t seconds = duration_ns ? (left_ns + NS_PER_SECOND - 1) / NS_PER_SECOND :
 					 elapsed_ns / NS_PER_SECOND;
-	char slower[32] = "", whole[32] = "", text[160];
+	char share[SLOWDOWN_TEXT_SIZE], slower[32] = "", whole[32] = "", text[160];
 	if (progress->shows_slowdown)
-		snprintf(slower, sizeof(slower), "target %.0f%% slower, ",
-			 100 * watch->heap.recent_slowdown);
+		snprintf(slower, sizeof(slower), "target %s slower, ",
+			 heap_format_slowdown(watch->heap.recent_slowdown, share));
 	if (watch->samples)
 		snprintf(whole, sizeof(whole), ", %.1f%% whole",
 			 honest_percent(watch->samples - watch->incomplete, watch->samples));

@@ -40,9 +40,9 @@ def test_the_progress_of_a_heap_shows_the_slowdown(bpf, tmp_path):
         target.send(f"storm {1 << 50}")
         command = [CAIRN, "record", "--mode", "heap", "--max-slowdown", "none", "-p", target.pid]
         with running(*command, "-o", "/dev/null", stderr=device, env={"TERM": "xterm"}) as cairn:
-            read_until(terminal, r"s so far, target \d{3,}% slower, [1-9]\d* samples")
+            read_until(terminal, r"s so far, target \w+ \d{3}% slower, [1-9]\d* samples")
             cairn.terminate()
-            assert re.search(r"about \d{3,}% slower", read_until(terminal, r"CPU time.*\n"))
+            assert re.search(r"target \w+ \d{3}% slower", read_until(terminal, r"CPU time.*\n"))
 
 
 def test_the_closing_lines_name_functions_and_commands_that_work(bpf, tmp_path):
