@@ -200,8 +200,7 @@ GLOBAL_FUNCTION __u64 weigh_block(struct heap_thread *thread, __u64 size, __u64 
 
 	struct stratum *stratum = &thread->strata[size_class_of(size)];
 	__u32 point = stratum->point ?: draw_point();
-	/* In a long period a small block fills a fraction of a step, so chance does the rounding.
-	 */
+	/* A small block may fill only a fraction of a step, so chance does the rounding. */
 	__u64 blur = period >> STRATUM_BITS || period & (period - 1) ?
 			     bpf_get_prandom_u32() % period :
 			     0;

@@ -26,8 +26,7 @@ enum softirq {
 };
 
 struct cpu_interrupts {
-	/* Each is the thread that the handler runs on, or 0. On a real-time kernel, others may run.
-	 */
+	/* Each is the thread that the handler runs on, or 0: a real-time kernel preempts it. */
 	__u64 in_timer;
 	__u64 in_device;
 	__u64 in_call; /* From another CPU, or one that this CPU put off. */

@@ -19,8 +19,10 @@ struct thread_times {
 	__u64 since_ns; /* Of its state, or of its last CPU sample. */
 	__u64 unsampled_ns;
 	__u64 run_delay_ns; /* The scheduler's sum of its time in run queues, at switch-out. */
+	__u64 woken_ns; /* With wakers, when this wait was ended; or 0. */
 	__u32 phases[WAIT_KIND_COUNT]; /* How much of a period its short waits have filled. */
-	__u32 state;
+	__u16 state;
+	__u16 has_waking; /* Its last one is in `wakings`. Most are not kept, and need no entry. */
 	__u16 has_slept; /* Also set if older than the run. Waits for a disk or page don't count. */
 	__u16 is_in_first_sleep;
 };
@@ -35,7 +37,6 @@ struct {
 
 /* With wakers, the waking decides whether a wait is kept: only then is the waker's stack there. */
 struct waking {
-	__u64 since_ns; /* Of the wait that it ended. */
 	__u64 weight_ns;
 	__u64 resumed_ns; /* When the thread last got a CPU. */
 	__u64 follows_timer; /* As in a sample_waker, for the next. */
@@ -66,6 +67,14 @@ struct {
 static __always_inline struct cpu_waits *current_cpu_waits(void)
 {
 	return bpf_map_lookup_elem(&cpu_waits, &(__u32){ 0 });
+}
+
+static __always_inline struct waking *find_waking(struct task_struct *task,
+						  const struct thread_times *times)
+{
+	if (!settings.finds_wakers || !times->has_waking)
+		return NULL;
+	return bpf_map_lookup_elem(&wakings, &(__u64){ (__u64)task });
 }
 
 static __always_inline __u64 counted_since(__u64 since_ns)
@@ -139,6 +148,7 @@ int switch_out(__u64 *arguments)
 	if (times->state == THREAD_RUNNING)
 		times->unsampled_ns += counted_time(times->since_ns, now_ns);
 	times->since_ns = now_ns;
+	times->woken_ns = 0;
 	times->run_delay_ns = task->sched_info.run_delay;
 	times->state = is_preempted || !task->__state ? THREAD_QUEUED : THREAD_BLOCKED;
 	times->is_in_first_sleep =
@@ -213,18 +223,16 @@ GLOBAL_FUNCTION int begin_wait(const struct ended_wait *wait)
 	return true;
 }
 
-/* Returns the waking that ended the thread's wait, if one was seen. */
-static __always_inline const struct waking *
-find_waking(struct task_struct *task, const struct thread_times *times, __u64 now_ns)
+/* Returns the weight that a waking gave to the wait that ends now. */
+static __always_inline __u64 resume_woken(struct task_struct *task,
+					  const struct thread_times *times, __u64 now_ns)
 {
-	struct waking *waking = settings.finds_wakers ?
-					bpf_map_lookup_elem(&wakings, &(__u64){ (__u64)task }) :
-					NULL;
+	struct waking *waking = find_waking(task, times);
 	if (!waking)
-		return NULL;
+		return 0;
 
 	waking->resumed_ns = now_ns;
-	return waking->since_ns == times->since_ns ? waking : NULL;
+	return times->woken_ns ? waking->weight_ns : 0;
 }
 
 /* Returns whether the wait is to be recorded. This runs at every switch, so it makes few calls. */
@@ -240,20 +248,21 @@ static __always_inline bool end_wait(struct ended_wait *wait)
 	__u64 now_ns = cpu->switch_ns ?: bpf_ktime_get_ns();
 	__u64 period_ns = current_period(cpu, now_ns);
 	__u64 length_ns = counted_time(times->since_ns, now_ns);
-	const struct waking *waking = find_waking(task, times, now_ns);
-	__u64 queued_ns = waking ? counted_time(waking->waker.time_ns, now_ns) :
-				   task->sched_info.run_delay - times->run_delay_ns;
+	__u64 woken_weight_ns = resume_woken(task, times, now_ns);
+	bool is_woken = settings.finds_wakers && times->woken_ns;
+	__u64 queued_ns = is_woken ? counted_time(times->woken_ns, now_ns) :
+				     task->sched_info.run_delay - times->run_delay_ns;
 	if (times->state == THREAD_QUEUED || queued_ns > length_ns)
 		queued_ns = length_ns;
 
 	__u64 blocked_ns = length_ns - queued_ns;
 	*wait = (struct ended_wait){
 		{ { blocked_ns,
-		    waking ? waking->weight_ns :
-			     weigh_wait(blocked_ns, period_ns, &times->phases[WAIT_BLOCKED]) },
+		    is_woken ? woken_weight_ns :
+			       weigh_wait(blocked_ns, period_ns, &times->phases[WAIT_BLOCKED]) },
 		  { queued_ns, weigh_wait(queued_ns, period_ns, &times->phases[WAIT_QUEUED]) } },
 		is_parked(times),
-		waking && waking->weight_ns,
+		woken_weight_ns != 0,
 	};
 	times->since_ns = now_ns;
 	times->state = THREAD_RUNNING;

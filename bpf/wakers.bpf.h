@@ -21,29 +21,34 @@ static __always_inline struct waking *waking_of(struct task_struct *task)
 	return bpf_map_lookup_elem(&wakings, &key);
 }
 
-/* Returns whether the wait is kept. */
-static __always_inline bool weigh_waking(struct waking *waking, struct thread_times *times,
-					 struct cpu_waits *cpu)
+/* Returns the thread's waking if the wait is kept. */
+static __always_inline struct waking *
+weigh_waking(struct task_struct *woken, struct thread_times *times, struct cpu_waits *cpu)
 {
-	__u64 now_ns = bpf_ktime_get_ns();
-	__u64 length_ns = counted_time(times->since_ns, now_ns);
-	enum waker_kind kind = current_waker_kind();
-	bool follows_timer =
-		waking->follows_timer && times->since_ns - waking->resumed_ns < LONGEST_RETRY_NS;
+	__u64 now_ns = bpf_ktime_get_ns(), weight_ns = counted_time(times->since_ns, now_ns);
+	struct waking *waking = find_waking(woken, times);
+	bool follows_timer = waking && waking->follows_timer &&
+			     times->since_ns - waking->resumed_ns < LONGEST_RETRY_NS;
 
 	/*
 	 * Python waits for its GIL in steps that a timer ends. Only the last step, however short,
 	 * shows who held it.
 	 */
-	waking->weight_ns = follows_timer && kind == WAKER_OUTSIDER && !settings.min_wait_ns ?
-				    length_ns :
-				    weigh_wait(length_ns, current_period(cpu, now_ns),
-					       &times->phases[WAIT_BLOCKED]);
-	waking->follows_timer = kind == WAKER_TIMER && (follows_timer || waking->weight_ns);
-	waking->since_ns = times->since_ns;
+	if (!follows_timer || settings.min_wait_ns || current_waker_kind() != WAKER_OUTSIDER)
+		weight_ns = weigh_wait(weight_ns, current_period(cpu, now_ns),
+				       &times->phases[WAIT_BLOCKED]);
+	waking = weight_ns || follows_timer ? waking_of(woken) : NULL;
+	times->woken_ns = now_ns;
+	times->has_waking = waking != NULL;
+	if (!waking)
+		return NULL;
+
+	enum waker_kind kind = current_waker_kind();
+	waking->weight_ns = weight_ns;
+	waking->follows_timer = kind == WAKER_TIMER;
 	waking->waker =
 		(struct sample_waker){ now_ns, .kind = kind, .follows_timer = follows_timer };
-	return waking->weight_ns;
+	return weight_ns ? waking : NULL;
 }
 
 /* Takes the draft if it returns true. Global: its branches are verified once. */
@@ -76,17 +81,15 @@ int note_waking(__u64 *arguments)
 	struct task_struct *woken = (struct task_struct *)arguments[0];
 	struct thread_times *times = bpf_map_lookup_elem(&threads, &(__u64){ (__u64)woken });
 
-	/* One that is still on a CPU has not begun to wait. A kernel for one CPU has no such field.
-	 */
+	/* One that is still on a CPU has not begun to wait. Kernels for one CPU lack the field. */
 	if (!times && !(bpf_core_field_exists(woken->on_cpu) && woken->on_cpu))
 		times = times_of(woken, THREAD_BLOCKED);
-	if (!times || times->state != THREAD_BLOCKED)
+	if (!times || times->state != THREAD_BLOCKED || times->woken_ns)
 		return 0;
 
 	struct cpu_waits *cpu = current_cpu_waits();
-	struct waking *waking = waking_of(woken);
-	if (!cpu || !waking || waking->since_ns == times->since_ns ||
-	    !weigh_waking(waking, times, cpu) || waking->waker.kind != WAKER_OUTSIDER)
+	struct waking *waking = cpu ? weigh_waking(woken, times, cpu) : NULL;
+	if (!waking || waking->waker.kind != WAKER_OUTSIDER)
 		return 0;
 
 	waking->waker.woken_tid = thread_id(woken);

@@ -31,8 +31,7 @@ struct probe_step {
 	enum probe_cost cost;
 	uint64_t destination;
 	bool is_padding;
-	/* For a branch on x86-64, a bit for each state of the flags in which it is taken; else 0.
-	 */
+	/* For a branch on x86-64, a bit for each state of the flags that takes it; else 0. */
 	uint32_t taken_flags;
 
 	uint32_t written; /* A bit for each register. Of those, the next field may tell one. */

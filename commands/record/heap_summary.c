@@ -47,8 +47,7 @@ static const char *format_bytes(double bytes, char out[BYTES_TEXT_SIZE])
 	return out;
 }
 
-/* The cost of a trap is known to about a fifth, which says little once traps take most of the time.
- */
+/* A trap's cost is known to about a fifth, which says little once traps take most of the time. */
 const char *heap_format_slowdown(double slowdown, char out[SLOWDOWN_TEXT_SIZE])
 {
 	if (slowdown > 4)

@@ -31,8 +31,7 @@ struct pipeline_clock {
 	int64_t wall_offset_ns; /* CLOCK_REALTIME less CLOCK_MONOTONIC. */
 	uint64_t resumed_ns; /* Samples before this were taken while no worker had the side band. */
 	uint64_t end_ns; /* No time after the end of the run counts. Zero until it is known. */
-	/* What a process had not freed is live if it exited at this time or later. Zero for never.
-	 */
+	/* What a process had not freed is live if it exited then or later. Zero for never. */
 	uint64_t exits_count_from_ns;
 };
 

@@ -304,8 +304,7 @@ static void put_samples(struct byte_buffer *out, const struct report *report,
 	}
 }
 
-/* For a heap's timeline: the bytes that each task allocated in each tick, and those of its freed.
- */
+/* For a heap's timeline: the bytes of each task that were allocated, and freed, in each tick. */
 static void put_heap_changes(struct byte_buffer *out, const struct report *report,
 			     struct intern_table *tasks)
 {

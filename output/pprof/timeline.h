@@ -24,8 +24,7 @@ int pprof_timeline_read(struct cursor field, struct profile *profile);
 int pprof_moments_read(struct cursor field, struct profile *profile, struct profile_key key,
 		       struct profile_value value);
 
-/* The same two for a heap, whose columns cannot be spread alike. Each moment has all their values.
- */
+/* The same two for a heap. Its columns cannot be spread alike, so each moment has them all. */
 void pprof_heap_moment_put(struct byte_buffer *moments, uint32_t tick, struct profile_value value);
 int pprof_heap_moments_read(struct cursor field, struct profile *profile, struct profile_key key,
 			    struct profile_value value);

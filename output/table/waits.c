@@ -71,8 +71,7 @@ static void rank_rows(struct wait_list *list)
 	vector_sort(&list->rows, compare_rows);
 }
 
-/* A waker's stack is in the tree once for each waiter. Returns, for each node, the first like it.
- */
+/* A waker's stack is in the tree once for each waiter. Returns each node's first twin. */
 static uint32_t *find_first_wakers(const struct call_tree *tree)
 {
 	SCOPED(intern) struct intern_table paths = { .key_size = sizeof(struct call_node) };

@@ -26,8 +26,7 @@ struct place {
 	bool has_exit;
 	bool has_arguments;
 	bool can_wait; /* Each path from here has a later place at which to note them. */
-	/* Whether a path comes here on which they have not been noted, and one on which they have.
-	 */
+	/* Whether a path comes here before they are noted, and whether one comes after. */
 	bool is_unnoted;
 	bool is_noted;
 };

@@ -44,8 +44,7 @@ static uint64_t end_of_code(const struct planner *planner, uint64_t elf_vaddr)
 	return elf_vaddr >= own.start && elf_vaddr < own.end ? own.end : UINT64_MAX;
 }
 
-/* A library calls even its own functions through the PLT. And calloc may end by jumping to memset.
- */
+/* A library calls even its own functions through the PLT. calloc may end by jumping to memset. */
 static void see_through_stub(const struct planner *planner, struct edge *edge)
 {
 	struct plt_target target;
@@ -174,8 +173,7 @@ static void plan_exit(struct planner *planner, struct edge edge)
 		planner_site_at(planner, edge.from)->exits[edge.is_taken] = exit;
 		return;
 	}
-	/* The earlier the instruction, the fewer other paths pay for it. All callers share a stub.
-	 */
+	/* The earlier the site, the fewer other paths pay for it. All callers share a stub. */
 	for (size_t i = is_at_return ? last : 0; i <= last && !edge.is_to_stub; i++) {
 		exit = exit_from(planner, edge, &straight, i);
 		if (exit.kind && straight.steps[i].cost != PROBE_IS_REFUSED) {

@@ -1,5 +1,4 @@
-/* What the prober has found and caused so far. It writes them, for the progress line and summary.
- */
+/* What the prober has found and caused so far, for the progress line and the summary. */
 #pragma once
 
 #include <stdbool.h>

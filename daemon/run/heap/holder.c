@@ -16,8 +16,7 @@ enum {
 	SYSTEM_CALL_STOP = SIGTRAP | 0x80,
 };
 
-/* A program's libraries are mapped after exec, so it is followed through each call of its loader.
- */
+/* Libraries are mapped after exec, so a program is followed through its loader's system calls. */
 struct loading {
 	struct code_range loader;
 	unsigned stops;

@@ -204,8 +204,7 @@ static void follow(struct prober *prober, struct child_links *links)
 		due_ns = rescan_newcomers(prober);
 		if (prober->next_reading_ns < due_ns)
 			due_ns = prober->next_reading_ns;
-		/* This comes last, as starting a planner discards the signal that tells of a stop.
-		 */
+		/* Last, as starting a planner discards the signal that tells of a stop. */
 		if (holder_serve(&prober->holder))
 			due_ns = 0;
 	}

@@ -16,8 +16,7 @@ struct prober_start {
 	volatile struct heap_figures *figures; /* In shared memory. */
 };
 
-/* Returns once the targets are probed. The child has news when it has removed the probes by itself.
- */
+/* Returns once the targets are probed. The child has news if it gives up by itself. */
 int prober_start(struct child *prober, const struct prober_start *start, struct error *err);
 /*
  * Ends the probing, and returns once the figures are final; or false if the prober has failed.
