@@ -322,7 +322,8 @@ class Profile {
 		this.kinds = new Set(siteColumns.kinds);
 		if (this.kinds.has(Kind.WAKER)) setWakersApart(this.nodes, funcs, sites);
 		this.hasWaits = this.kinds.has(Kind.BLOCKED) || this.kinds.has(Kind.WAITING);
-		this.waitOwners = this.hasWaits || this.kinds.has(Kind.ALLOCATED) ? findWaitOwners(this.nodes, funcs) : null;
+		const hasOwners = this.hasWaits || this.kinds.has(Kind.ALLOCATED);
+		this.waitOwners = hasOwners ? findWaitOwners(this.nodes, funcs) : null;
 		this.isGrouped = groupsTitle !== "";
 		this.rootsTitle = groupsTitle || (taskRows.some(([, process]) => process) ? "Processes" : "Roots");
 		/** @type {Task[]} */

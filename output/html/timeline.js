@@ -263,7 +263,8 @@ class Timeline {
 		const { faint, ink, ruler } = this.palette;
 
 		context.fillStyle = faint;
-		context.fillText(this.profile.heapChanges.length ? "Live bytes" : "Drag to select", 0, BARS_HEIGHT / 2);
+		const caption = this.profile.heapChanges.length ? "Live bytes" : "Drag to select";
+		context.fillText(caption, 0, BARS_HEIGHT / 2);
 		context.fillStyle = ink;
 		this.lanes.forEach(({ name }, lane) =>
 			context.fillText(ruler.fit(name, LANE_LABEL_WIDTH), 0, LANES_TOP + (lane + 0.5) * LANE_HEIGHT));
@@ -393,7 +394,8 @@ class Timeline {
 			values.subarray(Math.min(from, to), Math.max(from, to) + 1).reduce((sum, each) => sum + each);
 		const lines = this.lanes.flatMap(({ name, cells, waits }) => {
 			const live = cells[Math.max(from, to)];
-			if (profile.heapChanges.length) return live ? [`${name}: ${formatAmount(profile, live)} live`] : [];
+			if (profile.heapChanges.length)
+				return live ? [`${name}: ${formatAmount(profile, live)} live`] : [];
 
 			const [amount, waited] = [sumOf(cells), sumOf(waits)];
 			const offCpu = waited ? `, ${formatShare(waited, amount)} of it off a CPU` : "";

@@ -177,15 +177,21 @@ def test_killing_cairn_leaves_the_target_as_it_was(record, heap, launches):
         kill_in_storm(cairn.pid, target, target.pid)
 
 
+def log_of_run_that_ends(record, target, end):
+    """Allocates one block, and calls `end` with cairn's PID."""
+    command = record.command(*EXACT, "-p", target.pid)
+    with running(*command, stderr=subprocess.PIPE, encoding="utf-8") as cairn:
+        Session(cairn, cairn.pid).wait_for_start()
+        target.tell("parent")
+        end(cairn.pid)
+        log = cairn.communicate()[1]
+    assert cairn.returncode == 0 and not probed_bytes(target.pid), log
+    return log
+
+
 def test_past_the_limit_it_detaches_and_keeps_what_it_has(record, heap):
     with driven(heap) as target:
-        command = record.command(*EXACT, "-p", target.pid)
-        with running(*command, stderr=subprocess.PIPE, encoding="utf-8") as cairn:
-            Session(cairn, cairn.pid).wait_for_start()
-            target.tell("parent")
-            target.send(f"storm {1 << 50}")
-            log = cairn.communicate()[1]
-        assert cairn.returncode == 0 and not probed_bytes(target.pid)
+        log = log_of_run_that_ends(record, target, lambda _: target.send(f"storm {1 << 50}"))
 
     profile = record.read(log)
     assert through(profile)["in_parent"] == BLOCK and through(profile)["churns"] <= 4096
@@ -223,13 +229,11 @@ def test_a_full_table_is_counted_and_never_a_leak(record, heap):
 
 
 def test_the_run_ends_if_the_prober_dies(record, heap):
+    def kill_prober(cairn):
+        os.kill(child_named(cairn, "cairn-prober"), signal.SIGKILL)
+
     with driven(heap) as target:
-        command = record.command(*EXACT, "-p", target.pid)
-        with running(*command, stderr=subprocess.PIPE, encoding="utf-8") as cairn:
-            Session(cairn, cairn.pid).wait_for_start()
-            target.tell("parent")
-            os.kill(child_named(cairn.pid, "cairn-prober"), signal.SIGKILL)
-            log = cairn.communicate()[1]
+        log = log_of_run_that_ends(record, target, kill_prober)
 
     assert "holds the probes died" in log and through(record.read())["in_parent"] == BLOCK
 

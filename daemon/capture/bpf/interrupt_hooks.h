@@ -8,7 +8,7 @@ struct error;
 
 /* A zeroed one has none. */
 struct interrupt_hooks {
-	VECTOR(struct bpf_link *) links;
+	VECTOR(void *) links; /* Each is a struct bpf_link. */
 };
 
 /* Call it before the programs are loaded. */

@@ -57,7 +57,7 @@ struct heap_value value_for_probe(const struct probe_machine *machine, struct va
 bool values_find_original(const struct probe_machine *machine, const struct values *values,
 			  uint8_t original, struct heap_value *out)
 {
-	for (uint8_t holder = 0; holder < PROBE_REGISTERS; holder++)
+	for (size_t holder = 0; holder < PROBE_REGISTERS; holder++)
 		if (values->of[holder].base == original) {
 			*out = value_for_probe(
 				machine, (struct value){ holder, -values->of[holder].offset });
