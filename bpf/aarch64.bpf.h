@@ -16,6 +16,7 @@ enum {
 	REGISTER_LINK = 30,
 	ARM_SP = 13,
 	THUMB_STATE_SHIFT = 5,
+	FUTEX_CALL = 98,
 };
 
 /* It begins with a user_pt_regs. */
@@ -78,6 +79,13 @@ static __always_inline __s32 system_call_number(struct task_struct *task)
 static __always_inline bool is_in_system_call(struct task_struct *task)
 {
 	return system_call_number(task) >= 0;
+}
+
+/* Returns whether the task is in the system call futex, and if so its first two arguments. */
+static __always_inline bool read_futex_call(struct task_struct *task, __u64 out[2])
+{
+	bpf_probe_read_kernel(out, 2 * sizeof(*out), (void *)bpf_task_pt_regs(task));
+	return system_call_number(task) == FUTEX_CALL;
 }
 
 /* The kernel saves them at the top of the task's stack, in DWARF's order: x0 to x30, sp and pc. */

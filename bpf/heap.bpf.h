@@ -8,12 +8,11 @@
 
 #include "bpf/heap_events.bpf.h"
 
-#define HEAP_WINDOW_NS 20000000ULL
+#define HEAP_WINDOW_NS 100000000ULL
 #define LONGEST_HEAP_PERIOD (1ULL << 30)
 #define MAP_FAILED (-1ULL)
 
 enum {
-	SIZE_CLASSES = 32,
 	STRATUM_BITS = 24,
 	/* With more calls than this inside one, that one has returned unseen. */
 	MAX_NESTED_CALLS = 32,
@@ -41,8 +40,7 @@ struct heap_thread {
 	/* What the last call gave. They are here as a program's stack is too small. */
 	struct sample_heap block;
 	__u64 weight; /* Zero for no record. */
-	/* Each size is sampled apart, so a slow leak is not drowned by what comes and goes. */
-	struct stratum strata[SIZE_CLASSES];
+	struct stratum strata[HEAP_SIZE_CLASSES];
 };
 
 struct {
@@ -175,13 +173,13 @@ static __always_inline __u32 size_class_of(__u64 size)
 	__u32 class = 0;
 
 	/* Without a branch, each of which would double the verifier's work. */
-	for (__u32 step = SIZE_CLASSES / 2; step; step /= 2) {
+	for (__u32 step = HEAP_SIZE_CLASSES / 2; step; step /= 2) {
 		__u64 rest = size >> (class + step);
 
 		barrier_var(rest);
 		class += (-rest >> 63) * step;
 	}
-	return class % SIZE_CLASSES;
+	return class % HEAP_SIZE_CLASSES;
 }
 
 static __always_inline __u32 draw_point(void)
@@ -216,11 +214,11 @@ GLOBAL_FUNCTION __u64 weigh_block(struct heap_thread *thread, __u64 size, __u64 
 	return chosen * period;
 }
 
-static __always_inline __u64 heap_period(struct heap_cpu *cpu)
+static __always_inline __u64 heap_period(struct pace *pace)
 {
 	if (settings.keeps_heap_period)
 		return settings.heap_period;
-	return paced_period(&cpu->pace, bpf_ktime_get_ns(), HEAP_WINDOW_NS, settings.heap_period,
+	return paced_period(pace, bpf_ktime_get_ns(), HEAP_WINDOW_NS, settings.heap_period,
 			    LONGEST_HEAP_PERIOD);
 }
 
@@ -244,7 +242,10 @@ GLOBAL_FUNCTION __u64 end_allocation(struct heap_thread *thread)
 		send_release(HEAP_FREED, block->address, 0, 0);
 	}
 
-	__u64 weight = weigh_block(thread, block->size, heap_period(cpu));
+	struct pace *pace = &cpu->paces[size_class_of(block->size)];
+	__u64 weight = weigh_block(thread, block->size, heap_period(pace));
+
+	pace->records += weight != 0;
 	if (weight && !watch(block->address))
 		block->event = HEAP_ALLOCATED_UNWATCHED;
 	return weight;
@@ -365,7 +366,6 @@ int probe_allocator(void *registers)
 
 		send_allocation(&thread->block, thread->weight);
 		cpu->work.recording_ns += bpf_ktime_get_ns() - start_ns;
-		cpu->pace.records++;
 	}
 	release_replaced_mapping(&thread->call, thread->block.address);
 	return 0;

@@ -9,6 +9,9 @@ enum {
 	HEAP_DOUBT_SLOTS = 1 << 20,
 	/* A probe's program can be preempted while it has one, so a CPU needs several. */
 	HEAP_DRAFTS_PER_CPU = 4,
+	/* Each power of two is sampled apart, so a slow leak is not drowned by what comes and goes.
+	 */
+	HEAP_SIZE_CLASSES = 32,
 };
 
 /* What a function does. Probes are set in this order, so no block is seen without its end. */
@@ -132,7 +135,7 @@ struct heap_work {
 
 struct heap_cpu {
 	struct heap_work work;
-	struct pace pace;
+	struct pace paces[HEAP_SIZE_CLASSES];
 };
 
 /* Addresses that stand for more than one block. */

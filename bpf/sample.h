@@ -102,6 +102,7 @@ enum waker_kind {
 /* What ended a wait. The waker's record and the wait's have the same. */
 struct sample_waker {
 	__u64 time_ns;
+	__u64 lock; /* Tells apart the futexes through which targets wake; or 0. */
 	__u32 woken_tid; /* Only if a thread woke it. */
 	__u16 kind;
 	/* A timer ended the thread's last recorded wait, and it has hardly run since. */

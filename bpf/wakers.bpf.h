@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <linux/futex.h>
+
 #include "bpf/interrupts.bpf.h"
 #include "bpf/waits.bpf.h"
 
@@ -51,6 +53,16 @@ weigh_waking(struct task_struct *woken, struct thread_times *times, struct cpu_w
 	return weight_ns ? waking : NULL;
 }
 
+/* A condition variable of glibc's takes turns between two words, so their address is rounded. */
+static __always_inline __u64 lock_in_use(struct task_struct *task, __u32 pid)
+{
+	__u64 arguments[2];
+
+	if (!read_futex_call(task, arguments))
+		return 0;
+	return arguments[0] / 8 ^ (arguments[1] & FUTEX_PRIVATE_FLAG ? (__u64)pid << 42 : 0);
+}
+
 /* Takes the draft if it returns true. Global: its branches are verified once. */
 GLOBAL_FUNCTION int begin_waking(struct sample_waker *waker)
 {
@@ -67,6 +79,7 @@ GLOBAL_FUNCTION int begin_waking(struct sample_waker *waker)
 
 	draft->is_taken = true;
 	waker->kind = WAKER_TARGET;
+	waker->lock = lock_in_use(task, pid);
 	cpu->pace.records++;
 	begin_sample(draft, task, pid, waker->time_ns);
 	draft->sample.flags = SAMPLE_IS_WAKING;
@@ -85,6 +98,9 @@ int note_waking(__u64 *arguments)
 	if (!times && !(bpf_core_field_exists(woken->on_cpu) && woken->on_cpu))
 		times = times_of(woken, THREAD_BLOCKED);
 	if (!times || times->state != THREAD_BLOCKED || times->woken_ns)
+		return 0;
+	/* Whoever ends a process has not kept its threads waiting. */
+	if (woken->pending.signal.sig[0] & SIGKILL_BIT)
 		return 0;
 
 	struct cpu_waits *cpu = current_cpu_waits();

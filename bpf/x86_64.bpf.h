@@ -12,7 +12,8 @@
 #include "bpf/stack_layout.h"
 
 enum {
-	USER_32_BIT_CODE_SEGMENT = 0x23
+	USER_32_BIT_CODE_SEGMENT = 0x23,
+	FUTEX_CALL = 202,
 };
 
 static __always_inline __u64 kernel_link(struct bpf_perf_event_data *context)
@@ -61,6 +62,16 @@ static __always_inline bool is_in_system_call(struct task_struct *task)
 	const struct pt_regs *saved = (void *)bpf_task_pt_regs(task);
 
 	return (long)saved->orig_rax >= 0;
+}
+
+/* Returns whether the task is in the system call futex, and if so its first two arguments. */
+static __always_inline bool read_futex_call(struct task_struct *task, __u64 out[2])
+{
+	const struct pt_regs *saved = (void *)bpf_task_pt_regs(task);
+
+	out[0] = saved->rdi;
+	out[1] = saved->rsi;
+	return saved->orig_rax == FUTEX_CALL;
 }
 
 /* The kernel saves them at the top of the task's stack whenever it is entered from user mode. */

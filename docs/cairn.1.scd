@@ -356,15 +356,21 @@ shop;...;checkout;pthread_mutex_lock;...;[blocked];[woken by billing];...;send_i
 |  [woken by an interrupt]
 :  Any other interrupt
 |  Nothing
-:  Nobody so far, or a wake-up that came before the thread had left its CPU
+:  Nobody so far, the end of the process, or a wake-up that came before the thread had left its CPU
 
 The table gains the list *Woken by*, which ranks the wakers' stacks by the time that they kept
 others waiting, and each wait names its main waker. On the page that list is the tab *Wakers*.
 A waker's frames add nothing to the time of its functions. *--focus* and *--ignore* see both stacks.
 
-The stack is the waker's at the moment of the release. If a lock passed through several holders during
-one wait, the whole wait goes to the last. PostgreSQL releases row locks at the commit, so there the
-stack shows the commit and not the statement; record the whole unit, so that the holder is a target.
+The stack is the waker's at the moment of the release. If a lock passes through several holders during
+one wait, the wait goes to the one that held it at a random moment. So each holder gets its share in sum,
+and those who only pass the lock on get next to nothing. That works where all wait on one futex, as for
+the mutexes of C, C++ and Rust, and for Python's locks and GIL.
+
+In the JVM, Go and PostgreSQL, each waiter sleeps on something of its own. A wait then goes to the thread
+that ended it. If that one had only just been woken itself, the summary says so; look at its own waker.
+A waiter for a Java monitor also retries at intervals, and those waits go to the timer. PostgreSQL
+releases row locks at the commit, so the stack shows the commit and not the statement.
 
 Python waits for its GIL in steps of 5 ms, each ended by a timer. cairn joins those into one wait,
 which goes to the function that gave the GIL up. With *--min-wait* it does not, and they go to the timer.
@@ -385,15 +391,17 @@ memcached;...;conn_new;calloc;[allocated] 1835008
 Counts are bytes, as the program asked for them. A function's self bytes are those of the last frame of
 your own code, chosen as in *WAITS*. The page's timeline shows the live bytes over time, so a leak climbs
 where a cache levels off. Drag across it to see what was allocated then and never freed. The table also
-ranks by all bytes allocated, and a pprof file keeps both values.
+ranks by all bytes allocated, and a pprof file keeps both values. If a program wraps malloc in a function of
+its own, use *--callers* on that one.
 
 *--allocated*
 	Counts all bytes allocated, whether freed or not. *report* takes it too, for a .pb.gz.
 
 *--period* _BYTES_
 	Records one stack for each _BYTES_ allocated, at a random byte, and weights it so that totals
-	have no bias. A block of that size or more is always recorded. The default is 16384, which
-	doubles while a CPU makes more than 5000 records a second. The summary gives the error.
+	have no bias. A block of that size or more is always recorded. The default is 16384. For each
+	power of two in size, it doubles while a CPU makes more than 1000 records a second. The
+	summary gives the error.
 
 *--max-slowdown* _PERCENT_|*none*
 	If for two seconds the target needs this much more CPU time, cairn detaches and writes what
@@ -405,19 +413,21 @@ ranks by all bytes allocated, and a pprof file keeps both values.
   default allocator. They are found by their symbols, so a static program must not be stripped.
   Functions that take a heap, such as mi\_heap\_malloc, and xallocx are not followed.
 - Anonymous *mmap*(2) and *mremap*(2) through the C library, each at its exact size. Mappings that an
-  allocator makes for itself, and those with PROT\_NONE, are left out.
+  allocator makes for itself, and those that begin as PROT\_NONE, are left out. The stacks of threads
+  are of that kind.
 - Python's, Java's and JavaScript's frames, as usual. Python keeps objects of up to 512 bytes in arenas,
   each of which counts for the stack that first needed it; PYTHONMALLOC=malloc counts each object.
 
-The heaps of Go, the JVM and V8 are not seen, nor are 32-bit processes, or a process whose first thread
-has exited. The summary then names the tool to use.
+The objects of Go, the JVM and V8 are not seen, though the JVM's heap counts as a whole. Nor are 32-bit
+processes, a process whose first thread has exited, or all that a sanitizer allocates. The summary then names the tool to use.
 
 Memory that was allocated before cairn attached is unknown. A block that *realloc*(3) resizes belongs to that
 call from then on. A child starts with nothing, and exec frees everything. So does an exit, except for
 a command that runs to its end, or a target that ends the run: what their processes had not freed counts as live.
 
 A command's new processes wait until they have their probes. For that cairn traces the command with
-*ptrace*(2), so no debugger can. A new child of a running target, or an allocator that *dlopen*(3) loads, runs for
+*ptrace*(2), so no debugger or *strace*(1) can; attach with *-p* instead. A program with LeakSanitizer, which needs
+ptrace too, is let go. A new child of a running target, or an allocator that *dlopen*(3) loads, runs for
 a millisecond or more without probes, and the summary says so.
 
 A loss is never shown as a leak. If the news of a release is lost, or 262,144 sampled blocks are live
@@ -723,7 +733,7 @@ than half of one side's addresses are in the other.
 *--normalize* *time*|*share*|*none*
 	*time* compares CPU time for each second recorded, whatever the rates; or for
 	each run, if both sides are whole runs of a command. It is the default for
-	pprof and the history. Folded text tells no time, and its default is *none*,
+	pprof and the history, except for the live bytes of a running target. Folded text tells no time, and its default is *none*,
 	which compares counts as they are. *share* makes the totals equal, and so hides
 	a uniform slowdown. With several files on a side, *none* compares their means.
 

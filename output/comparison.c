@@ -207,7 +207,12 @@ static enum scaling choose_scaling(const struct inputs *inputs, enum normalizati
 			return SCALING_COUNTS_FOR_LACK_OF_TIME;
 		are_whole_runs &= profile->is_whole_run;
 	}
-	return are_whole_runs ? SCALING_RUNS : SCALING_SECONDS;
+	if (are_whole_runs)
+		return SCALING_RUNS;
+	/* Live bytes are a level. Divided by time, a steady cache would seem to change. */
+	return normalization == NORMALIZE_AUTO && profile_is_heap(inputs->all->profile) ?
+		       SCALING_COUNTS :
+		       SCALING_SECONDS;
 }
 
 /* Returns 0 for an input that has no counts. */

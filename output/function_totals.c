@@ -8,7 +8,9 @@
 
 static bool has_row(const struct call_tree *tree, uint32_t id)
 {
-	return !call_tree_is_task(tree, id) && call_tree_site(tree, id)->kind != BOX_ESTIMATED &&
+	enum box_kind kind = call_tree_site(tree, id)->kind;
+
+	return !call_tree_is_task(tree, id) && kind != BOX_ESTIMATED && kind != BOX_ALLOCATED &&
 	       !call_tree_is_of_waker(tree, id);
 }
 
@@ -79,9 +81,10 @@ struct function_total *function_totals(const struct call_tree *tree, const uint6
 		if (has_row(tree, id))
 			functions[call_tree_site(tree, id)->label].site =
 				call_tree_node(tree, id)->site;
-		if (self[id] && has_row(tree, call_tree_before_waker(tree, id)))
-			functions[call_tree_site(tree, self_time_owner(tree, id))->label].self +=
-				self[id];
+
+		uint32_t owner = self[id] ? self_time_owner(tree, id) : 0;
+		if (owner && has_row(tree, owner))
+			functions[call_tree_site(tree, owner)->label].self += self[id];
 	}
 	return MOVE(functions);
 }

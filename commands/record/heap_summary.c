@@ -20,9 +20,11 @@ static const struct {
 	{ HEAP_RUNS_GO,
 	  "Go's own heap is not seen; for that, use net/http/pprof and go tool pprof, or give that profile to cairn report" },
 	{ HEAP_RUNS_JAVA,
-	  "the objects in the JVM's heap are not seen; for those, use jcmd PID GC.class_histogram, or JFR's jdk.OldObjectSample" },
+	  "the JVM's heap counts only as a whole; for its objects, use jcmd PID GC.class_histogram, or JFR's jdk.OldObjectSample" },
 	{ HEAP_RUNS_JAVASCRIPT,
 	  "the objects in V8's heap are not seen; for those, use node --heap-prof, or a heap snapshot" },
+	{ HEAP_IS_SANITIZED,
+	  "a sanitizer has an allocator of its own, of which only a part is seen; use its own report of leaks, or a build without it" },
 	{ HEAP_IS_32_BIT, "32-bit processes are not probed; for those, use heaptrack" },
 	{ HEAP_DEFIES_PROBES,
 	  "the code of a file could not be followed, so any allocator in it is not probed; use heaptrack" },
@@ -56,10 +58,15 @@ const char *heap_format_slowdown(double slowdown, char out[SLOWDOWN_TEXT_SIZE])
 	return out;
 }
 
-/* Two standard deviations, as if each block were chosen by itself. The true error is smaller. */
+/*
+ * Two standard deviations, as if each block were chosen by itself; the true error is smaller. One
+ * more block stands for the stacks of which none was chosen.
+ */
 static double sampling_error(const struct summary *summary)
 {
-	return 2 * sqrt(summary->tally->heap.variance);
+	const struct heap_counts *counts = &summary->tally->heap;
+
+	return 2 * sqrt(counts->variance + pow((double)counts->longest_period, 2));
 }
 
 static double slowdown(const struct summary *summary)
@@ -72,6 +79,10 @@ void heap_summary_write(const struct summary *summary, FILE *stream)
 	char live[BYTES_TEXT_SIZE], error[BYTES_TEXT_SIZE], allocated[BYTES_TEXT_SIZE];
 	char slower[SLOWDOWN_TEXT_SIZE];
 
+	if (summary->heap->is_too_slow)
+		fprintf(stream,
+			"cairn detached early, as the target had become %s slower, so this is the heap of that moment; to go on, raise --max-slowdown, or make it none\n",
+			heap_format_slowdown(summary->heap->recent_slowdown, slower));
 	fprintf(stream, "%s still live (give or take %s), of %s allocated; counts are %s bytes\n",
 		format_bytes((double)summary->heap_total.of[COLUMN_WEIGHT], live),
 		format_bytes(sampling_error(summary), error),
@@ -133,13 +144,8 @@ void heap_summary_add_notes(const struct summary *summary, json_t *notes)
 {
 	const volatile struct heap_state *state = summary->sampler->heap.state;
 	const struct heap_counts *counts = &summary->tally->heap;
-	char bytes[BYTES_TEXT_SIZE], slower[SLOWDOWN_TEXT_SIZE];
+	char bytes[BYTES_TEXT_SIZE];
 
-	if (summary->heap->is_too_slow)
-		add_note(
-			notes,
-			"cairn detached early, as the target had become %s slower; to go on, raise --max-slowdown",
-			heap_format_slowdown(summary->heap->recent_slowdown, slower));
 	note_what_is_unseen(summary, notes);
 	if (counts->bytes_at_exit)
 		add_note(notes,

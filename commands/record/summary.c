@@ -8,12 +8,14 @@
 #include "commands/record/heap_summary.h"
 #include "commands/shared/advice.h"
 #include "commands/shared/verdicts.h"
+#include "daemon/pipeline/heap/probe_plan.h"
 
 enum {
 	MAX_LISTED_CAUSES = 100,
 	/* Samples are said to fall short if this many periods, and this share, have none. */
 	MIN_MISSED_PERIODS = 5,
 	MIN_MISSED_PERCENT = 25,
+	MIN_SECOND_HAND_PERCENT = 5,
 };
 
 static const char *explain_no_samples(const struct summary *summary)
@@ -59,6 +61,18 @@ static bool note_shortfall(const struct summary *summary, json_t *notes)
 	return true;
 }
 
+static void note_second_hand_waits(const struct summary *summary, json_t *notes)
+{
+	uint64_t waited_ns = summary->tally->second_hand_wait_ns;
+
+	if (waited_ns && waited_ns / MIN_SECOND_HAND_PERCENT >=
+				 profile_total(summary->profile).of[COLUMN_WEIGHT] / 100)
+		add_note(
+			notes,
+			"%.2f s of waits were ended by a thread that had itself waited for most of that time, and may only have passed a lock on; see who woke that thread",
+			(double)waited_ns / NS_PER_SECOND);
+}
+
 /* Returns an array of strings: what else limits the profile, each with its remedy. */
 static json_t *gather_notes(const struct summary *summary)
 {
@@ -70,7 +84,9 @@ static json_t *gather_notes(const struct summary *summary)
 
 	if (summary->heap)
 		heap_summary_add_notes(summary, notes);
-	if (!note_shortfall(summary, notes) && tally->counts.samples == 0 && summary->lost == 0)
+	note_second_hand_waits(summary, notes);
+	if (!note_shortfall(summary, notes) && tally->counts.samples == 0 && summary->lost == 0 &&
+	    (!summary->heap || (summary->heap->traits & HEAP_HAS_MALLOC)))
 		add_note(notes, "%s", explain_no_samples(summary));
 	if (summary->worker_restarts)
 		add_note(

@@ -98,6 +98,8 @@ struct proc_status proc_parse_status(FILE *file)
 			status.pid = status.inner_pid = strtoul(value, NULL, 10);
 		else if ((value = after_prefix(line, "PPid:")))
 			status.parent = strtoul(value, NULL, 10);
+		else if ((value = after_prefix(line, "TracerPid:")))
+			status.tracer = strtoul(value, NULL, 10);
 		else if (after_prefix(line, "Uid:")) /* NOLINTNEXTLINE(cert-err34-c) */
 			sscanf(line, "Uid: %u %*u %*u %u", &status.uid, &status.file_uid);
 		else if (after_prefix(line, "NStgid:\t")) /* One number for each PID namespace. */

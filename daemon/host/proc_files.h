@@ -34,6 +34,7 @@ uint32_t proc_mount_namespace(uint32_t tid);
 struct proc_status {
 	uint32_t pid;
 	uint32_t parent;
+	uint32_t tracer;
 	uint32_t inner_pid; /* As the process itself knows it. */
 	uint32_t uid;
 	uint32_t file_uid; /* Owns the files that it makes. */

@@ -306,7 +306,7 @@ static void count_sample(struct pipeline *pipeline, const struct sample_view *vi
 	bool fits = fit_rows(pipeline, view, &waits, process, &rows);
 	if (sample->flags & SAMPLE_IS_WAKING) {
 		if (fits && waker)
-			wakers_note(&pipeline->wakers, waker, rows.stack);
+			wakers_note(&pipeline->wakers, sample->task.tid, waker, rows.stack);
 		return;
 	}
 	if (fits)

@@ -43,11 +43,15 @@ struct heap_counts {
 	uint64_t doubtful_bytes; /* Their release may have been lost. Nor are these. */
 	uint64_t bytes_at_exit; /* The part of what is live whose process has exited. */
 	double variance; /* Of what is live. */
+	uint64_t longest_period; /* The most that a smaller block has stood for. */
 };
 
 struct tally {
 	struct sample_counts counts;
 	struct heap_counts heap;
+	/* Ended by a waker that had itself waited for most of that time, and not on the same futex.
+	 */
+	uint64_t second_hand_wait_ns;
 	uint64_t counted_by_perf; /* The target's events or nanoseconds of CPU; 0 if unknown. */
 	VECTOR(struct incomplete_count) incomplete; /* The largest first, once finished. */
 	const struct locations *locations; /* Once finished. They tell why a name is missing. */

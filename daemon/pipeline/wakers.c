@@ -12,8 +12,8 @@ enum {
 
 struct woken_thread {
 	uint32_t tid;
-	uint64_t woken_ns;
-	struct built_stack waker;
+	uint64_t release; /* In the history of locks, the one that last woke it. */
+	uint64_t waker_woken_ns; /* When a target had last woken that waker; or 0. */
 	/* The steps so far of a wait for Python's GIL. Its stack is 0 if there are none. */
 	struct sample_row held;
 	uint32_t held_tid;
@@ -33,15 +33,28 @@ static struct woken_thread *slot_of(struct wakers *wakers, uint32_t tid)
 	return wakers->threads ? &wakers->threads[tid % THREAD_SLOTS] : NULL;
 }
 
-void wakers_note(struct wakers *wakers, const struct sample_waker *waker, struct built_stack stack)
+static const struct lock_release *last_waking(struct wakers *wakers, uint32_t tid)
 {
+	const struct woken_thread *thread = slot_of(wakers, tid);
+
+	return thread && thread->tid == tid ? lock_history_get(&wakers->locks, thread->release) :
+					      NULL;
+}
+
+void wakers_note(struct wakers *wakers, uint32_t tid, const struct sample_waker *waker,
+		 struct built_stack stack)
+{
+	const struct lock_release *own = last_waking(wakers, tid);
 	struct woken_thread *thread = slot_of(wakers, waker->woken_tid);
+	bool is_passed_on = own && own->waker.lock && own->waker.lock == waker->lock;
 
 	if (!thread)
 		return;
 	thread->tid = waker->woken_tid;
-	thread->woken_ns = waker->time_ns;
-	thread->waker = stack;
+	thread->waker_woken_ns = own ? own->waker.time_ns : 0;
+	thread->release = lock_history_add(
+		&wakers->locks,
+		(struct lock_release){ *waker, stack, .is_passed_on = is_passed_on });
 }
 
 static uint32_t add_mark(struct wakers *wakers, uint32_t stack, const struct sample_waker *waker)
@@ -72,17 +85,27 @@ static uint32_t graft(struct wakers *wakers, uint32_t base, uint32_t stack)
 	return base;
 }
 
-static struct built_stack stack_of_waker(struct wakers *wakers, const struct woken_thread *thread,
-					 const struct sample_waker *waker)
+/*
+ * A wait for a lock goes to whoever held it at a random moment of that wait. Each holder then gets
+ * its true share in sum.
+ */
+static struct lock_release find_holder(struct wakers *wakers, const struct woken_thread *thread,
+				       const struct sample_waker *waker, struct stretch wait)
 {
-	struct built_stack stack = { .verdict = VERDICT_EXACT };
+	const struct lock_release *last = last_waking(wakers, waker->woken_tid);
+	struct lock_release unknown = { *waker, .stack.verdict = VERDICT_EXACT };
+	uint64_t length_ns = (uint64_t)(wait.end_us - wait.start_us) * NS_PER_US;
 
 	if (waker->kind != WAKER_TARGET)
-		return stack;
-	if (thread->tid == waker->woken_tid && thread->woken_ns == waker->time_ns)
-		return thread->waker;
-	stack_builder_add_mark(wakers->builder, CAUSE_WAKER_LOST, &stack);
-	return stack;
+		return unknown;
+	if (!last || last->waker.time_ns != waker->time_ns) {
+		stack_builder_add_mark(wakers->builder, CAUSE_WAKER_LOST, &unknown.stack);
+		return unknown;
+	}
+	if (!last->is_passed_on && thread->waker_woken_ns > waker->time_ns - length_ns / 2)
+		wakers->builder->tally->second_hand_wait_ns += wait.weight;
+	return *lock_history_holder(&wakers->locks, last,
+				    waker->time_ns - hash_u64(waker->time_ns) % (length_ns + 1));
 }
 
 /* The frames below the mark of the wait, without the kernel's, begin in this function. */
@@ -158,8 +181,9 @@ static void add_waker(struct wakers *wakers, const struct woken_thread *thread,
 		      const struct sample_waker *waker, struct sample_rows *rows)
 {
 	struct profile_key *key = &rows->items[0].key;
-	struct built_stack own = stack_of_waker(wakers, thread, waker);
-	uint32_t joined = graft(wakers, add_mark(wakers, key->stack, waker), own.stack);
+	struct lock_release holder = find_holder(wakers, thread, waker, rows->items[0].stretch);
+	struct built_stack own = holder.stack;
+	uint32_t joined = graft(wakers, add_mark(wakers, key->stack, &holder.waker), own.stack);
 
 	if (!joined)
 		return;

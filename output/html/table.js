@@ -22,7 +22,8 @@ const NAME_COLUMN = { key: "name", title: "Name", hint: "Click a row for its cal
 function listingsOf(profile) {
 	const { comparison, funcs, nodes } = profile;
 	const rowsOf = (/** @type {Weights} */ weights) => weights.byFunction().filter(({ func, self }) =>
-		!funcs[func].isOfWaker && (![Kind.TASK, Kind.ESTIMATED].includes(funcs[func].kind) || !self.isEmpty));
+		!funcs[func].isOfWaker &&
+		(![Kind.TASK, Kind.ESTIMATED, Kind.ALLOCATED].includes(funcs[func].kind) || !self.isEmpty));
 	const functions = comparison ? [
 		{ key: "self", title: "Self", columns: comparisonColumns(profile, comparison, "self"), rowsOf },
 		{ key: "total", title: "With callees", columns: totalColumns(profile), rowsOf },

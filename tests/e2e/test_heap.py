@@ -127,6 +127,16 @@ def test_a_leak_into_space_that_was_just_freed_gets_all_the_blame(record, heap, 
     assert stats["samples"] < rounds / 10
 
 
+def test_many_mappings_and_large_blocks_do_not_drown_a_leak(record, heap):
+    rounds = 10_000
+    options = ["--mode", "heap", "--max-slowdown", "none", "--unwind", "fp"]
+    profile = record(*options, "--", heap, input=as_input(f"crowd {rounds}"))
+    small = [s.count for s in profile.stacks if "malloc" in s.frames]
+
+    assert sum(small) + profile.stats["heap"]["doubtful_bytes"] >= 0.9 * rounds * 256
+    assert sum(small) <= 1.1 * rounds * 256 and profile.stats["samples"] < 1.5 * rounds
+
+
 def test_totals_agree_with_heaptrack(record, tmp_path):
     """On a program that none of us wrote."""
     query = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 20000) "

@@ -10,7 +10,7 @@ import pytest
 
 from driving import SHELL, Session, driven, recording, status
 from harness import CAIRN, build, child_named, run, running, wait_until, waits_for_samples
-from heap_runs import BLOCK, EXACT, as_input, assert_nothing_missed, through
+from heap_runs import BLOCK, EXACT, as_input, assert_nothing_missed, tables_of, through
 from service import inside
 
 
@@ -196,7 +196,7 @@ def test_past_the_limit_it_detaches_and_keeps_what_it_has(record, heap):
     profile = record.read(log)
     assert through(profile)["in_parent"] == BLOCK and through(profile)["churns"] <= 4096
     assert profile.stats["heap"]["detached"] and profile.stats["heap"]["slowdown"] > 1
-    assert re.search(r"detached early, .* \d+% slower; to go on, raise --max-slowdown", log)
+    assert re.search(r"detached early, .* \d+% slower, .*; to go on, raise --max-slowdown", log)
 
 
 def test_a_lost_free_is_never_a_leak(record, heap):
@@ -248,7 +248,7 @@ def test_go_is_told_of_its_own_tool(record, tmp_path):
     launched = record("--mode", "heap", "--", tmp_path / "app", input="")
 
     assert refused.returncode == 1 and "go tool pprof" in refused.stderr
-    assert "go tool pprof" in launched.log
+    assert "go tool pprof" in launched.log and "under load" not in launched.log
 
 
 def test_java_is_told_of_its_own_tool(record):
@@ -256,6 +256,23 @@ def test_java_is_told_of_its_own_tool(record):
 
     assert "jcmd PID GC.class_histogram" in profile.log
     assert profile.stats["heap"]["missed_frees"] == 0 and profile.stats["samples"]
+
+
+def test_a_command_with_leak_sanitizer_still_works(record, tmp_path):
+    program = build(tmp_path / "heap", "heap.c", "-fsanitize=address")
+    profile = record("--mode", "heap", "--", "sh", "-c", f"{program} && true", input="fork\n")
+
+    assert "a sanitizer has an allocator of its own" in profile.log
+
+
+def test_live_bytes_are_compared_as_they_are(record, heap, tmp_path):
+    for name, wait in ("old", "sleep 1"), ("new", "sleep 300"):
+        saved = tmp_path / f"{name}.pb.gz"
+        with driven(heap) as target, recording(record, *EXACT, "-o", saved, "-p", target.pid):
+            target.tell("parent", wait)
+    total = tables_of(saved, "--baseline", tmp_path / "old.pb.gz")["total"]
+
+    assert (total["baseline"], total["new"]) == (BLOCK, BLOCK)
 
 
 def test_a_stripped_static_program_is_told_why(record, tmp_path):

@@ -79,6 +79,35 @@ def test_a_convoy_names_the_function_that_held_the_mutex(record, wakers, tmp_pat
     assert next(row for row in folded["rows"] if row["name"] == "locks") == functions["locks"]
 
 
+def test_those_who_only_pass_a_lock_on_are_not_blamed(record, wakers):
+    profile = record(*WAKERS, "--", wakers, "convoy", ROUNDS)
+    waits = wakings(profile, "passes_on")
+    held = [count for count, _, calls in waits if "holds_up_many" in calls]
+
+    # Six of the 48 were ended by the holder itself. On a busy machine, passing on takes time too.
+    assert sum(held) >= ROUNDS * 8 * 50_000 / 2, profile.text
+    assert "passed a lock on" not in profile.log
+
+
+def test_a_lock_that_cannot_be_followed_gets_a_note(record, wakers):
+    profile = record(*WAKERS, "--", wakers, "relay", ROUNDS)
+
+    assert "may only have passed a lock on; see who woke that thread" in profile.log
+
+
+def test_an_exit_is_no_waker(record):
+    script = """
+import os, threading, time
+def idles(): time.sleep(0.01); time.sleep(60)
+threading.Thread(target=idles).start()
+time.sleep(0.2)
+os._exit(0)
+"""
+    profile = record(*WAKERS, "--", "/usr/bin/python3", "-c", script)
+
+    assert "idles" in profile.text and not re.search(r"woken by .*;_exit", profile.text)
+
+
 def wait_mark(stack):
     return "[blocked]" if "[blocked]" in stack.frames else "[waiting for cpu]"
 

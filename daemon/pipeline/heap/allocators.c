@@ -74,6 +74,7 @@ struct search {
 	struct allocator_functions families[FAMILY_COUNT];
 	bool has_malloc;
 	bool is_glibc;
+	bool has_leak_sanitizer;
 	bool replaces_malloc; /* It is jemalloc, tcmalloc or mimalloc. */
 	bool failed;
 };
@@ -122,6 +123,7 @@ static void consider(struct search *search, const char *name, struct code_range 
 		bare = after_prefix(name, prefixes[i]) ?: bare;
 	search->has_malloc |= is_listed(" malloc calloc mallocx malloc_aligned ", bare);
 	search->is_glibc |= strcmp(name, "__libc_mallopt") == 0;
+	search->has_leak_sanitizer |= strcmp(name, "__lsan_do_leak_check") == 0;
 	search->replaces_malloc |=
 		is_listed(" tc_malloc mi_malloc ", name) || is_listed(" mallocx ", bare);
 	for (size_t i = 0; i < ARRAY_LEN(known); i++) {
@@ -153,6 +155,7 @@ bool allocator_functions_find(struct elf_file *file, struct allocator_functions 
 	search_table(&search, symbol_table_open_dynamic(file));
 	search_table(&search, symbol_table_open_full(file));
 	out->has_malloc = search.has_malloc;
+	out->has_leak_sanitizer = search.has_leak_sanitizer;
 	out->is_glibc = search.is_glibc && !search.replaces_malloc;
 
 	/* Any program may have a function of its own that is called free. */

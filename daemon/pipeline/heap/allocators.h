@@ -16,6 +16,7 @@ struct allocator_functions {
 	VECTOR(struct allocator_function) list; /* No two have one address. */
 	bool has_malloc; /* Otherwise the list has at most mmap and its kin. */
 	bool is_glibc;
+	bool has_leak_sanitizer;
 };
 
 static inline void allocator_functions_release(struct allocator_functions *functions)

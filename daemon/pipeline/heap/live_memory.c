@@ -195,6 +195,8 @@ void live_memory_add(struct live_memory *live, struct heap_moment now,
 	struct live_block block = { key, event->address, is_mapping(event) ? weight : event->size,
 				    weight, now.time_ns };
 
+	if (weight > block.size && weight > live->counts->longest_period)
+		live->counts->longest_period = weight;
 	/* Whatever was at this address must have been released. */
 	if (process && is_mapping(event))
 		unmap(live, process, block.address, block.size, UINT64_MAX, now.tick);

@@ -134,7 +134,7 @@ static struct heap_exit exit_from(const struct planner *planner, struct edge edg
 					returns			    ? machine->result :
 								      PROBE_CONSTANT];
 	if (sp.base == VALUE_UNKNOWN || result.base == VALUE_UNKNOWN)
-		return (struct heap_exit){ HEAP_NO_EXIT };
+		return (struct heap_exit){ .kind = HEAP_NO_EXIT };
 	return (struct heap_exit){ returns ? HEAP_RETURNS : HEAP_JUMPS_AWAY,
 				   value_for_probe(planner->machine, sp),
 				   value_for_probe(planner->machine, result) };
@@ -241,10 +241,14 @@ void probe_plan_make(int fd, struct probe_plan *out)
 		plan_function(&planner, &planner.functions.list.items[i]);
 
 	/* With some of the functions left out, their frees would be missed. */
-	if (planner.failed)
+	out->traits = traits_of(planner.file);
+	if (planner.failed) {
 		out->count = 0;
-	out->traits = traits_of(planner.file) | (planner.failed		      ? HEAP_DEFIES_PROBES :
-						 planner.functions.has_malloc ? HEAP_HAS_MALLOC :
-										0);
+		out->traits |= HEAP_DEFIES_PROBES;
+	} else if (planner.functions.has_malloc) {
+		out->traits |= HEAP_HAS_MALLOC;
+	}
+	if (planner.functions.has_leak_sanitizer)
+		out->traits |= HEAP_IS_SANITIZED;
 	qsort(out->sites, out->count, sizeof(*out->sites), compare_sites);
 }

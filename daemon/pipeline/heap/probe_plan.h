@@ -19,6 +19,7 @@ enum heap_trait {
 	HEAP_RUNS_PYTHON = 1 << 4,
 	HEAP_IS_32_BIT = 1 << 5,
 	HEAP_DEFIES_PROBES = 1 << 6, /* It has an allocator whose code could not be followed. */
+	HEAP_IS_SANITIZED = 1 << 7, /* It has LeakSanitizer, which fails if it is traced. */
 };
 
 struct probe_plan {

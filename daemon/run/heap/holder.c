@@ -9,6 +9,7 @@
 
 #include "daemon/host/proc_files.h"
 #include "daemon/host/proc_maps.h"
+#include "daemon/pipeline/heap/probe_plan.h"
 
 enum {
 	/* musl's loader is also its C library, so the program's own calls come from there too. */
@@ -36,6 +37,16 @@ bool holder_start(struct holder *holder, uint32_t pid)
 	if (holder->signal_fd >= 0 && ptrace(PTRACE_SEIZE, pid, 0, options) != 0)
 		fd_release(&holder->signal_fd);
 	return holder->signal_fd >= 0;
+}
+
+bool holder_holds(const struct holder *holder, uint32_t pid)
+{
+	if (holder->signal_fd < 0)
+		return false;
+
+	/* One that has gone needs nothing more. */
+	struct proc_status status = proc_read_status(pid);
+	return !status.pid || status.tracer == (uint32_t)getpid() || !proc_live_thread(pid, pid);
 }
 
 static void end_loading(struct holder *holder, uint32_t pid)
@@ -125,6 +136,12 @@ bool holder_serve(struct holder *holder)
 	if (take_stop(holder, tid, event, signal_number)) {
 		probed_processes_scan(holder->processes, tid);
 		holder->processes->figures->held_ns += clock_ns(CLOCK_MONOTONIC) - start_ns;
+	}
+	/* By its first stop outside the loader, a sanitized program has all its libraries. */
+	if (signal_number == SYSTEM_CALL_STOP && !hash_map_get(&holder->loading, tid).pointer &&
+	    (probed_processes_traits(holder->processes, tid) & HEAP_IS_SANITIZED)) {
+		ptrace(PTRACE_DETACH, tid, 0, 0);
+		return true;
 	}
 	/* A signal is passed on, and one that stops the process leaves it stopped. */
 	if (event == PTRACE_EVENT_STOP && signal_number != SIGTRAP)

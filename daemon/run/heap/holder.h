@@ -16,5 +16,7 @@ struct holder {
 
 /* Returns false if the process cannot be traced. */
 bool holder_start(struct holder *holder, uint32_t pid);
+/* A program with LeakSanitizer is let go, and so its descendants are not held. */
+bool holder_holds(const struct holder *holder, uint32_t pid);
 /* Deals with one thread that has stopped, and lets it go on. Returns whether there was one. */
 bool holder_serve(struct holder *holder);

@@ -241,6 +241,13 @@ void probed_processes_drop_all(struct probed_processes *processes)
 	hash_map_sweep(&processes->by_pid, free_process, processes);
 }
 
+uint32_t probed_processes_traits(const struct probed_processes *processes, uint32_t pid)
+{
+	const struct probed_process *process = hash_map_get(&processes->by_pid, pid).pointer;
+
+	return process ? process->traits : 0;
+}
+
 uint64_t probed_processes_cpu_ns(struct probed_processes *processes)
 {
 	uint64_t sum_ns = processes->ended_cpu_ns;

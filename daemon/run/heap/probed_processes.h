@@ -39,6 +39,8 @@ void probed_processes_review(struct probed_processes *processes,
 			     bool (*is_target)(void *context, uint32_t pid), void *context);
 void probed_processes_drop_all(struct probed_processes *processes);
 
+/* As enum heap_trait, of the files that its program has mapped. */
+uint32_t probed_processes_traits(const struct probed_processes *processes, uint32_t pid);
 /* What they have used since each was first scanned. */
 uint64_t probed_processes_cpu_ns(struct probed_processes *processes);
 

@@ -70,7 +70,6 @@ static void expect_libraries(struct prober *prober, const struct heap_notice *no
 static void on_notice(void *context, const struct heap_notice *notice)
 {
 	struct prober *prober = context;
-	bool is_held = prober->holder.signal_fd >= 0;
 
 	if (notice->event == HEAP_LOADS) {
 		expect_libraries(prober, notice);
@@ -84,7 +83,7 @@ static void on_notice(void *context, const struct heap_notice *notice)
 		(void)vector_push(&prober->ended, notice->ended);
 	if (notice->event == HEAP_EXITED)
 		probed_processes_drop(&prober->processes, notice->pid, notice->cpu_ns);
-	if (notice->event == HEAP_EXITED || is_held)
+	if (notice->event == HEAP_EXITED || holder_holds(&prober->holder, notice->pid))
 		return;
 	if (notice->event == HEAP_EXECUTED) {
 		probed_processes_renew(&prober->processes, notice->pid, notice->has_new_leader);
@@ -139,7 +138,7 @@ static void review(struct prober *prober)
 			continue;
 		if (!prober->next_review_ns)
 			probed_processes_scan(&prober->processes, pid);
-		else if (prober->holder.signal_fd < 0)
+		else if (!holder_holds(&prober->holder, pid))
 			scan_late(prober, pid,
 				  prober->next_review_ns - REVIEW_INTERVAL_MS * NS_PER_MS);
 	}
