@@ -220,6 +220,9 @@ static int run(void *context, struct child_links *links)
 		return rc;
 	channel_send(links->channel, "", 1, -1);
 	follow(prober, links);
+	/* If it is still on, the supervisor has died and SIGKILL is coming: close nothing. */
+	if (prober->start.sampler->heap.state->is_on && !prober->start.figures->is_too_slow)
+		link_closer_finish(&prober->processes.closer);
 	prober->start.sampler->heap.state->is_on = false;
 	probed_processes_drop_all(&prober->processes);
 	channel_send(links->channel, "", 1, -1);
