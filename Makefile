@@ -138,13 +138,16 @@ $(SKELETON_USERS:%=$(BUILD)/%): $(SKELETONS)
 
 $(BUILD)/output/html/html.o: $(wildcard output/html/*.html output/html/*.css output/html/*.js)
 
-# Linking leaves out the DWARF, which only the making of BTF needed.
-$(SKELETONS): $(BUILD)/generated/%.skel.h: bpf/%.bpf.c $(wildcard bpf/*.h) | $(PREPARED)
+# Linking leaves out the DWARF, which only the making of BTF needed. The sampler is large, and is
+# compressed to keep the static file small.
+$(SKELETONS): $(BUILD)/generated/%.skel.h: bpf/%.bpf.c $(wildcard bpf/*.h) scripts/pack-skeleton \
+		| $(PREPARED)
 	@mkdir -p $(@D)
 	$(call show,BPF) $(BPF_CC) $(BPF_FLAGS) -Wall $(if $(WERROR),-Werror) -c \
 		-o $(@D)/$*.debug.o $< && \
 	$(BPFTOOL) gen object $(@D)/$*.o $(@D)/$*.debug.o && \
-	$(BPFTOOL) gen skeleton $(@D)/$*.o name $*_bpf > $@
+	$(BPFTOOL) gen skeleton $(@D)/$*.o name $*_bpf > $@.plain && \
+	$(if $(filter sampler,$*),scripts/pack-skeleton $(@D)/$*.o $*_bpf,cat) $@.plain > $@
 
 $(BUILD)/cairn.1 $(BUILD)/cairn-push.1 $(BUILD)/cairn.conf.5: $(BUILD)/%: docs/%.scd
 	@mkdir -p $(@D)

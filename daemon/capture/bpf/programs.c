@@ -12,8 +12,13 @@ struct sampler_bpf *programs_open(int *types_fd)
 	if (*types_fd < 0)
 		return NULL;
 	snprintf(types_path, sizeof(types_path), "/proc/self/fd/%d", *types_fd);
-	return sampler_bpf__open_opts(&(struct bpf_object_open_opts){
+
+	struct sampler_bpf *programs = sampler_bpf__open_opts(&(struct bpf_object_open_opts){
 		.sz = sizeof(struct bpf_object_open_opts), .btf_custom_path = types_path });
+	/* The unpacked object, of which libbpf has copied what it needs. */
+	if (programs)
+		free((void *)programs->skeleton->data);
+	return programs;
 }
 
 int programs_load(struct sampler_bpf *programs, int types_fd)
