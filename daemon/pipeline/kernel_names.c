@@ -208,6 +208,23 @@ static size_t add_link(struct kernel_names *names, const struct sample *sample,
 	return count + 1;
 }
 
+bool kernel_names_is_lone_program(struct kernel_names *names, const struct sample_view *view)
+{
+	const struct profile *profile = names->locations->profile;
+	uint32_t location;
+
+	if (names->is_hidden || view->sections[SECTION_KERNEL_STACK].size != sizeof(uint64_t))
+		return false;
+	find_locations(names, view->sections[SECTION_KERNEL_STACK].payload, 1,
+		       view->sample->time_ns, &location);
+	if (!location)
+		return false;
+
+	uint32_t frame = profile_location(profile, location)->frame;
+	return starts_with(profile_string(profile, profile_frame(profile, frame)->name),
+			   "bpf_prog_");
+}
+
 uint32_t kernel_names_add_frames(struct kernel_names *names, uint32_t stack,
 				 const struct sample_view *view)
 {

@@ -106,6 +106,8 @@ def test_bpf_programs_that_come_and_go_are_named(record, tmp_path):
     for name in ("early", "late"):
         pattern = rf"bpf_prog_[0-9a-f]{{16}}_{name}_\[k\]"
         stacks = [stack for stack in profile.stacks if re.fullmatch(pattern, stack.frames[-1])]
+        # Before the program has made its frame, the kernel finds no caller.
+        stacks = [s for s in stacks if s.frames[:-1] != ["[incomplete: kernel stack cut]"]]
         assert total(stacks) >= 20, profile.text
         for stack in stacks:
             assert stack.calls == [*MAIN, "send_packets", "send"], stack
