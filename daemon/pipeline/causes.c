@@ -40,7 +40,7 @@ static const struct {
 				".ARM.exidx is not read, so it needs .debug_frame" },
 	[CAUSE_THUMB] = { "Thumb code in ", "of 32-bit Arm, only ARM-mode code is unwound" },
 	[CAUSE_KERNEL_STACK_CUT] = { "kernel stack cut",
-				     "the limit is 127 frames, or the sysctl kernel.perf_event_max_stack if lower; and the kernel stops at a BPF program's first and last instructions" },
+				     "the limit is 127 frames, or the sysctl kernel.perf_event_max_stack if lower" },
 	[CAUSE_REGISTERS_UNSAVED] = { "entering or leaving the kernel",
 				      "a hardware event can strike before the user's registers are saved; nothing needs doing" },
 	[CAUSE_MANY_MAPPINGS] = { "too many mappings",

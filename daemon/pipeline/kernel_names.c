@@ -208,21 +208,12 @@ static size_t add_link(struct kernel_names *names, const struct sample *sample,
 	return count + 1;
 }
 
-bool kernel_names_is_lone_program(struct kernel_names *names, const struct sample_view *view)
+static bool is_bpf_program(const struct profile *profile, uint32_t location)
 {
-	const struct profile *profile = names->locations->profile;
-	uint32_t location;
+	uint32_t frame = location ? profile_location(profile, location)->frame : 0;
 
-	if (names->is_hidden || view->sections[SECTION_KERNEL_STACK].size != sizeof(uint64_t))
-		return false;
-	find_locations(names, view->sections[SECTION_KERNEL_STACK].payload, 1,
-		       view->sample->time_ns, &location);
-	if (!location)
-		return false;
-
-	uint32_t frame = profile_location(profile, location)->frame;
-	return starts_with(profile_string(profile, profile_frame(profile, frame)->name),
-			   "bpf_prog_");
+	return frame && starts_with(profile_string(profile, profile_frame(profile, frame)->name),
+				    "bpf_prog_");
 }
 
 uint32_t kernel_names_add_frames(struct kernel_names *names, uint32_t stack,
@@ -246,6 +237,9 @@ uint32_t kernel_names_add_frames(struct kernel_names *names, uint32_t stack,
 	find_locations(names, addresses, count, sample->time_ns, locations);
 	if (sample->kernel_link && count > 1)
 		count = add_link(names, sample, addresses, count, locations);
+	/* The kernel finds no caller in a BPF program's first and last instructions. */
+	if (count == 1 && is_bpf_program(profile, locations[0]))
+		locations[count++] = find_or_add(names, KEY_UNKNOWN, 0, KERNEL, NAME_NO_SYMBOL);
 	for (size_t end = is_of_hook ? count_hook_frames(profile, locations, count - 1) : 0;
 	     count-- > end;) {
 		stack = profile_add_stack(profile, stack, locations[count]);

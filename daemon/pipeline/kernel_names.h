@@ -28,8 +28,6 @@ struct kernel_names {
 void kernel_names_init(struct kernel_names *names, struct locations *locations,
 		       const struct target_access *access);
 
-/* The kernel cannot unwind from a BPF program that has not made its frame, or has left it. */
-bool kernel_names_is_lone_program(struct kernel_names *names, const struct sample_view *view);
 /* Adds the sample's kernel frames, which it must have, to `stack`. Returns the new stack, or 0. */
 uint32_t kernel_names_add_frames(struct kernel_names *names, uint32_t stack,
 				 const struct sample_view *view);

@@ -202,9 +202,6 @@ bool stack_builder_add(struct stack_builder *builder, const struct sample_view *
 			locations_mark(&builder->namer->locations, "[between samples]"));
 		return out->stack;
 	}
-	if (cause == CAUSE_NONE && !cut.drops_kernel &&
-	    kernel_names_is_lone_program(&builder->kernel, view))
-		cause = CAUSE_KERNEL_STACK_CUT;
 	if (cause != CAUSE_NONE) {
 		if (!stack_builder_add_mark(builder, cause, out))
 			return false;

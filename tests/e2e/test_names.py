@@ -106,12 +106,12 @@ def test_bpf_programs_that_come_and_go_are_named(record, tmp_path):
     for name in ("early", "late"):
         pattern = rf"bpf_prog_[0-9a-f]{{16}}_{name}_\[k\]"
         stacks = [stack for stack in profile.stacks if re.fullmatch(pattern, stack.frames[-1])]
-        # Before the program has made its frame, the kernel finds no caller.
-        stacks = [s for s in stacks if s.frames[:-1] != ["[incomplete: kernel stack cut]"]]
-        assert total(stacks) >= 20, profile.text
+        assert total(s for s in stacks if "unix_dgram_sendmsg_[k]" in s.frames) >= 20, profile.text
         for stack in stacks:
             assert stack.calls == [*MAIN, "send_packets", "send"], stack
-            assert "unix_dgram_sendmsg_[k]" in stack.frames
+            # Before the program has made its frame, the kernel finds no caller.
+            has_no_callers = stack.frames[-3:-1] == ["send", "[kernel]_[k]"]
+            assert has_no_callers or "unix_dgram_sendmsg_[k]" in stack.frames
 
 
 AWKWARD = {
