@@ -442,7 +442,8 @@ of traps and a trial of their cost on this host. The larger it is, the rougher, 
 reads "over 300%".
 
 The probes are in the targets only. They go when cairn ends, even by SIGKILL. Before Linux 6.10, setting and
-removing them can take a second or more for each process.
+removing them is slower, as the kernel takes them one at a time: in an emulated guest, a second or more
+for each process.
 
 # EVENTS
 

@@ -1,7 +1,6 @@
 /* Fields come in any order, so each table is read in its own pass, after those that it uses. */
 #include "output/pprof/read.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,6 +10,7 @@
 #include "base/error.h"
 #include "base/prefix.h"
 #include "base/scoped.h"
+#include "output/pprof/sample_types.h"
 #include "output/pprof/schema.h"
 #include "output/pprof/timeline.h"
 
@@ -24,8 +24,6 @@ enum {
 	MAX_FRAMES = 32000000,
 };
 
-#define NO_TYPE SIZE_MAX
-
 struct string {
 	const uint8_t *bytes;
 	uint32_t size;
@@ -35,11 +33,6 @@ struct string {
 /* A message's numbers, by field. */
 struct numbers {
 	uint64_t of[MAX_FIELD + 1];
-};
-
-struct sample_type {
-	uint32_t name;
-	uint32_t unit;
 };
 
 struct mapping {
@@ -56,14 +49,9 @@ struct reader {
 	int rc; /* The first failure sticks. */
 
 	VECTOR(struct string) strings;
-	VECTOR(struct sample_type) types;
-	size_t count_type, weight_type;
-	size_t cpu_samples_type; /* In a profile of waits, it counts the samples that are none. */
-	size_t allocated_type; /* Only in cairn's own profile of a heap. */
-	bool has_waits;
+	struct sample_types types;
 	bool lacks_moments; /* A sample has no times, so the profile gets no timeline. */
 	uint64_t period; /* In the unit of its own type. */
-	uint64_t weight_scale;
 	struct profile_value total;
 	size_t frames;
 
@@ -80,7 +68,7 @@ struct reader {
 static void reader_release(struct reader *reader)
 {
 	vector_deinit(&reader->strings);
-	vector_deinit(&reader->types);
+	vector_deinit(&reader->types.all);
 	intern_deinit(&reader->mapping_ids);
 	intern_deinit(&reader->function_ids);
 	intern_deinit(&reader->location_ids);
@@ -201,116 +189,14 @@ static void read_type(struct reader *reader, struct cursor message)
 	struct sample_type type = { take_string(reader, fields.of[PPROF_TYPE_NAME]),
 				    take_string(reader, fields.of[PPROF_TYPE_UNIT]) };
 
-	if (require_at_most(reader, reader->types.count + 1, MAX_TYPES, "sample types"))
-		require_memory(reader, vector_push(&reader->types, type));
-}
-
-/* Returns 0 for a unit that is not one of time. */
-static uint64_t nanoseconds_in(const struct reader *reader, uint32_t unit)
-{
-	static const char *const units[] = { "nanoseconds", "microseconds", "milliseconds",
-					     "seconds" };
-	uint64_t scale = 1;
-
-	for (size_t i = 0; i < ARRAY_LEN(units); i++, scale *= 1000)
-		if (says(reader, unit, units[i]))
-			return scale;
-	return 0;
-}
-
-static void copy_word(char *out, size_t size, const char *text)
-{
-	snprintf(out, size, "%s", text[0] ? text : "unknown");
-	for (; *out; out++)
-		if (!isascii(*out) || !isalnum((unsigned char)*out))
-			*out = '_';
-}
-
-static struct column_type column_type_of(const struct reader *reader, struct sample_type from)
-{
-	struct column_type type;
-
-	copy_word(type.name, sizeof(type.name), profile_string(reader->profile, from.name));
-	copy_word(type.unit, sizeof(type.unit), profile_string(reader->profile, from.unit));
-	return type;
-}
-
-static size_t find_type(const struct reader *reader, const char *name, const char *unit)
-{
-	for (size_t i = 0; i < reader->types.count; i++)
-		if (says(reader, reader->types.items[i].name, name) &&
-		    says(reader, reader->types.items[i].unit, unit))
-			return i;
-	return NO_TYPE;
-}
-
-static void choose_types(struct reader *reader, uint32_t default_name)
-{
-	const struct sample_type *types = reader->types.items;
-	size_t shown = reader->types.count - 1, timed = NO_TYPE;
-	size_t counted = find_type(reader, "samples", "count");
-
-	for (size_t i = 0; i < reader->types.count; i++) {
-		if (default_name && types[i].name == default_name)
-			shown = i;
-		if (nanoseconds_in(reader, types[i].unit))
-			timed = i;
-	}
-	if (shown == counted && timed != NO_TYPE)
-		shown = timed;
-
-	struct column_type *columns = reader->profile->measure.columns;
-	uint64_t scale = nanoseconds_in(reader, types[shown].unit);
-
-	reader->weight_type = shown;
-	reader->count_type = scale && counted != NO_TYPE ? counted : shown;
-	reader->weight_scale = scale ? scale : shown != counted;
-	columns[COLUMN_COUNT] = column_type_of(reader, types[reader->count_type]);
-	columns[COLUMN_WEIGHT] = column_type_of(reader, types[shown]);
-	if (scale)
-		memcpy(columns[COLUMN_WEIGHT].unit, "nanoseconds", sizeof("nanoseconds"));
-	if (shown == counted)
-		columns[COLUMN_WEIGHT].unit[0] = '\0';
-}
-
-/* cairn's own profile of waits has their counts beside their time. */
-static void choose_wait_types(struct reader *reader)
-{
-	struct profile_measure *measure = &reader->profile->measure;
-	struct column_type weight = measure->columns[COLUMN_WEIGHT];
-	size_t waits = find_type(reader, PPROF_WAITS_TYPE, "count");
-
-	reader->has_waits = waits != NO_TYPE && profile_weighs_time(reader->profile);
-	reader->cpu_samples_type =
-		reader->has_waits ? find_type(reader, PPROF_CPU_SAMPLES_TYPE, "count") : NO_TYPE;
-	if (!reader->has_waits)
-		return;
-	reader->count_type = waits;
-	*measure = measure_of_samples(weight.name, weight.unit, COLUMN_WEIGHT);
-}
-
-/* Go's profiles of a heap have these two types as well, but no count of samples. */
-static void choose_heap_types(struct reader *reader)
-{
-	struct profile_measure heap = measure_of_heap();
-	size_t counted = find_type(reader, "samples", "count");
-	size_t allocated = find_type(reader, heap.columns[COLUMN_ALLOCATED].name, "bytes");
-
-	reader->allocated_type = NO_TYPE;
-	if (counted == NO_TYPE || allocated == NO_TYPE ||
-	    reader->weight_type != find_type(reader, heap.columns[COLUMN_WEIGHT].name, "bytes"))
-		return;
-	reader->count_type = counted;
-	reader->allocated_type = allocated;
-	reader->profile->measure = heap;
+	if (require_at_most(reader, reader->types.all.count + 1, MAX_TYPES, "sample types"))
+		require_memory(reader, vector_push(&reader->types.all, type));
 }
 
 static void read_period_type(struct reader *reader, struct cursor message)
 {
 	uint32_t unit = take_string(reader, read_numbers(reader, message).of[PPROF_TYPE_UNIT]);
-	uint64_t scale = profile_weighs_time(reader->profile) ?
-				 nanoseconds_in(reader, unit) :
-				 unit == reader->types.items[reader->weight_type].unit;
+	uint64_t scale = sample_types_period_scale(&reader->types, reader->profile, unit);
 
 	if (__builtin_mul_overflow(reader->period, scale, &reader->profile->period))
 		reader->profile->period = 0;
@@ -428,7 +314,7 @@ static void read_label(struct reader *reader, struct cursor message, struct prof
 		for (size_t i = 0; i < PROFILE_VERDICT_COUNT; i++)
 			if (says(reader, text, pprof_verdicts[i]))
 				sample->verdict = i;
-	if (reader->has_waits && says(reader, key, PPROF_STATE_KEY))
+	if (reader->types.has_waits && says(reader, key, PPROF_STATE_KEY))
 		for (size_t i = 0; i < PROFILE_STATE_COUNT; i++)
 			if (says(reader, text, profile_state_names[i]))
 				sample->state = i;
@@ -478,7 +364,7 @@ static void check_value(struct reader *reader, struct profile_value *value)
 		reader->rc = error_set(reader->err, -EFBIG,
 				       "the counts add up to more than the limit of 2^53");
 	require(reader,
-		!__builtin_mul_overflow(value->of[COLUMN_WEIGHT], reader->weight_scale,
+		!__builtin_mul_overflow(value->of[COLUMN_WEIGHT], reader->types.weight_scale,
 					&value->of[COLUMN_WEIGHT]) &&
 			value->of[COLUMN_WEIGHT] <= INT64_MAX - total->of[COLUMN_WEIGHT] &&
 			value->of[COLUMN_ALLOCATED] <= INT64_MAX - total->of[COLUMN_ALLOCATED],
@@ -507,18 +393,20 @@ static void read_sample(struct reader *reader, struct cursor message)
 		if (field.number != PPROF_SAMPLE_VALUE)
 			continue;
 		for (uint64_t number; next_packed(reader, &field.bytes, &number); values++) {
-			if (values == reader->count_type || values == reader->cpu_samples_type)
+			if (values == reader->types.count_index ||
+			    values == reader->types.cpu_samples_index)
 				value.of[COLUMN_COUNT] = value.of[COLUMN_COUNT] ?: number;
-			if (values == reader->weight_type)
+			if (values == reader->types.weight_index)
 				value.of[COLUMN_WEIGHT] = number;
-			if (values == reader->allocated_type)
+			if (values == reader->types.allocated_index)
 				value.of[COLUMN_ALLOCATED] = number;
 		}
 	}
-	require(reader, values == reader->types.count, "a sample has the wrong number of values");
+	require(reader, values == reader->types.all.count,
+		"a sample has the wrong number of values");
 	check_value(reader, &value);
-	if (reader->rc < 0 || (reader->has_waits || is_heap ? profile_value_is_empty(value) :
-							      !value.of[COLUMN_COUNT]))
+	if (reader->rc < 0 || (reader->types.has_waits || is_heap ? profile_value_is_empty(value) :
+								    !value.of[COLUMN_COUNT]))
 		return;
 
 	key.stack = take_path(reader);
@@ -594,12 +482,11 @@ int pprof_read(const uint8_t *bytes, size_t size, struct profile *out, struct er
 	require(&reader, reader.strings.count && reader.strings.items[0].size == 0,
 		"its strings do not begin with an empty one");
 	read_each(&reader, PPROF_SAMPLE_TYPE, read_type);
-	if (!require(&reader, reader.types.count, "it has no sample type") || reader.rc < 0)
+	if (!require(&reader, reader.types.all.count, "it has no sample type") || reader.rc < 0)
 		return reader.rc;
 
-	choose_types(&reader, take_string(&reader, fields.of[PPROF_DEFAULT_TYPE]));
-	choose_wait_types(&reader);
-	choose_heap_types(&reader);
+	sample_types_choose(&reader.types, take_string(&reader, fields.of[PPROF_DEFAULT_TYPE]),
+			    out);
 	reader.period = fields.of[PPROF_PERIOD];
 	read_each(&reader, PPROF_PERIOD_TYPE, read_period_type);
 	read_timeline(&reader);

@@ -1,8 +1,11 @@
 /*
- * An allocator's quick path keeps the size in a register up to its last branch, in case it must
- * take the slow one. The probe on that branch can then see the whole call, which saves a trap. So
- * on each path the arguments are noted as late as can be: at an exit, before a call, or before they
- * are lost.
+ * Chooses a function's entry sites: the instructions whose probes save a call's arguments.
+ *
+ * The plain plan is one site near the function's start. But an allocator's quick path keeps the
+ * size in a register up to its last branch, in case it must take the slow one. The probe on that
+ * branch reads the result anyway, so if it reads the arguments too, the call costs one trap less.
+ * The late plan therefore puts the site on each path as far on as it can: at an exit, before a
+ * call, or before the arguments are overwritten.
  */
 #include "daemon/pipeline/heap/entry_sites.h"
 
@@ -24,11 +27,11 @@ struct place {
 	bool has_values;
 	struct values values; /* Before it runs, on every path, in terms of those at the entry. */
 	bool has_exit;
-	bool has_arguments;
-	bool can_wait; /* Each path from here has a later place at which to note them. */
-	/* Whether a path comes here before they are noted, and whether one comes after. */
-	bool is_unnoted;
-	bool is_noted;
+	bool has_arguments; /* They can still be worked out from `values`. */
+	bool can_defer; /* Each path from here has a later place that can be the entry site. */
+	/* Whether some path comes here before its entry site, and whether some path comes after. */
+	bool is_before_entry;
+	bool is_after_entry;
 };
 
 struct body {
@@ -74,7 +77,7 @@ static void link_to(const struct body *body, struct place *place, uint64_t elf_v
 		place->leaves_range = true;
 }
 
-/* A tail call to another of the functions has no edge, and needs no note. */
+/* A tail call to another of the functions has no edge, as that one has its own entry. */
 static bool reach(const struct body *body, struct place *place)
 {
 	const struct planner *planner = body->planner;
@@ -114,7 +117,7 @@ static bool pass_values_on(const struct body *body, struct place *place)
 		values_apply(&after, &place->step);
 	for (size_t i = 0; i < place->next_count; i++) {
 		has_changed |= reach(body, place->next[i]);
-		/* Such a call seldom returns. If it does, the note from before it stands. */
+		/* Such a call seldom returns. If it does, the arguments saved before it hold. */
 		if (place->has_values && !(is_call && place->next[i]->step.is_padding))
 			has_changed |= arrive(place->next[i], &after);
 	}
@@ -123,38 +126,39 @@ static bool pass_values_on(const struct body *body, struct place *place)
 
 static bool is_late_entry(const struct place *place)
 {
-	return place->is_unnoted && !place->can_wait;
+	return place->is_before_entry && !place->can_defer;
 }
 
-static bool can_note_by(const struct place *place)
+static bool has_entry_here_or_later(const struct place *place)
 {
-	return place->can_wait ||
+	return place->can_defer ||
 	       (place->has_arguments && (place->has_exit || place->step.cost == PROBE_IS_EMULATED));
 }
 
-static bool stop_waiting_in_vain(const struct body *body, struct place *place)
+static bool rule_out_deferring(const struct body *body, struct place *place)
 {
-	bool could_wait = place->can_wait;
+	bool could_defer = place->can_defer;
 
 	(void)body;
 	for (size_t i = 0; i < place->next_count; i++)
-		place->can_wait &= can_note_by(place->next[i]);
-	return place->can_wait != could_wait;
+		place->can_defer &= has_entry_here_or_later(place->next[i]);
+	return place->can_defer != could_defer;
 }
 
-static bool pass_notes_on(const struct body *body, struct place *place)
+static bool pass_entries_on(const struct body *body, struct place *place)
 {
-	bool is_unnoted = place->is_unnoted && place->can_wait;
-	bool is_noted = place->is_noted || is_late_entry(place);
+	bool is_before_entry = place->is_before_entry && place->can_defer;
+	bool is_after_entry = place->is_after_entry || is_late_entry(place);
 	bool has_changed = false;
 
 	(void)body;
 	for (size_t i = 0; i < place->next_count; i++) {
 		struct place *next = place->next[i];
 
-		has_changed |= is_unnoted > next->is_unnoted || is_noted > next->is_noted;
-		next->is_unnoted |= is_unnoted;
-		next->is_noted |= is_noted;
+		has_changed |= is_before_entry > next->is_before_entry ||
+			       is_after_entry > next->is_after_entry;
+		next->is_before_entry |= is_before_entry;
+		next->is_after_entry |= is_after_entry;
 	}
 	return has_changed;
 }
@@ -188,7 +192,7 @@ static void find_values(const struct body *body)
 		struct place *place = &body->places[edge.to - body->start];
 		reach(body, place);
 		arrive(place, &values);
-		place->is_noted = true;
+		place->is_after_entry = true;
 	}
 	repeat_until_settled(body, pass_values_on);
 }
@@ -197,7 +201,7 @@ static void find_values(const struct body *body)
  * glibc's first branch leads to a call that sets the allocator up, and maps nothing. No probe may
  * go on a call, so otherwise every allocation would pay for one on that branch.
  */
-static void wait_out_setup(const struct body *body)
+static void defer_past_setup(const struct body *body)
 {
 	struct place *branch = body->places;
 
@@ -206,8 +210,8 @@ static void wait_out_setup(const struct body *body)
 	for (size_t i = 0; branch->step.flow == PROBE_BRANCHES && i < branch->next_count; i++) {
 		struct place *call = branch->next[i];
 
-		call->can_wait |= call->step.flow == PROBE_CALLS && call->has_arguments &&
-				  !call->leaves_range && !call->next[0]->step.is_padding;
+		call->can_defer |= call->step.flow == PROBE_CALLS && call->has_arguments &&
+				   !call->leaves_range && !call->next[0]->step.is_padding;
 	}
 }
 
@@ -230,27 +234,28 @@ static bool plan_late_entries(struct planner *planner)
 
 		place->has_arguments = place->has_values && describe_call(planner, &place->values,
 									  &(struct heap_site){ 0 });
-		place->can_wait =
+		place->can_defer =
 			place->has_arguments && !place->has_exit && !place->leaves_range &&
 			(flow == PROBE_GOES_ON || flow == PROBE_BRANCHES || flow == PROBE_JUMPS);
 	}
 	if (planner->functions.is_glibc)
-		wait_out_setup(&body);
-	repeat_until_settled(&body, stop_waiting_in_vain);
-	places->is_unnoted = can_note_by(places);
-	repeat_until_settled(&body, pass_notes_on);
+		defer_past_setup(&body);
+	repeat_until_settled(&body, rule_out_deferring);
+	places->is_before_entry = has_entry_here_or_later(places);
+	repeat_until_settled(&body, pass_entries_on);
 
 	for (const struct place *place = places; place < places + size; place++) {
 		if (!is_late_entry(place))
 			continue;
-		/* After an exception, the note of that call would pass for one of the next. */
-		if (place->is_noted && planner->function->may_throw)
+		/* After an exception, that call's arguments would pass for the next call's. */
+		if (place->is_after_entry && planner->function->may_throw)
 			return false;
 		saves_trap |= place->has_exit && place->step.cost == PROBE_IS_EMULATED;
 	}
 	for (size_t i = 0; saves_trap && i < size; i++)
 		if (is_late_entry(&places[i]))
-			add_entry(planner, i, &places[i].values)->may_be_noted = places[i].is_noted;
+			add_entry(planner, i, &places[i].values)->may_be_noted =
+				places[i].is_after_entry;
 	return saves_trap;
 }
 

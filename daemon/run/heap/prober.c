@@ -211,6 +211,12 @@ static void follow(struct prober *prober, struct child_links *links)
 	slowdown_meter_read(&prober->meter, prober->start.max_slowdown);
 }
 
+/* The channel closes either way, but a living supervisor turns the probes off first. */
+static bool has_supervisor_died(const struct prober *prober)
+{
+	return prober->start.sampler->heap.state->is_on && !prober->start.figures->is_too_slow;
+}
+
 static int run(void *context, struct child_links *links)
 {
 	struct prober *prober = context;
@@ -220,8 +226,8 @@ static int run(void *context, struct child_links *links)
 		return rc;
 	channel_send(links->channel, "", 1, -1);
 	follow(prober, links);
-	/* If it is still on, the supervisor has died and SIGKILL is coming: close nothing. */
-	if (prober->start.sampler->heap.state->is_on && !prober->start.figures->is_too_slow)
+	/* SIGKILL is then on its way, and must not come during a close; see link_closer.h. */
+	if (has_supervisor_died(prober))
 		link_closer_finish(&prober->processes.closer);
 	prober->start.sampler->heap.state->is_on = false;
 	probed_processes_drop_all(&prober->processes);
