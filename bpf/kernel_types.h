@@ -123,6 +123,7 @@ struct thread_struct {
 struct sched_info {
 	unsigned long pcount;
 	unsigned long long run_delay;
+	unsigned long long last_queued;
 };
 
 struct sigpending {

@@ -20,6 +20,7 @@ struct thread_times {
 	__u64 unsampled_ns;
 	__u64 run_delay_ns; /* The scheduler's sum of its time in run queues, at switch-out. */
 	__u64 woken_ns; /* With wakers, when this wait was ended; or 0. */
+	__u64 requeued_ns; /* The same, for a wait on which run_delay is wrong; or 0. */
 	__u32 phases[WAIT_KIND_COUNT]; /* How much of a period its short waits have filled. */
 	__u16 state;
 	__u16 has_waking; /* Its last one is in `wakings`. Most are not kept, and need no entry. */
@@ -148,12 +149,34 @@ int switch_out(__u64 *arguments)
 	if (times->state == THREAD_RUNNING)
 		times->unsampled_ns += counted_time(times->since_ns, now_ns);
 	times->since_ns = now_ns;
-	times->woken_ns = 0;
+	times->woken_ns = times->requeued_ns = 0;
 	times->run_delay_ns = task->sched_info.run_delay;
 	times->state = is_preempted || !task->__state ? THREAD_QUEUED : THREAD_BLOCKED;
 	times->is_in_first_sleep =
 		!times->has_slept && !is_preempted && (task->__state & TASK_INTERRUPTIBLE);
 	times->has_slept |= times->is_in_first_sleep;
+	return 0;
+}
+
+/*
+ * From Linux 6.12 a thread may stay in the run queue after it falls asleep. If it is then moved to
+ * another CPU, the kernel stamps it as queued, and adds the rest of its sleep to its run_delay.
+ */
+static __always_inline void correct_run_delay(struct task_struct *woken)
+{
+	if (!woken->sched_info.last_queued)
+		return;
+
+	struct thread_times *times = bpf_map_lookup_elem(&threads, &(__u64){ (__u64)woken });
+	if (times && times->state == THREAD_BLOCKED && !times->requeued_ns)
+		times->requeued_ns = bpf_ktime_get_ns();
+}
+
+/* With wakers, their own hook does this. */
+SEC("tp_btf/sched_waking")
+int check_run_delay(__u64 *arguments)
+{
+	correct_run_delay((struct task_struct *)arguments[0]);
 	return 0;
 }
 
@@ -250,7 +273,8 @@ static __always_inline bool end_wait(struct ended_wait *wait)
 	__u64 length_ns = counted_time(times->since_ns, now_ns);
 	__u64 woken_weight_ns = resume_woken(task, times, now_ns);
 	bool is_woken = settings.finds_wakers && times->woken_ns;
-	__u64 queued_ns = is_woken ? counted_time(times->woken_ns, now_ns) :
+	__u64 woken_ns = is_woken ? times->woken_ns : times->requeued_ns;
+	__u64 queued_ns = woken_ns ? counted_time(woken_ns, now_ns) :
 				     task->sched_info.run_delay - times->run_delay_ns;
 	if (times->state == THREAD_QUEUED || queued_ns > length_ns)
 		queued_ns = length_ns;

@@ -100,8 +100,10 @@ int note_waking(__u64 *arguments)
 	if (!times || times->state != THREAD_BLOCKED || times->woken_ns)
 		return 0;
 	/* Whoever ends a process has not kept its threads waiting. */
-	if (woken->pending.signal.sig[0] & SIGKILL_BIT)
+	if (woken->pending.signal.sig[0] & SIGKILL_BIT) {
+		correct_run_delay(woken);
 		return 0;
+	}
 
 	struct cpu_waits *cpu = current_cpu_waits();
 	struct waking *waking = cpu ? weigh_waking(woken, times, cpu) : NULL;

@@ -117,6 +117,15 @@ def test_contention_is_waiting_for_a_cpu(record, waits):
     )
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+@pytest.mark.parametrize("options", [[], ["--wakers"]])
+def test_a_thread_that_is_moved_in_its_sleep_is_still_blocked(record, waits, options):
+    profile, _ = measure(record, waits, "--mode", "off-cpu", *options, program=["moved"])
+    blocked = [s for s in profile.through("reads_pipe") if "[blocked]" in s.frames]
+
+    assert total(blocked) >= 4 * 49_000, profile.text
+
+
 @pytest.mark.parametrize("mode", ["off-cpu", "wall"])
 def test_a_deadlock_from_before_the_run_is_shown(record, waits, mode):
     with running(waits, "deadlock") as target:

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from driving import recording
-from harness import CAIRN, CLONE, FIXTURES, LIBC_START, build, run, running, total
+from harness import CAIRN, CLONE, FIXTURES, LIBC_START, ROOT, build, run, running, total
 from harness import wait_until
 
 WAKERS = ["--mode", "off-cpu", "--wakers"]
@@ -218,18 +218,22 @@ def test_a_row_lock_of_postgresql_is_ended_by_the_commit(record, open_directory)
     assert {"CommitTransactionCommand", "LockReleaseAll", "ProcLockWakeup"} <= set(calls), calls
 
 
-def test_without_the_option_no_hook_is_loaded_and_no_mark_made(record, wakers):
+def test_without_the_option_none_of_its_hooks_is_loaded_and_no_mark_made(record, wakers):
     with running(wakers, "timer", 100_000) as target:
         with recording(record, "--mode", "off-cpu", "-p", target.pid) as session:
             session.catch_up()
             links = run("sh", "-c", f"cat /proc/{session.pid}/fdinfo/*", check=False).stdout
+            bpftool = run(ROOT / "scripts" / "find-bpftool").stdout.strip()
+            programs = {
+                json.loads(run(bpftool, "--json", "prog", "show", "id", number).stdout)["name"]
+                for number in re.findall(r"prog_id:\t(\d+)\ntp_name:\tsched_waking", links)
+            }
 
-    assert set(re.findall(r"tp_name:\s*(\S+)", links)) <= {
-        "sched_switch",
-        "sched_exit_tp",
-        "sched_process_fork",
-    }
-    assert "sched_switch" in links and "link_type:\ttracing" not in links
+    hooks = re.findall(r"tp_name:\s*(\S+)", links)
+    assert set(hooks) <= {"sched_switch", "sched_exit_tp", "sched_process_fork", "sched_waking"}
+    assert "sched_switch" in hooks and "link_type:\ttracing" not in links
+    # Waits have a small program of their own on that hook, where the kernel needs it.
+    assert programs == ({"check_run_delay"} if "sched_waking" in hooks else set())
     assert session.profile.through("[blocked]") and "woken" not in session.profile.text
 
 

@@ -57,6 +57,9 @@ static void configure_waits(struct sampler_bpf *programs, const struct sampler_o
 	bpf_program__set_autoload(programs->progs.switch_in_at_function, waits && !has_tracepoint);
 	bpf_program__set_autoload(programs->progs.send_remainder, options->weighs_by_run_time);
 	bpf_program__set_autoload(programs->progs.report_thread, waits);
+	bpf_program__set_autoload(programs->progs.check_run_delay,
+				  waits && !options->wakers &&
+					  kernel_btf_has_name("sched_delayed"));
 	bpf_map__set_max_entries(programs->maps.wakings, options->wakers ? MAX_WAITING_THREADS : 1);
 	bpf_program__set_autoload(programs->progs.note_waking, options->wakers);
 	interrupt_hooks_choose(programs, options->wakers);
