@@ -9,7 +9,8 @@ from harness import ROOT, SYS_PPOLL, Profile, total
 from recording import assert_called_from_main, kernel_frames, sysctl
 from test_system import switch
 
-AS_USER = ["cairn", "record", "-F", 249, "-o", "-", "--", "load", 400]
+IN_BOTH_MODES = ["sh", "-c", "load 400 && load 200 /dev/zero"]
+AS_USER = ["cairn", "record", "-F", 249, "-o", "-", "--", *IN_BOTH_MODES]
 
 
 @pytest.fixture(scope="module", params=ALL_KERNELS)
