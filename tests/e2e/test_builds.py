@@ -6,7 +6,7 @@ import pytest
 
 from chains import FRAME_POINTERS, MAIN, NO_TABLES, SOURCES, assert_only, assert_seen, assert_whole
 from chains import READS_CLOCK_OFTEN, build_and_sample, lacks_a_table, sample
-from chains import run_other_compiler
+from chains import is_cut_by_perf, run_other_compiler
 from harness import FIXTURES, IS_ARM, build, run, total
 
 OWN = ["main", "outer", *["middle"] * 20, "inner"]
@@ -16,10 +16,15 @@ SFRAME = "-Wa,--gsframe"
 WITHOUT_CFI = ["--remove-section=.eh_frame", "--remove-section=.eh_frame_hdr"]
 
 
+def walked_samples(profile, function):
+    """Now and then perf copies none of the stack. Such a sample is marked, and takes no steps."""
+    return total(stack for stack in profile.through(function) if not is_cut_by_perf(stack))
+
+
 def assert_done_by(profile, method):
     """The method made a step from each of the program's own frames, and no other made many."""
     steps = dict(profile.stats["steps"])
-    own_steps = total(profile.through("inner")) * len(OWN)
+    own_steps = walked_samples(profile, "inner") * len(OWN)
 
     assert steps.pop(method) >= own_steps, profile.stats
     assert sum(steps.values()) < own_steps / 3, profile.stats
@@ -205,7 +210,7 @@ def test_objects_of_all_kinds_in_one_binary(bpf, tmp_path):
 
     profile = sample(tmp_path, "--", build(tmp_path / "chain", *objects))
     assert_whole(profile, CHAIN)
-    samples, steps = total(profile.through("inner")), profile.stats["steps"]
+    samples, steps = walked_samples(profile, "inner"), profile.stats["steps"]
     assert (
         steps["fp"] >= samples and steps["sframe"] >= 20 * samples and steps["dwarf"] >= 2 * samples
     )
@@ -240,4 +245,4 @@ def test_sframe_versions_2_and_3(bpf, tmp_path, name, choice, method):
 
     assert_whole(profile, ["_start", "level_a", "level_b", "spin"])
     steps = profile.stats["steps"]
-    assert sum(steps.values()) == steps[method] >= 3 * total(profile.through("spin"))
+    assert sum(steps.values()) == steps[method] >= 3 * walked_samples(profile, "spin")
