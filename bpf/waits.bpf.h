@@ -20,7 +20,7 @@ struct thread_times {
 	__u64 unsampled_ns;
 	__u64 run_delay_ns; /* The scheduler's sum of its time in run queues, at switch-out. */
 	__u64 woken_ns; /* With wakers, when this wait was ended; or 0. */
-	__u64 requeued_ns; /* The same, for a wait on which run_delay is wrong; or 0. */
+	__u64 requeued_ns; /* When it was woken, if run_delay is wrong for this wait; or 0. */
 	__u32 phases[WAIT_KIND_COUNT]; /* How much of a period its short waits have filled. */
 	__u16 state;
 	__u16 has_waking; /* Its last one is in `wakings`. Most are not kept, and need no entry. */
@@ -172,7 +172,7 @@ static __always_inline void correct_run_delay(struct task_struct *woken)
 		times->requeued_ns = bpf_ktime_get_ns();
 }
 
-/* With wakers, their own hook does this. */
+/* With wakers it is not loaded, as note_waking then takes the time of every waking. */
 SEC("tp_btf/sched_waking")
 int check_run_delay(__u64 *arguments)
 {

@@ -15,7 +15,7 @@ struct sample_types {
 
 	/* Each is an index into `all`, or SIZE_MAX if the file has no such type. */
 	size_t count_index, weight_index;
-	size_t cpu_samples_index; /* In a profile of waits, it counts the samples that are none. */
+	size_t cpu_samples_index; /* In a profile of waits, the count of samples taken on a CPU. */
 	size_t allocated_index; /* Only in cairn's own profile of a heap. */
 
 	bool has_waits;
@@ -26,7 +26,6 @@ struct sample_types {
 void sample_types_choose(struct sample_types *types, uint32_t default_name,
 			 struct profile *profile);
 
-/* Returns the factor from a period's unit to the weight's, or 0 if they measure different things.
- */
+/* Returns what converts a period in `unit` to the unit of weights, or 0 if nothing does. */
 uint64_t sample_types_period_scale(const struct sample_types *types, const struct profile *profile,
 				   uint32_t unit);

@@ -36,6 +36,7 @@ int main(int argc, char **argv)
 		errx(2, "usage: hooked empty|clock COMMAND");
 	hook("sched_switch", strcmp(argv[1], "clock") == 0);
 	hook("sched_exit_tp", false);
+	hook("sched_waking", false);
 	execvp(argv[2], argv + 2);
 	err(1, "%s", argv[2]);
 }

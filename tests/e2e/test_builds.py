@@ -17,7 +17,7 @@ WITHOUT_CFI = ["--remove-section=.eh_frame", "--remove-section=.eh_frame_hdr"]
 
 
 def walked_samples(profile, function):
-    """Now and then perf copies none of the stack. Such a sample is marked, and takes no steps."""
+    """Leaves out the rare marked sample whose callers are missing from perf's copy of the stack."""
     return total(stack for stack in profile.through(function) if not is_cut_by_perf(stack))
 
 

@@ -226,7 +226,9 @@ def test_without_the_option_none_of_its_hooks_is_loaded_and_no_mark_made(record,
             bpftool = run(ROOT / "scripts" / "find-bpftool").stdout.strip()
             programs = {
                 json.loads(run(bpftool, "--json", "prog", "show", "id", number).stdout)["name"]
-                for number in re.findall(r"prog_id:\t(\d+)\ntp_name:\tsched_waking", links)
+                for link in links.split("link_type:")
+                if re.search(r"tp_name:\s*sched_waking", link)
+                for number in re.findall(r"prog_id:\s*(\d+)", link)[:1]
             }
 
     hooks = re.findall(r"tp_name:\s*(\S+)", links)
